@@ -1,0 +1,39 @@
+# Language, warnings and output folders for every target.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# -O3 builds slower and runs no faster here.
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+
+# The program finds its plugins and guest at ../lib/envhost from its own folder.
+set(ENVHOST_PROGRAM_DIR "${PROJECT_BINARY_DIR}/bin")
+set(ENVHOST_GUEST_DIR "${PROJECT_BINARY_DIR}/lib/envhost")
+set(ENVHOST_PLUGIN_DIR "${ENVHOST_GUEST_DIR}/plugins")
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_C_COMPILER_LAUNCHER "${CCACHE}")
+  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE}")
+endif()
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections
+                    -fdata-sections)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # g++ 12 reports these inside std::string and std::optional, wrongly.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+endif()
+add_link_options(-Wl,--gc-sections -Wl,--as-needed)
+
+if(ENVHOST_SANITIZERS)
+  add_compile_options(-fsanitize=${ENVHOST_SANITIZERS} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${ENVHOST_SANITIZERS})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Boost 1.81 CONFIG REQUIRED)

@@ -1,0 +1,54 @@
+// One open chain of layers: all that a front end needs.
+#pragma once
+
+#include <envhost/plugin.hpp>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/pipeline.hpp"
+
+namespace envhost::host {
+
+struct EnvironmentOptions {
+  std::string id{};  // made up if empty
+  std::string session = "default";
+};
+
+// What a front end asks for. Its streams and descriptor are borrowed until the call returns.
+struct Request {
+  std::string_view operation;
+  json::object arguments{};
+  Context context{};  // executionId and user in the arguments end up here
+  Source* input = nullptr;
+  Sink* output = nullptr;
+  int cancel_fd = -1;
+};
+
+class Environment {
+ public:
+  // Opens the layers, innermost first. Quick: a backend starts on prepare() or the first call.
+  explicit Environment(const Pipeline& pipeline, const EnvironmentOptions& options = {});
+  // Closes with Closing::destroy unless close() came first.
+  ~Environment();
+
+  // What front ends offer, in a stable order: no internal operation, and the host's own
+  // wait_events. Input schemas include executionId and, where it is taken, user.
+  [[nodiscard]] const std::vector<Description>& operations() const;
+  [[nodiscard]] const Description* find(std::string_view operation) const;
+
+  // Validates the request and runs it on this thread. Throws Error. Safe from many threads.
+  Result call(Request request);
+
+  // Lets the layers begin their slow work. Blocks, so run it on a spare thread. Never throws.
+  void prepare(int cancel_fd = -1);
+
+  // No call may be in flight.
+  void close(Closing how);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace envhost::host

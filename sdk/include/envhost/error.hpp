@@ -1,0 +1,134 @@
+// The one exception type. It becomes a status and a message at the ABI.
+#pragma once
+
+#include <envhost/abi.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdint>
+#include <exception>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <system_error>
+
+namespace envhost {
+
+enum class Code : std::uint8_t {
+  invalid_argument = ENVHOST_INVALID_ARGUMENT,
+  not_found = ENVHOST_NOT_FOUND,
+  already_exists = ENVHOST_ALREADY_EXISTS,
+  is_directory = ENVHOST_IS_DIRECTORY,
+  not_directory = ENVHOST_NOT_DIRECTORY,
+  permission_denied = ENVHOST_PERMISSION_DENIED,
+  outside_workspace = ENVHOST_OUTSIDE_WORKSPACE,
+  no_match = ENVHOST_NO_MATCH,
+  ambiguous_match = ENVHOST_AMBIGUOUS_MATCH,
+  too_large = ENVHOST_TOO_LARGE,
+  busy = ENVHOST_BUSY,
+  unsupported = ENVHOST_UNSUPPORTED,
+  unavailable = ENVHOST_UNAVAILABLE,
+  cancelled = ENVHOST_CANCELLED,
+  internal = ENVHOST_INTERNAL,
+};
+
+inline Code code_of_status(std::int64_t status) {
+  const bool known = status >= ENVHOST_INVALID_ARGUMENT && status <= ENVHOST_INTERNAL;
+  return known ? static_cast<Code>(status) : Code::internal;
+}
+
+inline std::string_view name_of(Code code) {
+  static constexpr std::array names{"invalid_argument",  "not_found",     "already_exists",
+                                    "is_directory",      "not_directory", "permission_denied",
+                                    "outside_workspace", "no_match",      "ambiguous_match",
+                                    "too_large",         "busy",          "unsupported",
+                                    "unavailable",       "cancelled",     "internal"};
+  return names.at(static_cast<std::size_t>(code) - 1);
+}
+
+// The message is for the user: it names the cause and, where there is one, the fix.
+class Error : public std::runtime_error {
+ public:
+  Error(Code code, const std::string& message) : std::runtime_error{message}, code_{code} {}
+
+  [[nodiscard]] Code code() const { return code_; }
+  [[nodiscard]] envhost_status status() const { return static_cast<envhost_status>(code_); }
+
+ private:
+  Code code_;
+};
+
+inline Code code_of_errno(int number) {
+  switch (number) {
+    case ENOENT:
+    case ESRCH:
+      return Code::not_found;
+    case EEXIST:
+    case ENOTEMPTY:
+      return Code::already_exists;
+    case EISDIR:
+      return Code::is_directory;
+    case ENOTDIR:
+      return Code::not_directory;
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return Code::permission_denied;
+    case EINVAL:
+    case ELOOP:
+    case ENAMETOOLONG:
+    case ENXIO:
+      return Code::invalid_argument;
+    case E2BIG:
+    case EFBIG:
+    case ENOSPC:
+    case EDQUOT:
+      return Code::too_large;
+    case EAGAIN:
+    case EBUSY:
+    case EMFILE:
+    case ENFILE:
+    case ENOMEM:
+    case ETXTBSY:
+      return Code::busy;
+    case ENOSYS:
+    case EOPNOTSUPP:
+    case EXDEV:
+      return Code::unsupported;
+    case EPIPE:
+    case ECONNRESET:
+    case ECONNREFUSED:
+      return Code::unavailable;
+    default:
+      return Code::internal;
+  }
+}
+
+// "cannot read "a.txt": No such file or directory", with the code that fits.
+inline Error system_failure(std::string_view attempt, int number = errno) {
+  return {code_of_errno(number),
+          std::string{attempt} + ": " + std::generic_category().message(number)};
+}
+
+// Call inside a catch block.
+inline Error current_error() {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::system_error& error) {
+    return {code_of_errno(error.code().value()), error.what()};
+  } catch (const std::exception& error) {
+    return {Code::internal, error.what()};
+  } catch (...) {
+    return {Code::internal, "unknown failure"};
+  }
+}
+
+// Users' text in a message: quoted, and cut so that a huge argument makes no huge error.
+inline std::string in_quotes(std::string_view text) {
+  constexpr std::size_t longest = 300;
+  return '"' + std::string{text.substr(0, longest)} + (text.size() > longest ? "...\"" : "\"");
+}
+
+}  // namespace envhost

@@ -1,0 +1,116 @@
+// An operation is a struct of its arguments, with `about` and a `Result` type beside them.
+#pragma once
+
+#include <envhost/call.hpp>
+#include <envhost/schema.hpp>
+#include <functional>
+
+namespace envhost {
+
+enum class Effect : std::uint8_t {
+  none,         // only looks
+  environment,  // changes processes or settings, but no file in the workspace
+  workspace,
+};
+
+enum class Audience : std::uint8_t {
+  agent,      // offered everywhere
+  operators,  // not an MCP tool unless asked for
+  internal,   // between layers; front ends refuse it
+};
+BOOST_DESCRIBE_ENUM(Audience, agent, operators, internal)
+
+struct About {
+  std::string_view name;
+  std::string_view summary;  // a model reads this to choose and use the tool
+  Effect effect = Effect::workspace;
+  Audience audience = Audience::agent;
+  bool destructive = true;
+  bool open_world = false;
+  bool takes_user = false;
+  bool takes_bytes = false;
+  bool gives_bytes = false;
+};
+
+// One entry in the answer to `describe`. The defaults are the cautious reading.
+struct Description {
+  std::string name;
+  std::string summary;
+  json::object input_schema;
+  std::optional<json::object> output_schema;
+  Audience audience = Audience::agent;
+  bool read_only = false;
+  bool changes_workspace = true;
+  bool destructive = true;
+  bool open_world = true;
+  bool takes_user = false;
+  bool takes_bytes = false;
+  bool gives_bytes = false;
+
+  [[nodiscard]] bool mutates() const { return changes_workspace && !read_only; }
+
+  void fields(auto& field) {
+    field.required("name", name);
+    field.optional("summary", summary);
+    field.optional("inputSchema", input_schema);
+    field.optional("outputSchema", output_schema);
+    field.optional("audience", audience);
+    field.optional("readOnly", read_only, "It changes nothing at all.");
+    field.optional("changesWorkspace", changes_workspace, "Ignored when readOnly is set.");
+    field.optional("destructive", destructive);
+    field.optional("openWorld", open_world, "It can reach beyond the environment.");
+    field.optional("takesUser", takes_user, "The host moves a user argument into the context.");
+    field.optional("takesBytes", takes_bytes, "It reads the call's byte source.");
+    field.optional("givesBytes", gives_bytes, "It writes to the data channel.");
+  }
+};
+
+template <class Operation>
+Description description_of() {
+  constexpr About about = Operation::about;
+  return {.name = std::string{about.name},
+          .summary = std::string{about.summary},
+          .input_schema = schema_of<Operation>(Direction::input),
+          .output_schema = schema_of<typename Operation::Result>(Direction::output),
+          .audience = about.audience,
+          .read_only = about.effect == Effect::none,
+          .changes_workspace = about.effect == Effect::workspace,
+          .destructive = about.destructive && about.effect != Effect::none,
+          .open_world = about.open_world,
+          .takes_user = about.takes_user,
+          .takes_bytes = about.takes_bytes,
+          .gives_bytes = about.gives_bytes};
+}
+
+struct Describe : Nothing {
+  static constexpr About about{.name = "describe",
+                               .summary = "List the operations of a layer and those below it.",
+                               .effect = Effect::none,
+                               .audience = Audience::internal};
+  struct Result {
+    std::vector<Description> operations;
+    void fields(auto& field) { field.required("operations", operations); }
+  };
+};
+
+// Sent by a front end that expects work soon. A layer forwards it and begins whatever is slow, so
+// that it overlaps the client's own start. It may never come, and its failure is only logged.
+struct Prepare : Nothing {
+  static constexpr About about{.name = "prepare",
+                               .summary = "Start slow work ahead of the first call.",
+                               .effect = Effect::none,
+                               .audience = Audience::internal};
+  using Result = Nothing;
+};
+
+using Handler = std::function<Result(Call&)>;
+
+// Wraps `function`, an Operation::Result(Operation, Call&), in the parsing and printing of JSON.
+template <class Operation, class Function>
+Handler handler_of(Function function) {
+  return [function = std::move(function)](Call& call) -> Result {
+    return to_object(function(from_object<Operation>(call.arguments.object()), call));
+  };
+}
+
+}  // namespace envhost

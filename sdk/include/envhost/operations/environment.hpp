@@ -1,0 +1,68 @@
+// The environment's own life.
+#pragma once
+
+#include <envhost/operation.hpp>
+
+namespace envhost {
+
+enum class Status : std::uint8_t { initializing, connecting, connected, disconnected, error };
+BOOST_DESCRIBE_ENUM(Status, initializing, connecting, connected, disconnected, error)
+
+// The fields of the event that a backend emits when its status changes.
+struct StatusEvent {
+  static constexpr std::string_view type = "environment_status";
+
+  std::string environment_type;
+  Status status = Status::initializing;
+  std::optional<std::string> message;
+
+  void fields(auto& field) {
+    field.required("environmentType", environment_type, "The backend's name.");
+    field.required("status", status);
+    field.optional("message", message, "Why it is disconnected or in error.");
+  }
+};
+
+struct EnvironmentState : StatusEvent {
+  std::string working_directory;
+
+  void fields(auto& field) {
+    StatusEvent::fields(field);
+    field.required("workingDirectory", working_directory);
+  }
+};
+
+struct EnvironmentStatus : Nothing {
+  static constexpr About about{
+      .name = "environment_status",
+      .summary = "Tell what kind of environment this is, its state and its working directory.",
+      .effect = Effect::none};
+  using Result = EnvironmentState;
+};
+
+struct StartEnvironment : Nothing {
+  static constexpr About about{.name = "start_environment",
+                               .summary = "Start the environment, if it is not running.",
+                               .effect = Effect::environment,
+                               .audience = Audience::operators,
+                               .destructive = false};
+  using Result = EnvironmentState;
+};
+
+struct StopEnvironment {
+  static constexpr About about{
+      .name = "stop_environment",
+      .summary = "End all processes and stop the environment until start_environment.",
+      .effect = Effect::environment,
+      .audience = Audience::operators};
+
+  bool remove = false;
+
+  void fields(auto& field) {
+    field.optional("remove", remove, "Also remove its container or sandbox, if it has one.");
+  }
+
+  using Result = EnvironmentState;
+};
+
+}  // namespace envhost

@@ -1,0 +1,92 @@
+// Finding files by name and by content.
+#pragma once
+
+#include <envhost/operations/folders.hpp>
+
+namespace envhost {
+
+struct SearchScope : ListPage {
+  std::string path = ".";
+  bool include_ignored = false;
+
+  void fields(auto& field) {
+    field.optional("path", path, "Where to look.");
+    field.optional("includeIgnored", include_ignored, "Also what .gitignore leaves out.");
+    ListPage::fields(field);
+  }
+};
+
+struct FindFiles : SearchScope {
+  static constexpr About about{
+      .name = "find_files",
+      .summary =
+          "Find files by a glob such as *.py or src/**/*.{c,h}. One with no slash matches names at "
+          "any depth. Skips .git and what .gitignore leaves out.",
+      .effect = Effect::none,
+      .takes_user = true};
+
+  std::string pattern;
+
+  void fields(auto& field) {
+    field.required("pattern", pattern, "A glob with *, **, ?, [a-z] and {a,b}.");
+    SearchScope::fields(field);
+  }
+
+  struct Result {
+    std::vector<std::string> paths;
+    bool has_more = false;
+
+    void fields(auto& field) {
+      field.required("paths", paths);
+      field.required("hasMore", has_more);
+    }
+  };
+};
+
+struct SearchMatch {
+  std::string path;
+  std::int64_t line = 0;
+  std::string text;
+
+  void fields(auto& field) {
+    field.required("path", path);
+    field.required("line", line, "From 1, so read_file's lineOffset for it is one less.");
+    field.required("text", text, "The line; of a very long one, the part around the match.");
+  }
+};
+
+struct SearchFiles : SearchScope {
+  static constexpr About about{
+      .name = "search_files",
+      .summary =
+          "Search the contents of files, like grep -rn, and return the matching lines. The pattern "
+          "is literal text unless regex is set. Skips binary files, .git and what .gitignore "
+          "leaves out.",
+      .effect = Effect::none,
+      .takes_user = true};
+
+  std::string pattern;
+  std::optional<std::string> glob;
+  bool regex = false;
+  bool ignore_case = false;
+
+  void fields(auto& field) {
+    field.required("pattern", pattern, "What to find within a line.");
+    field.optional("glob", glob, "Only files that match, as in find_files.");
+    field.optional("regex", regex, "The pattern is a regular expression, in RE2 syntax.");
+    field.optional("ignoreCase", ignore_case, "Upper and lower case match each other.");
+    SearchScope::fields(field);
+  }
+
+  struct Result {
+    std::vector<SearchMatch> matches;
+    bool has_more = false;
+
+    void fields(auto& field) {
+      field.required("matches", matches);
+      field.required("hasMore", has_more);
+    }
+  };
+};
+
+}  // namespace envhost

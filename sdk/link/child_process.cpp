@@ -1,0 +1,106 @@
+#include "link/child_process.hpp"
+
+#include <spawn.h>
+#include <sys/wait.h>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/steady_timer.hpp>
+#include <boost/process/v2/process.hpp>
+#include <csignal>
+
+namespace envhost::link {
+namespace {
+
+namespace asio = boost::asio;
+
+std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (const std::string& string : strings) {
+    pointers.push_back(const_cast<char*>(string.c_str()));
+  }
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+// Boost.Process's own launchers fork, which is slow in a large host, or are unsafe with threads.
+pid_t spawn(const ChildSpec& spec) {
+  const std::vector<char*> argv = pointers_to(spec.argv);
+  const std::vector<char*> environment =
+      spec.environment ? pointers_to(*spec.environment) : std::vector<char*>{};
+
+  posix_spawn_file_actions_t actions;
+  ::posix_spawn_file_actions_init(&actions);
+  int target = 0;
+  for (const int fd : {spec.input, spec.output, spec.errors}) {
+    if (fd < 0) {
+      ::posix_spawn_file_actions_addopen(&actions, target++, "/dev/null", O_RDWR, 0);
+    } else {
+      ::posix_spawn_file_actions_adddup2(&actions, fd, target++);
+    }
+  }
+  ::posix_spawn_file_actions_addclosefrom_np(&actions, target);
+  if (!spec.directory.empty()) {
+    ::posix_spawn_file_actions_addchdir_np(&actions, spec.directory.c_str());
+  }
+
+  posix_spawnattr_t attributes;
+  ::posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  ::sigemptyset(&signals);
+  ::posix_spawnattr_setsigmask(&attributes, &signals);
+  ::sigfillset(&signals);
+  ::posix_spawnattr_setsigdefault(&attributes, &signals);
+  ::posix_spawnattr_setflags(&attributes,
+                             POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+
+  pid_t pid = 0;
+  const int failure = ::posix_spawnp(&pid, argv[0], &actions, &attributes, argv.data(),
+                                     spec.environment ? environment.data() : environ);
+  ::posix_spawnattr_destroy(&attributes);
+  ::posix_spawn_file_actions_destroy(&actions);
+  if (failure != 0) {
+    throw system_failure("cannot run " + in_quotes(spec.argv[0]), failure);
+  }
+  return pid;
+}
+
+}  // namespace
+
+ChildProcess::ChildProcess(const ChildSpec& spec) : pid_{spawn(spec)} {}
+
+ChildProcess::~ChildProcess() {
+  if (!exit_code_) {
+    ::kill(-pid_, SIGKILL);
+    while (::waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+    }
+  }
+}
+
+std::optional<int> ChildProcess::wait(Deadline deadline, int cancel_fd) {
+  if (exit_code_) {
+    return exit_code_;
+  }
+  // Made for each wait, so that a child which merely runs holds no descriptors.
+  asio::io_context context{1};
+  boost::process::v2::process_handle process{context.get_executor(), pid_};
+  process.async_wait([&](boost::system::error_code problem, int status) {
+    if (!problem) {
+      exit_code_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    }
+    context.stop();
+  });
+  const auto give_up = [&](boost::system::error_code /*problem*/) { context.stop(); };
+  asio::steady_timer timer{context, deadline.value_or(Clock::time_point::max())};
+  timer.async_wait(give_up);
+  asio::posix::stream_descriptor cancellation{context};
+  if (cancel_fd >= 0) {
+    cancellation.assign(::fcntl(cancel_fd, F_DUPFD_CLOEXEC, 0));
+    cancellation.async_wait(asio::posix::descriptor_base::wait_read, give_up);
+  }
+  context.run();
+  return exit_code_;
+}
+
+}  // namespace envhost::link

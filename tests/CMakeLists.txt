@@ -1,0 +1,26 @@
+find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS unit_test_framework)
+
+# Builds everything that CTest runs.
+add_custom_target(envhost_tests)
+
+add_library(envhost_test_main STATIC main.cpp)
+target_include_directories(envhost_test_main PUBLIC .)
+target_compile_definitions(envhost_test_main PUBLIC
+  ENVHOST_PROGRAM_DIR="${ENVHOST_PROGRAM_DIR}"
+  ENVHOST_GUEST_DIR="${ENVHOST_GUEST_DIR}"
+  ENVHOST_PLUGIN_DIR="${ENVHOST_PLUGIN_DIR}")
+target_link_libraries(envhost_test_main PUBLIC Boost::unit_test_framework envhost_sdk)
+
+# envhost_add_test_program(NAME SOURCES...) builds a Boost.Test program. Optimising the tests
+# themselves would only slow the build.
+function(envhost_add_test_program name)
+  add_executable(${name} ${ARGN})
+  target_compile_options(${name} PRIVATE -O0)
+  target_link_libraries(${name} PRIVATE envhost_test_main)
+  add_dependencies(envhost_tests ${name})
+endfunction()
+
+add_subdirectory(backend)
+add_subdirectory(bench)
+add_subdirectory(host)
+add_subdirectory(sdk)

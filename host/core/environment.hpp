@@ -2,6 +2,7 @@
 #pragma once
 
 #include <envhost/plugin.hpp>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -13,6 +14,8 @@ namespace envhost::host {
 struct EnvironmentOptions {
   std::string id{};  // made up if empty
   std::string session = "default";
+  // Sees each event as it is logged, on the emitting thread, also those of an opening that fails.
+  std::function<void(const json::object&)> on_event{};
 };
 
 // What a front end asks for. Its streams and descriptor are borrowed until the call returns.

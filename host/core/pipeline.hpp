@@ -35,9 +35,13 @@ struct Pipeline {
   std::vector<Stage> stages;  // outermost first; the last is the backend
   std::string workspace;
   Installation installation;
+  std::filesystem::path settings_file{};  // empty when there is none
 };
 
 // Throws Error, naming the file, line and key of any mistake.
 Pipeline load_pipeline(const PipelineChoice& choice);
+
+// The folders that load_pipeline would search, in order. Loads no plugin.
+std::vector<std::filesystem::path> plugin_folders(const PipelineChoice& choice);
 
 }  // namespace envhost::host

@@ -1,0 +1,27 @@
+// A pipeline's layers, opened innermost first and closed outermost first.
+#pragma once
+
+#include <memory>
+
+#include "core/open_layer.hpp"
+
+namespace envhost::host {
+
+class Chain {
+ public:
+  Chain() = default;
+  Chain(const Chain&) = delete;
+  Chain& operator=(const Chain&) = delete;
+  ~Chain() { close(Closing::destroy); }
+
+  // Returns the outermost layer's operations. Emits `initializing`, and `error` before it throws.
+  std::vector<Description> open(const Pipeline& pipeline, const LayerPlace& place,
+                                EventLog& events);
+  Result call(const Call& call) const;  // NOLINT(modernize-use-nodiscard)
+  void close(Closing how);
+
+ private:
+  std::vector<std::unique_ptr<OpenLayer>> layers_;  // innermost first
+};
+
+}  // namespace envhost::host

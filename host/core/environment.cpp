@@ -1,0 +1,179 @@
+#include "core/environment.hpp"
+
+#include <atomic>
+#include <cctype>
+#include <envhost/random_id.hpp>
+
+#include "core/chain.hpp"
+#include "core/folders.hpp"
+#include "core/log.hpp"
+#include "core/validator.hpp"
+
+namespace envhost::host {
+namespace {
+
+constexpr std::size_t longest_session = 64;
+constexpr std::size_t longest_execution_id = 256;
+
+// Plugins put it in the names of files and containers.
+void check_session(std::string_view session) {
+  const bool plain = std::ranges::all_of(session, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
+  });
+  if (!plain || session.empty() || session.size() > longest_session || session.starts_with('.')) {
+    throw Error{Code::invalid_argument,
+                in_quotes(session) +
+                    " cannot name a session: use 1 to 64 letters, digits, -, _ and ., with no dot "
+                    "first"};
+  }
+}
+
+Description with_context_keys(Description operation) {
+  operation.input_schema.emplace("type", "object");
+  json::value& properties = operation.input_schema["properties"];
+  json::object& keys =
+      properties.is_object() ? properties.get_object() : properties.emplace_object();
+  if (operation.takes_user) {
+    keys["user"] = {{"type", "string"}, {"description", "Whom to act as, if the settings allow."}};
+  }
+  keys["executionId"] = {{"type", "string"},
+                         {"description", "Your name for this call in events and records."}};
+  return operation;
+}
+
+json::object validated(json::object arguments, const Description& operation) {
+  json::value tree = std::move(arguments);
+  if (const auto violation = validate(tree, operation.input_schema)) {
+    const std::string key =
+        violation->path.empty() ? "" : ": " + in_quotes(dotted(violation->path));
+    throw Error{Code::invalid_argument, operation.name + key + ' ' + violation->problem};
+  }
+  return std::move(tree.get_object());
+}
+
+void move_keys_to_context(Request& request, const Description& operation) {
+  if (const std::string_view id = text_at(request.arguments, "executionId"); !id.empty()) {
+    request.context.execution_id = id;
+  }
+  request.arguments.erase("executionId");
+  if (request.context.execution_id.size() > longest_execution_id) {
+    throw Error{Code::invalid_argument, "\"executionId\" must be at most 256 bytes long"};
+  }
+  if (request.context.execution_id.empty()) {
+    request.context.execution_id = random_id();
+  }
+  if (operation.takes_user && request.arguments.contains("user")) {
+    request.context.user = text_at(request.arguments, "user");
+    request.arguments.erase("user");
+  }
+}
+
+// One place among the calls in flight.
+class Seat {
+ public:
+  explicit Seat(std::atomic<std::int64_t>& taken) : taken_{&taken} {
+    if (++taken > limits::calls_in_flight) {
+      --taken;
+      throw Error{Code::busy, std::to_string(limits::calls_in_flight) +
+                                  " calls are running already; wait for one to end, or cancel it"};
+    }
+  }
+  Seat(const Seat&) = delete;
+  Seat& operator=(const Seat&) = delete;
+  ~Seat() { --*taken_; }
+
+ private:
+  std::atomic<std::int64_t>* taken_;
+};
+
+}  // namespace
+
+struct Environment::State {
+  explicit State(const EnvironmentOptions& options) : events{options.on_event} {}
+
+  [[nodiscard]] Error refusal(std::string_view operation) const {
+    if (internal.contains(operation)) {
+      return {Code::unsupported, in_quotes(operation) + " is internal: only plugins may call it"};
+    }
+    Names names;
+    for (const Description& known : operations) {
+      names.push_back(known.name);
+    }
+    return {Code::unsupported, "there is no operation " + in_quotes(operation) +
+                                   suggestion(operation, names, "there are")};
+  }
+
+  EventLog events;
+  Chain chain;
+  std::vector<Description> operations;
+  std::set<std::string, std::less<>> internal{std::string{Describe::about.name},
+                                              std::string{Prepare::about.name}};
+  std::atomic<std::int64_t> in_flight = 0;
+};
+
+Environment::Environment(const Pipeline& pipeline, const EnvironmentOptions& options)
+    : state_{std::make_unique<State>(options)} {
+  check_session(options.session);
+  const LayerPlace place{.environment_id = options.id.empty() ? random_id() : options.id,
+                         .session = options.session,
+                         .workspace = pipeline.workspace,
+                         .workspace_state_dir = workspace_state_dir(pipeline),
+                         .guest_dir = pipeline.installation.library_dir};
+  std::vector<Description> all = state_->chain.open(pipeline, place, state_->events);
+  all.push_back(description_of<WaitEvents>());
+  for (Description& operation : all) {
+    // Of two with one name, the later is the outer layer's.
+    std::erase_if(state_->operations, [&](const auto& old) { return old.name == operation.name; });
+    if (operation.audience == Audience::internal || state_->internal.contains(operation.name)) {
+      state_->internal.insert(operation.name);
+    } else {
+      state_->operations.push_back(with_context_keys(std::move(operation)));
+    }
+  }
+}
+
+Environment::~Environment() = default;
+
+const std::vector<Description>& Environment::operations() const { return state_->operations; }
+
+const Description* Environment::find(std::string_view operation) const {
+  const auto found = std::ranges::find(state_->operations, operation, &Description::name);
+  return found != state_->operations.end() ? &*found : nullptr;
+}
+
+Result Environment::call(Request request) {
+  const Description* operation = find(request.operation);
+  if (operation == nullptr) {
+    throw state_->refusal(request.operation);
+  }
+  request.arguments = validated(std::move(request.arguments), *operation);
+  move_keys_to_context(request, *operation);
+  const Seat seat{state_->in_flight};
+  if (request.operation == WaitEvents::about.name) {
+    return to_object(state_->events.wait(from_object<WaitEvents>(request.arguments),
+                                         request.context, request.cancel_fd));
+  }
+  return state_->chain.call({.operation = request.operation,
+                             .arguments = std::move(request.arguments),
+                             .context = to_object(request.context),
+                             .input = request.input,
+                             .output = request.output,
+                             .cancel_fd = request.cancel_fd});
+}
+
+void Environment::prepare(int cancel_fd) {
+  try {
+    state_->chain.call({.operation = Prepare::about.name,
+                        .context = to_object(Context{.execution_id = random_id()}),
+                        .cancel_fd = cancel_fd});
+  } catch (...) {
+    const Error error = current_error();
+    const bool expected = error.code() == Code::unsupported || error.code() == Code::cancelled;
+    log(expected ? LogLevel::debug : LogLevel::warning,
+        std::string{"cannot prepare the environment: "} + error.what());
+  }
+}
+
+void Environment::close(Closing how) { state_->chain.close(how); }
+
+}  // namespace envhost::host

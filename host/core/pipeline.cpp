@@ -1,0 +1,105 @@
+#include "core/pipeline.hpp"
+
+#include <algorithm>
+
+#include "core/folders.hpp"
+#include "core/pipeline_settings.hpp"
+#include "core/settings_values.hpp"
+#include "core/validator.hpp"
+
+namespace envhost::host {
+namespace {
+
+Stage load_stage(const PipelineSettings& settings, std::size_t index) {
+  const Names& names = settings.plugin_names();
+  const std::string& name = names[index];
+  try {
+    if (std::ranges::find(names, name) - names.begin() != static_cast<std::ptrdiff_t>(index)) {
+      throw Error{Code::invalid_argument, in_quotes(name) + " is listed twice; keep one"};
+    }
+    const std::filesystem::path file = find_plugin(name, settings.folders());
+    const envhost_plugin& plugin = load_plugin(file);
+    const bool last = index + 1 == names.size();
+    if (is_backend(plugin) != last) {
+      throw Error{Code::invalid_argument,
+                  in_quotes(name) + (last ? " is a middleware" : " is a backend but is not last") +
+                      "; a pipeline must end in exactly one backend"};
+    }
+    return {.plugin = &plugin, .file = file};
+  } catch (const Error& error) {
+    throw settings.file().mistake({"pipeline", item_key(index)},
+                                  std::string{"pipeline: "} + error.what(), error.code());
+  }
+}
+
+// What takes the place of the backend's own workspace setting, if anything does.
+std::optional<std::string> workspace_override(const PipelineChoice& choice, const std::string& name,
+                                              const json::object& schema, bool is_set) {
+  const json::object& properties = object_at(schema, "properties");
+  if (choice.workspace && !properties.contains("workspace")) {
+    throw Error{Code::invalid_argument,
+                "the backend " + in_quotes(name) + " has no workspace setting; drop --workspace"};
+  }
+  if (!is_path_schema(object_at(properties, "workspace")) || (is_set && !choice.workspace)) {
+    return choice.workspace;
+  }
+  try {
+    return resolve_path(choice.workspace.value_or("."), ".");
+  } catch (const std::exception& error) {
+    throw Error{Code::invalid_argument, std::string{"the workspace: "} + error.what()};
+  }
+}
+
+// Returns the workspace, which only a backend has.
+std::string configure(Stage& stage, const SettingsFile& file, const PipelineChoice& choice) {
+  const std::string name = stage.plugin->name;
+  const json::object schema = settings_schema_of(*stage.plugin);
+  const json::value* given = file.root.if_contains(name);
+  json::value table = given != nullptr ? *given : json::value(json::object_kind);
+  require_fit(file, {name}, table, parse_object(R"({"type": "object"})"));
+
+  std::optional<std::string> workspace;
+  if (is_backend(*stage.plugin)) {
+    workspace = workspace_override(choice, name, schema, table.get_object().contains("workspace"));
+  }
+  if (workspace) {
+    table.get_object().erase("workspace");
+  }
+  expand_variables(file, {name}, table);
+  if (workspace) {
+    table.get_object()["workspace"] = *workspace;
+  }
+  require_fit(file, {name}, table, schema);
+  resolve_paths(file, {name}, table, schema);
+  stage.settings = std::move(table.get_object());
+
+  return std::string{
+      stage.settings.contains("workspace")
+          ? text_at(stage.settings, "workspace")
+          : text_at(object_at(object_at(schema, "properties"), "workspace"), "default")};
+}
+
+}  // namespace
+
+Pipeline load_pipeline(const PipelineChoice& choice) {
+  const PipelineSettings settings{choice};
+  settings.check_table_names();
+  if (settings.plugin_names().empty()) {
+    throw settings.file().mistake({"pipeline"},
+                                  "pipeline is empty; it must end in exactly one backend");
+  }
+  Pipeline pipeline{.installation = settings.installation(), .settings_file = settings.file().file};
+  for (std::size_t index = 0; index < settings.plugin_names().size(); ++index) {
+    pipeline.stages.push_back(load_stage(settings, index));
+  }
+  for (Stage& stage : pipeline.stages) {
+    pipeline.workspace = configure(stage, settings.file(), choice);
+  }
+  return pipeline;
+}
+
+std::vector<std::filesystem::path> plugin_folders(const PipelineChoice& choice) {
+  return PipelineSettings{choice}.folders();
+}
+
+}  // namespace envhost::host

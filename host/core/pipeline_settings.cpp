@@ -1,0 +1,108 @@
+#include "core/pipeline_settings.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/folders.hpp"
+#include "core/log.hpp"
+#include "core/settings_values.hpp"
+#include "core/validator.hpp"
+
+namespace envhost::host {
+namespace {
+
+constexpr std::array default_pipeline{"pdf", "local"};
+constexpr std::array own_keys{"pipeline", "pipelines", "plugin_path"};
+
+}  // namespace
+
+PipelineSettings::PipelineSettings(const PipelineChoice& choice)
+    : installation_{with_defaults(choice.installation)} {
+  if (const auto file = find_settings_file(choice)) {
+    file_ = SettingsFile::read(*file);
+  }
+  file_.root.emplace("pipeline", json::array(default_pipeline.begin(), default_pipeline.end()));
+  if (json::value* named = file_.root.if_contains("pipelines")) {
+    require_fit(file_, {"pipelines"}, *named,
+                parse_object(R"({"type": "object", "additionalProperties": {"type": "object"}})"));
+    for (const auto& pipeline : named->get_object()) {
+      note_listed(pipeline.value().get_object());
+    }
+  }
+  note_listed(file_.root);
+  if (choice.name) {
+    select(*choice.name);
+  }
+
+  plugin_names_ = strings_at("pipeline", false);
+  listed_.insert(plugin_names_.begin(), plugin_names_.end());
+  for (const std::string& folder : strings_at("plugin_path", true)) {
+    folders_.emplace_back(folder);
+  }
+  std::ranges::copy(usual_plugin_folders(installation_), std::back_inserter(folders_));
+}
+
+void PipelineSettings::note_listed(const json::object& table) {
+  const json::value* names = table.if_contains("pipeline");
+  if (names != nullptr && names->is_array()) {
+    for (const json::value& name : names->get_array()) {
+      if (name.is_string()) {
+        listed_.emplace(name.get_string());
+      }
+    }
+  }
+}
+
+void PipelineSettings::select(const std::string& name) {
+  const json::object named = object_at(file_.root, "pipelines");
+  if (!named.contains(name)) {
+    throw file_.mistake({"pipelines"},
+                        "there is no pipeline " + in_quotes(name) +
+                            (named.empty() ? "; add a [pipelines.NAME] table to the settings file"
+                                           : suggestion(name, keys_of(named), "there are")),
+                        Code::not_found);
+  }
+  file_.inherit({"pipelines", name}, object_at(named, name));
+}
+
+Names PipelineSettings::strings_at(const char* key, bool paths) const {
+  const json::value* given = file_.root.if_contains(key);
+  if (given == nullptr) {
+    return {};
+  }
+  const json::object schema{{"type", "array"},
+                            {"items", {{"type", "string"}, {"format", paths ? "path" : ""}}}};
+  json::value value = *given;
+  require_fit(file_, {key}, value, schema);
+  expand_variables(file_, {key}, value);
+  resolve_paths(file_, {key}, value, schema);
+  Names strings;
+  for (const json::value& item : value.get_array()) {
+    strings.emplace_back(item.get_string());
+  }
+  return strings;
+}
+
+void PipelineSettings::check_table_names() const {
+  for (const auto& member : file_.root) {
+    const std::string key{member.key()};
+    if (listed_.contains(key) || std::ranges::find(own_keys, key) != own_keys.end()) {
+      continue;
+    }
+    const auto installed = installed_plugins(folders_);
+    if (installed.contains(key)) {
+      // Someone who wrote a sandbox's table and forgot to list it believes that they have one.
+      log(LogLevel::warning,
+          file_.mistake({key}, '[' + key + "] has no effect, because no pipeline lists it").what());
+      continue;
+    }
+    Names known{own_keys.begin(), own_keys.end()};
+    for (const auto& plugin : installed) {
+      known.push_back(plugin.first);
+    }
+    throw file_.mistake({key}, in_quotes(key) + " is neither a top-level key nor a plugin's table" +
+                                   suggestion(key, known, "those are"));
+  }
+}
+
+}  // namespace envhost::host

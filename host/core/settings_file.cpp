@@ -1,0 +1,120 @@
+#include "core/settings_file.hpp"
+
+#include <toml++/toml.h>
+
+#include <cmath>
+#include <envhost/fd.hpp>
+#include <envhost/limits.hpp>
+
+namespace envhost::host {
+namespace {
+
+constexpr std::size_t largest_file = limits::mib;
+constexpr std::size_t deepest_key = 32;
+
+Error mistake_on_line(const SettingsFile& settings, std::size_t line, std::string_view message) {
+  return {Code::invalid_argument,
+          settings.file.string() + ':' + std::to_string(line) + ": " + std::string{message}};
+}
+
+std::size_t count_of(char wanted, std::string_view text) {
+  return static_cast<std::size_t>(std::ranges::count(text, wanted));
+}
+
+std::string read_text(const SettingsFile& settings) {
+  const std::string attempt = "cannot read the settings file " + in_quotes(settings.file.native());
+  const Fd fd = Fd::checked(::open(settings.file.c_str(), O_RDONLY | O_CLOEXEC), attempt);
+  std::string text = read_all(fd.get(), largest_file, attempt);
+  if (text.size() > largest_file) {
+    throw Error{Code::too_large, attempt + ": it is larger than 1 MiB"};
+  }
+  const std::size_t good = std::min(utf8::valid_prefix(text), text.find('\0'));
+  if (good < text.size()) {
+    throw mistake_on_line(settings, 1 + count_of('\n', text.substr(0, good)),
+                          "this is not UTF-8 text, which TOML requires; save the file as UTF-8");
+  }
+  return text;
+}
+
+json::value convert(const toml::node& node, const KeyPath& path, SettingsFile& settings) {
+  if (!path.empty()) {
+    settings.lines.emplace(path, node.source().begin.line);
+  }
+  if (path.size() > deepest_key) {
+    throw settings.mistake(path, "tables and arrays are nested more than 32 deep");
+  }
+  if (const toml::table* table = node.as_table()) {
+    json::object members;
+    for (const auto& [key, member] : *table) {
+      members.emplace(key.str(), convert(member, path / key.str(), settings));
+    }
+    return members;
+  }
+  if (const toml::array* array = node.as_array()) {
+    json::array items;
+    for (const toml::node& item : *array) {
+      items.push_back(convert(item, path / item_key(items.size()), settings));
+    }
+    return items;
+  }
+  if (const auto* text = node.as_string()) {
+    return json::string{text->get()};
+  }
+  if (const auto* integer = node.as_integer()) {
+    return integer->get();
+  }
+  if (const auto* truth = node.as_boolean()) {
+    return truth->get();
+  }
+  if (const auto* number = node.as_floating_point(); number && std::isfinite(number->get())) {
+    return number->get();
+  }
+  throw settings.mistake(
+      path, in_quotes(dotted(path)) + " cannot be a date, a time, inf or nan; put it in quotes");
+}
+
+void overlay(json::object& base, const json::object& changes) {
+  for (const auto& change : changes) {
+    json::value& old = base[change.key()];
+    if (old.is_object() && change.value().is_object()) {
+      overlay(old.get_object(), change.value().get_object());
+    } else {
+      old = change.value();
+    }
+  }
+}
+
+}  // namespace
+
+SettingsFile SettingsFile::read(const std::filesystem::path& file) {
+  SettingsFile settings{.file = file};
+  try {
+    settings.root = convert(toml::parse(read_text(settings)), {}, settings).as_object();
+  } catch (const toml::parse_error& error) {
+    throw mistake_on_line(settings, error.source().begin.line,
+                          "not valid TOML at column " +
+                              std::to_string(error.source().begin.column) + ": " +
+                              std::string{error.description()});
+  }
+  return settings;
+}
+
+void SettingsFile::inherit(const KeyPath& from, const json::object& table) {
+  overlay(root, table);
+  for (const auto& [path, line] : std::map{lines}) {
+    if (path.size() > from.size() && std::equal(from.begin(), from.end(), path.begin())) {
+      lines[KeyPath(path.begin() + std::ssize(from), path.end())] = line;
+    }
+  }
+}
+
+Error SettingsFile::mistake(KeyPath path, const std::string& message, Code code) const {
+  for (; !path.empty(); path.pop_back()) {
+    if (const auto line = lines.find(path); line != lines.end()) {
+      return {code, mistake_on_line(*this, line->second, message).what()};
+    }
+  }
+  return {code, file.empty() ? message : file.string() + ": " + message};
+}
+
+}  // namespace envhost::host

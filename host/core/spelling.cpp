@@ -1,0 +1,85 @@
+#include "core/spelling.hpp"
+
+#include <algorithm>
+#include <cctype>
+#include <envhost/error.hpp>
+#include <numeric>
+
+namespace envhost::host {
+namespace {
+
+// timeout_ms, timeout-ms and timeoutMs are one word.
+std::string letters_of(std::string_view name) {
+  constexpr std::size_t longest = 80;
+  std::string letters;
+  for (const char letter : name.substr(0, longest)) {
+    if (letter != '_' && letter != '-') {
+      letters += static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    }
+  }
+  return letters;
+}
+
+// Insertions, deletions, replacements and swaps of neighbours.
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> older(to.size() + 1);
+  std::vector<std::size_t> last(to.size() + 1);
+  std::vector<std::size_t> row(to.size() + 1);
+  std::iota(last.begin(), last.end(), 0);
+  for (std::size_t i = 1; i <= from.size(); ++i) {
+    row[0] = i;
+    for (std::size_t j = 1; j <= to.size(); ++j) {
+      const std::size_t replacing = last[j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1);
+      row[j] = std::min({replacing, last[j] + 1, row[j - 1] + 1});
+      if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1]) {
+        row[j] = std::min(row[j], older[j - 2] + 1);
+      }
+    }
+    older.swap(last);
+    last.swap(row);
+  }
+  return last.back();
+}
+
+const std::string* nearest(std::string_view wrong, const Names& known) {
+  const std::string typed = letters_of(wrong);
+  const std::size_t tolerance = std::clamp<std::size_t>(typed.size() / 3, 1, 3);
+  const std::string* best = nullptr;
+  std::size_t least = tolerance + 2;
+  for (const std::string& name : known) {
+    const std::string letters = letters_of(name);
+    std::size_t distance = edit_distance(typed, letters);
+    if (distance > tolerance) {
+      // "timeout" for "timeoutMs" counts, but after every real misspelling.
+      if (typed.size() < 4 || !letters.starts_with(typed)) {
+        continue;
+      }
+      distance = tolerance + 1;
+    }
+    if (distance < least) {
+      least = distance;
+      best = &name;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+std::string joined(const Names& names, std::string_view separator) {
+  std::string text;
+  for (const std::string& name : names) {
+    text += &name == names.data() ? "" : separator;
+    text += name;
+  }
+  return text;
+}
+
+std::string suggestion(std::string_view wrong, const Names& known, std::string_view listing) {
+  if (const std::string* name = nearest(wrong, known)) {
+    return "; did you mean " + in_quotes(*name) + "?";
+  }
+  return known.empty() ? "" : "; " + std::string{listing} + " " + joined(known);
+}
+
+}  // namespace envhost::host

@@ -1,0 +1,108 @@
+# shellcheck shell=bash
+# The set-up steps that the scripts share. Each does nothing when its work is already done, prints
+# only to stderr and leaves stdin unread.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
+venv=$root/build/venv
+
+say() { printf 'envhost: %s\n' "$*" >&2; }
+
+fail() {
+  say "$@"
+  exit 1
+}
+
+is_debian_12() {
+  grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
+}
+
+# missing_packages PACKAGE... A provided name counts: pkgconf provides pkg-config.
+missing_packages() {
+  local installed package
+  installed=$(dpkg-query --show --showformat '${db:Status-Status} ${Package} ${Provides} \n' |
+    sed -n 's/^installed//p' | tr -d ',\n')
+  for package in "$@"; do
+    [[ $installed == *" $package "* ]] || printf '%s\n' "$package"
+  done
+}
+
+# install_packages LIST... for the lists in scripts/packages/.
+install_packages() {
+  local list packages missing as_root=()
+  for list in "$@"; do
+    local stamp=$root/build/setup/$list source=$root/scripts/packages/$list.txt
+    if [[ $stamp -nt $source && $stamp -nt /var/lib/dpkg/status ]]; then
+      continue
+    fi
+    mapfile -t packages < <(sed '/^#/d; /^$/d' "$source")
+    if is_debian_12; then
+      mapfile -t missing < <(missing_packages "${packages[@]}")
+      if ((${#missing[@]})); then
+        if ((EUID != 0)); then
+          command -v sudo >/dev/null || fail "as root, run: apt-get install ${missing[*]}"
+          as_root=(sudo)
+        fi
+        say "installing Debian packages: ${missing[*]}"
+        "${as_root[@]}" apt-get update -qq </dev/null >&2
+        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+          apt-get install -qq --yes --no-install-recommends "${missing[@]}" </dev/null >&2
+      fi
+    elif ((${#packages[@]})); then
+      say "this is not Debian 12, so install your system's equivalents of: ${packages[*]}"
+    fi
+    mkdir -p "${stamp%/*}"
+    touch "$stamp"
+  done
+}
+
+install_python_tools() {
+  local requirements=$root/tests/requirements.txt
+  if ! cmp -s "$requirements" "$venv/requirements.txt"; then
+    say "installing tests/requirements.txt into build/venv"
+    python3 -m venv "$venv" </dev/null >&2
+    "$venv/bin/python" -m pip install --quiet --requirement "$requirements" </dev/null >&2
+    cp "$requirements" "$venv/requirements.txt"
+  fi
+}
+
+# A real source tree for the tests to work on.
+download_source_package() {
+  if [[ ! -f $root/build/downloads/six-1.17.0.tar.gz ]]; then
+    say "downloading the source of six 1.17.0 into build/downloads"
+    "$venv/bin/python" -m pip download --quiet --no-deps --no-binary six \
+      --dest "$root/build/downloads" six==1.17.0 </dev/null >&2
+  fi
+}
+
+build_dir_of() {
+  if [[ $1 == release ]]; then
+    printf '%s\n' "$root/build"
+  else
+    printf '%s\n' "$root/build/$1"
+  fi
+}
+
+# in_build_dir PRESET COMMAND... Takes turns, since several agents may start scripts/run at once.
+in_build_dir() {
+  local dir
+  dir=$(build_dir_of "$1")
+  mkdir -p "$dir"
+  # With relative paths and no directory in the hash, all checkouts share one compiler cache.
+  (cd "$dir" && CCACHE_BASEDIR=$root CCACHE_NOHASHDIR=1 flock --close .lock "${@:2}") </dev/null
+}
+
+configure() {
+  local dir
+  dir=$(build_dir_of "$1")
+  if [[ ! -f $dir/build.ninja || $root/CMakePresets.json -nt $dir/build.ninja ]]; then
+    in_build_dir "$1" cmake -S "$root" --preset "$1" >&2
+    touch "$dir/build.ninja"
+  fi
+}
+
+# build PRESET TARGET... One job for each core: a compiler can take 1 GB.
+build() {
+  configure "$1"
+  in_build_dir "$1" ninja -j "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "${@:2}" |
+    sed --unbuffered '/^ninja: no work to do/d' >&2
+}

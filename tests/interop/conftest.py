@@ -1,0 +1,40 @@
+"""Fixtures for the tests that drive the built program from outside."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+BUILD = Path(__file__).resolve().parents[2] / "build"
+SOURCE_PACKAGE = "six-1.17.0"
+
+
+@pytest.fixture(scope="session")
+def envhost_program() -> Path:
+    program = Path(os.environ.get("ENVHOST_PROGRAM", BUILD / "bin" / "envhost")).resolve()
+    if not program.is_file():
+        pytest.fail(f"{program} is missing: run scripts/build")
+    return program
+
+
+@pytest.fixture(autouse=True)
+def private_folders(tmp_path_factory, monkeypatch):
+    """Keeps the user's settings and state out, and ours out of tmp_path, the workspace."""
+    home = tmp_path_factory.mktemp("private")
+    for variable, name in [("ENVHOST_STATE_DIR", "state"), ("XDG_CONFIG_HOME", "config")]:
+        (home / name).mkdir()
+        monkeypatch.setenv(variable, str(home / name))
+    monkeypatch.delenv("ENVHOST_CONFIG", raising=False)
+    monkeypatch.delenv("ENVHOST_PLUGIN_PATH", raising=False)
+
+
+@pytest.fixture
+def source_package(tmp_path_factory) -> Path:
+    """The top folder of a fresh copy of a real source package."""
+    archive = BUILD / "downloads" / f"{SOURCE_PACKAGE}.tar.gz"
+    if not archive.is_file():
+        pytest.fail(f"{archive} is missing: scripts/test downloads it")
+    folder = tmp_path_factory.mktemp("package")
+    shutil.unpack_archive(archive, folder)
+    return folder / SOURCE_PACKAGE

@@ -65,6 +65,9 @@ class Layer {
  protected:
   [[nodiscard]] const Setup& setup() const { return setup_; }
 
+  // May change how an operation of the layers below is described.
+  virtual void amend(Description& /*inherited*/) const {}
+
   // Lists an operation that call() answers. Only in the constructor.
   template <class Operation>
   void declare() {
@@ -83,6 +86,9 @@ class Layer {
     Describe::Result all;
     if (setup_.next != nullptr) {
       all = from_object<Describe::Result>(call_layer(*setup_.next, request).object());
+    }
+    for (Description& inherited : all.operations) {
+      amend(inherited);
     }
     for (const Description& own : declared_) {
       std::erase_if(all.operations, [&](const Description& old) { return old.name == own.name; });

@@ -20,6 +20,7 @@ function(envhost_add_test_program name)
   add_dependencies(envhost_tests ${name})
 endfunction()
 
+add_subdirectory(support)
 add_subdirectory(backend)
 add_subdirectory(bench)
 add_subdirectory(host)

@@ -1,0 +1,39 @@
+// What a benchmark is: a function that measures figures. main.cpp has the table of them.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace envhost::bench {
+
+// A floor or peer, measured in the same run and unit as the figure.
+struct Reference {
+  std::string name;
+  double value = 0;
+};
+
+struct Figure {
+  std::string name;
+  double value = 0;
+  std::string unit;
+  std::optional<Reference> reference{};
+  std::optional<double> target{};  // the most allowed: a ratio with a reference, else in the unit
+};
+
+// Does the work once and returns the milliseconds that count, so checks can stay off the clock.
+using Sample = std::function<double()>;
+
+double time_ms(const std::function<void()>& work);
+
+// The median of each. They take turns in short runs, so that changes in load reach all alike.
+std::vector<double> interleaved_medians(const std::vector<Sample>& samples, int rounds,
+                                        int runs_per_round);
+
+// The first line that a shell command prints.
+std::string first_line_of(const std::string& command);
+
+std::vector<Figure> local();
+
+}  // namespace envhost::bench

@@ -1,0 +1,93 @@
+// envhost_bench [NAME] prints a Markdown table for one benchmark, or for each.
+#include <csignal>
+#include <envhost/error.hpp>
+#include <iomanip>
+#include <iostream>
+#include <sstream>
+
+#include "benchmark.hpp"
+
+namespace envhost::bench {
+namespace {
+
+struct Benchmark {
+  std::string_view name;
+  std::string_view about;
+  std::vector<Figure> (*measure)();
+};
+
+constexpr std::array benchmarks{
+    Benchmark{"local", R"(MCP on stdio, pipeline ["pdf", "local"], shell sh)", local},
+};
+
+std::string amount(double value, std::string_view unit) {
+  std::ostringstream text;
+  text << std::setprecision(value < 1000 ? 3 : 6) << value << ' ' << unit;
+  return text.str();
+}
+
+void print_row(const std::array<std::string, 6>& cells) {
+  constexpr std::array widths{42, 10, 28, 8, 8, 3};
+  for (std::size_t column = 0; column < cells.size(); ++column) {
+    std::cout << "| " << std::left << std::setw(widths.at(column)) << cells.at(column) << ' ';
+  }
+  std::cout << "|\n";
+}
+
+void print_figure(const Figure& figure) {
+  const std::optional<Reference>& reference = figure.reference;
+  const double judged = reference ? figure.value / reference->value : figure.value;
+  print_row({figure.name, amount(figure.value, figure.unit),
+             reference ? amount(reference->value, figure.unit) + ", " + reference->name : "",
+             reference ? amount(judged, "x") : "",
+             figure.target ? amount(*figure.target, reference ? "x" : figure.unit) : "",
+             figure.target ? (judged <= *figure.target ? "yes" : "NO") : ""});
+}
+
+void print_machine() {
+  std::cout << "envhost " ENVHOST_VERSION ", built with g++ " __VERSION__ "\n"
+            << first_line_of(R"sh(. /etc/os-release; echo "$PRETTY_NAME, $(uname -srm)")sh")
+            << ", sh is " << first_line_of("readlink -f /bin/sh") << '\n'
+            << first_line_of("nproc") << " cores of "
+            << first_line_of("LC_ALL=C lscpu | sed -n 's/^Model name: *//p'") << ", "
+            << first_line_of("awk '/^MemTotal/ { printf \"%.1f\", $2 / 1048576 }' /proc/meminfo")
+            << " GiB, load " << first_line_of("cut -d ' ' -f 1 /proc/loadavg") << '\n';
+}
+
+int run(const std::vector<std::string_view>& names) {
+  std::vector<Benchmark> chosen;
+  std::string known;
+  for (const Benchmark& benchmark : benchmarks) {
+    known += " " + std::string{benchmark.name};
+    if (names.empty() || (names.size() == 1 && names[0] == benchmark.name)) {
+      chosen.push_back(benchmark);
+    }
+  }
+  if (chosen.empty()) {
+    throw Error{Code::invalid_argument, "give no argument, or one of:" + known};
+  }
+  print_machine();
+  for (const Benchmark& benchmark : chosen) {
+    std::cout << '\n' << benchmark.name << ": " << benchmark.about << "\n\n" << std::flush;
+    const std::vector<Figure> figures = benchmark.measure();
+    print_row({"Figure", "Measured", "Floor or peer", "Ratio", "Target", "Met"});
+    print_row({"---", "---", "---", "---", "---", "---"});
+    for (const Figure& figure : figures) {
+      print_figure(figure);
+    }
+  }
+  return 0;
+}
+
+}  // namespace
+}  // namespace envhost::bench
+
+int main(int argc, char** argv) {
+  std::signal(SIGPIPE, SIG_IGN);
+  try {
+    return envhost::bench::run({argv + 1, argv + argc});
+  } catch (const std::exception& error) {
+    std::cerr << "bench: " << error.what() << '\n';
+    return 1;
+  }
+}

@@ -1,0 +1,27 @@
+// What the command line writes.
+#pragma once
+
+#include <envhost/call.hpp>
+
+namespace envhost::host::cli {
+
+// Exact bytes, to stdout.
+void print(std::string_view bytes);
+// One line, with every control character escaped.
+void print_json(const json::object& object, int fd = STDOUT_FILENO);
+// Aligned columns of printable text.
+void print_table(const std::vector<std::vector<std::string>>& rows);
+
+json::object error_object(const Error& error);
+bool nobody_reads_stdout();
+
+// "1 file", "2 files"
+std::string counted(std::int64_t count, std::string_view noun);
+
+// Sends a call's data to stdout and its stderr to stderr, byte for byte.
+class StandardStreams final : public Sink {
+ public:
+  void write(Channel channel, std::string_view bytes) override;
+};
+
+}  // namespace envhost::host::cli

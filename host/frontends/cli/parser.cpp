@@ -1,0 +1,175 @@
+#include "frontends/cli/parser.hpp"
+
+#include <CLI/CLI.hpp>
+
+#include "core/spelling.hpp"
+#include "frontends/cli/console.hpp"
+
+namespace envhost::host::cli {
+namespace {
+
+constexpr const char* overview_footer = R"(Examples:
+  envhost exec 'git log --oneline | head -3'
+  envhost --workspace ~/project read README.md --lines 20
+  envhost call search_files '{"pattern": "main"}'
+  envhost -c envhost.toml mcp
+
+Settings come from -c, else ENVHOST_CONFIG, else ~/.config/envhost/envhost.toml.
+With none, commands run on this machine, in the current directory.
+Run envhost COMMAND --help for a command's options.)";
+
+// CLI11 takes a bare "++" for syntax of its own. No real argument holds a zero byte.
+constexpr std::string_view hidden_pluses{"\0++", 3};
+
+std::string unhidden(const std::string& word) { return word == hidden_pluses ? "++" : word; }
+
+class AppOptions final : public Options {
+ public:
+  explicit AppOptions(CLI::App& app, const char* group = "Options") : app_{&app}, group_{group} {}
+
+  void flag(const char* names, bool& into, const char* about) override {
+    app_->add_flag_callback(names, [&into] { into = true; }, about)->group(group_);
+  }
+
+  void value(const char* names, const char* placeholder,
+             std::function<void(const std::string&)> take, const char* about) override {
+    const auto take_each = [take = std::move(take)](const CLI::results_t& values) {
+      for (const std::string& given : values) {
+        take(unhidden(given));
+      }
+      return true;
+    };
+    app_->add_option(names, take_each, std::string{about})
+        ->type_name(placeholder)
+        ->take_all()
+        ->group(group_);
+  }
+
+ private:
+  CLI::App* app_;
+  const char* group_;
+};
+
+class UsageLine final : public CLI::Formatter {
+ public:
+  explicit UsageLine(std::string line) : line_{std::move(line)} {
+    column_width(24);
+    label("SUBCOMMAND", "COMMAND");
+  }
+
+  std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
+    return "Usage: " + line_ + '\n';
+  }
+
+ private:
+  std::string line_;
+};
+
+void declare_globals(CLI::App& app, Globals& globals) {
+  AppOptions options{app, "Global options"};
+  options.text("-c,--config", "FILE", globals.choice.settings_file, "The settings file");
+  options.text("--pipeline", "NAME", globals.choice.name, "A named pipeline from the settings");
+  options.text("--workspace", "DIR", globals.choice.workspace, "Work in this folder");
+  options.text("--session", "ID", globals.session, "The session to continue (default: default)");
+  options.flag("--json", globals.json, "Print results and errors as JSON");
+}
+
+std::string usage_line(const Usage& usage) {
+  return std::string{"envhost "} + usage.name + " [OPTIONS]" + (*usage.words != '\0' ? " " : "") +
+         usage.words;
+}
+
+void declare_command(CLI::App& app, Command& command, Globals& globals) {
+  const Usage usage = command.usage();
+  CLI::App& own = *app.add_subcommand(usage.name, usage.summary)->group("Commands");
+  own.formatter(std::make_shared<UsageLine>(usage_line(usage)));
+  own.footer(std::string{"Examples:\n"} + usage.examples);
+  AppOptions options{own};
+  command.declare(options);
+  declare_globals(own, globals);
+}
+
+// The words are taken as leftovers: as CLI11 positionals, '[ -f x ]' would be split like a list.
+std::vector<std::string> words_of(const CLI::App& app) {
+  std::vector<std::string> words;
+  for (const std::string& word : app.remaining()) {
+    const std::size_t dashes = word.find_first_not_of('-');
+    if ((dashes == 1 || dashes == 2) && std::isalpha(static_cast<unsigned char>(word[dashes]))) {
+      Names names;
+      for (const CLI::Option* option : app.get_options()) {
+        names.push_back(option->get_name());
+      }
+      throw Error{Code::invalid_argument,
+                  "there is no option " + in_quotes(word) +
+                      suggestion(word.substr(0, word.find('=')), names,
+                                 "put -- before words that start with a dash, or use")};
+    }
+    words.push_back(unhidden(word));
+  }
+  return words;
+}
+
+Command* chosen_command(const CLI::App& app, const Commands& commands) {
+  const auto found = std::ranges::find_if(
+      commands, [&](const auto& command) { return app.got_subcommand(command->usage().name); });
+  return found != commands.end() ? found->get() : nullptr;
+}
+
+void refuse_unknown_command(const CLI::App& app, const Commands& commands, bool chosen) {
+  Names names;
+  for (const auto& command : commands) {
+    names.emplace_back(command->usage().name);
+  }
+  if (const auto words = words_of(app); !words.empty()) {
+    throw Error{Code::invalid_argument, "there is no command " + in_quotes(words[0]) +
+                                            suggestion(words[0], names, "there are")};
+  }
+  if (!chosen) {
+    throw Error{Code::invalid_argument,
+                "give a command: " + joined(names) + "; envhost --help explains them"};
+  }
+}
+
+}  // namespace
+
+void parse(std::vector<std::string> arguments, const Commands& commands, Parsed& parsed) {
+  CLI::App app{"Runs commands and changes files for an agent, through a chain of plugins.",
+               "envhost"};
+  app.allow_extras()->require_subcommand(0, 1)->footer(overview_footer);
+  app.formatter(std::make_shared<UsageLine>("envhost [OPTIONS] COMMAND"));
+  app.set_version_flag("--version", "envhost " ENVHOST_VERSION);
+  declare_globals(app, parsed.globals);
+  for (const auto& command : commands) {
+    declare_command(app, *command, parsed.globals);
+  }
+
+  const auto dashes = std::ranges::find(arguments, "--");
+  std::vector<std::string> reversed(std::make_reverse_iterator(dashes), arguments.rend());
+  std::ranges::replace(reversed, "++", hidden_pluses);
+  try {
+    app.parse(reversed);
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    app.exit(request, text);
+    print(text.str());
+    return;
+  } catch (const std::runtime_error& error) {
+    parsed.command = chosen_command(app, commands);
+    throw Error{Code::invalid_argument, error.what()};
+  }
+
+  parsed.command = chosen_command(app, commands);
+  refuse_unknown_command(app, commands, parsed.command != nullptr);
+  const Usage usage = parsed.command->usage();
+  Words& words = parsed.words;
+  words.all = words_of(*app.get_subcommand(usage.name));
+  if (dashes != arguments.end()) {
+    words.after_dashes = words.all.empty();
+    words.all.insert(words.all.end(), dashes + 1, arguments.end());
+  }
+  if (words.size() < usage.fewest_words || words.size() > usage.most_words) {
+    throw Error{Code::invalid_argument, "usage: " + usage_line(usage)};
+  }
+}
+
+}  // namespace envhost::host::cli

@@ -36,6 +36,28 @@ std::string read_text(const SettingsFile& settings) {
   return text;
 }
 
+// Causes of a syntax error that editors hide, or that come with pasted text.
+std::string_view hint_for(std::string_view text, std::size_t line) {
+  for (; line > 1 && text.find('\n') != std::string_view::npos; --line) {
+    text.remove_prefix(text.find('\n') + 1);
+  }
+  text = text.substr(0, text.find('\n'));
+  text.remove_suffix(text.ends_with('\r') ? 1 : 0);
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 5> hints{{
+      {"\r", "; lines must end in LF or CRLF, not CR alone"},
+      {"\u00A0", "; this line has a no-break space, so retype its spaces"},
+      {"\u201C", "; this line has curly quotes, so retype them as straight ones"},
+      {"\u2018", "; this line has curly quotes, so retype them as straight ones"},
+      {"```", "; remove the Markdown fence"},
+  }};
+  for (const auto& [sign, hint] : hints) {
+    if (text.find(sign) != std::string_view::npos) {
+      return hint;
+    }
+  }
+  return {};
+}
+
 json::value convert(const toml::node& node, const KeyPath& path, SettingsFile& settings) {
   if (!path.empty()) {
     settings.lines.emplace(path, node.source().begin.line);
@@ -88,13 +110,14 @@ void overlay(json::object& base, const json::object& changes) {
 
 SettingsFile SettingsFile::read(const std::filesystem::path& file) {
   SettingsFile settings{.file = file};
+  const std::string text = read_text(settings);
   try {
-    settings.root = convert(toml::parse(read_text(settings)), {}, settings).as_object();
+    settings.root = convert(toml::parse(text), {}, settings).as_object();
   } catch (const toml::parse_error& error) {
-    throw mistake_on_line(settings, error.source().begin.line,
-                          "not valid TOML at column " +
-                              std::to_string(error.source().begin.column) + ": " +
-                              std::string{error.description()});
+    throw mistake_on_line(
+        settings, error.source().begin.line,
+        "not valid TOML at column " + std::to_string(error.source().begin.column) + ": " +
+            std::string{error.description()}.append(hint_for(text, error.source().begin.line)));
   }
   return settings;
 }

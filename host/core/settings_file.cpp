@@ -11,6 +11,8 @@ namespace {
 
 constexpr std::size_t largest_file = limits::mib;
 constexpr std::size_t deepest_key = 32;
+// toml++ recurses once for each part of a dotted key, with no limit of its own.
+constexpr std::size_t most_dots = 10'000;
 
 Error mistake_on_line(const SettingsFile& settings, std::size_t line, std::string_view message) {
   return {Code::invalid_argument,
@@ -27,6 +29,10 @@ std::string read_text(const SettingsFile& settings) {
   std::string text = read_all(fd.get(), largest_file, attempt);
   if (text.size() > largest_file) {
     throw Error{Code::too_large, attempt + ": it is larger than 1 MiB"};
+  }
+  if (count_of('.', text) > most_dots) {
+    throw Error{Code::too_large,
+                attempt + ": it has more than 10000 dots, so it may nest too deep"};
   }
   const std::size_t good = std::min(utf8::valid_prefix(text), text.find('\0'));
   if (good < text.size()) {

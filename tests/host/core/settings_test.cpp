@@ -55,6 +55,18 @@ BOOST_AUTO_TEST_CASE(a_file_that_is_no_library_is_refused) {
                  in_quotes(file.native()) + " cannot be loaded as a plugin"));
 }
 
+BOOST_AUTO_TEST_CASE(endless_nesting_is_refused) {
+  const auto key_of = [](int depth) {
+    std::string key = "a";
+    while (--depth > 0) {
+      key += ".a";
+    }
+    return key;
+  };
+  BOOST_TEST(has(mistake(key_of(10'000) + " = 1"), "nested more than 32 deep"));
+  BOOST_TEST(has(mistake(key_of(400'000) + " = 1"), "may nest too deep"));
+}
+
 BOOST_AUTO_TEST_CASE(a_byte_order_mark_and_crlf_are_fine) {
   const Pipeline pipeline = load("\xEF\xBB\xBFpipeline = ['mirror']\r\n[mirror]\r\ncpus = 2\r\n");
   BOOST_TEST(pipeline.stages[0].settings.at("cpus") == 2);

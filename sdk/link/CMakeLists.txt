@@ -1,3 +1,8 @@
-add_library(envhost_link STATIC child_process.cpp)
-target_include_directories(envhost_link PUBLIC ..)
-target_link_libraries(envhost_link PUBLIC envhost_sdk)
+add_library(envhost_link STATIC
+  child_process.cpp
+  connection.cpp
+  exchange.cpp
+  guest_backend.cpp
+  program_transport.cpp
+  transport.cpp)
+target_link_libraries(envhost_link PUBLIC envhost_wire)

@@ -61,6 +61,21 @@ struct ProcessState {
   }
 };
 
+// The fields of the event that follows a background process's end.
+struct ProcessExited {
+  static constexpr std::string_view type = "process_exited";
+
+  std::string process_id;
+  std::int64_t exit_code = 0;
+  std::string execution_id;
+
+  void fields(auto& field) {
+    field.required("processId", process_id);
+    field.required("exitCode", exit_code);
+    field.optional("executionId", execution_id, "Of the call that started it.");
+  }
+};
+
 struct ProcessStatus : ProcessArgument {
   static constexpr About about{
       .name = "process_status",

@@ -1,0 +1,28 @@
+// Resolves a path one descriptor at a time, and refuses one that ends outside a boundary folder.
+//
+// Being inside is decided by the identity of the folders passed through, never by comparing
+// strings, so links, "..", and other names for the boundary all come out right. The kernel's
+// RESOLVE_BENEATH would also refuse absolute links that point inside, which real trees have.
+#pragma once
+
+#include <envhost/fd.hpp>
+
+namespace envhost::guest {
+
+// A name in an open folder; nothing need exist under it. The boundary itself is "." in itself.
+struct Location {
+  Fd parent;
+  std::string name;
+  std::string path;  // absolute, with no link in its folders
+};
+
+struct Resolution {
+  bool follow_last_link = true;
+  bool make_parents = false;
+};
+
+// A relative path starts at the boundary. `shown` names the path in errors.
+Location resolve_beneath(Fd boundary, const std::string& boundary_path, std::string_view path,
+                         const Resolution& how, const std::string& shown);
+
+}  // namespace envhost::guest

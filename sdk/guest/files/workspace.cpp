@@ -1,0 +1,95 @@
+#include "guest/files/workspace.hpp"
+
+#include <climits>
+#include <filesystem>
+
+#include "guest/files/directory.hpp"
+
+namespace envhost::guest {
+
+Workspace::Workspace(const wire::Configure& configuration, User owner) : owner_{std::move(owner)} {
+  make(configuration.workspace);
+  path_ = std::filesystem::canonical(configuration.workspace);
+  boundary_ = configuration.beneath_workspace ? path_ : "/";
+  working_directory_ = configuration.working_directory.value_or(path_);
+}
+
+void Workspace::make(const std::string& path) const {
+  std::error_code problem;
+  if (std::filesystem::create_directories(path, problem) && !owner_.is_own &&
+      ::chown(path.c_str(), owner_.uid, owner_.gid) != 0) {
+    problem.assign(errno, std::generic_category());
+  }
+  if (problem) {
+    throw system_failure("cannot use " + in_quotes(path) + " as the workspace",
+                         problem.value() == EEXIST ? ENOTDIR : problem.value());
+  }
+}
+
+// Opened anew each time, because a command may delete the workspace and make it again.
+Fd Workspace::open_boundary() const {
+  constexpr int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+  Fd boundary{::open(boundary_.c_str(), flags)};
+  if (!boundary && errno == ENOENT) {
+    make(boundary_);
+    boundary.reset(::open(boundary_.c_str(), flags));
+  }
+  if (!boundary) {
+    throw system_failure("cannot open the workspace " + in_quotes(boundary_));
+  }
+  return boundary;
+}
+
+std::string Workspace::working_directory() const {
+  const std::lock_guard lock{mutex_};
+  return working_directory_;
+}
+
+void Workspace::set_working_directory(std::string path) {
+  const std::lock_guard lock{mutex_};
+  working_directory_ = std::move(path);
+}
+
+Location Workspace::find(const std::string& path, const Resolution& how) const {
+  if (path.empty() || path.size() >= PATH_MAX || path.find('\0') != std::string::npos) {
+    throw Error{
+        Code::invalid_argument,
+        "a path must have 1 to 4095 bytes and no zero byte; \".\" is the working directory"};
+  }
+  std::string absolute = path;
+  if ((path == "~" || path.starts_with("~/")) && !owner_.home.empty()) {
+    absolute.replace(0, 1, owner_.home);
+  } else if (!path.starts_with('/')) {
+    absolute = join_path(working_directory(), path);
+  }
+  return resolve_beneath(open_boundary(), boundary_, absolute, how, path);
+}
+
+OpenFolder Workspace::find_directory(const std::string& path) const {
+  if (path == "." && ::access(working_directory().c_str(), F_OK) != 0 &&
+      working_directory() != boundary_) {
+    throw Error{Code::not_found, "the working directory " + in_quotes(working_directory()) +
+                                     " is gone; call change_directory with " + in_quotes(path_)};
+  }
+  Location location = find(path);
+  Fd folder = open_directory(location.parent.get(), location.name);
+  if (!folder) {
+    throw system_failure("cannot open the folder " + in_quotes(path));
+  }
+  return {std::move(folder), std::move(location.path)};
+}
+
+std::string Workspace::shown(const std::string& path) const {
+  const std::lock_guard lock{mutex_};
+  if (path == working_directory_) {
+    return ".";
+  }
+  const std::string prefix = join_path(working_directory_, "");
+  if (!path.starts_with(prefix)) {
+    return path;
+  }
+  // A leading ~ would be taken for the home folder when it is passed back.
+  return (path[prefix.size()] == '~' ? "./" : "") + path.substr(prefix.size());
+}
+
+}  // namespace envhost::guest

@@ -1,0 +1,45 @@
+// Where callers' paths lead.
+#pragma once
+
+#include <mutex>
+
+#include "guest/accounts.hpp"
+#include "guest/files/path_walk.hpp"
+#include "wire/configure.hpp"
+
+namespace envhost::guest {
+
+struct OpenFolder {
+  Fd fd;
+  std::string path;
+};
+
+class Workspace {
+ public:
+  // Makes the folder, for that user, if it is missing.
+  Workspace(const wire::Configure& configuration, User owner);
+
+  // Absolute and free of links.
+  [[nodiscard]] const std::string& path() const { return path_; }
+  [[nodiscard]] std::string working_directory() const;
+  void set_working_directory(std::string path);
+
+  [[nodiscard]] Location find(const std::string& path, const Resolution& how = {}) const;
+  // Open for listing.
+  [[nodiscard]] OpenFolder find_directory(const std::string& path) const;
+
+  // How results name an absolute path: from the working directory, if it lies beneath that.
+  [[nodiscard]] std::string shown(const std::string& path) const;
+
+ private:
+  void make(const std::string& path) const;
+  [[nodiscard]] Fd open_boundary() const;
+
+  User owner_;
+  std::string path_;
+  std::string boundary_;
+  mutable std::mutex mutex_;
+  std::string working_directory_;
+};
+
+}  // namespace envhost::guest

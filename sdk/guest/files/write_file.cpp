@@ -1,0 +1,89 @@
+#include <envhost/base64.hpp>
+
+#include "guest/files/staged_file.hpp"
+#include "guest/files/text_edit.hpp"
+#include "guest/files/text_encoding.hpp"
+#include "guest/operations.hpp"
+
+namespace envhost::guest {
+namespace {
+
+// A running program cannot be opened for writing, but its file can still be replaced.
+std::optional<RegularFile> open_to_change(const Location& location, int access,
+                                          const std::string& shown) {
+  try {
+    return open_if_present(location.parent.get(), location.name, access, shown);
+  } catch (const Error& error) {
+    if (error.code() != Code::busy) {
+      throw;
+    }
+    return open_if_present(location.parent.get(), location.name, O_RDONLY, shown);
+  }
+}
+
+}  // namespace
+
+WriteFile::Result answer(const WriteFile& request, Scope& scope) {
+  if (request.path.ends_with('/')) {
+    throw Error{Code::is_directory, in_quotes(request.path) + " names a folder; add a file name"};
+  }
+  const bool is_base64 = request.encoding == Encoding::base64;
+  const std::string decoded = is_base64 ? base64::decode(request.content) : std::string{};
+  const std::string_view content = is_base64 ? decoded : request.content;
+  const Location location = scope.workspace().find(request.path, {.make_parents = true});
+  const int access = O_WRONLY | (request.mode == WriteMode::append ? O_APPEND : 0);
+  // What is bound to fail should fail before a long upload.
+  const bool existed = open_to_change(location, access, request.path).has_value();
+  if (existed && request.mode == WriteMode::create) {
+    throw Error{Code::already_exists,
+                in_quotes(request.path) + " already exists; use the mode overwrite to replace it"};
+  }
+
+  WriteFile::Result result;
+  result.path = scope.workspace().shown(location.path);
+  result.size = static_cast<std::int64_t>(content.size());
+  StagedFile staged{location.parent.get(), location.name, request.path, existed ? 0600U : 0666U};
+  staged.write(content);
+  std::array<char, 65536> buffer;
+  for (std::size_t count = 0;
+       scope.call.input != nullptr && (count = scope.call.input->read(buffer)) > 0;) {
+    staged.write({buffer.data(), count});
+    result.size += static_cast<std::int64_t>(count);
+  }
+
+  const auto lock = lock_file_changes();
+  const std::optional<RegularFile> old = open_to_change(location, access, request.path);
+  if (!old || request.mode == WriteMode::create) {
+    staged.take_free_name();
+  } else if (request.mode == WriteMode::append) {
+    staged.append_to(*old);
+  } else {
+    staged.replace(*old);
+  }
+  return result;
+}
+
+EditFile::Result answer(const EditFile& request, Scope& scope) {
+  if (request.search.empty()) {
+    throw Error{Code::invalid_argument,
+                "search is empty; to add text, include a nearby line or use write_file"};
+  }
+  const Location location = scope.workspace().find(request.path);
+  const auto lock = lock_file_changes();
+  const RegularFile old = open_regular(location.parent.get(), location.name, O_RDWR, request.path);
+  if (static_cast<std::size_t>(old.status.st_size) > max_edited_bytes) {
+    throw Error{Code::too_large,
+                in_quotes(request.path) + " is over 64 MiB; change it with a command such as sed"};
+  }
+  std::string bytes = read_all(old.fd.get(), 2 * max_edited_bytes);
+  ::lseek(old.fd.get(), 0, SEEK_SET);
+  const DecodedText decoded = decode_text(std::move(bytes));
+  Edited edited = edit_text(decoded.text, request.search, request.replace, request.replace_all);
+
+  StagedFile staged{location.parent.get(), location.name, request.path, 0600};
+  staged.write(encode_text(std::move(edited.text), decoded.encoding));
+  staged.replace(old);
+  return {{scope.workspace().shown(location.path)}, edited.replacements};
+}
+
+}  // namespace envhost::guest

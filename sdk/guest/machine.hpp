@@ -1,0 +1,20 @@
+// What lasts as long as the guest, whichever streams come and go.
+#pragma once
+
+#include "guest/process/keeper_pool.hpp"
+#include "guest/process/process_table.hpp"
+#include "guest/process/running_commands.hpp"
+#include "guest/process/shell_table.hpp"
+#include "guest/server/event_hub.hpp"
+
+namespace envhost::guest {
+
+struct Machine {
+  EventHub events;
+  KeeperPool keepers;
+  RunningCommands commands;
+  ShellTable shells;
+  ProcessTable processes;
+};
+
+}  // namespace envhost::guest

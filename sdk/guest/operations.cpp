@@ -1,0 +1,34 @@
+#include "guest/operations.hpp"
+
+namespace envhost::guest {
+namespace {
+
+using Route = Result (*)(Scope&);
+
+std::map<std::string_view, Route> make_routes() {
+  std::map<std::string_view, Route> routes;
+  wire::GuestOperations::for_each([&]<class Operation>() {
+    routes[Operation::about.name] = [](Scope& scope) -> Result {
+      const auto request = from_object<Operation>(scope.call.arguments.object());
+      scope.call.arguments = {};  // a large file need not be held twice
+      return to_object(answer(request, scope));
+    };
+  });
+  return routes;
+}
+
+}  // namespace
+
+Result route(Session& session, Call& call) {
+  static const std::map<std::string_view, Route> routes = make_routes();
+  const auto found = routes.find(call.operation);
+  if (found == routes.end()) {
+    throw Error{Code::unsupported, "this backend does not offer " + in_quotes(call.operation)};
+  }
+  Scope scope{.session = session, .call = call, .context = call.known_context()};
+  scope.user = session.accounts.for_call(scope.context.user);
+  const ActingAs acting{scope.user};
+  return found->second(scope);
+}
+
+}  // namespace envhost::guest

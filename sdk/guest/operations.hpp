@@ -1,0 +1,40 @@
+// One function for each operation that the guest answers.
+#pragma once
+
+#include "guest/session.hpp"
+#include "wire/guest_operations.hpp"
+
+namespace envhost::guest {
+
+// process/
+ExecuteCommand::Result answer(const ExecuteCommand& request, Scope& scope);
+SignalCommand::Result answer(const SignalCommand& request, Scope& scope);
+StartProcess::Result answer(const StartProcess& request, Scope& scope);
+ProcessStatus::Result answer(const ProcessStatus& request, Scope& scope);
+ProcessOutput::Result answer(const ProcessOutput& request, Scope& scope);
+WriteToProcess::Result answer(const WriteToProcess& request, Scope& scope);
+TerminateProcess::Result answer(const TerminateProcess& request, Scope& scope);
+ListProcesses::Result answer(const ListProcesses& request, Scope& scope);
+ResizeProcess::Result answer(const ResizeProcess& request, Scope& scope);
+
+// files/
+ReadFile::Result answer(const ReadFile& request, Scope& scope);
+WriteFile::Result answer(const WriteFile& request, Scope& scope);
+EditFile::Result answer(const EditFile& request, Scope& scope);
+ListFiles::Result answer(const ListFiles& request, Scope& scope);
+StatFile::Result answer(const StatFile& request, Scope& scope);
+DeleteFile::Result answer(const DeleteFile& request, Scope& scope);
+MoveFile::Result answer(const MoveFile& request, Scope& scope);
+MakeDirectory::Result answer(const MakeDirectory& request, Scope& scope);
+ChangeDirectory::Result answer(const ChangeDirectory& request, Scope& scope);
+ExportArchive::Result answer(const ExportArchive& request, Scope& scope);
+ImportArchive::Result answer(const ImportArchive& request, Scope& scope);
+
+// search/
+FindFiles::Result answer(const FindFiles& request, Scope& scope);
+SearchFiles::Result answer(const SearchFiles& request, Scope& scope);
+
+// Picks the function by the call's operation.
+Result route(Session& session, Call& call);
+
+}  // namespace envhost::guest

@@ -1,0 +1,228 @@
+#include "guest/process/background_process.hpp"
+
+#include <csignal>
+#include <envhost/random_id.hpp>
+#include <envhost/timestamp.hpp>
+#include <thread>
+
+#include "guest/machine.hpp"
+#include "guest/process/terminal.hpp"
+#include "guest/session.hpp"
+
+namespace envhost::guest {
+namespace {
+
+constexpr std::int64_t input_stall_ms = 10'000;
+
+std::string start_of(const CommandLine& line) {
+  std::string text = line.command.value_or("");
+  for (const std::string& word : line.argv.value_or(std::vector<std::string>{})) {
+    text += (text.empty() ? "" : " ") + word;
+  }
+  return std::string{utf8::without_partial_end(std::string_view{text}.substr(0, 200))};
+}
+
+std::int64_t feed_all(InputFeeder feeder, const Call& call) {
+  while (!feeder.is_done()) {
+    std::array fds{feeder.watch(), pollfd{call.cancel_fd, POLLIN, 0}};
+    if (!poll_until(fds, feeder.is_idle() ? Deadline{} : after_ms(input_stall_ms))) {
+      throw Error{Code::busy, "the process is not reading its input; it took " +
+                                  std::to_string(feeder.bytes_fed()) + " bytes of this"};
+    }
+    call.throw_if_cancelled();
+    feeder.step();
+  }
+  if (feeder.was_refused()) {
+    throw Error{Code::invalid_argument, "the process has closed its input"};
+  }
+  return feeder.bytes_fed();
+}
+
+}  // namespace
+
+std::shared_ptr<BackgroundProcess> BackgroundProcess::start(const StartProcess& request,
+                                                            const Scope& scope) {
+  std::shared_ptr<BackgroundProcess> process{new BackgroundProcess{request, scope}};
+  std::thread{[process, &events = scope.session.machine.events] {
+    process->collect(events);
+  }}.detach();
+  return process;
+}
+
+BackgroundProcess::BackgroundProcess(const StartProcess& request, const Scope& scope)
+    : has_terminal_{request.pty}, execution_id_{scope.context.execution_id} {
+  CommandLine line = request;  // NOLINT(*-slicing): only this part is planned from
+  std::array<Fd, 3> theirs;
+  if (has_terminal_) {
+    line.env.emplace("TERM", "xterm-256color");
+    Terminal terminal = Terminal::open(request.rows, request.columns);
+    theirs = {terminal.theirs.duplicate(), terminal.theirs.duplicate(), std::move(terminal.theirs)};
+    input_ = terminal.ours.duplicate();
+    output_.emplace(std::move(terminal.ours), Fd{});
+  } else {
+    std::array pipes{Pipe::make(), Pipe::make(), Pipe::make()};
+    theirs = {std::move(pipes[0].read), std::move(pipes[1].write), std::move(pipes[2].write)};
+    input_ = std::move(pipes[0].write);
+    set_nonblocking(input_.get());
+    output_.emplace(std::move(pipes[1].read), std::move(pipes[2].read));
+  }
+  Launch launch = plan_launch(line, scope);
+  launch.fds = {theirs[0].get(), theirs[1].get(), theirs[2].get()};
+  launch.timeout_ms = request.timeout_ms;
+  launch.terminal = has_terminal_;
+  launch.background = true;
+  job_ = std::make_unique<Job>(scope.session.machine.keepers, launch);
+  job_->update();
+  if (const std::optional<Exit>& exit = job_->exit(); exit && !exit->complaint.empty()) {
+    throw Error{exit->code == 127 ? Code::not_found : Code::permission_denied,
+                "cannot run " + exit->complaint};
+  }
+  summary_.running = true;
+  summary_.process_id = "p-" + random_id();
+  summary_.pid = job_->pid();
+  summary_.command = start_of(request);
+  summary_.started = timestamp(wall_time());
+}
+
+void BackgroundProcess::collect(EventHub& events) {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor made it
+  OutputPipes output = std::move(*output_);
+  for (bool over = false; !over;) {
+    std::array fds{output.watch_out(), output.watch_err(), pollfd{job_->news_fd(), POLLIN, 0}};
+    poll_until(fds, {});
+    output.pass_ready(fds, *this);
+    if (fds[2].revents == 0) {
+      continue;
+    }
+    job_->update();
+    output.drain(*this);  // whoever sees that it has ended must find all of its output
+    const Exit exit = job_->exit().value_or(Exit{});
+    if (summary_.running) {
+      events.publish(
+          ProcessExited::type,
+          to_text(to_object(ProcessExited{summary_.process_id, exit.code, execution_id_})));
+    }
+    const std::lock_guard lock{mutex_};
+    summary_.running = false;
+    summary_.exit_code = exit.code;
+    summary_.timed_out = exit.timed_out ? std::optional{true} : std::nullopt;
+    over = job_->is_over();
+    if (over) {
+      job_.reset();
+      input_.reset();
+    }
+    notify();
+  }
+}
+
+void BackgroundProcess::write(Channel channel, std::string_view bytes) {
+  const std::lock_guard lock{mutex_};
+  logs_.at(channel == Channel::data ? 0 : 1).append(bytes);
+  notify();
+}
+
+void BackgroundProcess::notify() const {
+  for (const Flag* flag : waiting_) {
+    flag->raise();
+  }
+}
+
+// Waits for any change. False at the deadline.
+bool BackgroundProcess::wait(std::unique_lock<std::mutex>& lock, Deadline deadline,
+                             const Call& call) {
+  if (deadline && Clock::now() >= *deadline) {
+    return false;
+  }
+  const Flag changed;
+  const auto place = waiting_.insert(waiting_.end(), &changed);
+  lock.unlock();
+  std::array fds{pollfd{changed.fd(), POLLIN, 0}, pollfd{call.cancel_fd, POLLIN, 0}};
+  poll_until(fds, deadline);
+  lock.lock();
+  waiting_.erase(place);
+  call.throw_if_cancelled();
+  return true;
+}
+
+ProcessSummary BackgroundProcess::summary() const {
+  const std::lock_guard lock{mutex_};
+  return summary_;
+}
+
+bool BackgroundProcess::is_over() const {
+  const std::lock_guard lock{mutex_};
+  return !job_;
+}
+
+std::size_t BackgroundProcess::kept_bytes() const {
+  const std::lock_guard lock{mutex_};
+  return logs_[0].end() - logs_[0].begin() + logs_[1].end() - logs_[1].begin();
+}
+
+ProcessOutput::Result BackgroundProcess::read(const ProcessOutput& request, std::size_t limit,
+                                              bool whole_characters, const Call& call) {
+  const Deadline deadline = after_ms(request.wait_ms);
+  std::unique_lock lock{mutex_};
+  for (;;) {
+    ProcessOutput::Result result =
+        read_logs(logs_, request, {limit, whole_characters, /*more_may_come=*/job_ != nullptr});
+    static_cast<ProcessState&>(result) = summary_;
+    const bool has_news = !result.out.empty() || !result.err.empty() || !result.running;
+    if (has_news || !wait(lock, deadline, call)) {
+      return result;
+    }
+  }
+}
+
+Fd BackgroundProcess::borrow_input() const {
+  const std::lock_guard lock{mutex_};
+  if (!input_) {
+    throw Error{Code::invalid_argument, job_ ? "the process's input has been closed"
+                                             : "the process has ended, with exit code " +
+                                                   std::to_string(summary_.exit_code.value_or(0))};
+  }
+  return input_.duplicate();
+}
+
+std::int64_t BackgroundProcess::feed(const WriteToProcess& request, const Call& call) {
+  const Fd input = borrow_input();
+  std::int64_t size = feed_all({input.get(), request.input, call.input}, call);
+  if (request.press_enter) {
+    size += feed_all({input.get(), has_terminal_ ? "\r" : "\n", nullptr}, call);
+  }
+  if (request.close && has_terminal_) {
+    // Ctrl-D ends the input only at the start of a line; before that it sends the line.
+    const bool in_line = !request.press_enter && size > 0 && !request.input.ends_with('\n');
+    feed_all({input.get(), in_line ? "\4\4" : "\4", nullptr}, call);
+  } else if (request.close) {
+    const std::lock_guard lock{mutex_};
+    input_.reset();
+  }
+  return size;
+}
+
+void BackgroundProcess::resize(const ResizeProcess& request) {
+  if (!has_terminal_) {
+    throw Error{Code::invalid_argument, "the process has no terminal; start it with pty"};
+  }
+  set_terminal_size(borrow_input().get(), request.rows, request.columns);
+}
+
+std::int64_t BackgroundProcess::terminate(int signal, Deadline kill_at, const Call& call) {
+  std::unique_lock lock{mutex_};
+  if (job_ && signal != SIGKILL) {
+    job_->signal(signal);
+    job_->signal(SIGCONT);  // a stopped process would never see it
+    while (job_ && wait(lock, kill_at, call)) {
+    }
+  }
+  if (job_) {
+    job_->kill();
+  }
+  while (job_) {
+    wait(lock, {}, call);
+  }
+  return summary_.exit_code.value_or(0);
+}
+
+}  // namespace envhost::guest

@@ -1,0 +1,25 @@
+// Finding and signalling the processes beneath one.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <set>
+#include <string>
+#include <vector>
+
+namespace envhost::guest {
+
+// Parents come before their children. A spared process is left out with all beneath it.
+std::vector<pid_t> descendants_of(pid_t root, const std::set<pid_t>& spared = {});
+
+void signal_descendants(pid_t root, int signal, const std::set<pid_t>& spared = {});
+
+// Kills this process's descendants until `reap` says that none is left. False if some outlast
+// that: another user's, or one stuck in the kernel.
+bool kill_descendants(const std::function<bool()>& reap);
+
+// Takes SIGTERM, TERM, term or 15.
+int signal_named(const std::string& name);
+
+}  // namespace envhost::guest

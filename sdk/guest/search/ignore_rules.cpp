@@ -1,0 +1,64 @@
+#include "guest/search/ignore_rules.hpp"
+
+#include <sys/stat.h>
+
+#include <envhost/fd.hpp>
+#include <envhost/limits.hpp>
+
+namespace envhost::guest {
+namespace {
+
+std::string_view without_trailing_space(std::string_view line) {
+  if (line.ends_with('\r')) {
+    line.remove_suffix(1);
+  }
+  while (line.ends_with(' ') && !line.ends_with("\\ ")) {
+    line.remove_suffix(1);
+  }
+  return line;
+}
+
+}  // namespace
+
+IgnoreRules IgnoreRules::within(int folder, std::string_view path, const char* file_name) const {
+  const Fd file{::openat(folder, file_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
+  struct stat status{};
+  if (!file || ::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
+    return *this;
+  }
+  return with(read_all(file.get(), limits::mib), path);
+}
+
+IgnoreRules IgnoreRules::with(std::string_view text, std::string_view path) const {
+  if (text.starts_with("\xEF\xBB\xBF")) {
+    text.remove_prefix(3);
+  }
+  File file{.outer = innermost_, .prefix_size = path.empty() ? 0 : path.size() + 1};
+  while (!text.empty()) {
+    const std::size_t end = std::min(text.find('\n'), text.size());
+    const std::string_view line = without_trailing_space(text.substr(0, end));
+    text.remove_prefix(std::min(text.size(), end + 1));
+    if (!line.empty() && !line.starts_with('#')) {
+      const bool negated = line.starts_with('!');
+      file.rules.push_back({Glob{line.substr(negated ? 1 : 0)}, negated, line.ends_with('/')});
+    }
+  }
+  IgnoreRules rules;
+  rules.innermost_ = std::make_shared<const File>(std::move(file));
+  return rules;
+}
+
+bool IgnoreRules::ignores(std::string_view path, bool is_folder) const {
+  // The last line of the innermost file has the last word.
+  for (const File* file = innermost_.get(); file != nullptr; file = file->outer.get()) {
+    const std::string_view relative = path.substr(file->prefix_size);
+    for (auto rule = file->rules.rbegin(); rule != file->rules.rend(); ++rule) {
+      if ((is_folder || !rule->folders_only) && rule->glob.matches(relative)) {
+        return !rule->negated;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace envhost::guest

@@ -1,0 +1,38 @@
+// What the .gitignore files from the top of a tree down to one folder leave out.
+#pragma once
+
+#include <memory>
+
+#include "guest/search/glob.hpp"
+
+namespace envhost::guest {
+
+// Cheap to copy; a folder's rules share those of the folders above it.
+class IgnoreRules {
+ public:
+  // These rules and those of one more folder. `path` leads to it from the top.
+  [[nodiscard]] IgnoreRules within(int folder, std::string_view path,
+                                   const char* file_name = ".gitignore") const;
+  // These rules and the lines of `text`, as if it were that folder's .gitignore.
+  [[nodiscard]] IgnoreRules with(std::string_view text, std::string_view path) const;
+
+  // `path` leads from the top to an entry of the latest folder.
+  [[nodiscard]] bool ignores(std::string_view path, bool is_folder) const;
+
+ private:
+  struct Rule {
+    Glob glob;
+    bool negated;
+    bool folders_only;
+  };
+
+  struct File {
+    std::shared_ptr<const File> outer;
+    std::size_t prefix_size;
+    std::vector<Rule> rules;
+  };
+
+  std::shared_ptr<const File> innermost_;
+};
+
+}  // namespace envhost::guest

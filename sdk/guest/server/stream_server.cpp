@@ -1,0 +1,188 @@
+#include "guest/server/stream_server.hpp"
+
+#include <sys/epoll.h>
+
+#include <thread>
+
+#include "guest/machine.hpp"
+#include "guest/operations.hpp"
+
+namespace envhost::guest {
+namespace {
+
+using wire::Type;
+
+constexpr int spare_workers = 2;
+constexpr int worker_idle_ms = 10'000;
+
+}  // namespace
+
+std::shared_ptr<StreamServer> StreamServer::start(Machine& machine, Fd input, Fd output,
+                                                  std::function<void()> on_end) {
+  std::shared_ptr<StreamServer> server{
+      new StreamServer{machine, std::move(input), std::move(output), std::move(on_end)}};
+  server->add_worker();
+  return server;
+}
+
+StreamServer::StreamServer(Machine& machine, Fd input, Fd output, std::function<void()> on_end)
+    : machine_{machine},
+      input_{std::move(input)},
+      writer_{std::move(output)},
+      on_end_{std::move(on_end)},
+      turns_{Fd::checked(::epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll instance")} {
+  watch_input(EPOLL_CTL_ADD, EPOLLIN | EPOLLONESHOT);
+}
+
+StreamServer::~StreamServer() { machine_.events.unsubscribe(this); }
+
+void StreamServer::finish() {
+  cancel_all();
+  std::unique_lock lock{mutex_};
+  call_ended_.wait_for(lock, std::chrono::seconds{1}, [this] { return calls_.empty(); });
+}
+
+void StreamServer::add_worker() {
+  std::thread{[self = shared_from_this()] { self->work(); }}.detach();
+  ++idle_workers_;
+}
+
+void StreamServer::work() {
+  while (!ended_) {
+    epoll_event ready{};
+    const bool is_extra = idle_workers_ > spare_workers;
+    const int count = ::epoll_wait(turns_.get(), &ready, 1, is_extra ? worker_idle_ms : -1);
+    if (count > 0) {
+      run_all(read_requests());
+    } else if (count == 0) {
+      if (--idle_workers_ >= spare_workers) {
+        return;
+      }
+      ++idle_workers_;
+    }
+  }
+}
+
+void StreamServer::watch_input(int operation, std::uint32_t events) {
+  epoll_event interest{.events = events};
+  if (::epoll_ctl(turns_.get(), operation, input_.get(), &interest) != 0) {
+    throw system_failure("cannot watch the stream");
+  }
+}
+
+StreamServer::Calls StreamServer::read_requests() {
+  const std::lock_guard lock{read_mutex_};
+  if (ended_) {
+    return {};
+  }
+  try {
+    Calls requests;
+    const std::size_t count = read_some(input_.get(), decoder_.space());
+    if (count == 0) {
+      throw Error{Code::unavailable, "the stream has ended"};
+    }
+    decoder_.fill(count);
+    while (const std::optional<wire::Frame> frame = decoder_.next()) {
+      accept(*frame, requests);
+    }
+    watch_input(EPOLL_CTL_MOD, EPOLLIN | EPOLLONESHOT);
+    return requests;
+  } catch (const std::exception&) {
+    ended_ = true;
+    machine_.events.unsubscribe(this);
+    cancel_all();
+    on_end_();
+    // Always ready, so that each idle worker wakes and leaves.
+    epoll_event always{.events = EPOLLIN};
+    end_.raise();
+    ::epoll_ctl(turns_.get(), EPOLL_CTL_ADD, end_.fd(), &always);
+    return {};
+  }
+}
+
+void StreamServer::accept(const wire::Frame& frame, Calls& requests) {
+  if (frame.type > Type::cancel) {
+    throw Error{Code::unavailable, "a frame that only the guest may send"};
+  }
+  if (frame.type != Type::part && frame.type != Type::request) {
+    const std::lock_guard lock{mutex_};
+    if (const auto call = calls_.find(frame.call); call != calls_.end()) {
+      call->second->receive(frame);
+    }
+    return;
+  }
+  std::string& request = unfinished_requests_[frame.call];
+  if (request.append(frame.payload).size() > limits::message_bytes) {
+    throw Error{Code::unavailable, "a request over the size limit"};
+  }
+  if (frame.type == Type::request) {
+    try {
+      auto call = std::make_shared<ServedCall>(writer_, frame.call, std::move(request));
+      const std::lock_guard lock{mutex_};
+      requests.push_back(calls_[frame.call] = std::move(call));
+    } catch (...) {
+      send_failure(writer_, frame.call, current_error());
+    }
+    unfinished_requests_.erase(frame.call);
+  }
+}
+
+void StreamServer::run_all(const Calls& requests) {
+  for (const std::shared_ptr<ServedCall>& call : requests) {
+    const bool is_last = call == requests.back();
+    try {
+      if (!is_last) {
+        std::thread{[self = shared_from_this(), call] { self->run(*call); }}.detach();
+        continue;
+      }
+      if (--idle_workers_ <= 0) {
+        add_worker();
+      }
+      run(*call);
+    } catch (const std::system_error&) {
+      send_failure(writer_, call->id(),
+                   {Code::busy, "the environment is at its limit of processes and threads"});
+      forget(*call);
+    }
+    idle_workers_ += is_last ? 1 : 0;
+  }
+}
+
+void StreamServer::run(ServedCall& call) {
+  call.serve([this](Call& request) { return answer(request); });
+  forget(call);
+}
+
+void StreamServer::forget(const ServedCall& call) {
+  const std::lock_guard lock{mutex_};
+  calls_.erase(call.id());
+  call_ended_.notify_all();
+}
+
+Result StreamServer::answer(Call& call) {
+  if (call.operation == wire::Configure::about.name) {
+    const auto session =
+        std::make_shared<Session>(machine_, from_object<wire::Configure>(call.arguments.object()));
+    machine_.events.subscribe(
+        this, [this](const std::string& event) { writer_.send({Type::event, 0, event}); });
+    const std::lock_guard lock{mutex_};
+    session_ = session;
+    return to_object(wire::Configure::Result{session->workspace.working_directory()});
+  }
+  std::unique_lock lock{mutex_};
+  const std::shared_ptr<Session> session = session_;
+  lock.unlock();
+  if (!session) {
+    throw Error{Code::internal, "the first call on a guest stream must be configure"};
+  }
+  return route(*session, call);
+}
+
+void StreamServer::cancel_all() {
+  const std::lock_guard lock{mutex_};
+  for (const auto& [id, call] : calls_) {
+    call->cancel();
+  }
+}
+
+}  // namespace envhost::guest

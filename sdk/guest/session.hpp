@@ -1,0 +1,49 @@
+// How one stream's calls are served: what its `configure` call asked for.
+#pragma once
+
+#include <envhost/limits.hpp>
+
+#include "guest/accounts.hpp"
+#include "guest/files/workspace.hpp"
+#include "wire/configure.hpp"
+
+namespace envhost::guest {
+
+struct Machine;
+
+struct Session {
+  Session(Machine& shared, const wire::Configure& configuration);
+
+  Machine& machine;
+  Accounts accounts;
+  Workspace workspace;
+  StringMap inherited_env;
+  StringMap configured_env;
+  std::string shell;
+};
+
+// All that an operation works with, beside its arguments.
+struct Scope {
+  Session& session;
+  Call& call;
+  Context context;
+  User user;
+
+  [[nodiscard]] Workspace& workspace() const { return session.workspace; }
+
+  [[nodiscard]] std::int64_t output_limit() const {
+    return context.output_limit.value_or(limits::default_output_bytes);
+  }
+
+  // For the operations whose answer is a byte stream.
+  [[nodiscard]] Sink& sink() const {
+    if (call.output == nullptr) {
+      throw Error{Code::invalid_argument, std::string{call.operation} +
+                                              " sends a byte stream, and this caller takes none; "
+                                              "on the command line, give --output"};
+    }
+    return *call.output;
+  }
+};
+
+}  // namespace envhost::guest

@@ -1,0 +1,77 @@
+// The client end of a guest stream: many calls at once over one transport.
+//
+// A guest runs beside untrusted commands, so everything that it sends is bounded and checked.
+#pragma once
+
+#include <envhost/call.hpp>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <unordered_map>
+
+#include "link/transport.hpp"
+#include "wire/frame.hpp"
+
+namespace envhost::link {
+
+class Connection {
+ public:
+  // Called on any thread; they must not call the connection.
+  struct Listener {
+    std::function<void(std::string_view type, const json::object& fields)> on_event;
+    std::function<void(const std::string& reason)> on_loss;  // at most once, and not on close
+  };
+
+  // Waits for the guest's greeting.
+  Connection(std::unique_ptr<Transport> transport, Listener listener, int cancel_fd);
+  ~Connection();
+
+  // Throws `unavailable` if the stream is lost; the call may then have run in part or in full.
+  Result call(const Call& call);
+
+  // Fails the calls in flight.
+  void close(const std::string& reason);
+  [[nodiscard]] bool is_open() const;
+
+ private:
+  class Exchange;
+
+  // What has come for one call and was not yet taken by its thread.
+  struct Inbox {
+    Flag arrived;
+    std::vector<std::pair<wire::Type, std::string>> output;
+    std::size_t output_debt = 0;  // streamed bytes for which no credit went back yet
+    std::size_t input_credit = wire::window;
+    std::string result;
+    std::optional<Error> failure;
+    bool done = false;
+  };
+
+  void await_greeting(int cancel_fd);
+  void send(const wire::Frame& frame);
+  void wait(std::span<pollfd> fds, Deadline deadline, const Inbox& own);
+  void watch_while_idle();
+  void set_idle_watch(std::uint32_t events);
+  void receive(const Inbox* awake);
+  void deliver(const wire::Frame& frame, const Inbox* awake);
+  void lose(const std::string& reason);
+
+  std::unique_ptr<Transport> transport_;
+  Listener listener_;
+  std::mutex write_mutex_;
+  std::mutex read_mutex_;
+  wire::Decoder decoder_;
+
+  mutable std::mutex mutex_;
+  std::unordered_map<std::uint32_t, Inbox*> inboxes_;
+  std::uint32_t last_id_ = 0;
+  std::optional<std::string> end_reason_;
+  bool caller_reads_ = false;
+  std::once_flag loss_told_;
+
+  Fd idle_watch_;
+  std::thread idle_reader_;
+};
+
+}  // namespace envhost::link

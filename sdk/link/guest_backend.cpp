@@ -1,0 +1,164 @@
+#include "link/guest_backend.hpp"
+
+#include "wire/guest_operations.hpp"
+
+namespace envhost::link {
+
+GuestBackend::GuestBackend(const Setup& setup, std::string type, bool auto_start)
+    : Backend{setup}, stopped_{!auto_start} {
+  state_.environment_type = std::move(type);
+  wire::GuestOperations::for_each([this]<class Operation>() { declare<Operation>(); });
+  offer<EnvironmentStatus>([this](auto, Call& call) { return report_status(call); });
+  offer<StartEnvironment>([this](auto, Call& call) { return start_environment(call); });
+  offer<StopEnvironment>([this](auto stop, Call& call) { return stop_environment(stop, call); });
+  offer<Prepare>([this](auto, Call& call) {
+    report_status(call);
+    return Nothing{};
+  });
+}
+
+Result GuestBackend::call(Call& call) {
+  if (call.operation == StartProcess::about.name && call.known_context().last_call &&
+      !outlives_host()) {
+    throw Error{Code::unsupported,
+                "a background process would end together with this one call; start it in an "
+                "environment that stays open, under `envhost serve` or `envhost mcp`"};
+  }
+  Result result = connected(call)->call(call);
+  if (call.operation == ChangeDirectory::about.name) {
+    // Kept here, so that commands do not run elsewhere after a reconnection.
+    std::string directory = from_object<PathResult>(result.object()).path;
+    const std::lock_guard lock{mutex_};
+    state_.working_directory = std::move(directory);
+  }
+  return result;
+}
+
+void GuestBackend::close(Closing /*how*/) { disconnect("the environment was closed"); }
+
+std::shared_ptr<Connection> GuestBackend::connected(const Call& call) {
+  const auto current = [this]() -> std::shared_ptr<Connection> {
+    const std::lock_guard lock{mutex_};
+    if (stopped_) {
+      throw Error{Code::unavailable, "the environment is stopped; call start_environment"};
+    }
+    return state_.status == Status::connected ? connection_ : nullptr;
+  };
+  if (auto connection = current()) {
+    return connection;
+  }
+  const auto lifecycle = lock_lifecycle(call);
+  if (auto connection = current()) {
+    return connection;
+  }
+  disconnect("the guest was replaced");
+  set_status(Status::connecting);
+  try {
+    return open_connection(call);
+  } catch (...) {
+    const Error error = current_error();
+    set_status(error.code() == Code::cancelled ? Status::disconnected : Status::error,
+               error.what());
+    throw;
+  }
+}
+
+std::shared_ptr<Connection> GuestBackend::open_connection(const Call& call) {
+  Guest guest = connect(call);
+  if (const std::string directory = state().working_directory; !directory.empty()) {
+    guest.configuration.working_directory = directory;
+  }
+  Connection::Listener listener{
+      .on_event =
+          [this](std::string_view type, const json::object& fields) {
+            // A guest may not pass its events off as another layer's.
+            if (type == ProcessExited::type) {
+              setup().emit(type, to_object(from_object<ProcessExited>(fields)));
+            }
+          },
+      .on_loss = [this](const std::string& reason) { set_status(Status::disconnected, reason); }};
+  auto connection =
+      std::make_shared<Connection>(std::move(guest.transport), std::move(listener), call.cancel_fd);
+  const Result answer = connection->call(call.nested(std::move(guest.configuration)));
+  auto configured = from_object<wire::Configure::Result>(answer.object());
+  {
+    const std::lock_guard lock{mutex_};
+    connection_ = connection;
+    state_.working_directory = std::move(configured.working_directory);
+  }
+  set_status(Status::connected);
+  if (!connection->is_open()) {
+    throw Error{Code::unavailable, "the guest ended as soon as it had started"};
+  }
+  return connection;
+}
+
+std::unique_lock<std::timed_mutex> GuestBackend::lock_lifecycle(const Call& call) {
+  std::unique_lock lock{lifecycle_mutex_, std::defer_lock};
+  while (!lock.try_lock_for(std::chrono::milliseconds{50})) {
+    call.throw_if_cancelled();
+  }
+  return lock;
+}
+
+void GuestBackend::disconnect(const std::string& reason) {
+  std::unique_lock lock{mutex_};
+  const std::shared_ptr<Connection> connection = std::move(connection_);
+  lock.unlock();
+  if (connection) {
+    connection->close(reason);
+    set_status(Status::disconnected, reason);
+  }
+}
+
+void GuestBackend::set_status(Status status, std::optional<std::string> message) {
+  const std::lock_guard lock{mutex_};
+  if (status == Status::disconnected && state_.status == status) {
+    return;
+  }
+  state_.status = status;
+  state_.message = std::move(message);
+  setup().emit(StatusEvent::type, to_object(static_cast<StatusEvent&>(state_)));
+}
+
+EnvironmentState GuestBackend::state() const {
+  const std::lock_guard lock{mutex_};
+  return state_;
+}
+
+// Finishes the first start, so that the answer is of use. It does not revive what has ended.
+EnvironmentState GuestBackend::report_status(const Call& call) {
+  const Status status = state().status;
+  if (status == Status::initializing || status == Status::connecting) {
+    try {
+      connected(call);
+    } catch (const Error&) {
+      call.throw_if_cancelled();  // any other failure is in the state
+    }
+  }
+  return state();
+}
+
+EnvironmentState GuestBackend::start_environment(const Call& call) {
+  {
+    const std::lock_guard lock{mutex_};
+    stopped_ = false;
+  }
+  connected(call);
+  return state();
+}
+
+EnvironmentState GuestBackend::stop_environment(const StopEnvironment& request, const Call& call) {
+  const auto lifecycle = lock_lifecycle(call);
+  {
+    const std::lock_guard lock{mutex_};
+    stopped_ = true;
+  }
+  const std::string reason = "the environment was stopped";
+  disconnect(reason);
+  stop(call, request.remove);
+  set_status(Status::disconnected, reason);
+  return state();
+}
+
+}  // namespace envhost::link

@@ -1,0 +1,37 @@
+// The first call on every guest stream.
+#pragma once
+
+#include <envhost/operation.hpp>
+
+namespace envhost::wire {
+
+struct Configure {
+  static constexpr About about{.name = "configure",
+                               .summary = "Tell the guest how to serve this stream.",
+                               .audience = Audience::internal};
+
+  std::string workspace;
+  bool beneath_workspace = true;
+  std::optional<std::string> working_directory;
+  StringMap env;
+  std::optional<std::string> shell;
+  std::optional<std::string> user;
+  std::vector<std::string> allow_users;
+
+  void fields(auto& field) {
+    field.required("workspace", workspace, "Made if missing.");
+    field.optional("beneathWorkspace", beneath_workspace, "File operations cannot leave it.");
+    field.optional("workingDirectory", working_directory, "Where an earlier stream left off.");
+    field.optional("env", env);
+    field.optional("shell", shell);
+    field.optional("user", user, "Whom calls act as by default; else the guest's own user.");
+    field.optional("allowUsers", allow_users);
+  }
+
+  struct Result {
+    std::string working_directory;
+    void fields(auto& field) { field.required("workingDirectory", working_directory); }
+  };
+};
+
+}  // namespace envhost::wire

@@ -1,0 +1,23 @@
+// The operations that the guest answers. Its routing table and the backends' descriptions both
+// come from this list.
+#pragma once
+
+#include <envhost/operations/archives.hpp>
+#include <envhost/operations/folders.hpp>
+#include <envhost/operations/processes.hpp>
+#include <envhost/operations/search.hpp>
+
+namespace envhost::wire {
+
+template <class... Operations>
+struct OperationList {
+  static void for_each(const auto& visit) { (visit.template operator()<Operations>(), ...); }
+};
+
+using GuestOperations =
+    OperationList<ExecuteCommand, SignalCommand, StartProcess, ProcessStatus, ProcessOutput,
+                  WriteToProcess, TerminateProcess, ListProcesses, ResizeProcess, ReadFile,
+                  WriteFile, EditFile, ListFiles, StatFile, DeleteFile, MoveFile, MakeDirectory,
+                  ChangeDirectory, FindFiles, SearchFiles, ExportArchive, ImportArchive>;
+
+}  // namespace envhost::wire

@@ -5,10 +5,6 @@ add_custom_target(envhost_tests)
 
 add_library(envhost_test_main STATIC main.cpp)
 target_include_directories(envhost_test_main PUBLIC .)
-target_compile_definitions(envhost_test_main PUBLIC
-  ENVHOST_PROGRAM_DIR="${ENVHOST_PROGRAM_DIR}"
-  ENVHOST_GUEST_DIR="${ENVHOST_GUEST_DIR}"
-  ENVHOST_PLUGIN_DIR="${ENVHOST_PLUGIN_DIR}")
 target_link_libraries(envhost_test_main PUBLIC Boost::unit_test_framework envhost_sdk)
 
 # envhost_add_test_program(NAME SOURCES...) builds a Boost.Test program. Optimising the tests
@@ -23,5 +19,13 @@ endfunction()
 add_subdirectory(support)
 add_subdirectory(backend)
 add_subdirectory(bench)
-add_subdirectory(host)
 add_subdirectory(sdk)
+
+# For host/ alone: a file that uses one of these misses the compiler cache in a new checkout.
+# support/machine.hpp finds the same folders at run time.
+set_property(DIRECTORY PROPERTY COMPILE_DEFINITIONS
+  ENVHOST_PROGRAM_DIR="${ENVHOST_PROGRAM_DIR}"
+  ENVHOST_GUEST_DIR="${ENVHOST_GUEST_DIR}"
+  ENVHOST_PLUGIN_DIR="${ENVHOST_PLUGIN_DIR}")
+add_subdirectory(host)
+set_property(DIRECTORY PROPERTY COMPILE_DEFINITIONS)

@@ -156,7 +156,7 @@ class List final : public Command {
   void declare(Options& options) override {
     options.flag("-R,--recursive", request_.recursive, "Also what lies deeper");
     options.flag("-a,--all", request_.include_hidden, "Also names that start with a dot");
-    options.flag("-l,--long", detailed_, "Also the mode, size and time");
+    options.flag("-l,--long", detailed_, "Also the size and time");
   }
 
   int run(Invocation& invocation, const Words& words) override {
@@ -185,7 +185,7 @@ class List final : public Command {
     if (!detailed_) {
       return {name};
     }
-    return {entry.mode.value_or("-"), std::to_string(entry.size), entry.modified,
+    return {std::to_string(entry.size), entry.modified,
             entry.target ? name + " -> " + *entry.target : name};
   }
 

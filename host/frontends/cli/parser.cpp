@@ -153,6 +153,10 @@ void parse(std::vector<std::string> arguments, const Commands& commands, Parsed&
     app.exit(request, text);
     print(text.str());
     return;
+  } catch (const CLI::ArgumentMismatch& error) {
+    parsed.command = chosen_command(app, commands);
+    const std::string message = error.what();  // "--lines: 1 required N missing"
+    throw Error{Code::invalid_argument, message.substr(0, message.find(':')) + " needs a value"};
   } catch (const std::runtime_error& error) {
     parsed.command = chosen_command(app, commands);
     throw Error{Code::invalid_argument, error.what()};

@@ -98,9 +98,10 @@ class Shell final : public Command {
   }
 
   int run(Invocation& invocation, const Words& /*words*/) override {
-    start_.command = "if command -v bash >/dev/null 2>&1; then exec bash -i; else exec sh -i; fi";
+    start_.command = "if command -v bash >/dev/null 2>&1; then exec bash; else exec sh; fi";
     start_.env["TERM"] = variable("TERM").value_or("xterm");
-    start_.pty = true;
+    // A terminal can lose the end of piped input, and the shell would then wait for ever.
+    start_.pty = ::isatty(STDIN_FILENO) != 0;
     const std::string id = invocation.call(with_terminal_size(start_), {context_}).process_id;
 
     const SignalWatch resizes{{SIGWINCH}, [&](int /*signal*/) {

@@ -1,0 +1,108 @@
+"""The command line, as a person at a terminal uses it."""
+
+import fcntl
+import os
+import select
+import signal
+import struct
+import subprocess
+import termios
+
+import pytest
+
+
+class Terminal:
+    def __init__(self, command, folder):
+        self.master, self.slave = os.openpty()
+        self.resize(30, 100)
+        self.first_mode = self.mode()
+        self.unread = b""
+        self.process = subprocess.Popen(
+            ["env", "--default-signal", "setsid", "--ctty", *command],
+            stdin=self.slave,
+            stdout=self.slave,
+            stderr=self.slave,
+            cwd=folder,
+            env={**os.environ, "TERM": "vt100", "HOME": str(folder)},
+        )
+
+    def mode(self):
+        return termios.tcgetattr(self.slave)
+
+    def resize(self, rows, columns):
+        fcntl.ioctl(self.master, termios.TIOCSWINSZ, struct.pack("HHHH", rows, columns, 0, 0))
+
+    def type(self, keys):
+        os.write(self.master, keys)
+
+    def expect(self, text):
+        while text not in self.unread:
+            assert select.select([self.master], [], [], 30)[0], (text, self.unread)
+            self.unread += os.read(self.master, 4096)
+        self.unread = self.unread.split(text, 1)[1]
+
+    def close(self):
+        self.process.kill()
+        self.process.wait()
+        os.close(self.master)
+        os.close(self.slave)
+
+
+@pytest.fixture
+def open_terminal(envhost_program, tmp_path):
+    terminals = []
+
+    def run(*arguments):
+        terminals.append(Terminal([envhost_program, *arguments], tmp_path))
+        return terminals[-1]
+
+    yield run
+    for terminal in terminals:
+        terminal.close()
+
+
+@pytest.fixture
+def shell(open_terminal):
+    terminal = open_terminal("shell")
+    terminal.type(b'echo "$TERM $(stty size)"\n')
+    terminal.expect(b"vt100 30 100")
+    assert terminal.mode() != terminal.first_mode
+    return terminal
+
+
+def test_the_shell_gives_its_exit_code_and_the_terminal_back(shell):
+    shell.type(b"exit 5\r")
+    assert shell.process.wait(30) == 5
+    assert shell.mode() == shell.first_mode
+
+
+def test_a_terminated_shell_gives_the_terminal_back(shell):
+    shell.process.terminate()
+    assert shell.process.wait(30) == 128 + signal.SIGTERM
+    assert shell.mode() == shell.first_mode
+
+
+def test_ctrl_c_ends_the_job_and_not_the_shell(shell):
+    shell.type(b"sh -c 'echo $((6 * 7))x; exec sleep 600'\r")
+    shell.expect(b"42x")
+    shell.type(b"\x03")
+    shell.expect(b"^C")
+    shell.type(b"echo code $?\r")
+    shell.expect(b"code 130")
+
+
+def test_the_shell_follows_the_window_size(shell):
+    shell.resize(41, 131)
+    shell.type(b"until [ \"$(stty size)\" = '41 131' ]; do sleep 0.02; done; echo $((6 * 7))x\r")
+    shell.expect(b"42x")
+
+
+def test_a_slow_call_shows_progress_until_ctrl_c(open_terminal, envhost_program, tmp_path):
+    plugins = envhost_program.parents[1] / "test-lib" / "plugins"
+    if not (plugins / "mirror.so").exists():
+        pytest.skip("this program has no test plugins beside it: build the target core_tests")
+    (tmp_path / "a.toml").write_text(f"plugin_path = ['{plugins}']\npipeline = ['mirror']")
+    terminal = open_terminal("-c", "a.toml", "call", "hold")
+    terminal.expect(b"[##########          ] 50% holding")
+    terminal.type(b"\x03")
+    assert terminal.process.wait(30) == 130

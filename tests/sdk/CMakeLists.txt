@@ -1,0 +1,3 @@
+envhost_add_test_program(sdk_tests connection_test.cpp guest_text_test.cpp wire_test.cpp)
+target_link_libraries(sdk_tests PRIVATE envhost_guest_parts envhost_link)
+add_test(NAME sdk COMMAND sdk_tests)

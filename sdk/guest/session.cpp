@@ -1,5 +1,7 @@
 #include "guest/session.hpp"
 
+#include "guest/process/find_program.hpp"
+
 namespace envhost::guest {
 namespace {
 
@@ -15,22 +17,7 @@ StringMap own_environment() {
   return variables;
 }
 
-// Looked up once, not for each command. Empty if there is no such program.
-std::string find_program(const std::string& name, const std::string& search_path) {
-  if (name.find('/') != std::string::npos) {
-    return ::access(name.c_str(), X_OK) == 0 ? name : std::string{};
-  }
-  const std::string folders = search_path + ":/bin:/usr/bin:";
-  for (std::size_t at = 0, end = 0; (end = folders.find(':', at)) != std::string::npos;
-       at = end + 1) {
-    std::string candidate = folders.substr(at, end - at) + '/' + name;
-    if (folders[at] == '/' && ::access(candidate.c_str(), X_OK) == 0) {
-      return candidate;
-    }
-  }
-  return {};
-}
-
+// Looked up once, not for each command.
 std::string choose_shell(const std::optional<std::string>& wanted, const std::string& search_path) {
   std::string shell = find_program(wanted.value_or("bash"), search_path);
   if (shell.empty() && wanted) {
@@ -48,6 +35,6 @@ Session::Session(Machine& shared, const wire::Configure& configuration)
       workspace{configuration, accounts.usual()},
       inherited_env{own_environment()},
       configured_env{configuration.env},
-      shell{choose_shell(configuration.shell, inherited_env.at("PATH"))} {}
+      shell{choose_shell(configuration.shell, inherited_env.at("PATH") + ":/bin:/usr/bin")} {}
 
 }  // namespace envhost::guest

@@ -13,6 +13,7 @@
 
 #include "guest/process/descendants.hpp"
 #include "guest/process/fd_passing.hpp"
+#include "guest/process/find_program.hpp"
 #include "guest/process/keeper_protocol.hpp"
 
 namespace envhost::guest {
@@ -94,6 +95,13 @@ std::optional<pid_t> start(Order& order) {
     outcome = become_command(order);
     cause = errno;
     ::_exit(127);
+  }
+  // execvp also says EACCES when it merely could not search some folder of PATH.
+  if (const char* search_path = std::getenv("PATH");
+      outcome == Kind::cannot_execute && cause == EACCES && search_path != nullptr &&
+      std::strchr(order.argv[0], '/') == nullptr &&
+      find_program(order.argv[0], search_path, F_OK).empty()) {
+    cause = ENOENT;
   }
   environ = own_environment;
   if (pid < 0) {

@@ -40,7 +40,8 @@ std::string script_for(const ExecuteCommand& request, const Scope& scope) {
     command += shell_quoted(word) + ' ';
   }
   // `command` keeps a syntax error from ending a POSIX shell.
-  return "for _ in 1; do " + text + "command eval " + shell_quoted(' ' + command) +
+  // After one, bash misreads a keyword unless an empty line comes first.
+  return "\nfor _ in 1; do " + text + "command eval " + shell_quoted(' ' + command) +
          "; done <&7 7<&- 8>&-; { command echo $? >&8; } 2>/dev/null\n";
 }
 

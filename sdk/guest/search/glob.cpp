@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <envhost/error.hpp>
+#include <envhost/utf8.hpp>
 #include <optional>
+#include <set>
 #include <tuple>
 
 namespace envhost::guest {
@@ -13,6 +15,33 @@ namespace {
 constexpr auto none = std::string_view::npos;
 constexpr std::size_t longest_pattern = 4096;
 constexpr std::size_t most_alternatives = 1024;
+
+// fnmatch knows only bytes in a static program, so each wide character gets a byte of its own, in
+// their order, which keeps ? and ranges right.
+void narrow_characters(std::string& pattern, std::string& name) {
+  const auto for_each_wide = [](std::string& text, const auto& visit) {
+    for (std::size_t at = 0; at < text.size(); ++at) {
+      if (static_cast<unsigned char>(text[at]) >= 0x80) {
+        const std::size_t size = utf8::first_sequence(std::string_view{text}.substr(at)).valid;
+        at += visit(text, at, std::max<std::size_t>(size, 1)) - 1;
+      }
+    }
+  };
+  std::set<std::string> wide;
+  for (std::string* text : {&pattern, &name}) {
+    for_each_wide(*text, [&](const std::string& whole, std::size_t at, std::size_t size) {
+      wide.insert(whole.substr(at, size));
+      return size;
+    });
+  }
+  for (std::string* text : {&pattern, &name}) {
+    for_each_wide(*text, [&](std::string& whole, std::size_t at, std::size_t size) {
+      const auto rank = std::distance(wide.begin(), wide.find(whole.substr(at, size)));
+      whole.replace(at, size, 1, static_cast<char>(0x80 + std::min<std::ptrdiff_t>(rank, 0x7F)));
+      return std::size_t{1};
+    });
+  }
+}
 
 bool name_matches(const std::string& pattern, std::string_view name) {
   // Most patterns are a plain name or *.ending.
@@ -23,7 +52,10 @@ bool name_matches(const std::string& pattern, std::string_view name) {
   if (special == 0 && pattern[0] == '*') {
     return name.ends_with(std::string_view{pattern}.substr(1));
   }
-  return ::fnmatch(pattern.c_str(), std::string{name}.c_str(), 0) == 0;
+  std::string narrow_pattern = pattern;
+  std::string narrow_name{name};
+  narrow_characters(narrow_pattern, narrow_name);
+  return ::fnmatch(narrow_pattern.c_str(), narrow_name.c_str(), 0) == 0;
 }
 
 std::string_view take_name(std::string_view& path) {

@@ -28,6 +28,10 @@ class Local final : public link::GuestBackend {
       throw Error{Code::unavailable, "the guest program " + in_quotes(program) +
                                          " is missing; build or install envhost again"};
     }
+    if (::access(setup().workspace.c_str(), F_OK) != 0 && errno == ENOENT) {
+      setup().log(LogLevel::warning,
+                  "making the workspace " + in_quotes(setup().workspace) + ", which did not exist");
+    }
     return {.transport = link::start_program({.argv = {program, "stdio"}, .errors = STDERR_FILENO}),
             .configuration = settings_.configuration(setup().workspace)};
   }

@@ -127,6 +127,34 @@ BOOST_AUTO_TEST_CASE(an_absolute_link_within_the_workspace_is_followed) {
   BOOST_TEST(read("link/f") == "in");
 }
 
+BOOST_AUTO_TEST_CASE(a_refused_delete_or_move_changes_nothing) {
+  sh("mkdir -p d/s");
+  for (const char* path : {"d/.", "d/s/..", "d/s/../"}) {
+    BOOST_TEST(attempt("delete_file", {{"path", path}}).code == "invalid_argument");
+    BOOST_TEST(attempt("move_file", {{"path", path}, {"destination", "e"}}).code ==
+               "invalid_argument");
+  }
+  BOOST_TEST(attempt("move_file", {{"path", "d"}, {"destination", "d/x/y"}}).code ==
+             "invalid_argument");
+  BOOST_TEST(sh("find .") == ".\n./d\n./d/s\n");
+}
+
+BOOST_AUTO_TEST_CASE(a_path_that_names_a_folder_never_reaches_a_file) {
+  sh("echo z > z; echo c > c");
+  BOOST_TEST(attempt("delete_file", {{"path", "z/"}}).code == "not_directory");
+  BOOST_TEST(attempt("write_file", {{"path", "n/."}, {"content", ""}}).code == "is_directory");
+  BOOST_TEST(
+      attempt("move_file", {{"path", "c"}, {"destination", "z/"}, {"overwrite", true}}).code ==
+      "is_directory");
+  BOOST_TEST(sh("ls; cat z") == "c\nz\nz\n");
+}
+
+BOOST_AUTO_TEST_CASE(a_move_onto_a_hard_link_takes_the_old_name_away) {
+  sh("echo x > a; ln a b");
+  call("move_file", {{"path", "a"}, {"destination", "b"}, {"overwrite", true}});
+  BOOST_TEST(sh("ls") == "b\n");
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 bool is_local(boost::unit_test::test_unit_id /*suite*/) {

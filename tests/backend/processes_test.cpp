@@ -236,6 +236,29 @@ BOOST_AUTO_TEST_CASE(an_unknown_id_is_not_found) {
   check("resize_process", {{"rows", 1}, {"columns", 1}});
 }
 
+BOOST_AUTO_TEST_CASE(a_terminal_takes_a_long_line_whole_and_a_later_close_ends_it) {
+  const std::string id = start("stty -echo; echo ready; wc -c", {{"pty", true}});
+  wait_for_output(id, "ready");
+  call("write_to_process", {{"processId", id}, {"input", std::string(10'000, 'x')}});
+  call("write_to_process", {{"processId", id}, {"input", ""}, {"close", true}});
+  ENVHOST_TEST_CONTAINS(wait_for_exit(id).text("stdout"), "10000");
+}
+
+BOOST_AUTO_TEST_CASE(a_terminal_outlasts_a_moment_with_no_descriptor_open) {
+  const std::string id =
+      start("exec </dev/null >/dev/null 2>&1; sleep .1; echo Password: >/dev/tty", {{"pty", true}});
+  ENVHOST_TEST_CONTAINS(wait_for_exit(id).text("stdout"), "Password:");
+}
+
+BOOST_AUTO_TEST_CASE(a_wait_for_output_covers_children_that_outlive_the_process) {
+  const std::string id = start("(while [ ! -e go ]; do sleep .05; done; sleep .1; echo later) &");
+  wait_until("its end",
+             [&] { return !call("process_status", {{"processId", id}}).flag("running"); });
+  write("go", "");
+  BOOST_TEST(call("process_output", {{"processId", id}, {"waitMs", 30'000}}).text("stdout") ==
+             "later\n");
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace envhost::test

@@ -103,6 +103,11 @@ BOOST_AUTO_TEST_CASE(results_come_in_pages) {
   BOOST_TEST(!call("search_files", {{"pattern", "x"}, {"limit", 6}}).flag("hasMore"));
 }
 
+BOOST_AUTO_TEST_CASE(ignore_rules_stop_at_a_submodule_and_take_no_dot_paths) {
+  sh("mkdir sub; touch sub/.git sub/k.log a.log a.txt; printf '*.log\\n./a.txt\\n' > .gitignore");
+  BOOST_TEST(call("find_files", {{"pattern", "*.{log,txt}"}}).joined("paths") == "a.txt sub/k.log");
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace envhost::test

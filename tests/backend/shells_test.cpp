@@ -96,6 +96,20 @@ BOOST_AUTO_TEST_CASE(the_id_stays_usable_after_cancelling) {
   BOOST_TEST(output_of("echo again") == "again\n");
 }
 
+BOOST_AUTO_TEST_CASE(a_timeout_inside_a_function_runs_nothing_more) {
+  const Reply reply =
+      run("f() { sleep 60; touch late; }; f; touch later", {{"shellId", "s"}, {"timeoutMs", 300}});
+  BOOST_TEST(reply.text("status") == "timeout");
+  BOOST_TEST(run("ls", {{"shellId", "s"}}).text("stdout") == "");
+}
+
+BOOST_AUTO_TEST_CASE(set_e_ends_the_shell_only_where_a_script_would_end) {
+  run("set -e; kept=1", {{"shellId", "s"}});
+  BOOST_TEST(run("test -f missing && echo found", {{"shellId", "s"}}).number("exitCode") == 1);
+  BOOST_TEST(run("echo $kept", {{"shellId", "s"}}).text("stdout") == "1\n");
+  BOOST_TEST(run("false; echo on", {{"shellId", "s"}}).flag("shellEnded"));
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace envhost::test

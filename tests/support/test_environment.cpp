@@ -138,6 +138,8 @@ TestEnvironment::TestEnvironment(const TestOptions& options)
     : workspace_{options.workspace_parent} {
   // As the envhost program does.
   std::signal(SIGPIPE, SIG_IGN);
+  // The warning that it makes the workspace would drown the results.
+  ::setenv("ENVHOST_LOG", "error", 0);
   environment_ = std::make_unique<host::Environment>(host::load_pipeline(
       {.settings_file = settings_file(options),
        .workspace = workspace_.path() + "/workspace",

@@ -172,6 +172,7 @@ class List final : public Command {
       return 0;
     }
     std::vector<std::vector<std::string>> rows;
+    rows.reserve(all.entries.size());
     for (const FileEntry& entry : all.entries) {
       rows.push_back(row_of(entry));
     }

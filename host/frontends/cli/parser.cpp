@@ -70,7 +70,8 @@ void declare_globals(CLI::App& app, Globals& globals) {
   options.text("-c,--config", "FILE", globals.choice.settings_file, "The settings file");
   options.text("--pipeline", "NAME", globals.choice.name, "A named pipeline from the settings");
   options.text("--workspace", "DIR", globals.choice.workspace, "Work in this folder");
-  options.text("--session", "ID", globals.session, "The session to continue (default: default)");
+  options.text("--session", "ID", globals.session,
+               "Names the checkpoint history (default: default)");
   options.flag("--json", globals.json, "Print results and errors as JSON");
 }
 

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 #include <envhost/timestamp.hpp>
+#include <filesystem>
 
 #include "guest/files/directory.hpp"
 #include "guest/files/distant_move.hpp"
@@ -37,12 +38,18 @@ FileEntry entry_for(int parent, const std::string& name, const struct stat& stat
           .target = S_ISLNK(status.st_mode) ? read_link(parent, name) : std::nullopt};
 }
 
-void check_not_top(const Location& location, const Scope& scope, const char* verb) {
-  if (location.name == "." || location.path == scope.workspace().path()) {
-    throw Error{Code::invalid_argument, std::string{"cannot "} + verb + " " +
-                                            in_quotes(location.path) +
-                                            " itself; name a file or folder inside it"};
+// Finds what is to be deleted or moved away. As with rm and mv, a path that ends in . or .. is more
+// likely a slip than a wish to lose that whole folder.
+Location find_removable(const std::string& path, const Scope& scope, const std::string& verb) {
+  Location location = scope.workspace().find(path, the_link_itself);
+  const std::string bare = '/' + path.substr(0, path.find_last_not_of('/') + 1);
+  if (location.name == "." || location.path == scope.workspace().path() || bare.ends_with("/.") ||
+      bare.ends_with("/..")) {
+    throw Error{Code::invalid_argument,
+                "cannot " + verb + ' ' + in_quotes(path) +
+                    ": name a file or folder inside the workspace, with no . or .. at the end"};
   }
+  return location;
 }
 
 }  // namespace
@@ -88,8 +95,7 @@ StatFile::Result answer(const StatFile& request, Scope& scope) {
 }
 
 DeleteFile::Result answer(const DeleteFile& request, Scope& scope) {
-  const Location location = scope.workspace().find(request.path, the_link_itself);
-  check_not_top(location, scope, "delete");
+  const Location location = find_removable(request.path, scope, "delete");
   remove_tree(location.parent.get(), location.name, request.path);
   return {scope.workspace().shown(location.path)};
 }
@@ -97,26 +103,40 @@ DeleteFile::Result answer(const DeleteFile& request, Scope& scope) {
 MoveFile::Result answer(const MoveFile& request, Scope& scope) {
   const std::string attempt =
       "cannot move " + in_quotes(request.path) + " to " + in_quotes(request.destination);
-  const Location from = scope.workspace().find(request.path, the_link_itself);
-  check_not_top(from, scope, "move");
-  if (!stat_at(from.parent.get(), from.name)) {
+  const Location from = find_removable(request.path, scope, "move");
+  const std::optional<struct stat> moved = stat_at(from.parent.get(), from.name);
+  if (!moved) {
     throw system_failure(attempt);
+  }
+  if (names_a_folder(request.destination) && !S_ISDIR(moved->st_mode)) {
+    throw Error{Code::is_directory, attempt + ": that names a folder; add the file's name"};
+  }
+  // Before any folder is made for it.
+  const auto destination =
+      std::filesystem::path{scope.workspace().working_directory()} / request.destination;
+  if (destination.lexically_normal().native().starts_with(from.path + '/')) {
+    throw Error{Code::invalid_argument, attempt + ": it cannot go inside itself"};
   }
   const Location to = scope.workspace().find(request.destination,
                                              {.follow_last_link = false, .make_parents = true});
   const auto lock = lock_file_changes();
-  if (!request.overwrite && stat_at(to.parent.get(), to.name)) {
+  const std::optional<struct stat> replaced = stat_at(to.parent.get(), to.name);
+  if (replaced && !request.overwrite) {
     throw Error{Code::already_exists,
                 attempt + ": that exists; give a new path, name included, or set overwrite"};
   }
   if (::renameat(from.parent.get(), from.name.c_str(), to.parent.get(), to.name.c_str()) != 0) {
     if (errno == EXDEV) {
       move_across_file_systems(from, to, scope.call);
-    } else if (errno == EINVAL) {
-      throw Error{Code::invalid_argument, attempt + ": a folder cannot go inside itself"};
     } else {
       throw system_failure(attempt);
     }
+  }
+  // Between two hard links to one file, rename does nothing.
+  if (replaced && replaced->st_ino == moved->st_ino && replaced->st_dev == moved->st_dev &&
+      !S_ISDIR(moved->st_mode) && moved->st_nlink > 1 &&
+      ::strcasecmp(from.path.c_str(), to.path.c_str()) != 0) {
+    remove_tree(from.parent.get(), from.name, request.path);
   }
   return {scope.workspace().shown(to.path)};
 }

@@ -60,17 +60,24 @@ Location Workspace::find(const std::string& path, const Resolution& how) const {
   if ((path == "~" || path.starts_with("~/")) && !owner_.home.empty()) {
     absolute.replace(0, 1, owner_.home);
   } else if (!path.starts_with('/')) {
-    absolute = join_path(working_directory(), path);
+    const std::string directory = working_directory();
+    if (directory != boundary_ && ::access(directory.c_str(), F_OK) != 0 && errno == ENOENT) {
+      throw Error{Code::not_found, "the working directory " + in_quotes(directory) +
+                                       " is gone; call change_directory with " + in_quotes(path_)};
+    }
+    absolute = join_path(directory, path);
   }
-  return resolve_beneath(open_boundary(), boundary_, absolute, how, path);
+  Location location = resolve_beneath(open_boundary(), boundary_, absolute, how, path);
+  if (names_a_folder(path)) {
+    const std::optional<struct stat> status = stat_at(location.parent.get(), location.name);
+    if (status && !S_ISDIR(status->st_mode)) {
+      throw system_failure("cannot reach " + in_quotes(path), ENOTDIR);
+    }
+  }
+  return location;
 }
 
 OpenFolder Workspace::find_directory(const std::string& path) const {
-  if (path == "." && ::access(working_directory().c_str(), F_OK) != 0 &&
-      working_directory() != boundary_) {
-    throw Error{Code::not_found, "the working directory " + in_quotes(working_directory()) +
-                                     " is gone; call change_directory with " + in_quotes(path_)};
-  }
   Location location = find(path);
   Fd folder = open_directory(location.parent.get(), location.name);
   if (!folder) {

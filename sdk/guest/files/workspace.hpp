@@ -14,6 +14,10 @@ struct OpenFolder {
   std::string path;
 };
 
+inline bool names_a_folder(std::string_view path) {
+  return path.ends_with('/') || path.ends_with("/.");
+}
+
 class Workspace {
  public:
   // Makes the folder, for that user, if it is missing.

@@ -24,7 +24,7 @@ std::optional<RegularFile> open_to_change(const Location& location, int access,
 }  // namespace
 
 WriteFile::Result answer(const WriteFile& request, Scope& scope) {
-  if (request.path.ends_with('/')) {
+  if (names_a_folder(request.path)) {
     throw Error{Code::is_directory, in_quotes(request.path) + " names a folder; add a file name"};
   }
   const bool is_base64 = request.encoding == Encoding::base64;

@@ -6,7 +6,6 @@
 #include <thread>
 
 #include "guest/machine.hpp"
-#include "guest/process/terminal.hpp"
 #include "guest/session.hpp"
 
 namespace envhost::guest {
@@ -57,6 +56,7 @@ BackgroundProcess::BackgroundProcess(const StartProcess& request, const Scope& s
     line.env.emplace("TERM", "xterm-256color");
     Terminal terminal = Terminal::open(request.rows, request.columns);
     theirs = {terminal.theirs.duplicate(), terminal.theirs.duplicate(), std::move(terminal.theirs)};
+    their_terminal_ = theirs[0].duplicate();
     input_ = terminal.ours.duplicate();
     output_.emplace(std::move(terminal.ours), Fd{});
   } else {
@@ -110,6 +110,7 @@ void BackgroundProcess::collect(EventHub& events) {
     if (over) {
       job_.reset();
       input_.reset();
+      their_terminal_.reset();
     }
     notify();
   }
@@ -163,11 +164,13 @@ ProcessOutput::Result BackgroundProcess::read(const ProcessOutput& request, std:
                                               bool whole_characters, const Call& call) {
   const Deadline deadline = after_ms(request.wait_ms);
   std::unique_lock lock{mutex_};
+  const bool was_running = summary_.running;
   for (;;) {
     ProcessOutput::Result result =
         read_logs(logs_, request, {limit, whole_characters, /*more_may_come=*/job_ != nullptr});
     static_cast<ProcessState&>(result) = summary_;
-    const bool has_news = !result.out.empty() || !result.err.empty() || !result.running;
+    const bool has_news =
+        !result.out.empty() || !result.err.empty() || !job_ || result.running != was_running;
     if (has_news || !wait(lock, deadline, call)) {
       return result;
     }
@@ -186,19 +189,29 @@ Fd BackgroundProcess::borrow_input() const {
 
 std::int64_t BackgroundProcess::feed(const WriteToProcess& request, const Call& call) {
   const Fd input = borrow_input();
-  std::int64_t size = feed_all({input.get(), request.input, call.input}, call);
+  const auto send = [&](std::string text) {
+    if (has_terminal_) {
+      const std::lock_guard lock{mutex_};
+      text = typist_.keys_for(text, input.get());
+    }
+    feed_all({input.get(), std::move(text), nullptr}, call);
+  };
+  send(request.input);
+  const std::int64_t streamed = feed_all({input.get(), "", call.input}, call);
   if (request.press_enter) {
-    size += feed_all({input.get(), has_terminal_ ? "\r" : "\n", nullptr}, call);
+    send(has_terminal_ ? "\r" : "\n");
   }
-  if (request.close && has_terminal_) {
-    // Ctrl-D ends the input only at the start of a line; before that it sends the line.
-    const bool in_line = !request.press_enter && size > 0 && !request.input.ends_with('\n');
-    feed_all({input.get(), in_line ? "\4\4" : "\4", nullptr}, call);
-  } else if (request.close) {
-    const std::lock_guard lock{mutex_};
-    input_.reset();
+  if (request.close) {
+    std::unique_lock lock{mutex_};
+    if (has_terminal_) {
+      const std::string keys = typist_.end_of_input();
+      lock.unlock();
+      feed_all({input.get(), keys, nullptr}, call);
+    } else {
+      input_.reset();
+    }
   }
-  return size;
+  return std::ssize(request.input) + streamed + (request.press_enter ? 1 : 0);
 }
 
 void BackgroundProcess::resize(const ResizeProcess& request) {

@@ -9,6 +9,7 @@
 #include "guest/process/job.hpp"
 #include "guest/process/output_log.hpp"
 #include "guest/process/pipes.hpp"
+#include "guest/process/terminal.hpp"
 
 namespace envhost::guest {
 
@@ -48,6 +49,8 @@ class BackgroundProcess final : Sink {
   ProcessSummary summary_;
   std::unique_ptr<Job> job_;  // gone once it is over
   Fd input_;
+  Fd their_terminal_;  // held, or the terminal would end whenever no process has it open
+  Typist typist_;
   std::array<OutputLog, 2> logs_;
   std::list<const Flag*> waiting_;
 };

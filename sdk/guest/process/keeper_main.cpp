@@ -90,7 +90,8 @@ std::optional<pid_t> start(Order& order) {
   static volatile int cause;
   outcome = Kind::started;
   char** const own_environment = std::exchange(environ, order.environment.data());
-  const pid_t pid = ::vfork();  // NOLINT(*-vfork): posix_spawn cannot switch users, and is slower
+  // NOLINTNEXTLINE(bugprone-unsafe-functions): posix_spawn cannot switch users, and is slower
+  const pid_t pid = ::vfork();
   if (pid == 0) {
     outcome = become_command(order);
     cause = errno;

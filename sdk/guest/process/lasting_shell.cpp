@@ -14,8 +14,19 @@ namespace {
 
 static_assert(first_extra_fd == 7, "the scripts below name descriptors 7 and 8");
 
-// SIGUSR2 makes the shell drop the rest of a command and keep its state.
-constexpr std::string_view prologue = "trap 'break 999 2>/dev/null' USR2\n";
+// SIGUSR2 makes the shell drop the rest of a command and keep its state. From inside a function,
+// where `local` works and `break` does not reach, the only way out is to exit.
+constexpr std::string_view prologue =
+    "trap '{ command local _ && exit 137; break 999; } 2>/dev/null' USR2\n"
+    "command shopt -s expand_aliases 2>/dev/null\n";
+
+// The empty line: after a syntax error, bash misreads a keyword that comes first. The rest: under
+// `set -e`, eval itself must succeed whenever the shell would have gone on, as after `false && x`.
+constexpr std::string_view before_command =
+    "\n{ __status= __last=; case $- in *e*) __last='\n\n__status=$?';; esac; } 2>/dev/null; "
+    "for _ in 1; do ";
+constexpr std::string_view after_command =
+    "\"$__last\"; done <&7 7<&- 8>&-; { command echo ${__status:-$?} >&8; } 2>/dev/null\n";
 constexpr std::int64_t interrupt_ms = 500;
 constexpr std::size_t most_input = 100 * limits::mib;
 
@@ -40,9 +51,8 @@ std::string script_for(const ExecuteCommand& request, const Scope& scope) {
     command += shell_quoted(word) + ' ';
   }
   // `command` keeps a syntax error from ending a POSIX shell.
-  // After one, bash misreads a keyword unless an empty line comes first.
-  return "\nfor _ in 1; do " + text + "command eval " + shell_quoted(' ' + command) +
-         "; done <&7 7<&- 8>&-; { command echo $? >&8; } 2>/dev/null\n";
+  text += "command eval " + shell_quoted(' ' + command);
+  return std::string{before_command}.append(text).append(after_command);
 }
 
 }  // namespace
@@ -127,6 +137,9 @@ ShellOutcome LastingShell::run(const ExecuteCommand& request, Scope& scope, Sink
     }
     script.reset();
     output_->drain(sink);
+    if (job_->processes(spared).size() > (outcome->shell_ended ? 0 : 1)) {
+      output_->drain_briefly(sink);
+    }
     scope.call.throw_if_cancelled();
     if (!outcome->shell_ended) {
       rest();

@@ -126,7 +126,9 @@ GlobSet::GlobSet(std::string_view pattern) {
   if (pattern.empty() || pattern.size() > longest_pattern) {
     throw Error{Code::invalid_argument, "a glob must have 1 to 4096 bytes, like *.py"};
   }
-  add(std::string{pattern});
+  negated_ = pattern.starts_with('!');
+  pattern.remove_prefix(negated_ ? 1 : 0);
+  add(pattern.ends_with('/') ? std::string{pattern} + "**" : std::string{pattern});
 }
 
 void GlobSet::add(const std::string& pattern) {
@@ -145,7 +147,8 @@ void GlobSet::add(const std::string& pattern) {
 }
 
 bool GlobSet::matches(std::string_view path) const {
-  return std::ranges::any_of(globs_, [&](const Glob& glob) { return glob.matches(path); });
+  return negated_ !=
+         std::ranges::any_of(globs_, [&](const Glob& glob) { return glob.matches(path); });
 }
 
 }  // namespace envhost::guest

@@ -20,7 +20,7 @@ class Glob {
   bool anchored_;
 };
 
-// A glob in which {a,b} stands for either.
+// A glob in which {a,b} stands for either, a/ for all that is in a, and a leading ! for the rest.
 class GlobSet {
  public:
   explicit GlobSet(std::string_view pattern);
@@ -31,6 +31,7 @@ class GlobSet {
   void add(const std::string& pattern);
 
   std::vector<Glob> globs_;
+  bool negated_;
 };
 
 }  // namespace envhost::guest

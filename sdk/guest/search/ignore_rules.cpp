@@ -38,7 +38,11 @@ IgnoreRules IgnoreRules::with(std::string_view text, std::string_view path) cons
     const std::size_t end = std::min(text.find('\n'), text.size());
     const std::string_view line = without_trailing_space(text.substr(0, end));
     text.remove_prefix(std::min(text.size(), end + 1));
-    if (!line.empty() && !line.starts_with('#')) {
+    // To git, "./a" and "a//b" match nothing.
+    const bool is_idle = line.starts_with("./") || line.starts_with("!./") ||
+                         line.find("/./") != std::string_view::npos ||
+                         line.find("//") != std::string_view::npos;
+    if (!line.empty() && !line.starts_with('#') && !is_idle) {
       const bool negated = line.starts_with('!');
       file.rules.push_back({Glob{line.substr(negated ? 1 : 0)}, negated, line.ends_with('/')});
     }

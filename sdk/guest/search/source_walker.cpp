@@ -48,8 +48,8 @@ IgnoreRules SourceWalker::rules_in(const IgnoreRules& outer, int folder,
     return outer;
   }
   // A repository starts afresh, with its private list of exclusions.
-  if (const Fd git = open_directory(folder, ".git")) {
-    const Fd info = open_directory(git.get(), "info");
+  if (stat_at(folder, ".git")) {
+    const Fd info = open_directory(open_directory(folder, ".git").get(), "info");
     return IgnoreRules{}.within(info.get(), path, "exclude").within(folder, path);
   }
   return outer.within(folder, path);

@@ -54,7 +54,7 @@ struct ExecuteCommand : CommandLine {
                    "How much of stdout and stderr together to keep.", {.max = limits::read_bytes});
     field.optional("shellId", shell_id,
                    "Any name. Commands with the same one run in one lasting shell, which keeps its "
-                   "directory, variables and functions.");
+                   "directory, variables and functions, and so cwd and env too.");
     field.optional("encoding", encoding, "Of stdout and stderr in the result.");
   }
 

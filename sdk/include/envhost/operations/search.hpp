@@ -28,7 +28,8 @@ struct FindFiles : SearchScope {
   std::string pattern;
 
   void fields(auto& field) {
-    field.required("pattern", pattern, "A glob with *, **, ?, [a-z] and {a,b}.");
+    field.required("pattern", pattern,
+                   "A glob with *, **, ?, [a-z] and {a,b}; a leading ! inverts it.");
     SearchScope::fields(field);
   }
 
@@ -60,7 +61,8 @@ struct SearchFiles : SearchScope {
       .name = "search_files",
       .summary =
           "Search the contents of files, like grep -rn, and return the matching lines. The pattern "
-          "is literal text unless regex is set. Skips binary files, .git and what .gitignore "
+          "is literal text unless regex is set. Reads UTF-8; skips binary and UTF-16 files, .git "
+          "and what .gitignore "
           "leaves out.",
       .effect = Effect::none,
       .takes_user = true};

@@ -17,7 +17,7 @@ set(ENVHOST_PLUGIN_DIR "${ENVHOST_GUEST_DIR}/plugins")
 find_program(CCACHE ccache)
 if(CCACHE)
   set(CMAKE_C_COMPILER_LAUNCHER "${CCACHE}")
-  set(CMAKE_CXX_COMPILER_LAUNCHER "${CCACHE}")
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros "${CCACHE}")
 endif()
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffunction-sections
@@ -37,3 +37,10 @@ endif()
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Boost 1.81 CONFIG REQUIRED)
+
+# Worth it for a target of more than a few files.
+function(envhost_precompile target)
+  target_precompile_headers(${target} PRIVATE "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/precompiled.hpp"
+                            ${ARGN})
+  target_compile_options(${target} PRIVATE -fpch-preprocess)
+endfunction()

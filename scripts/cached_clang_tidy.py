@@ -31,12 +31,14 @@ class Source:
     directory: str
     command: list[str]
 
+    def flags(self) -> list[str]:
+        return self.command[1 : self.command.index("-o")]
+
     def project_files(self) -> list[Path]:
         """Itself and its headers, bar the system's."""
-        output = self.command.index("-o")
-        command = self.command[:output] + self.command[output + 2 :]
+        command = [self.command[0], *self.flags(), "-MM", str(self.path)]
         rule = subprocess.run(
-            [*command, "-MM"], cwd=self.directory, stdout=subprocess.PIPE, text=True, check=True
+            command, cwd=self.directory, stdout=subprocess.PIPE, text=True, check=True
         ).stdout
         names = re.findall(r"(?:\\ |[^\s\\])+", rule.partition(": ")[2])
         return sorted({Path(self.directory, name.replace("\\ ", " ")).resolve() for name in names})
@@ -46,12 +48,22 @@ class Source:
         return [file for folder in folders if (file := folder / ".clang-tidy").exists()]
 
 
+def without_precompiled(command: str) -> list[str]:
+    """Clang cannot read g++'s precompiled headers, and each file should stand without them."""
+    words = shlex.split(command)
+    if "-Winvalid-pch" in words:
+        start = words.index("-Winvalid-pch")
+        del words[start : start + 3]
+    return [word for word in words if word != "-fpch-preprocess"]
+
+
 def read_sources() -> list[Source]:
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     by_file = {entry["file"]: entry for entry in entries}
     return [
-        Source(Path(file).resolve(), entry["directory"], shlex.split(entry["command"]))
+        Source(Path(file).resolve(), entry["directory"], without_precompiled(entry["command"]))
         for file, entry in by_file.items()
+        if "cmake_pch" not in file
     ]
 
 
@@ -74,7 +86,11 @@ def check(source: Source, wanted: set[Path], version: str) -> str:
     if record.exists():
         return "passed before"
     run = subprocess.run(
-        [TOOL, "-p", BUILD, *OPTIONS, source.path], capture_output=True, text=True, check=False
+        [TOOL, *OPTIONS, source.path, "--", *source.flags()],
+        cwd=source.directory,
+        capture_output=True,
+        text=True,
+        check=False,
     )
     if run.returncode != 0:
         print(run.stdout + run.stderr, end="", flush=True)

@@ -40,7 +40,14 @@ add_library(envhost_guest_parts STATIC
   search/search_operations.cpp
   search/source_walker.cpp
   server/served_call.cpp
-  server/stream_server.cpp)
+  server/stream_server.cpp
+  snapshot/capture_rules.cpp
+  snapshot/file_stamp.cpp
+  snapshot/look.cpp
+  snapshot/snapshot_operations.cpp
+  snapshot/tracked_tree.cpp
+  snapshot/tracker.cpp
+  snapshot/watcher.cpp)
 target_link_libraries(envhost_guest_parts PUBLIC
   envhost_wire "${STATIC_ARCHIVE}" "${STATIC_RE2}" "${STATIC_Z}")
 
@@ -52,3 +59,4 @@ set_target_properties(envhost_guest PROPERTIES
 if(NOT ENVHOST_SANITIZERS)
   target_link_options(envhost_guest PRIVATE -static)
 endif()
+envhost_precompile(envhost_guest_parts)

@@ -15,6 +15,9 @@ struct Machine {
   RunningCommands commands;
   ShellTable shells;
   ProcessTable processes;
+
+  // A lasting shell is a job too, but one that does nothing by itself.
+  [[nodiscard]] bool has_running_commands() const { return Job::count() > LastingShell::count(); }
 };
 
 }  // namespace envhost::guest

@@ -34,6 +34,11 @@ ImportArchive::Result answer(const ImportArchive& request, Scope& scope);
 FindFiles::Result answer(const FindFiles& request, Scope& scope);
 SearchFiles::Result answer(const SearchFiles& request, Scope& scope);
 
+// snapshot/
+ScanWorkspace::Result answer(const ScanWorkspace& request, Scope& scope);
+ReadWorkspace::Result answer(const ReadWorkspace& request, Scope& scope);
+ApplyToWorkspace::Result answer(const ApplyToWorkspace& request, Scope& scope);
+
 // Picks the function by the call's operation.
 Result route(Session& session, Call& call);
 

@@ -5,6 +5,7 @@
 
 #include "guest/accounts.hpp"
 #include "guest/files/workspace.hpp"
+#include "guest/snapshot/tracker.hpp"
 #include "wire/configure.hpp"
 
 namespace envhost::guest {
@@ -20,6 +21,7 @@ struct Session {
   StringMap inherited_env;
   StringMap configured_env;
   std::string shell;
+  Tracker tracker;
 };
 
 // All that an operation works with, beside its arguments.

@@ -6,6 +6,7 @@
 #include <envhost/operations/folders.hpp>
 #include <envhost/operations/processes.hpp>
 #include <envhost/operations/search.hpp>
+#include <envhost/operations/snapshots.hpp>
 
 namespace envhost::wire {
 
@@ -18,6 +19,7 @@ using GuestOperations =
     OperationList<ExecuteCommand, SignalCommand, StartProcess, ProcessStatus, ProcessOutput,
                   WriteToProcess, TerminateProcess, ListProcesses, ResizeProcess, ReadFile,
                   WriteFile, EditFile, ListFiles, StatFile, DeleteFile, MoveFile, MakeDirectory,
-                  ChangeDirectory, FindFiles, SearchFiles, ExportArchive, ImportArchive>;
+                  ChangeDirectory, FindFiles, SearchFiles, ExportArchive, ImportArchive,
+                  ScanWorkspace, ReadWorkspace, ApplyToWorkspace>;
 
 }  // namespace envhost::wire

@@ -95,23 +95,14 @@ class TarReader {
 
   void unpack_link(archive_entry* entry, const Location& location, const std::string& path) const {
     const int parent = location.parent.get();
-    const std::string staged = temporary_name();
-    int outcome = 0;
-    if (const char* linked = archive_entry_hardlink(entry)) {
-      const Location first = locate(linked);
-      outcome = ::linkat(first.parent.get(), first.name.c_str(), parent, staged.c_str(), 0);
-    } else {
+    replace_with_link(parent, location.name, path, [&](const char* staged) {
+      if (const char* linked = archive_entry_hardlink(entry)) {
+        const Location first = locate(linked);
+        return ::linkat(first.parent.get(), first.name.c_str(), parent, staged, 0);
+      }
       const char* target = archive_entry_symlink(entry);
-      outcome = ::symlinkat(target != nullptr ? target : "", parent, staged.c_str());
-    }
-    if (outcome == 0) {
-      outcome = ::renameat(parent, staged.c_str(), parent, location.name.c_str());
-    }
-    const int cause = errno;
-    ::unlinkat(parent, staged.c_str(), 0);
-    if (outcome != 0) {
-      throw system_failure("cannot unpack " + in_quotes(path), cause);
-    }
+      return ::symlinkat(target != nullptr ? target : "", parent, staged);
+    });
   }
 
   void unpack_file(archive_entry* entry, const Location& location, const std::string& path) {

@@ -28,6 +28,18 @@ bool copy_attributes(int from, int to) {
 
 std::string temporary_name() { return ".envhost-" + random_id() + ".tmp"; }
 
+void replace_with_link(int parent, const std::string& name, const std::string& shown,
+                       const std::function<int(const char*)>& make_link) {
+  const std::string staged = temporary_name();
+  const bool worked = make_link(staged.c_str()) == 0 &&
+                      ::renameat(parent, staged.c_str(), parent, name.c_str()) == 0;
+  const int cause = errno;
+  ::unlinkat(parent, staged.c_str(), 0);  // rename also leaves it when both names are one file's
+  if (!worked) {
+    throw system_failure("cannot make the link " + in_quotes(shown), cause);
+  }
+}
+
 std::unique_lock<std::mutex> lock_file_changes() {
   static std::mutex mutex;
   return std::unique_lock{mutex};

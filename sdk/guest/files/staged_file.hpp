@@ -1,6 +1,7 @@
 // New contents for a file, written beside it and put in its place only when complete.
 #pragma once
 
+#include <functional>
 #include <mutex>
 
 #include "guest/files/regular_file.hpp"
@@ -9,6 +10,11 @@ namespace envhost::guest {
 
 // A name for something on its way to another.
 std::string temporary_name();
+
+// Puts a link under `name` in one step. `make_link` makes it under the name that it is given, and
+// returns as a system call does.
+void replace_with_link(int parent, const std::string& name, const std::string& shown,
+                       const std::function<int(const char*)>& make_link);
 
 // Held from reading a file to replacing it, so that no change is lost to another call's.
 std::unique_lock<std::mutex> lock_file_changes();

@@ -86,6 +86,13 @@ OpenFolder Workspace::find_directory(const std::string& path) const {
   return {std::move(folder), std::move(location.path)};
 }
 
+Fd Workspace::open_top() const {
+  if (::access(path_.c_str(), F_OK) != 0 && errno == ENOENT) {
+    make(path_);
+  }
+  return Fd::checked(open_directory(AT_FDCWD, path_).release(), "cannot open the workspace");
+}
+
 std::string Workspace::shown(const std::string& path) const {
   const std::lock_guard lock{mutex_};
   if (path == working_directory_) {

@@ -31,6 +31,8 @@ class Workspace {
   [[nodiscard]] Location find(const std::string& path, const Resolution& how = {}) const;
   // Open for listing.
   [[nodiscard]] OpenFolder find_directory(const std::string& path) const;
+  // The workspace itself, whatever the working directory is.
+  [[nodiscard]] Fd open_top() const;
 
   // How results name an absolute path: from the working directory, if it lies beneath that.
   [[nodiscard]] std::string shown(const std::string& path) const;

@@ -3,6 +3,7 @@
 
 #include <atomic>
 
+#include "guest/process/counted.hpp"
 #include "guest/process/keeper_pool.hpp"
 #include "guest/process/launch.hpp"
 
@@ -15,11 +16,9 @@ struct Exit {
 };
 
 // One thread follows it; any may signal or kill it.
-class Job {
+class Job : public Counted<Job> {
  public:
   Job(KeeperPool& pool, const Launch& launch);
-  Job(const Job&) = delete;
-  Job& operator=(const Job&) = delete;
   // Kills whatever is left.
   ~Job();
 

@@ -18,7 +18,7 @@ struct ShellOutcome {
   bool shell_ended = false;
 };
 
-class LastingShell {
+class LastingShell : public Counted<LastingShell> {
  public:
   explicit LastingShell(const Scope& scope);
   // What an ended shell has started lives on.

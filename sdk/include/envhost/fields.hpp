@@ -11,6 +11,7 @@
 //
 // A field is a bool, std::int64_t, double, std::string, json::object, an enum made with
 // BOOST_DESCRIBE_ENUM, another such struct, or a std::optional, vector or map of one.
+// A type can also bring its own conversions, as ByteSize does.
 // schema.hpp makes the JSON Schema from the same list.
 #pragma once
 
@@ -131,6 +132,8 @@ json::value to_json(T& value) {
     return members;
   } else if constexpr (std::is_enum_v<T>) {
     return boost::describe::enum_to_string(value, "");
+  } else if constexpr (requires { value.to_tree(); }) {
+    return value.to_tree();
   } else if constexpr (requires(FieldWriter writer) { value.fields(writer); }) {
     return to_object(value);
   } else {
@@ -175,6 +178,8 @@ void from_json(const json::value& tree, T& value, std::string_view name, const R
   } else if constexpr (std::is_same_v<T, json::object>) {
     expect(tree.is_object(), "an object");
     value = tree.get_object();
+  } else if constexpr (requires { T::from_tree(tree, name); }) {
+    value = T::from_tree(tree, name);
   } else {
     expect(tree.is_object(), "an object");
     value = from_object<T>(tree.get_object());

@@ -101,6 +101,8 @@ json::object schema_of(Direction direction, const Rules& rules) {
     }
   } else if constexpr (std::is_same_v<T, json::object>) {
     schema["type"] = "object";
+  } else if constexpr (requires { T::schema(); }) {
+    schema = T::schema();
   } else {
     T defaults{};
     SchemaWriter writer{direction};

@@ -1,0 +1,168 @@
+#include "history/history.hpp"
+
+#include "history/budget.hpp"
+#include "history/patch.hpp"
+#include "history/timeline.hpp"
+#include "store/sweep.hpp"
+
+namespace envhost::checkpoint {
+namespace {
+
+fs::path real_path(const fs::path& path) {
+  std::error_code unreachable;
+  const fs::path real = fs::weakly_canonical(path, unreachable);
+  return ((unreachable ? path : real) / "").parent_path();
+}
+
+// A store inside the workspace would otherwise capture itself.
+Settings with_store(Settings settings, const Setup& setup, const std::string& workspace) {
+  settings.store = real_path(settings.store.value_or(setup.state_dir));
+  if (const std::string prefix = fs::path{workspace} / ""; settings.store->starts_with(prefix)) {
+    std::string& pattern = settings.exclude.emplace_back("/");
+    for (const char c : settings.store->substr(prefix.size())) {
+      pattern.append(std::string_view{"*?[\\ "}.find(c) != std::string::npos ? 1 : 0, '\\') += c;
+    }
+  }
+  if (settings.max_file_size.bytes > max_snapshot_file) {
+    throw Error{Code::invalid_argument, "max_file_size can be at most 1 GiB"};
+  }
+  return settings;
+}
+
+}  // namespace
+
+// The locked store, with what a crash left behind cleared away.
+class History::Turn {
+ public:
+  Turn(History& history, const Call& call)
+      : workspace{*history.setup_.next, call},
+        store{accepted(history), [&] {
+                call.throw_if_cancelled();
+                if (const std::optional<Progress> progress =
+                        history.recorder_.capturer().progress()) {
+                  call.report(*progress);
+                }
+              }} {
+    if (store.ledger().unfinished) {
+      sweep(store);
+    }
+    if (Restorer::was_interrupted(store.path())) {
+      history.restorer_.finish_interrupted(store, workspace);
+    }
+  }
+
+  RemoteWorkspace workspace;
+  Store::Lock store;
+
+ private:
+  static Store& accepted(History& history) {
+    if (!history.workspace_accepted_) {
+      check_workspace(history.workspace_, history.settings_);
+      history.workspace_accepted_ = true;
+    }
+    return history.store_;
+  }
+};
+
+History::History(const Setup& setup, Settings settings)
+    : setup_{setup},
+      workspace_{real_path(setup.workspace)},
+      settings_{with_store(std::move(settings), setup, workspace_)},
+      store_{settings_.store.value(), workspace_, setup.session},
+      recorder_{setup, settings_},
+      restorer_{setup, recorder_} {}
+
+CreateCheckpoint::Result History::take_before_change(const Call& call, const Occasion& occasion) {
+  Turn turn{*this, call};
+  CreateCheckpoint::Result result{.id = recorder_.take(turn.store, turn.workspace, occasion).id,
+                                  .not_captured = recorder_.capturer().mirror().not_captured()};
+  recorder_.keep_within_caps(turn.store);
+  return result;
+}
+
+void History::mark(const Call& call, std::string_view marker) {
+  Turn turn{*this, call};
+  recorder_.take(turn.store, turn.workspace, {.operation = marker, .only_if_changed = true});
+  recorder_.capturer().save_stamps(turn.store);
+}
+
+void History::recover(const Call& call) {
+  if (Restorer::was_interrupted(store_.path())) {
+    const Turn turn{*this, call};
+  }
+}
+
+ListCheckpoints::Result History::list(const ListCheckpoints& request, const Call& call) {
+  Turn turn{*this, call};
+  return list_checkpoints(turn.store, request.session.value_or(setup_.session), request,
+                          call.known_context().output_limit.value_or(limits::read_bytes));
+}
+
+DiffCheckpoint::Result History::diff(const DiffCheckpoint& request, const Call& call) {
+  const PathFilter filter{request.paths, workspace_};
+  const std::string session = request.session.value_or(setup_.session);
+  Turn turn{*this, call};
+  const Log& log = turn.store.log();
+  const Record to = request.to ? find_checkpoint(log, session, *request.to)
+                               : recorder_.take(turn.store, turn.workspace,
+                                                {.operation = marker::look,
+                                                 .looking = {.full_scan = true},
+                                                 .only_if_changed = true});
+  const Record from = request.id == Undo::about.name ? undo_target(log, to)
+                                                     : find_checkpoint(log, session, request.id);
+  const std::int64_t max_bytes = request.max_bytes.value_or(
+      call.known_context().output_limit.value_or(limits::default_output_bytes));
+  ObjectDatabase& objects = turn.store.objects();
+  return render_diff(objects, diff_trees(objects, from.tree_id(), to.tree_id(), filter),
+                     request.include_ignored, max_bytes, call);
+}
+
+// It drops no checkpoint, however full the store is: the oldest may be the one that is wanted.
+Record History::take_rescue(Turn& turn, std::string summary) {
+  return recorder_.take(turn.store, turn.workspace,
+                        {.operation = turn.workspace.cause().operation,
+                         .summary = std::move(summary),
+                         .looking = {.full_scan = true}});
+}
+
+Restored History::restore(const RestoreCheckpoint& request, const Call& call) {
+  const PathFilter filter{request.paths, workspace_};
+  Turn turn{*this, call};
+  const Record target =
+      find_checkpoint(turn.store.log(), request.session.value_or(setup_.session), request.id);
+  const Record present = take_rescue(turn, target.id.substr(0, 8));
+  Restoration restoration{
+      setup_.session, target.id, target.tree, {}, {present.sequence, present.sequence}};
+  if (request.paths) {
+    for (const std::string& path : filter.paths()) {
+      if (!knows_path(turn.store.objects(), target.tree_id(), path) &&
+          !knows_path(turn.store.objects(), present.tree_id(), path)) {
+        throw Error{Code::not_found, in_quotes(path) +
+                                         " is neither in that checkpoint nor in the " +
+                                         "workspace; paths start at the workspace's top"};
+      }
+      (restoration.paths ? *restoration.paths : restoration.paths.emplace()).push_back('/' + path);
+    }
+  }
+  return restorer_.restore(turn.store, turn.workspace, present, std::move(restoration));
+}
+
+Restored History::undo(const Call& call) {
+  Turn turn{*this, call};
+  const Record present = take_rescue(turn);
+  const Record target = undo_target(turn.store.log(), present);
+  return restorer_.restore(
+      turn.store, turn.workspace, present,
+      {setup_.session, target.id, target.tree, {}, {target.links.undo_to, present.sequence}});
+}
+
+Restored History::redo(const Call& call) {
+  Turn turn{*this, call};
+  const Record present = take_rescue(turn);
+  const Record target = redo_target(turn.store.log(), present);
+  return restorer_.restore(
+      turn.store, turn.workspace, present,
+      {setup_.session, target.id, target.tree, {}, {present.sequence, target.links.redo_to}});
+}
+
+}  // namespace envhost::checkpoint

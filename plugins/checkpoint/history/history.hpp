@@ -1,0 +1,39 @@
+// One session's checkpoints of one workspace. Safe from many threads.
+#pragma once
+
+#include "history/restorer.hpp"
+
+namespace envhost::checkpoint {
+
+class History {
+ public:
+  History(const Setup& setup, Settings settings);
+
+  // For a moment that is followed by a change: old checkpoints may be dropped to make room.
+  CreateCheckpoint::Result take_before_change(const Call& call, const Occasion& occasion);
+  // Records the state only if it is new, and saves what makes the next run quick.
+  void mark(const Call& call, std::string_view marker);
+  // Finishes a restore that a crash cut short. Cheap when there is none.
+  void recover(const Call& call);
+
+  ListCheckpoints::Result list(const ListCheckpoints& request, const Call& call);
+  DiffCheckpoint::Result diff(const DiffCheckpoint& request, const Call& call);
+  Restored restore(const RestoreCheckpoint& request, const Call& call);
+  Restored undo(const Call& call);
+  Restored redo(const Call& call);
+
+ private:
+  class Turn;
+
+  Record take_rescue(Turn& turn, std::string summary = {});
+
+  const Setup& setup_;
+  std::string workspace_;
+  Settings settings_;
+  Store store_;
+  Recorder recorder_;
+  Restorer restorer_;
+  std::atomic<bool> workspace_accepted_{false};
+};
+
+}  // namespace envhost::checkpoint

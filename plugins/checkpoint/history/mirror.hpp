@@ -1,0 +1,53 @@
+// The workspace as it was last captured, in memory, so that a change rebuilds only its own path.
+#pragma once
+
+#include <envhost/operations/checkpoints.hpp>
+
+#include "store/tree_format.hpp"
+
+namespace envhost::checkpoint {
+
+class Mirror {
+ public:
+  // An empty workspace that is in no store yet.
+  Mirror();
+  // A stored tree, with its files' stamps if `stamps` are those of stamps(). Throws DamagedStore.
+  Mirror(ObjectDatabase& objects, const ObjectId& tree, std::string_view stamps);
+
+  // Throws if the path's folder is not known.
+  void set(const TreeRecord& record, const ObjectId& content = {});
+
+  // Empty if something has changed since the last write.
+  [[nodiscard]] std::optional<ObjectId> tree() const;
+  ObjectId write(ObjectWriter& writer);
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] std::vector<NotCaptured> not_captured() const;
+  // A record for every path, parents first.
+  [[nodiscard]] std::string records() const;
+  [[nodiscard]] std::string stamps() const;
+
+ private:
+  struct Node;
+  using Nodes = std::map<std::string, Node, std::less<>>;
+
+  struct Node {
+    Entry entry;
+    bool stale = false;  // a folder whose id is out of date
+    std::uint64_t stamp = 0;
+    std::unique_ptr<Nodes> children;
+  };
+
+  void load(ObjectDatabase& objects, Node& folder, const std::string& prefix,
+            std::string_view& stamps);
+  void forget_children(Node& node, const std::string& path);
+  static void write(Node& folder, ObjectWriter& writer);
+  static void for_each(const Node& folder, const std::string& prefix,
+                       const std::function<void(const std::string&, const Node&)>& visit);
+
+  Node top_;
+  std::size_t size_ = 0;
+  std::map<std::string, SkipReason> uncaptured_;
+};
+
+}  // namespace envhost::checkpoint

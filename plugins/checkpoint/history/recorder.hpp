@@ -1,0 +1,39 @@
+// Takes checkpoints: objects first, then the log record that makes them count.
+#pragma once
+
+#include "history/capturer.hpp"
+
+namespace envhost::checkpoint {
+
+struct Occasion {
+  std::string_view operation;
+  std::string summary{};
+  Looking looking{};
+  bool beside_commands = false;
+  bool only_if_changed = false;
+  // By default they follow from the checkpoint before.
+  std::optional<Links> links{};
+};
+
+// Use it under the store's lock.
+class Recorder {
+ public:
+  Recorder(const Setup& setup, const Settings& settings)
+      : setup_{setup}, settings_{settings}, capturer_{settings} {}
+
+  // The record that stands for the present.
+  Record take(Store::Lock& store, const RemoteWorkspace& workspace, const Occasion& occasion);
+  // Drops the oldest checkpoints if the store is over a cap.
+  void keep_within_caps(Store::Lock& store);
+
+  Capturer& capturer() { return capturer_; }
+
+ private:
+  Record capture(Store::Lock& store, const RemoteWorkspace& workspace, const Occasion& occasion);
+
+  const Setup& setup_;
+  const Settings& settings_;
+  Capturer capturer_;
+};
+
+}  // namespace envhost::checkpoint

@@ -1,0 +1,38 @@
+// The workspace as this plugin reaches it: only through batch calls to the next layer.
+#pragma once
+
+#include <envhost/operations/snapshots.hpp>
+#include <envhost/plugin.hpp>
+
+namespace envhost::checkpoint {
+
+class RemoteWorkspace {
+ public:
+  RemoteWorkspace(const envhost_layer& next, const Call& cause) : next_{next}, cause_{cause} {
+    // A checkpoint is the same whoever's call it precedes.
+    context_ = cause.context.object();
+    context_.erase("user");
+  }
+
+  [[nodiscard]] const Call& cause() const { return cause_; }
+
+  // Safe from several threads.
+  template <class Operation>
+  typename Operation::Result call(Operation request, Source* input = nullptr,
+                                  Sink* output = nullptr) const {
+    const Result result = call_layer(next_, {.operation = Operation::about.name,
+                                             .arguments = to_object(request),
+                                             .context = context_,
+                                             .input = input,
+                                             .output = output,
+                                             .cancel_fd = cause_.cancel_fd});
+    return from_object<typename Operation::Result>(result.object());
+  }
+
+ private:
+  const envhost_layer& next_;
+  const Call& cause_;
+  json::object context_;
+};
+
+}  // namespace envhost::checkpoint

@@ -1,0 +1,153 @@
+#include "history/restorer.hpp"
+
+#include "store/commit_format.hpp"
+
+namespace envhost::checkpoint {
+namespace {
+
+constexpr const char* journal_file = "envhost-restoring";
+constexpr std::size_t most_changes_listed = 1000;
+
+// Reads each file from the store only when the stream has room for it.
+class StepSource final : public Source {
+ public:
+  StepSource(ObjectDatabase& objects, std::span<const Step> steps)
+      : objects_{objects}, steps_{steps} {}
+
+  std::size_t read(std::span<char> buffer) override {
+    if (sent_ == bytes_.size()) {
+      bytes_.clear();
+      sent_ = 0;
+      for (; !steps_.empty() && bytes_.size() < buffer.size(); steps_ = steps_.subspan(1)) {
+        const Step& step = steps_.front();
+        TreeRecord record{step.path, step.to.state};
+        if (record.state.has_content()) {
+          record.content = objects_.read(step.to.id).content;
+        }
+        encode(record, bytes_);
+      }
+    }
+    const std::size_t count = bytes_.copy(buffer.data(), buffer.size(), sent_);
+    sent_ += count;
+    return count;
+  }
+
+ private:
+  ObjectDatabase& objects_;
+  std::span<const Step> steps_;
+  std::string bytes_;
+  std::size_t sent_ = 0;
+};
+
+// What blocked a step comes first, since the list is cut short.
+Restored report(const std::string& id, TreeDiff diff, const std::vector<NotCaptured>& left_out,
+                const PathFilter& filter) {
+  Restored result{.id = id, .not_captured = std::move(diff.blocked)};
+  for (const Step& step : diff.steps) {
+    if (!step.is_implied && ++result.change_count <= std::int64_t{most_changes_listed}) {
+      result.changed.push_back(step.change().path);
+    }
+  }
+  std::vector<NotCaptured>& listed = result.not_captured;
+  listed.resize(std::min(listed.size(), most_not_captured));
+  for (const NotCaptured& path : left_out) {
+    if (listed.size() < most_not_captured &&
+        (filter.takes(path.path) || filter.leads_on(path.path)) &&
+        std::ranges::find(listed, path.path, &NotCaptured::path) == listed.end()) {
+      listed.push_back(path);
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+// Reads every object first: those to be written, and those that are the way back.
+TreeDiff Restorer::plan(Store::Lock& store, const Record& present, const Restoration& restoration) {
+  try {
+    const ObjectId tree = ObjectId::from_hex(restoration.tree).value_or(ObjectId{});
+    TreeDiff diff = diff_trees(store.objects(), present.tree_id(), tree, {restoration.paths, "/"});
+    for (const Step& step : diff.steps) {
+      for (const Entry& entry : {step.from, step.to}) {
+        if (entry.state.has_content()) {
+          store.objects().read(entry.id);
+        }
+      }
+    }
+    return diff;
+  } catch (const DamagedStore& damage) {
+    recorder_.capturer().start_afresh(store);
+    throw Error{damage.code(), std::string{"nothing was changed, because "} + damage.what()};
+  }
+}
+
+Restored Restorer::restore(Store::Lock& store, const RemoteWorkspace& workspace,
+                           const Record& present, Restoration restoration) {
+  TreeDiff diff = plan(store, present, restoration);
+  workspace.cause().throw_if_cancelled();
+  // From here on it runs to its end: half a restore is a state that nobody asked for.
+  Call uncancellable = workspace.cause();
+  uncancellable.cancel_fd = -1;
+  uncancellable.output = nullptr;
+  const RemoteWorkspace steady{*setup_.next, uncancellable};
+
+  replace_file(store.path(), journal_file, to_text(to_object(restoration)));
+  StepSource steps{store.objects(), diff.steps};
+  ApplyToWorkspace::Result outcome;
+  try {
+    outcome = steady.call(ApplyToWorkspace{}, &steps);
+  } catch (const Error& error) {
+    if (error.code() == Code::unavailable) {
+      throw Error{error.code(), error.what() + std::string{". The next call finishes the restore"}};
+    }
+    outcome = {.failures = 1, .first_failure = error.what()};
+  }
+  recorder_.take(store, steady,
+                 {.operation = marker::restored,
+                  .summary = restoration.id.substr(0, 8),
+                  .links = restoration.session == setup_.session ? std::optional{restoration.links}
+                                                                 : std::nullopt});
+  fs::remove(store.path() / journal_file);
+  sync_folder(store.path());
+  if (outcome.failures > 0) {
+    throw Error{Code::permission_denied,
+                "the restore is incomplete: " + outcome.first_failure + " (" +
+                    std::to_string(outcome.failures) + " in all). Remove the cause and restore " +
+                    restoration.id.substr(0, 12) + " again, or " + present.id.substr(0, 12) +
+                    " to get back what was there before"};
+  }
+  Restored result = report(restoration.id, std::move(diff),
+                           recorder_.capturer().mirror().not_captured(), {restoration.paths, "/"});
+  setup_.emit(CheckpointRestored::type,
+              to_object(CheckpointRestored{result.id, present.execution_id, present.operation,
+                                           result.change_count}));
+  return result;
+}
+
+bool Restorer::was_interrupted(const fs::path& store) {
+  return ::access((store.native() + '/' + journal_file).c_str(), F_OK) == 0;
+}
+
+void Restorer::finish_interrupted(Store::Lock& store, const RemoteWorkspace& workspace) {
+  const std::string journal = read_file(store.path() / journal_file).value_or("");
+  const Record present = recorder_.take(store, workspace,
+                                        {.operation = RestoreCheckpoint::about.name,
+                                         .summary = "finishing an interrupted restore",
+                                         .looking = {.full_scan = true}});
+  try {
+    const auto restoration = from_object<Restoration>(parse_object(journal));
+    restore(store, workspace, present, restoration);
+    setup_.log(LogLevel::warning, "finished an interrupted restore of " + restoration.id +
+                                      "; what was there before that is checkpoint " + present.id);
+  } catch (const Error& error) {
+    if (error.code() == Code::unavailable || error.code() == Code::cancelled) {
+      throw;
+    }
+    // Trying for ever would block all work. Every state is in the log.
+    fs::remove(store.path() / journal_file);
+    setup_.log(LogLevel::error,
+               std::string{"cannot finish an interrupted restore: "} + error.what());
+  }
+}
+
+}  // namespace envhost::checkpoint

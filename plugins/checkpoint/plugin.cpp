@@ -1,0 +1,129 @@
+// The checkpoint middleware: saves the workspace before every change, and can put it back.
+#include <envhost/operations/environment.hpp>
+#include <envhost/operations/processes.hpp>
+#include <envhost/random_id.hpp>
+
+#include "change_gate.hpp"
+#include "history/history.hpp"
+#include "summary.hpp"
+
+namespace envhost::checkpoint {
+namespace {
+
+using Work = ChangeGate::Work;
+
+class Checkpoints final : public Middleware {
+ public:
+  using Settings = checkpoint::Settings;
+
+  explicit Checkpoints(const Setup& given)
+      : Middleware{given}, history_{setup(), from_object<Settings>(given.settings)} {
+    offer<CreateCheckpoint>([this](const CreateCheckpoint& request, Call& call) {
+      const ChangeGate::Pass pass{gate_, Work::other_change, call};
+      used_ = true;
+      return history_.take_before_change(call, {.operation = call.operation,
+                                                .summary = one_line(request.label),
+                                                .beside_commands = pass.beside_commands()});
+    });
+    offer<ListCheckpoints>(
+        [this](const auto& request, Call& call) { return history_.list(request, call); });
+    offer<DiffCheckpoint>(
+        [this](const auto& request, Call& call) { return history_.diff(request, call); });
+    offer_restore<RestoreCheckpoint>(
+        [this](const auto& request, Call& call) { return history_.restore(request, call); });
+    offer_restore<Undo>([this](Undo, Call& call) { return history_.undo(call); });
+    offer_restore<Redo>([this](Redo, Call& call) { return history_.redo(call); });
+  }
+
+  Result call(Call& call) override {
+    if (call.mutates()) {
+      return change(call);
+    }
+    if (call.operation == Prepare::about.name) {
+      return prepare(call);
+    }
+    if (call.operation == StopEnvironment::about.name) {
+      mark_end(call);
+    } else if (!recovered_ && call.operation != StartEnvironment::about.name &&
+               call.operation != EnvironmentStatus::about.name) {
+      history_.recover(call);
+      recovered_ = true;
+    }
+    return next(call);
+  }
+
+  void close(Closing /*how*/) override {
+    mark_end({.context = to_object(Context{.execution_id = random_id()})});
+  }
+
+ private:
+  template <class Operation, class Function>
+  void offer_restore(Function restore) {
+    offer<Operation>([this, restore](const Operation& request, Call& call) {
+      const ChangeGate::Pass pass{gate_, Work::restore, call};
+      used_ = true;
+      recovered_ = false;
+      return restore(request, call);
+    });
+  }
+
+  Result change(Call& call) {
+    const bool is_command = call.operation == ExecuteCommand::about.name;
+    std::optional<ChangeGate::Pass> pass;
+    pass.emplace(gate_, is_command ? Work::command : Work::other_change, call);
+    const json::object& arguments = call.arguments.object();
+    try {
+      history_.take_before_change(call, {.operation = call.operation,
+                                         .summary = summary_of(arguments),
+                                         .looking = {.targets = targets_of(arguments)},
+                                         .beside_commands = pass->beside_commands()});
+    } catch (...) {
+      const Error error = current_error();
+      throw Error{error.code(),
+                  std::string{call.operation} +
+                      " was not run, as no checkpoint could be taken: " + error.what()};
+    }
+    used_ = true;
+    // A terminal's input is one long call, and the process would outlast it anyway.
+    if (call.operation == WriteToProcess::about.name) {
+      pass.reset();
+    }
+    return next(call);
+  }
+
+  Result prepare(const Call& call) {
+    Result result = next(call);
+    if (is_connected(call)) {
+      history_.mark(call, marker::open);
+    }
+    return result;
+  }
+
+  // What the last change did belongs in the history too. A failure must not block the end.
+  void mark_end(const Call& call) {
+    try {
+      if (used_ && is_connected(call)) {
+        history_.mark(call, marker::close);
+      }
+    } catch (...) {
+      setup().log(LogLevel::warning,
+                  std::string{"cannot take a last checkpoint: "} + current_error().what());
+    }
+  }
+
+  [[nodiscard]] bool is_connected(const Call& call) const {
+    const Result state = next(call.nested(EnvironmentStatus{}));
+    return from_object<StatusEvent>(state.object()).status == Status::connected;
+  }
+
+  History history_;
+  ChangeGate gate_;
+  std::atomic<bool> used_{false};
+  std::atomic<bool> recovered_{false};
+};
+
+}  // namespace
+}  // namespace envhost::checkpoint
+
+ENVHOST_PLUGIN(envhost::checkpoint::Checkpoints, "checkpoint", ENVHOST_VERSION,
+               "Saves the workspace before every change, for undo, redo, diff and restore.")

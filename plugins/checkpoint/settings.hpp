@@ -1,0 +1,35 @@
+#pragma once
+
+#include <envhost/byte_size.hpp>
+#include <envhost/limits.hpp>
+
+namespace envhost::checkpoint {
+
+enum class Detection : std::uint8_t { watch, scan };
+BOOST_DESCRIBE_ENUM(Detection, watch, scan)
+
+struct Settings {
+  std::optional<std::string> store;
+  Detection detect = Detection::watch;
+  std::vector<std::string> include;
+  std::vector<std::string> exclude;
+  ByteSize max_file_size{32 * limits::mib};
+  ByteSize max_store_size{10 * 1024 * limits::mib};
+  std::int64_t max_checkpoints = 20'000;
+  bool allow_home = false;
+
+  void fields(auto& field) {
+    field.optional("store", store, "The git directory for this workspace's checkpoints.",
+                   {.path = true});
+    field.optional("detect", detect, "scan looks at every file each time and uses no inotify.");
+    field.optional("include", include, "Ignored paths to capture anyway, as in a .gitignore.");
+    field.optional("exclude", exclude, "Paths never to capture, as in a .gitignore.");
+    field.optional("max_file_size", max_file_size, "Larger files are not captured.");
+    field.optional("max_store_size", max_store_size, "Above it, the oldest checkpoints go.");
+    field.optional("max_checkpoints", max_checkpoints, "Above it, the oldest checkpoints go.",
+                   {.min = 4, .max = 1'000'000});
+    field.optional("allow_home", allow_home, "Accept / or the home folder as the workspace.");
+  }
+};
+
+}  // namespace envhost::checkpoint

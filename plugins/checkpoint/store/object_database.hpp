@@ -1,0 +1,47 @@
+// The objects that a store holds.
+#pragma once
+
+#include <list>
+#include <memory>
+
+#include "store/pack.hpp"
+
+struct git_odb;
+
+namespace envhost::checkpoint {
+
+struct Object {
+  ObjectType type;
+  std::string content;
+};
+
+// A checkpoint cannot be read or restored whole.
+class DamagedStore : public Error {
+ public:
+  DamagedStore(const fs::path& store, const std::string& what)
+      : Error{Code::internal, "the checkpoint store " + in_quotes(store.native()) +
+                                  " is damaged: " + what + ". Checkpoints taken from now on work"} {
+  }
+};
+
+// It sees the packs that were there when it was made, so it is made anew for each locked step.
+class ObjectDatabase {
+ public:
+  explicit ObjectDatabase(fs::path store) : store_{std::move(store)} {}
+
+  [[nodiscard]] const fs::path& store() const { return store_; }
+  [[nodiscard]] fs::path loose_path(const ObjectId& id) const;
+  const std::list<PackIndex>& packs();
+
+  // Safe from several threads once packs() has been called.
+  bool contains(const ObjectId& id);
+  // Checks the content against its id. Throws DamagedStore.
+  Object read(const ObjectId& id);
+
+ private:
+  fs::path store_;
+  std::optional<std::list<PackIndex>> packs_;
+  std::shared_ptr<git_odb> reader_;
+};
+
+}  // namespace envhost::checkpoint

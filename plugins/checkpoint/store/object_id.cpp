@@ -1,0 +1,52 @@
+#include "store/object_id.hpp"
+
+#include <nettle/sha1.h>
+
+#include <boost/algorithm/hex.hpp>
+
+namespace envhost::checkpoint {
+
+std::string object_header(ObjectType type, std::size_t size) {
+  static constexpr std::array names{"", "commit ", "tree ", "blob "};
+  return names.at(static_cast<std::size_t>(type)) + std::to_string(size) + '\0';
+}
+
+ObjectId sha1_of(std::string_view first, std::string_view second) {
+  sha1_ctx state{};
+  sha1_init(&state);
+  for (const std::string_view part : {first, second}) {
+    if (!part.empty()) {
+      sha1_update(&state, part.size(), reinterpret_cast<const std::uint8_t*>(part.data()));
+    }
+  }
+  ObjectId id;
+  sha1_digest(&state, id.bytes.size(), id.bytes.data());
+  return id;
+}
+
+ObjectId ObjectId::of(ObjectType type, std::string_view content) {
+  return sha1_of(object_header(type, content.size()), content);
+}
+
+ObjectId ObjectId::from_raw(std::string_view raw) {
+  ObjectId id;
+  raw.copy(reinterpret_cast<char*>(id.bytes.data()), size);
+  return id;
+}
+
+std::optional<ObjectId> ObjectId::from_hex(std::string_view hex) {
+  if (hex.size() != 2 * size || hex.find_first_not_of("0123456789abcdef") != std::string::npos) {
+    return {};
+  }
+  ObjectId id;
+  boost::algorithm::unhex(hex.begin(), hex.end(), id.bytes.begin());
+  return id;
+}
+
+std::string ObjectId::hex() const {
+  std::string text(2 * size, '\0');
+  boost::algorithm::hex_lower(bytes.begin(), bytes.end(), text.begin());
+  return text;
+}
+
+}  // namespace envhost::checkpoint

@@ -1,0 +1,82 @@
+#include "store/store.hpp"
+
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <cinttypes>
+#include <cstdio>
+#include <thread>
+
+#include "store/layout.hpp"
+
+namespace envhost::checkpoint {
+namespace {
+
+constexpr std::size_t ledger_size = 44;
+
+}  // namespace
+
+Store::Store(fs::path path, std::string workspace, const std::string& session)
+    : path_{std::move(path)}, workspace_{std::move(workspace)}, log_{path_, session} {}
+
+Store::Lock::Lock(Store& store, const std::function<void()>& while_waiting)
+    : store_{store}, turn_{store.mutex_, std::defer_lock}, objects_{store.path_} {
+  while (!turn_.try_lock_for(std::chrono::milliseconds{50})) {
+    while_waiting();
+  }
+  try {
+    lock_file(while_waiting);
+    if (!store_.is_complete_) {
+      complete_layout(store_.path_, store_.workspace_);
+      store_.is_complete_ = true;
+    }
+    read_ledger();
+    store_.log_.catch_up();
+  } catch (...) {
+    store_.lock_file_.reset();
+    throw;
+  }
+}
+
+Store::Lock::~Lock() { ::flock(store_.lock_file_.get(), LOCK_UN); }
+
+void Store::Lock::lock_file(const std::function<void()>& while_waiting) {
+  // Deleting the store is how a user frees its disk, also while a host runs.
+  struct stat status{};
+  if (::fstat(store_.lock_file_.get(), &status) != 0 || status.st_nlink == 0) {
+    store_.lock_file_ = open_lock_file(store_.path_);
+    store_.is_complete_ = false;
+  }
+  for (std::chrono::microseconds pause{200};
+       ::flock(store_.lock_file_.get(), LOCK_EX | LOCK_NB) != 0;
+       pause = std::min(pause * 2, std::chrono::microseconds{10'000})) {
+    if (errno != EWOULDBLOCK && errno != EINTR) {
+      throw system_failure("cannot lock the checkpoint store");
+    }
+    while_waiting();
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+// Whatever cannot be read counts as unfinished, and a sweep then works it out again.
+void Store::Lock::read_ledger() {
+  std::array<char, ledger_size + 1> text{};
+  if (::pread(store_.lock_file_.get(), text.data(), ledger_size, 0) == ledger_size) {
+    char* at = text.data();
+    ledger_.bytes = std::strtoll(at, &at, 10);
+    ledger_.sweep = std::strtoll(at, &at, 10);
+    ledger_.unfinished = std::string_view{at} != " 0\n";
+  }
+}
+
+void Store::Lock::set_ledger(const Ledger& ledger) {
+  std::array<char, 2 * ledger_size> text{};
+  std::snprintf(text.data(), text.size(), "%020" PRId64 " %020" PRId64 " %d\n", ledger.bytes,
+                ledger.sweep, ledger.unfinished ? 1 : 0);
+  if (::pwrite(store_.lock_file_.get(), text.data(), ledger_size, 0) != ledger_size) {
+    throw system_failure("cannot write to the checkpoint store");
+  }
+  ledger_ = ledger;
+}
+
+}  // namespace envhost::checkpoint

@@ -1,0 +1,62 @@
+// One workspace's checkpoints on disk, which any number of hosts may share.
+#pragma once
+
+#include <mutex>
+
+#include "store/log.hpp"
+#include "store/object_database.hpp"
+
+namespace envhost::checkpoint {
+
+// Kept in the lock file, so that one read tells a host what others have done.
+struct Ledger {
+  std::int64_t bytes = 0;
+  std::int64_t sweep = 0;  // names the latest; when it differs, objects may have gone
+  bool unfinished = true;  // a write has begun and not ended, so there may be leftovers
+};
+
+class Store {
+ public:
+  // Touches no disk until it is first locked.
+  Store(fs::path path, std::string workspace, const std::string& session);
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+  // The sole right to the store, among threads and hosts.
+  class Lock {
+   public:
+    // Calls `while_waiting` every so often, which may throw to give up.
+    Lock(Store& store, const std::function<void()>& while_waiting);
+    Lock(const Lock&) = delete;
+    Lock& operator=(const Lock&) = delete;
+    ~Lock();
+
+    [[nodiscard]] const fs::path& path() const { return store_.path_; }
+    Log& log() { return store_.log_; }
+    ObjectDatabase& objects() { return objects_; }
+    // Call after packs were added or removed.
+    void reopen_objects() { objects_ = ObjectDatabase{store_.path_}; }
+
+    [[nodiscard]] const Ledger& ledger() const { return ledger_; }
+    void set_ledger(const Ledger& ledger);
+
+   private:
+    void lock_file(const std::function<void()>& while_waiting);
+    void read_ledger();
+
+    Store& store_;
+    std::unique_lock<std::timed_mutex> turn_;
+    ObjectDatabase objects_;
+    Ledger ledger_;
+  };
+
+ private:
+  fs::path path_;
+  std::string workspace_;
+  std::timed_mutex mutex_;
+  Fd lock_file_;
+  bool is_complete_ = false;
+  Log log_;
+};
+
+}  // namespace envhost::checkpoint

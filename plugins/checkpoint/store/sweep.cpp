@@ -1,0 +1,187 @@
+#include "store/sweep.hpp"
+
+#include <envhost/random_id.hpp>
+#include <set>
+#include <unordered_map>
+
+#include "store/commit_format.hpp"
+#include "store/layout.hpp"
+#include "store/tree_format.hpp"
+
+namespace envhost::checkpoint {
+namespace {
+
+class Sweep {
+ public:
+  explicit Sweep(Store::Lock& store) : store_{store}, objects_{store.objects()} {}
+
+  void run(const Allowance& allowance) {
+    for (const fs::directory_entry& leftover : fs::directory_iterator{store_.path() / "tmp"}) {
+      fs::remove_all(leftover);
+    }
+    take_inventory();
+    choose_survivors(allowance);
+    // Nothing may name an object any more by the time that it goes.
+    store_.log().drop_before(oldest_kept_);
+    update_branches();
+    remove_loose();
+    remove_from_packs();
+  }
+
+ private:
+  void take_inventory() {
+    for (const fs::directory_entry& file :
+         fs::recursive_directory_iterator{store_.path() / "objects"}) {
+      const fs::path& path = file.path();
+      if (const auto id = ObjectId::from_hex(path.parent_path().filename().native() +
+                                             path.filename().native())) {
+        sizes_[*id] = size_on_disk(file.file_size());
+        loose_.push_back(*id);
+      } else if (path.extension() == ".pack" &&
+                 !fs::exists(fs::path{path}.replace_extension(".idx"))) {
+        fs::remove(path);
+      }
+    }
+    for (const PackIndex& pack : objects_.packs()) {
+      for (const StoredObject& object : pack.objects()) {
+        sizes_[object.id] += object.bytes;
+      }
+    }
+  }
+
+  void choose_survivors(Allowance left) {
+    store_.log().for_each([&](const Record& record) {
+      std::vector<ObjectId> marked;
+      mark(record.commit_id(), false, marked);
+      mark(record.tree_id(), true, marked);
+      left.bytes -= bytes_per_record;
+      for (const ObjectId& id : marked) {
+        left.bytes -= sizes_[id];
+      }
+      if ((left.bytes < 0 || --left.checkpoints < 0) && !branches_.empty()) {
+        for (const ObjectId& id : marked) {
+          live_.erase(id);
+        }
+        return false;
+      }
+      oldest_kept_ = record.sequence;
+      branches_.try_emplace(record.session, record.commit_id());
+      oldest_commits_[record.session] = record.commit_id();
+      return true;
+    });
+  }
+
+  void mark(const ObjectId& id, bool is_tree, std::vector<ObjectId>& marked) {
+    if (!live_.insert(id).second) {
+      return;
+    }
+    marked.push_back(id);
+    try {
+      for (const auto& [inner, is_inner_tree] :
+           is_tree ? objects_in_tree(objects_, id) : std::vector<std::pair<ObjectId, bool>>{}) {
+        mark(inner, is_inner_tree, marked);
+      }
+    } catch (const DamagedStore&) {
+      // That checkpoint is lost already, and must not keep the others from being tidied.
+    }
+  }
+
+  void update_branches() {
+    std::set<fs::path> wanted;
+    for (const auto& [session, commit] : branches_) {
+      set_branch(store_.path(), session, commit);
+      wanted.insert(store_.path() / branch_of(session));
+    }
+    for (const fs::directory_entry& branch : fs::directory_iterator{store_.path() / "refs/heads"}) {
+      if (!wanted.contains(branch.path())) {
+        fs::remove_all(branch);
+      }
+    }
+    fs::remove(store_.path() / "packed-refs");
+    // Tells git that these commits' parents are meant to be gone.
+    std::string shallow;
+    for (const auto& [session, commit] : oldest_commits_) {
+      shallow += commit.hex() + '\n';
+    }
+    if (!shallow.empty() && read_file(store_.path() / "shallow") != shallow) {
+      replace_file(store_.path(), "shallow", shallow);
+    }
+  }
+
+  void remove_loose() {
+    for (const ObjectId& id : loose_) {
+      if (!live_.contains(id)) {
+        fs::remove(objects_.loose_path(id));
+        ::rmdir(objects_.loose_path(id).parent_path().c_str());
+      }
+    }
+  }
+
+  void remove_from_packs() {
+    for (const PackIndex& pack : objects_.packs()) {
+      std::vector<StoredObject> kept = pack.objects();
+      const std::int64_t all = total_of(kept);
+      std::erase_if(kept,
+                    [this](const StoredObject& object) { return !live_.contains(object.id); });
+      // Rewriting a pack for a tenth of its size would make every sweep rewrite all of them.
+      if (all - total_of(kept) > all / 10 && copy(kept)) {
+        fs::remove(pack.index_path());
+        fs::remove(pack.pack_path());
+      }
+    }
+  }
+
+  static std::int64_t total_of(const std::vector<StoredObject>& objects) {
+    std::int64_t bytes = 0;
+    for (const StoredObject& object : objects) {
+      bytes += object.bytes;
+    }
+    return bytes;
+  }
+
+  // False if one of them is damaged, or there is no room for the copy. Their pack then stays.
+  bool copy(const std::vector<StoredObject>& kept) {
+    try {
+      ObjectWriter writer{objects_, ObjectWriter::many};
+      for (const StoredObject& object : kept) {
+        writer.add_again(object.id, objects_.read(object.id));
+      }
+      writer.finish();
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
+  Store::Lock& store_;
+  ObjectDatabase& objects_;
+  std::unordered_map<ObjectId, std::int64_t, ObjectId::Hash> sizes_;
+  std::vector<ObjectId> loose_;
+  ObjectIds live_;
+  std::int64_t oldest_kept_ = 0;
+  std::map<std::string, ObjectId> branches_;
+  std::map<std::string, ObjectId> oldest_commits_;
+};
+
+std::int64_t measure(const fs::path& store) {
+  std::int64_t bytes = 0;
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator{store}) {
+    bytes += size_on_disk(entry.is_regular_file() ? entry.file_size() : 1);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void sweep(Store::Lock& store, const Allowance& allowance) {
+  Ledger ledger{.sweep = std::stoll(random_id(), nullptr, 16), .unfinished = true};
+  store.set_ledger(ledger);
+  store.reopen_objects();
+  Sweep{store}.run(allowance);
+  store.reopen_objects();
+  ledger.bytes = measure(store.path());
+  ledger.unfinished = false;
+  store.set_ledger(ledger);
+}
+
+}  // namespace envhost::checkpoint

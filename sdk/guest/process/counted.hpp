@@ -1,0 +1,24 @@
+#pragma once
+
+#include <atomic>
+
+namespace envhost::guest {
+
+// A base that keeps count of the living objects of `Derived`.
+template <class Derived>
+class Counted {
+ public:
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
+
+  static int count() { return living; }
+
+ private:
+  friend Derived;
+  Counted() { ++living; }
+  ~Counted() { --living; }
+
+  static inline std::atomic<int> living{0};
+};
+
+}  // namespace envhost::guest

@@ -1,0 +1,123 @@
+#include "guest/files/staged_file.hpp"
+#include "guest/machine.hpp"
+#include "guest/operations.hpp"
+#include "guest/snapshot/file_stamp.hpp"
+#include "guest/snapshot/folder_trail.hpp"
+#include "guest/snapshot/record_sender.hpp"
+
+namespace envhost::guest {
+namespace {
+
+Source& records_of(const Scope& scope) {
+  if (scope.call.input == nullptr) {
+    throw Error{Code::invalid_argument, std::string{scope.call.operation} + " needs records"};
+  }
+  return *scope.call.input;
+}
+
+std::string last_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+// Checkpoints hold no owners. What root restores goes to whoever owns that name, or else its
+// folder.
+class Heir {
+ public:
+  Heir(int parent, const std::string& name, const User& user) : parent_{parent}, name_{name} {
+    if (user.uid == 0) {
+      owner_ = stat_at(parent, name);
+      owner_ = owner_ ? owner_ : stat_at(parent, ".");
+    }
+  }
+
+  // Of an open file, or else of whatever has the name now. A failure leaves it root's.
+  void take_over(int fd = -1) const {
+    if (owner_) {
+      [[maybe_unused]] const int outcome = fd >= 0
+                                               ? ::fchown(fd, owner_->st_uid, owner_->st_gid)
+                                               : ::fchownat(parent_, name_.c_str(), owner_->st_uid,
+                                                            owner_->st_gid, AT_SYMLINK_NOFOLLOW);
+    }
+  }
+
+ private:
+  int parent_;
+  const std::string& name_;
+  std::optional<struct stat> owner_;
+};
+
+void apply(const TreeRecord& record, FolderTrail& trail, const User& user) {
+  const auto check = [&](bool worked) {
+    if (!worked) {
+      throw system_failure("cannot restore " + in_quotes(record.path));
+    }
+  };
+  const int parent = trail.parent_of(record.path);
+  const std::string name = last_name(record.path);
+  check(parent >= 0);
+  errno = EINVAL;
+  check(name != ".git" && record.state.has_content() == record.content.has_value());
+  trail.make_writable();
+  const Heir heir{parent, name, user};
+  if (record.state.kind == NodeKind::absent) {
+    check(::unlinkat(parent, name.c_str(), 0) == 0 || errno == ENOENT ||
+          (errno == EISDIR && ::unlinkat(parent, name.c_str(), AT_REMOVEDIR) == 0));
+  } else if (record.state.kind == NodeKind::folder) {
+    check((::mkdirat(parent, name.c_str(), S_IRWXU) == 0 || errno == EEXIST) && trail.enter(name));
+    heir.take_over();
+    trail.set_mode_on_leaving(record.state.mode);
+  } else if (record.state.kind == NodeKind::link) {
+    replace_with_link(parent, name, record.path, [&](const char* staged) {
+      return ::symlinkat(record.content->c_str(), parent, staged);
+    });
+    heir.take_over();
+  } else if (record.state.kind == NodeKind::file) {
+    // A new file, so that no other name of the old one is written through.
+    StagedFile file{parent, name, record.path, 0600};
+    file.write(*record.content);
+    heir.take_over(file.fd());
+    ::fchmod(file.fd(), record.state.mode);
+    file.take_name();
+  }
+}
+
+}  // namespace
+
+ScanWorkspace::Result answer(const ScanWorkspace& request, Scope& scope) {
+  // Asked first: a process that ends during the look may still have written beside it.
+  const bool processes_running = scope.session.machine.has_running_commands();
+  return {scope.session.tracker.look(request, scope), processes_running};
+}
+
+ReadWorkspace::Result answer(const ReadWorkspace& request, Scope& scope) {
+  FolderTrail trail{scope.workspace().open_top()};
+  RecordSender sender{scope.sink()};
+  TreeRecordReader{[&](TreeRecord record) {
+    if (const int parent = trail.parent_of(record.path); parent >= 0) {
+      read_into(record, parent, last_name(record.path), request.max_file_size, is_local(parent));
+    } else if (code_of_errno(errno) == Code::busy) {
+      throw system_failure("cannot read " + in_quotes(record.path));
+    } else {
+      record.state = errno == EACCES ? NodeState::skipped(SkipReason::unreadable) : NodeState{};
+    }
+    sender.send(record);
+  }}.read_all(records_of(scope));
+  sender.flush();
+  return {};
+}
+
+ApplyToWorkspace::Result answer(const ApplyToWorkspace& /*request*/, Scope& scope) {
+  FolderTrail trail{scope.workspace().open_top()};
+  ApplyToWorkspace::Result result;
+  TreeRecordReader{[&](const TreeRecord& record) {
+    try {
+      apply(record, trail, scope.user);
+      scope.session.tracker.keep_captured(record);
+    } catch (const Error& error) {
+      if (result.failures++ == 0) {
+        result.first_failure = error.what();
+      }
+    }
+  }}.read_all(records_of(scope));
+  return result;
+}
+
+}  // namespace envhost::guest

@@ -11,7 +11,7 @@
 namespace envhost::host {
 namespace {
 
-constexpr std::array default_pipeline{"pdf", "local"};
+constexpr std::array default_pipeline{"pdf", "checkpoint", "local"};
 constexpr std::array own_keys{"pipeline", "pipelines", "plugin_path"};
 
 }  // namespace

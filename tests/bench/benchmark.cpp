@@ -1,5 +1,8 @@
 #include "benchmark.hpp"
 
+#include <spawn.h>
+#include <sys/wait.h>
+
 #include "link/child_process.hpp"
 
 namespace envhost::bench {
@@ -9,6 +12,30 @@ double time_ms(const std::function<void()>& work) {
   work();
   return std::chrono::duration<double, std::milli>{Clock::now() - start}.count();
 }
+
+void expect(bool holds, const std::string& what) {
+  if (!holds) {
+    throw Error{Code::internal, "wrong result from " + what};
+  }
+}
+
+double time_program(std::vector<std::string> argv) {
+  std::vector<char*> pointers(argv.size() + 1);
+  std::ranges::transform(argv, pointers.begin(), [](std::string& word) { return word.data(); });
+  int status = -1;
+  const double time = time_ms([&] {
+    pid_t pid = 0;
+    if (::posix_spawnp(&pid, pointers[0], nullptr, nullptr, pointers.data(), environ) == 0) {
+      ::waitpid(pid, &status, 0);
+    }
+  });
+  expect(status == 0, argv.front());
+  return time;
+}
+
+double spawn_and_wait() { return time_program({"/bin/sh", "-c", "true"}); }
+
+Reference floor_of(double spawn_ms) { return {"spawn sh -c true", spawn_ms}; }
 
 std::vector<double> interleaved_medians(const std::vector<Sample>& samples, int rounds,
                                         int runs_per_round) {

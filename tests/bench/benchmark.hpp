@@ -27,6 +27,14 @@ using Sample = std::function<double()>;
 
 double time_ms(const std::function<void()>& work);
 
+void expect(bool holds, const std::string& what);
+
+// Runs a program, which must succeed, and returns its milliseconds.
+double time_program(std::vector<std::string> argv);
+// The floor for running a command: no pipes and no search of PATH.
+double spawn_and_wait();
+Reference floor_of(double spawn_ms);
+
 // The median of each. They take turns in short runs, so that changes in load reach all alike.
 std::vector<double> interleaved_medians(const std::vector<Sample>& samples, int rounds,
                                         int runs_per_round);
@@ -35,5 +43,6 @@ std::vector<double> interleaved_medians(const std::vector<Sample>& samples, int 
 std::string first_line_of(const std::string& command);
 
 std::vector<Figure> local();
+std::vector<Figure> checkpoint();
 
 }  // namespace envhost::bench

@@ -1,7 +1,4 @@
 // What envhost adds to the cost of running a command on this machine.
-#include <spawn.h>
-#include <sys/wait.h>
-
 #include <fstream>
 
 #include "benchmark.hpp"
@@ -14,34 +11,6 @@ namespace {
 
 constexpr std::size_t file_size = 4096;
 constexpr std::int64_t flood_bytes = 2'000'000'000;
-
-void expect(bool holds, const std::string& what) {
-  if (!holds) {
-    throw Error{Code::internal, "wrong result from " + what};
-  }
-}
-
-// The floor has no pipes and no search of PATH.
-double spawn_and_wait() {
-  std::array<const char*, 4> argv{"sh", "-c", "true", nullptr};
-  int status = -1;
-  const double time = time_ms([&] {
-    pid_t pid = 0;
-    if (::posix_spawn(&pid, "/bin/sh", nullptr, nullptr, const_cast<char**>(argv.data()),
-                      environ) == 0) {
-      ::waitpid(pid, &status, 0);
-    }
-  });
-  expect(status == 0, "sh -c true");
-  return time;
-}
-
-Reference floor_of(double milliseconds) { return {"spawn sh -c true", milliseconds}; }
-
-double run_true(McpClient& client) {
-  expect(client.call("execute_command", {{"command", "true"}}).at("status") == "success", "true");
-  return client.last_call_ms();
-}
 
 std::vector<Figure> latencies(McpClient& client) {
   std::string text = "state = a\n";

@@ -18,6 +18,8 @@ struct Benchmark {
 
 constexpr std::array benchmarks{
     Benchmark{"local", R"(MCP on stdio, pipeline ["pdf", "local"], shell sh)", local},
+    Benchmark{"checkpoint", R"(MCP on stdio, pipeline ["checkpoint", "local"], shell sh)",
+              checkpoint},
 };
 
 std::string amount(double value, std::string_view unit) {

@@ -78,4 +78,9 @@ std::string McpClient::read_line() {
   return line;
 }
 
+double run_true(McpClient& client) {
+  expect(client.call("execute_command", {{"command", "true"}}).at("status") == "success", "true");
+  return client.last_call_ms();
+}
+
 }  // namespace envhost::bench

@@ -30,4 +30,7 @@ class McpClient {
   double last_call_ms_ = 0;
 };
 
+// The milliseconds that execute_command of `true` takes.
+double run_true(McpClient& client);
+
 }  // namespace envhost::bench

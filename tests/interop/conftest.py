@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -16,6 +17,23 @@ def envhost_program() -> Path:
     if not program.is_file():
         pytest.fail(f"{program} is missing: run scripts/build")
     return program
+
+
+@pytest.fixture
+def envhost(envhost_program, tmp_path):
+    def run(*arguments, stdin=b"", code=0):
+        done = subprocess.run(
+            [envhost_program, *arguments],
+            input=stdin,
+            capture_output=True,
+            cwd=tmp_path,
+            timeout=60,
+            check=False,
+        )
+        assert done.returncode == code, done
+        return done
+
+    return run
 
 
 @pytest.fixture(autouse=True)

@@ -72,6 +72,9 @@ class RawClient:
         self._reader.join(PATIENCE_S)
         return code
 
+    def has_unread(self) -> bool:
+        return not self._lines.empty()
+
     def unread(self) -> list[Json]:
         return [self.receive() for _ in range(self._lines.qsize())]
 

@@ -14,23 +14,6 @@ EVERY_BYTE = bytes(range(256))
 
 
 @pytest.fixture
-def envhost(envhost_program, tmp_path):
-    def run(*arguments, stdin=b"", code=0):
-        done = subprocess.run(
-            [envhost_program, *arguments],
-            input=stdin,
-            capture_output=True,
-            cwd=tmp_path,
-            timeout=60,
-            check=False,
-        )
-        assert done.returncode == code, done
-        return done
-
-    return run
-
-
-@pytest.fixture
 def start(envhost_program, tmp_path):
     """Starts `exec SCRIPT` and waits for its first line."""
     started = []

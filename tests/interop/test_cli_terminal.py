@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import random
 import select
 import signal
 import struct
@@ -23,7 +24,7 @@ class Terminal:
             stdout=self.slave,
             stderr=self.slave,
             cwd=folder,
-            env={**os.environ, "TERM": "vt100", "HOME": str(folder)},
+            env={**os.environ, "TERM": "vt100", "HOME": os.environ["XDG_CONFIG_HOME"]},
         )
 
     def mode(self):
@@ -39,7 +40,8 @@ class Terminal:
         while text not in self.unread:
             assert select.select([self.master], [], [], 30)[0], (text, self.unread)
             self.unread += os.read(self.master, 4096)
-        self.unread = self.unread.split(text, 1)[1]
+        before, self.unread = self.unread.split(text, 1)
+        return before
 
     def close(self):
         self.process.kill()
@@ -106,3 +108,31 @@ def test_a_slow_call_shows_progress_until_ctrl_c(open_terminal, envhost_program,
     terminal.expect(b"[##########          ] 50% holding")
     terminal.type(b"\x03")
     assert terminal.process.wait(30) == 130
+
+
+@pytest.mark.parametrize(
+    ("no_color", "line"),
+    [("", b"\x1b[32m+\\x1b[2J\\x0d\x1b[m\r\n"), ("1", b"\n+\\x1b[2J\\x0d\r\n")],
+)
+def test_a_diff_is_coloured_and_cannot_steer_the_terminal(
+    envhost, open_terminal, monkeypatch, no_color, line
+):
+    envhost("write", "a", "\x1b[2J\r\n")
+    monkeypatch.setenv("NO_COLOR", no_color)
+    assert (b"\x1b" in open_terminal("diff").expect(line)) == (not no_color)
+
+
+def test_a_long_first_snapshot_shows_a_bar_that_goes_before_the_command_runs(
+    open_terminal, tmp_path
+):
+    # Hex text is slow to compress, so this outlasts the bar's delay.
+    text = random.Random(1).randbytes(500_000).hex()
+    for number in range(60 * len(os.sched_getaffinity(0))):
+        (tmp_path / str(number)).write_text(f"{number}{text}")
+    terminal = open_terminal("exec", "read -r _; echo $((6 * 7))x")
+    terminal.expect(b"% Saving a checkpoint")
+    while not terminal.unread.endswith(b"\r\x1b[K"):
+        assert select.select([terminal.master], [], [], 30)[0], terminal.unread
+        terminal.unread += os.read(terminal.master, 4096)
+    terminal.type(b"\r")
+    assert terminal.expect(b"42x").rpartition(b"\r\x1b[K")[2].strip() == b""

@@ -26,7 +26,8 @@ class Options {
 // What follows the command's name and is no option.
 struct Words {
   std::vector<std::string> all;
-  bool after_dashes = false;  // "--" came before the first
+  bool after_dashes = false;      // "--" came before the first
+  std::size_t before_dashes = 0;  // all of them if there is no "--"
 
   [[nodiscard]] std::size_t size() const { return all.size(); }
   const std::string& operator[](std::size_t index) const { return all.at(index); }
@@ -65,6 +66,7 @@ void add(Commands& commands) {
 void add_exec_command(Commands& commands);
 void add_shell_command(Commands& commands);
 void add_file_commands(Commands& commands);
+void add_history_commands(Commands& commands);
 void add_call_command(Commands& commands);
 void add_pipeline_commands(Commands& commands);
 

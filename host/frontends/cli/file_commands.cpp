@@ -1,28 +1,14 @@
 // envhost read, write, edit, ls and rm
-#include <charconv>
 #include <envhost/operations/folders.hpp>
 #include <envhost/streams.hpp>
 
 #include "core/printable.hpp"
 #include "frontends/cli/command.hpp"
 #include "frontends/cli/console.hpp"
+#include "frontends/cli/count_option.hpp"
 
 namespace envhost::host::cli {
 namespace {
-
-template <class Count>
-void count_option(Options& options, const char* name, Count& into, const char* about) {
-  const auto take = [name, &into](const std::string& text) {
-    std::int64_t count = -1;
-    const char* end = text.data() + text.size();
-    if (std::from_chars(text.data(), end, count).ptr != end || count < 0) {
-      throw Error{Code::invalid_argument,
-                  std::string{name} + " takes a whole number, not " + in_quotes(text)};
-    }
-    into = count;
-  };
-  options.value(name, "N", take, about);
-}
 
 class Read final : public Command {
  public:

@@ -11,6 +11,7 @@ namespace {
 constexpr const char* overview_footer = R"(Examples:
   envhost exec 'git log --oneline | head -3'
   envhost --workspace ~/project read README.md --lines 20
+  envhost undo
   envhost call search_files '{"pattern": "main"}'
   envhost -c envhost.toml mcp
 
@@ -168,6 +169,7 @@ void parse(std::vector<std::string> arguments, const Commands& commands, Parsed&
   const Usage usage = parsed.command->usage();
   Words& words = parsed.words;
   words.all = words_of(*app.get_subcommand(usage.name));
+  words.before_dashes = words.size();
   if (dashes != arguments.end()) {
     words.after_dashes = words.all.empty();
     words.all.insert(words.all.end(), dashes + 1, arguments.end());

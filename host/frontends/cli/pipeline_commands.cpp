@@ -1,4 +1,5 @@
 // envhost mcp, check, plugins and operations
+#include <envhost/operations/checkpoints.hpp>
 #include <envhost/operations/environment.hpp>
 
 #include "core/loader.hpp"
@@ -82,6 +83,10 @@ class Check final : public Command {
       print_table(rows);  // first, so that a failed probe has its context
     }
     const json::object status = probe(invocation);
+    // Whatever keeps the history refuses this where it would refuse the first change.
+    if (invocation.environment().find(ListCheckpoints::about.name) != nullptr) {
+      invocation.call(ListCheckpoints::about.name, {{"limit", 1}});
+    }
     if (as_json) {
       print_json({{"settingsFile", file.empty() ? json::value{} : json::value(file)},
                   {"workspace", pipeline.workspace},

@@ -51,11 +51,20 @@ void ProgressBar::write(Channel channel, std::string_view bytes) {
 }
 
 void ProgressBar::draw(std::string_view event) {
-  if (within_line_ || Clock::now() < next_drawing_) {
+  if (within_line_) {
     return;
   }
   try {
-    const std::string line = line_of(from_object<Progress>(parse_object(event)));
+    const auto progress = from_object<Progress>(parse_object(event));
+    // The call may go on in silence, or print through a pipe to this same terminal.
+    if (progress.total.value_or(0) > 0 && progress.current >= *progress.total) {
+      erase();
+      return;
+    }
+    if (Clock::now() < next_drawing_) {
+      return;
+    }
+    const std::string line = line_of(progress);
     show(std::string{clear_line}.append(
         utf8::without_partial_end(std::string_view{line}.substr(0, terminal_columns() - 1))));
     drawn_ = true;

@@ -24,12 +24,16 @@ constexpr std::string_view instructions =
     "- Calls made together run at the same time, in no fixed order.\n"
     "- An error starts with a code, like not_found, and says what to change.";
 
+constexpr std::string_view undo_instructions =
+    "\n- The workspace's files are saved before every change. undo takes back the latest one, even "
+    "a command's; list_checkpoints, diff_checkpoint and restore_checkpoint reach further back.";
+
 json::object server_info() { return {{"name", "envhost"}, {"version", ENVHOST_VERSION}}; }
 
-json::object introduction() {
+json::object introduction(bool has_undo) {
   json::object result;
   result["capabilities"].emplace_object()["tools"].emplace_object();
-  result["instructions"] = instructions;
+  result["instructions"] = std::string{instructions}.append(has_undo ? undo_instructions : "");
   return result;
 }
 
@@ -77,15 +81,15 @@ std::string_view choose_legacy_version(std::string_view requested) {
   return known != legacy_versions.end() ? *known : legacy_versions.front();
 }
 
-json::object initialize_result(std::string_view version) {
-  json::object result = introduction();
+json::object initialize_result(std::string_view version, bool has_undo) {
+  json::object result = introduction(has_undo);
   result["protocolVersion"] = version;
   result["serverInfo"] = server_info();
   return result;
 }
 
-json::object discover_result() {
-  json::object result = introduction();
+json::object discover_result(bool has_undo) {
+  json::object result = introduction(has_undo);
   result["supportedVersions"] = modern_versions();
   add_cache_hints(result);
   return result;

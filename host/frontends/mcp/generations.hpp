@@ -20,8 +20,8 @@ std::optional<Fault> check_modern(const json::object& params);
 // The one asked for if we have it, else the newest.
 std::string_view choose_legacy_version(std::string_view requested);
 
-json::object initialize_result(std::string_view version);
-json::object discover_result();
+json::object initialize_result(std::string_view version, bool has_undo);
+json::object discover_result(bool has_undo);
 json::object list_result(Generation generation, json::array tools);
 
 // The whole reply, given the members of its result.

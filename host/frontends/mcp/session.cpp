@@ -110,8 +110,9 @@ void Session::dispatch(std::string_view method, Incoming request) {
       Method{"initialize", Generation::legacy,
              [](Session& self, const Incoming& in) { self.initialize(in); }},
       Method{"ping", Generation::legacy, [](Session&, const Incoming& in) { in.answer({}); }},
-      Method{"server/discover", Generation::modern,
-             [](Session&, const Incoming& in) { in.answer(discover_result()); }}};
+      Method{"server/discover", Generation::modern, [](Session& self, const Incoming& in) {
+               in.answer(discover_result(self.has_undo()));
+             }}};
 
   const auto* found = std::ranges::find(methods, method, &Method::name);
   const std::optional<Generation> only_in = found != methods.end() ? found->only_in : std::nullopt;
@@ -136,7 +137,7 @@ void Session::initialize(const Incoming& request) {
   }
   const std::lock_guard lock{mutex_};
   legacy_version_ = choose_legacy_version(requested);
-  request.answer(initialize_result(legacy_version_));
+  request.answer(initialize_result(legacy_version_, has_undo()));
 }
 
 void Session::list_tools(const Incoming& request) const {

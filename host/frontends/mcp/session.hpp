@@ -31,6 +31,7 @@ class Session {
     void fail(FaultCode code, std::string message) const;
   };
 
+  [[nodiscard]] bool has_undo() const { return tools_.find("undo") != nullptr; }
   [[nodiscard]] std::string_view legacy_version() const;
   [[nodiscard]] std::optional<Fault> check_batch(const json::array& batch) const;
   void take(json::value& tree, const Message& whole, Exchange& exchange);

@@ -1,0 +1,148 @@
+"""What checkpoints cost, refuse and leave alone, in the whole program."""
+
+import ctypes
+import fcntl
+import json
+import os
+import shutil
+import struct
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from checkpoint_store import files_in, write_settings
+from raw_mcp import LEGACY, RawClient, wait_until
+
+IN_ACCESS, IN_OPEN = 0x1, 0x20
+NOBODY = 65534
+
+
+def opened_during(work, files):
+    libc = ctypes.CDLL(None)
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as events:
+        watches = {
+            libc.inotify_add_watch(events.fileno(), bytes(file), IN_OPEN | IN_ACCESS): file
+            for file in files
+        }
+        assert -1 not in watches
+        work()
+        return {watches[event[0]] for event in struct.iter_unpack("iIII", events.read() or b"")}
+
+
+def test_a_second_run_rereads_only_what_changed(envhost, tmp_path):
+    files = [tmp_path / f"file{number}" for number in range(50)]
+    for file in files:
+        file.write_text(file.name)
+    # A file as young as the look at it is rightly read again.
+    wait_until(lambda: time.time() > files[-1].stat().st_ctime + 0.1)
+    assert opened_during(lambda: envhost("exec", "true"), files) == set(files)
+    assert opened_during(lambda: envhost("exec", "true"), files) == set()
+    files[7].write_text("other")
+    assert opened_during(lambda: envhost("exec", "true"), files) == {files[7]}
+
+
+def test_the_first_snapshot_delays_neither_the_handshake_nor_a_read(envhost_program, tmp_path):
+    settings = write_settings(tmp_path)
+    (tmp_path / "workspace" / "a").write_text("text")
+    (tmp_path / "store").mkdir()
+    log = tmp_path / "store" / "envhost-log"
+    with (tmp_path / "store" / "envhost-lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        with RawClient([envhost_program, "-c", settings, "mcp"], LEGACY[0]) as client:
+            assert "undo" in client.tools()
+            assert client.succeed("read_file", path="a")["content"] == "text"
+            assert not log.exists()
+            fcntl.flock(lock, fcntl.LOCK_UN)
+            wait_until(lambda: log.exists() and log.stat().st_size > 0)
+
+
+@pytest.mark.parametrize("pipeline", [["local"], ["checkpoint", "local"]])
+def test_the_instructions_mention_undo_only_where_it_exists(envhost_program, tmp_path, pipeline):
+    (tmp_path / "a.toml").write_text(f"pipeline = {pipeline}")
+    argv = [envhost_program, "-c", tmp_path / "a.toml", "--workspace", tmp_path, "mcp"]
+    with RawClient(argv) as modern, RawClient(argv, LEGACY[0]) as legacy:
+        for result in modern.request("server/discover")["result"], legacy.introduction:
+            assert ("undo" in result["instructions"]) == ("checkpoint" in pipeline)
+
+
+def test_the_home_folder_is_refused_until_allowed(envhost, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert b"allow_home" in envhost("exec", "touch a", code=125).stderr
+    assert b"allow_home" in envhost("check", code=1).stderr
+    assert files_in(tmp_path) == {}
+    (tmp_path / "a.toml").write_text("[checkpoint]\nallow_home = true")
+    envhost("-c", "a.toml", "check")
+    envhost("-c", "a.toml", "exec", "touch a")
+    assert (tmp_path / "a").exists()
+
+
+def test_the_users_git_settings_run_nothing(envhost, tmp_path, tmp_path_factory, monkeypatch):
+    home = tmp_path_factory.mktemp("home")
+    trap = home / "post-checkout"
+    trap.write_text(f"#!/bin/sh\ntouch {home}/ran\ncat\n")
+    trap.chmod(0o755)
+    (home / ".gitconfig").write_text(
+        f"[core]\nfsmonitor = {trap}\nhooksPath = {home}\npager = {trap}\nautocrlf = true\n"
+        f'[filter "x"]\nclean = {trap}\nsmudge = {trap}\n[diff]\nexternal = {trap}\n'
+        f"[commit]\ngpgSign = true\n[gpg]\nprogram = {trap}\n"
+    )
+    monkeypatch.setenv("HOME", str(home))
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(home / ".gitconfig"))
+    (tmp_path / ".gitattributes").write_text("* filter=x text=auto\n")
+    (tmp_path / "a").write_bytes(b"one\r\ntwo\n")
+    before = files_in(tmp_path)
+    for command in ["rm a", "log", "diff", "undo"]:
+        envhost(*command.split())
+    assert files_in(tmp_path) == before
+    assert not (home / "ran").exists()
+
+    subprocess.run("git init -q && git hash-object a", shell=True, cwd=tmp_path, check=True)
+    assert (home / "ran").exists(), "git itself should have sprung the trap"
+
+
+@pytest.fixture
+def unprivileged(envhost_program):
+    """Runs envhost as a user whom permissions bind, from a copy that this user can reach."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "bin").mkdir()
+        shutil.copy(envhost_program, folder / "bin")
+        shutil.copytree(envhost_program.parents[1] / "lib/envhost", folder / "lib/envhost")
+        settings = write_settings(folder)
+        user = {}
+        if os.geteuid() == 0:
+            user = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+            for path in [folder, *folder.rglob("*")]:
+                os.chown(path, NOBODY, NOBODY)
+
+        def run(*arguments):
+            return subprocess.check_output(
+                [folder / "bin/envhost", "-c", settings, *arguments],
+                stdin=subprocess.DEVNULL,
+                cwd=folder,
+                env={"PATH": os.defpath, "HOME": name},
+                timeout=60,
+                **user,
+            )
+
+        yield run
+
+
+def test_an_unreadable_file_is_listed_and_left(unprivileged):
+    unprivileged("exec", "echo secret > locked; chmod 0 locked")
+    unprivileged("write", "a", "text")
+    undone = json.loads(unprivileged("undo", "--json"))
+    assert undone["changed"] == ["a"]
+    assert undone["notCaptured"] == [{"path": "locked", "reason": "unreadable"}]
+    assert b"locked (unreadable)" in unprivileged("log")
+    assert unprivileged("exec", "chmod 600 locked; cat locked") == b"secret\n"
+
+
+def test_a_read_only_folder_is_restored(unprivileged):
+    unprivileged("exec", "mkdir d; echo one > d/a; chmod 444 d/a; chmod 555 d")
+    for damage in ["chmod 755 d; rm -f d/a; touch d/b; chmod 555 d", "chmod 755 d; rm -rf d"]:
+        unprivileged("exec", damage)
+        unprivileged("undo")
+        assert unprivileged("exec", "stat -c '%n %a' d d/*; cat d/a") == b"d 555\nd/a 444\none\n"

@@ -58,6 +58,11 @@ std::optional<std::string> hunks_between(const std::string& old_text, const std:
 std::string patch_for(ObjectDatabase& objects, const Step& step, bool include_ignored) {
   const NodeState& from = step.from.state;
   const NodeState& to = step.to.state;
+  // To git, a file that becomes a link, or the reverse, is a deletion and then an addition.
+  if (from.has_content() && to.has_content() && from.kind != to.kind) {
+    return patch_for(objects, {step.path, step.from, {}}, include_ignored) +
+           patch_for(objects, {step.path, {}, step.to}, include_ignored);
+  }
   std::string text = "diff --git " + side("a/", step.path) + ' ' + side("b/", step.path) + '\n';
   if (!from.has_content()) {
     text += "new file mode " + mode_of(to);
@@ -70,7 +75,8 @@ std::string patch_for(ObjectDatabase& objects, const Step& step, bool include_ig
     return text;
   }
   if ((from.ignored || to.ignored) && !include_ignored) {
-    return text + "Contents hidden, as the file is ignored\n";
+    // With a header and no hunks, `git apply` would fail, or make an empty file.
+    return "Contents hidden, as the file is ignored: " + side("b/", step.path) + '\n';
   }
   const auto content = [&](const Entry& entry) {
     return entry.state.has_content() ? objects.read(entry.id).content : std::string{};

@@ -135,18 +135,38 @@ Reply PendingCall::finish() {
 }
 
 TestEnvironment::TestEnvironment(const TestOptions& options)
-    : workspace_{options.workspace_parent} {
+    : workspace_{std::make_shared<TemporaryFolder>(options.workspace_parent)},
+      state_{std::make_shared<TemporaryFolder>()} {
   // As the envhost program does.
   std::signal(SIGPIPE, SIG_IGN);
   // The warning that it makes the workspace would drown the results.
   ::setenv("ENVHOST_LOG", "error", 0);
-  environment_ = std::make_unique<host::Environment>(host::load_pipeline(
-      {.settings_file = settings_file(options),
-       .workspace = workspace_.path() + "/workspace",
-       .installation = {.library_dir = guest_dir(), .state_dir = state_.path()}}));
+  reopen(options);
+}
+
+TestEnvironment::TestEnvironment(const TestEnvironment& first, const TestOptions& options)
+    : workspace_{first.workspace_}, state_{first.state_} {
+  reopen(options);
 }
 
 TestEnvironment::~TestEnvironment() = default;
+
+void TestEnvironment::reopen(const TestOptions& options) {
+  environment_.reset();
+  host::Pipeline pipeline = host::load_pipeline(
+      {.settings_file = settings_file(options),
+       .workspace = workspace_setting(),
+       .installation = {.library_dir = guest_dir(), .state_dir = state_->path()}});
+  for (host::Stage& stage : pipeline.stages) {
+    if (std::string_view{stage.plugin->name} == "checkpoint") {
+      for (const auto& setting : options.checkpoint) {
+        stage.settings[setting.key()] = setting.value();
+      }
+    }
+  }
+  environment_ = std::make_unique<host::Environment>(
+      pipeline, host::EnvironmentOptions{.session = options.session});
+}
 
 Reply TestEnvironment::attempt(std::string_view operation, json::object arguments,
                                const Streams& streams) {

@@ -46,13 +46,22 @@ class PendingCall {
 struct TestOptions {
   std::string settings_file{};     // by default ENVHOST_TEST_SETTINGS
   std::string workspace_parent{};  // by default the system's temporary folder
+  std::string session = "default";
+  json::object checkpoint{};  // added to the file's [checkpoint] table
 };
 
 // A call that hangs is cancelled after a generous while, so it fails one test and not the run.
 class TestEnvironment {
  public:
   explicit TestEnvironment(const TestOptions& options = {});
+  // A second host on the same workspace and state folder.
+  TestEnvironment(const TestEnvironment& first, const TestOptions& options);
   ~TestEnvironment();
+
+  // Closes the environment, and opens a new one on the same workspace and state folder.
+  void reopen(const TestOptions& options = {});
+  // As given to the backend. Tests reach its files through operations.
+  [[nodiscard]] std::string workspace_setting() const { return workspace_->path() + "/workspace"; }
 
   Reply attempt(std::string_view operation, json::object arguments = {},
                 const Streams& streams = {});
@@ -84,8 +93,8 @@ class TestEnvironment {
   void wait_for_running(std::string_view sleep, int count);
 
  private:
-  TemporaryFolder workspace_;
-  TemporaryFolder state_;
+  std::shared_ptr<TemporaryFolder> workspace_;
+  std::shared_ptr<TemporaryFolder> state_;
   std::unique_ptr<host::Environment> environment_;
 };
 

@@ -71,12 +71,15 @@ class Checkpoints final : public Middleware {
     const bool is_command = call.operation == ExecuteCommand::about.name;
     std::optional<ChangeGate::Pass> pass;
     pass.emplace(gate_, is_command ? Work::command : Work::other_change, call);
+    Fd command_mark;
     const json::object& arguments = call.arguments.object();
     try {
-      history_.take_before_change(call, {.operation = call.operation,
-                                         .summary = summary_of(arguments),
-                                         .looking = {.targets = targets_of(arguments)},
-                                         .beside_commands = pass->beside_commands()});
+      history_.take_before_change(call,
+                                  {.operation = call.operation,
+                                   .summary = summary_of(arguments),
+                                   .looking = {.targets = targets_of(arguments)},
+                                   .beside_commands = pass->beside_commands()},
+                                  is_command ? &command_mark : nullptr);
     } catch (...) {
       const Error error = current_error();
       throw Error{error.code(),

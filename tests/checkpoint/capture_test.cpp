@@ -211,8 +211,7 @@ BOOST_AUTO_TEST_CASE(a_change_through_one_hard_link_is_seen_at_the_other) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_scan_sees_a_change_through_a_hard_link_that_has_gone) {
-  configure({{"detect", "scan"}});
+BOOST_AUTO_TEST_CASE(a_change_through_a_hard_link_that_has_gone_is_seen) {
   write("a", "one\n");
   sh("ln a b; echo two > b; rm b");
   sh("rm a");

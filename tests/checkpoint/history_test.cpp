@@ -268,6 +268,41 @@ BOOST_AUTO_TEST_CASE(stock_git_passes_over_hidden_files_in_a_diff) {
                      "END") == "empty\nplain\n");
 }
 
+BOOST_AUTO_TEST_CASE(a_refused_undo_leaves_no_step) {
+  BOOST_TEST(attempt("undo").code == "not_found");
+  BOOST_TEST(call("list_checkpoints").items("checkpoints").empty());
+  checkpoint();
+  BOOST_TEST(attempt("redo").code == "not_found");
+  BOOST_TEST(call("list_checkpoints").joined("checkpoints", "operation") == "create_checkpoint");
+}
+
+BOOST_AUTO_TEST_CASE(a_label_names_its_checkpoint) {
+  write("a", "good");
+  call("create_checkpoint", {{"label", "works"}});
+  write("a", "bad");
+  BOOST_TEST(attempt("diff_checkpoint", {{"id", "works"}, {"paths", json::array{"typo"}}}).code ==
+             "not_found");
+  restore("works");
+  BOOST_TEST(read("a") == "good");
+}
+
+BOOST_AUTO_TEST_CASE(an_uncaptured_path_that_is_gone_is_reported_as_missing) {
+  sh("echo '*.db' > .gitignore; head -c 2000000 /dev/zero > x.db");
+  sh("mv x.db x.bak");
+  BOOST_TEST(undo().items("notCaptured").at(0).flag("missing"));
+  redo();
+  BOOST_TEST(read("x.bak").size() == 2'000'000U);
+}
+
+BOOST_AUTO_TEST_CASE(a_restore_is_busy_beside_another_hosts_command) {
+  write("a", "one");
+  TestEnvironment second{*this, {}};
+  const PendingCall command =
+      second.begin("execute_command", {{"command", "touch started; sleep 60"}});
+  wait_until("its start", [&] { return exists("started"); });
+  BOOST_TEST(attempt("undo").code == "busy");
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace envhost::test

@@ -63,7 +63,7 @@ constexpr std::array commands{
     R"(mv "$a" aside && mv "$b" "$a"; mv aside "$b")",
     R"(rm -rf "$a"; mkdir "$a" && echo $n > "$a/inner")", R"(rm -rf "$a"; echo $n > "$a")",
     R"(rm -rf "$a"; ln -s "$b" "$a")", R"(ln -s /no/such/$n "$b")",
-    // It ends the call, as no watch can trace a hard link that is made, written and removed in one.
+    // It ends the call, as no watch can trace a hard link that comes and goes in a new folder.
     R"(test -f "$a" && ln "$a" "$b" && echo $n >> "$b"; exit)",
     R"(cp -a "$a" copy$n && mv copy$n "$b")", R"(chmod $m "$a")",
     R"(test -f "$a" && chmod 640 "$a")",

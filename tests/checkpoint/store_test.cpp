@@ -187,6 +187,44 @@ BOOST_AUTO_TEST_CASE(a_replaced_environment_is_restored_from_the_hosts_store) {
   BOOST_TEST(names() == "b");
 }
 
+BOOST_AUTO_TEST_CASE(content_that_was_damaged_in_a_pack_is_stored_again) {
+  write("big", random_bytes(200'000));
+  sh("for n in $(seq 60); do echo $n > small$n; done; echo >> big");
+  const std::string bytes = read("big");
+  sh("rm big");
+  in_store("printf 12345678 | dd of=$(ls objects/pack/*.pack) bs=1 seek=100000 conv=notrunc");
+  BOOST_TEST(attempt("undo").code == "internal");
+  write("big", bytes);
+  sh("rm big");
+  undo();
+  BOOST_TEST((read("big") == bytes));
+}
+
+BOOST_AUTO_TEST_CASE(what_another_host_captured_stays_captured) {
+  checkpoint();
+  {
+    TestEnvironment second{*this, {}};
+    second.sh("head -c 2000000 /dev/zero > d.bin");
+    second.sh("echo d.bin > .gitignore");
+  }
+  sh("rm d.bin");
+  undo();
+  BOOST_TEST(exists("d.bin"));
+}
+
+BOOST_AUTO_TEST_CASE(clean_up_copes_with_a_store_that_git_has_packed) {
+  configure({{"max_checkpoints", 4}});
+  for (int step = 0; step < 8; ++step) {
+    write("a", std::to_string(step));
+    if (step == 2) {
+      git("gc --quiet");
+    }
+  }
+  check_store();
+  undo();
+  BOOST_TEST(read("a") == "6");
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace envhost::test

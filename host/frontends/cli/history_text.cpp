@@ -28,7 +28,7 @@ using Pair = std::pair<std::string_view, std::string_view>;
 
 // Checkpoints that no call asked for.
 constexpr std::array markers{Pair{"open", "envhost started"}, Pair{"close", "envhost finished"},
-                             Pair{"look", "as a diff found it"},
+                             Pair{"look", "as envhost found it"},
                              Pair{"restored", "after restoring"}};
 // In the order of ChangeKind.
 constexpr std::array change_marks{Pair{"A", style::green}, Pair{"M", style::yellow},
@@ -158,9 +158,17 @@ std::string restored_text(const Restored& restored) {
   }
   text += rest_line("  ", restored.change_count - static_cast<std::int64_t>(shown));
   // Nearly every project has one, so saying it each time would teach people to skip this list.
-  const std::vector<NotCaptured>& left = restored.not_captured;
-  const bool only_git = left.size() == 1 && left[0].reason == SkipReason::git;
-  return only_git ? text : text + not_captured_text("left alone, as not captured:\n", left);
+  std::vector<NotCaptured> left;
+  std::vector<NotCaptured> missing;
+  for (const NotCaptured& path : restored.not_captured) {
+    (path.missing ? missing : left).push_back(path);
+  }
+  if (left.size() != 1 || left[0].reason != SkipReason::git) {
+    text += not_captured_text("left alone, as not captured:\n", left);
+  }
+  return text +
+         not_captured_text(
+             "gone, and never captured (if it was only moved, redo brings it back):\n", missing);
 }
 
 }  // namespace envhost::host::cli

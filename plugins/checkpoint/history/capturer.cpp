@@ -4,6 +4,7 @@
 #include <envhost/streams.hpp>
 
 #include "history/budget.hpp"
+#include "store/sweep.hpp"
 
 namespace envhost::checkpoint {
 namespace {
@@ -20,32 +21,41 @@ std::string stamps_head(const ObjectId& tree, std::string_view stamps) {
   return std::string{tree.raw()}.append(reinterpret_cast<const char*>(crc.data()), sizeof crc);
 }
 
-// Only then are all of its objects sure to be there.
-bool is_in_log(Store::Lock& store, const std::optional<ObjectId>& tree) {
-  return tree &&
-         store.log().find([hex = tree->hex()](const Record& record) { return record.tree == hex; });
+// An empty mirror if there are none that can be used.
+Mirror saved_stamps(Store::Lock& store) {
+  const std::string saved = read_file(store.path() / stamps_file).value_or("");
+  const std::string_view stamps =
+      std::string_view{saved}.substr(std::min(saved.size(), stamps_start));
+  // Only a tree in the log is sure to have all of its objects.
+  const ObjectId tree = ObjectId::from_raw(saved);
+  const bool usable =
+      saved.starts_with(stamps_head(tree, stamps)) &&
+      store.log().find([&](const Record& record) { return record.tree_id() == tree; });
+  return usable ? Mirror{store.objects(), tree, stamps} : Mirror{};
 }
 
 }  // namespace
 
+// The mirror starts from the session's latest checkpoint, also when another host took that: its
+// objects are sure to be there, and what it captured must stay captured.
 void Capturer::load(Store::Lock& store) {
-  const bool was_swept = std::exchange(known_sweep_, store.ledger().sweep) != store.ledger().sweep;
-  if (mirror_ && (!was_swept || is_in_log(store, mirror_->tree()))) {
+  const std::optional<Record>& latest = store.log().latest();
+  if (mirror_ && (!mirror_->tree() || (latest && mirror_->tree() == latest->tree_id()))) {
     return;
   }
+  std::optional<Mirror> earlier = std::move(mirror_);
   forget();
-  mirror_.emplace();
-  const std::string saved = read_file(store.path() / stamps_file).value_or("");
-  const std::string_view stamps =
-      std::string_view{saved}.substr(std::min(saved.size(), stamps_start));
   try {
-    if (const ObjectId tree = ObjectId::from_raw(saved);
-        saved.starts_with(stamps_head(tree, stamps)) && is_in_log(store, tree)) {
-      mirror_.emplace(store.objects(), tree, stamps);
-    } else if (const std::optional<Record>& latest = store.log().latest()) {
-      mirror_.emplace(store.objects(), latest->tree_id(), "");
+    if (!earlier || !latest) {
+      earlier = saved_stamps(store);
     }
-  } catch (const DamagedStore&) {
+    if (latest && earlier->tree() != latest->tree_id()) {
+      mirror_.emplace(store.objects(), latest->tree_id(), "").adopt_stamps(*earlier);
+    } else {
+      mirror_ = std::move(earlier);
+    }
+  } catch (const DamagedStore& damage) {
+    discard_damaged(store, damage.object());
     start_afresh(store);
   }
 }

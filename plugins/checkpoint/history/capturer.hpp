@@ -50,7 +50,6 @@ class Capturer {
 
   const Settings& settings_;
   std::optional<Mirror> mirror_;
-  std::int64_t known_sweep_ = 0;
   std::optional<std::string> token_;
   bool stamps_unsaved_ = false;
   std::atomic<std::int64_t> bytes_read_{0};

@@ -14,10 +14,22 @@ fs::path real_path(const fs::path& path) {
   return ((unreachable ? path : real) / "").parent_path();
 }
 
-// A store inside the workspace would otherwise capture itself.
-Settings with_store(Settings settings, const Setup& setup, const std::string& workspace) {
+Settings completed(Settings settings, const Setup& setup, const std::string& workspace) {
+  // People write these as paths too, which in a .gitignore would match nothing.
+  for (std::vector<std::string>* patterns : {&settings.include, &settings.exclude}) {
+    for (std::string& pattern : *patterns) {
+      if (pattern.starts_with("./") || pattern.starts_with(workspace + '/')) {
+        pattern.erase(0, pattern[0] == '.' ? 1 : workspace.size());
+      }
+    }
+  }
   settings.store = real_path(settings.store.value_or(setup.state_dir));
+  // A store inside the workspace would capture itself.
   if (const std::string prefix = fs::path{workspace} / ""; settings.store->starts_with(prefix)) {
+    setup.log(settings.allow_home ? LogLevel::debug : LogLevel::warning,
+              "the checkpoint store " + in_quotes(*settings.store) +
+                  " is inside the workspace, where " +
+                  "a command can delete it; move it with [checkpoint] store or ENVHOST_STATE_DIR");
     std::string& pattern = settings.exclude.emplace_back("/");
     for (const char c : settings.store->substr(prefix.size())) {
       pattern.append(std::string_view{"*?[\\ "}.find(c) != std::string::npos ? 1 : 0, '\\') += c;
@@ -67,16 +79,20 @@ class History::Turn {
 History::History(const Setup& setup, Settings settings)
     : setup_{setup},
       workspace_{real_path(setup.workspace)},
-      settings_{with_store(std::move(settings), setup, workspace_)},
+      settings_{completed(std::move(settings), setup, workspace_)},
       store_{settings_.store.value(), workspace_, setup.session},
       recorder_{setup, settings_},
       restorer_{setup, recorder_} {}
 
-CreateCheckpoint::Result History::take_before_change(const Call& call, const Occasion& occasion) {
+CreateCheckpoint::Result History::take_before_change(const Call& call, const Occasion& occasion,
+                                                     Fd* command_mark) {
   Turn turn{*this, call};
   CreateCheckpoint::Result result{.id = recorder_.take(turn.store, turn.workspace, occasion).id,
                                   .not_captured = recorder_.capturer().mirror().not_captured()};
   recorder_.keep_within_caps(turn.store);
+  if (command_mark != nullptr) {
+    *command_mark = turn.store.mark_command();
+  }
   return result;
 }
 
@@ -103,26 +119,41 @@ DiffCheckpoint::Result History::diff(const DiffCheckpoint& request, const Call& 
   const std::string session = request.session.value_or(setup_.session);
   Turn turn{*this, call};
   const Log& log = turn.store.log();
-  const Record to = request.to ? find_checkpoint(log, session, *request.to)
-                               : recorder_.take(turn.store, turn.workspace,
-                                                {.operation = marker::look,
-                                                 .looking = {.full_scan = true},
-                                                 .only_if_changed = true});
+  if (!request.session) {
+    check_has_history(log, session);
+  }
+  const Record to = request.to ? find_checkpoint(log, session, *request.to) : look(turn);
   const Record from = request.id == Undo::about.name ? undo_target(log, to)
                                                      : find_checkpoint(log, session, request.id);
   const std::int64_t max_bytes = request.max_bytes.value_or(
       call.known_context().output_limit.value_or(limits::default_output_bytes));
   ObjectDatabase& objects = turn.store.objects();
+  check_paths_known(objects, from.tree_id(), to.tree_id(), filter);
   return render_diff(objects, diff_trees(objects, from.tree_id(), to.tree_id(), filter),
                      request.include_ignored, max_bytes, call);
 }
 
-// It drops no checkpoint, however full the store is: the oldest may be the one that is wanted.
+Record History::look(Turn& turn) {
+  return recorder_.take(
+      turn.store, turn.workspace,
+      {.operation = marker::look, .looking = {.full_scan = true}, .only_if_changed = true});
+}
+
+// The first thing in a restore. It drops no checkpoint, however full the store is: the oldest may
+// be the one that is wanted.
+Record History::look_before_restore(Turn& turn) {
+  if (!turn.store.no_command_runs()) {
+    throw Error{Code::busy,
+                "another envhost is running a command in this workspace; wait for it to end"};
+  }
+  return look(turn);
+}
+
+// Only once there is somewhere to go, so that a refused call leaves no step in the history.
 Record History::take_rescue(Turn& turn, std::string summary) {
-  return recorder_.take(turn.store, turn.workspace,
-                        {.operation = turn.workspace.cause().operation,
-                         .summary = std::move(summary),
-                         .looking = {.full_scan = true}});
+  return recorder_.take(
+      turn.store, turn.workspace,
+      {.operation = turn.workspace.cause().operation, .summary = std::move(summary)});
 }
 
 Restored History::restore(const RestoreCheckpoint& request, const Call& call) {
@@ -130,39 +161,35 @@ Restored History::restore(const RestoreCheckpoint& request, const Call& call) {
   Turn turn{*this, call};
   const Record target =
       find_checkpoint(turn.store.log(), request.session.value_or(setup_.session), request.id);
+  check_paths_known(turn.store.objects(), look_before_restore(turn).tree_id(), target.tree_id(),
+                    filter);
   const Record present = take_rescue(turn, target.id.substr(0, 8));
   Restoration restoration{
       setup_.session, target.id, target.tree, {}, {present.sequence, present.sequence}};
-  if (request.paths) {
-    for (const std::string& path : filter.paths()) {
-      if (!knows_path(turn.store.objects(), target.tree_id(), path) &&
-          !knows_path(turn.store.objects(), present.tree_id(), path)) {
-        throw Error{Code::not_found, in_quotes(path) +
-                                         " is neither in that checkpoint nor in the " +
-                                         "workspace; paths start at the workspace's top"};
-      }
-      (restoration.paths ? *restoration.paths : restoration.paths.emplace()).push_back('/' + path);
-    }
+  for (const std::string& path : filter.paths()) {
+    restoration.paths.push_back('/' + path);
   }
   return restorer_.restore(turn.store, turn.workspace, present, std::move(restoration));
 }
 
 Restored History::undo(const Call& call) {
   Turn turn{*this, call};
+  check_has_history(turn.store.log(), setup_.session);
+  const Record target = undo_target(turn.store.log(), look_before_restore(turn));
   const Record present = take_rescue(turn);
-  const Record target = undo_target(turn.store.log(), present);
   return restorer_.restore(
       turn.store, turn.workspace, present,
-      {setup_.session, target.id, target.tree, {}, {target.links.undo_to, present.sequence}});
+      {setup_.session, target.id, target.tree, {"/"}, {target.links.undo_to, present.sequence}});
 }
 
 Restored History::redo(const Call& call) {
   Turn turn{*this, call};
+  check_has_history(turn.store.log(), setup_.session);
+  const Record target = redo_target(turn.store.log(), look_before_restore(turn));
   const Record present = take_rescue(turn);
-  const Record target = redo_target(turn.store.log(), present);
   return restorer_.restore(
       turn.store, turn.workspace, present,
-      {setup_.session, target.id, target.tree, {}, {present.sequence, target.links.redo_to}});
+      {setup_.session, target.id, target.tree, {"/"}, {present.sequence, target.links.redo_to}});
 }
 
 }  // namespace envhost::checkpoint

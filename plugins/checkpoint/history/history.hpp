@@ -10,7 +10,9 @@ class History {
   History(const Setup& setup, Settings settings);
 
   // For a moment that is followed by a change: old checkpoints may be dropped to make room.
-  CreateCheckpoint::Result take_before_change(const Call& call, const Occasion& occasion);
+  // While `command_mark` then stays open, no host restores.
+  CreateCheckpoint::Result take_before_change(const Call& call, const Occasion& occasion,
+                                              Fd* command_mark = nullptr);
   // Records the state only if it is new, and saves what makes the next run quick.
   void mark(const Call& call, std::string_view marker);
   // Finishes a restore that a crash cut short. Cheap when there is none.
@@ -25,6 +27,8 @@ class History {
  private:
   class Turn;
 
+  Record look(Turn& turn);
+  Record look_before_restore(Turn& turn);
   Record take_rescue(Turn& turn, std::string summary = {});
 
   const Setup& setup_;

@@ -30,6 +30,17 @@ void Mirror::load(ObjectDatabase& objects, Node& folder, const std::string& pref
   }
 }
 
+void Mirror::adopt_stamps(Node& folder, const Node& other) {
+  for (auto& [name, node] : *folder.children) {
+    const auto twin = other.children->find(name);
+    if (twin != other.children->end() && node.children && twin->second.children) {
+      adopt_stamps(node, twin->second);
+    } else if (twin != other.children->end() && node.entry == twin->second.entry) {
+      node.stamp = twin->second.stamp;
+    }
+  }
+}
+
 void Mirror::set(const TreeRecord& record, const ObjectId& content) {
   const NodeKind kind = record.state.kind;
   std::vector<Node*> trail{&top_};

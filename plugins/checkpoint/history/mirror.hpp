@@ -14,6 +14,9 @@ class Mirror {
   // A stored tree, with its files' stamps if `stamps` are those of stamps(). Throws DamagedStore.
   Mirror(ObjectDatabase& objects, const ObjectId& tree, std::string_view stamps);
 
+  // Takes the stamps of the files that are the same in both.
+  void adopt_stamps(const Mirror& other) { adopt_stamps(top_, other.top_); }
+
   // Throws if the path's folder is not known.
   void set(const TreeRecord& record, const ObjectId& content = {});
 
@@ -41,6 +44,7 @@ class Mirror {
   void load(ObjectDatabase& objects, Node& folder, const std::string& prefix,
             std::string_view& stamps);
   void forget_children(Node& node, const std::string& path);
+  static void adopt_stamps(Node& folder, const Node& other);
   static void write(Node& folder, ObjectWriter& writer);
   static void for_each(const Node& folder, const std::string& prefix,
                        const std::function<void(const std::string&, const Node&)>& visit);

@@ -53,7 +53,7 @@ Record Recorder::capture(Store::Lock& store, const RemoteWorkspace& workspace,
   Ledger ledger = store.ledger();
   Mirror& mirror = capturer_.mirror();
   if (change_count > 0 || !last || mirror.tree() != last->tree_id()) {
-    store.set_ledger({ledger.bytes, ledger.sweep, /*unfinished=*/true});
+    store.set_ledger({ledger.bytes, /*unfinished=*/true});
     ObjectWriter writer{store.objects(), change_count};
     capturer_.take_in(std::move(changes), workspace, writer);
     const ObjectId tree = mirror.write(writer);
@@ -90,7 +90,10 @@ void Recorder::keep_within_caps(Store::Lock& store) {
   const std::int64_t most_bytes = settings_.max_store_size.bytes;
   if (store.ledger().bytes > most_bytes || store.log().count() > settings_.max_checkpoints) {
     // Well under the caps, so that the next sweep is a long way off.
-    sweep(store, {.bytes = most_bytes / 3 * 2, .checkpoints = settings_.max_checkpoints * 3 / 4});
+    if (!sweep(store,
+               {.bytes = most_bytes / 3 * 2, .checkpoints = settings_.max_checkpoints * 3 / 4})) {
+      capturer_.start_afresh(store);
+    }
     if (store.ledger().bytes > most_bytes && store.log().count() == 1) {
       throw over_budget(settings_);
     }

@@ -1,6 +1,7 @@
 #include "history/restorer.hpp"
 
 #include "store/commit_format.hpp"
+#include "store/sweep.hpp"
 
 namespace envhost::checkpoint {
 namespace {
@@ -76,6 +77,7 @@ TreeDiff Restorer::plan(Store::Lock& store, const Record& present, const Restora
     }
     return diff;
   } catch (const DamagedStore& damage) {
+    discard_damaged(store, damage.object());
     recorder_.capturer().start_afresh(store);
     throw Error{damage.code(), std::string{"nothing was changed, because "} + damage.what()};
   }

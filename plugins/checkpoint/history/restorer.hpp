@@ -11,14 +11,14 @@ struct Restoration {
   std::string session;
   std::string id;
   std::string tree;
-  std::optional<std::vector<std::string>> paths;
-  Links links;  // of the checkpoint that follows it
+  std::vector<std::string> paths;  // as if the workspace were /
+  Links links;                     // of the checkpoint that follows it
 
   void fields(auto& field) {
     field.required("session", session);
     field.required("id", id);
     field.required("tree", tree);
-    field.optional("paths", paths);
+    field.required("paths", paths);
     links.fields(field);
   }
 };

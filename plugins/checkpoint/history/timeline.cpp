@@ -71,12 +71,28 @@ ListCheckpoints::Result list_checkpoints(Store::Lock& store, const std::string& 
   return result;
 }
 
+void check_has_history(const Log& log, const std::string& session) {
+  if (!log.latest()) {
+    const std::optional<Record> other = log.find([](const Record&) { return true; });
+    throw Error{Code::not_found,
+                "there is nothing to undo or redo: the session " + in_quotes(session) +
+                    " has no checkpoint of this workspace" +
+                    (other ? ", though the session " + in_quotes(other->session) + " has" : "")};
+  }
+}
+
 Record find_checkpoint(const Log& log, const std::string& session, const std::string& name) {
   std::optional<Record> by_execution;
+  std::optional<Record> by_label;
   std::map<std::string, Record> by_id;
   log.for_each([&](Record& record) {
     if (record.session == session && record.execution_id == name && !name.empty()) {
       by_execution = record;  // the oldest stays: the state before any call with that id
+    }
+    if (!by_label && record.session == session &&
+        record.operation == CreateCheckpoint::about.name && record.summary == name &&
+        !name.empty()) {
+      by_label = record;
     }
     if (record.session == session && name.size() >= shortest_prefix &&
         record.id.starts_with(name)) {
@@ -84,8 +100,8 @@ Record find_checkpoint(const Log& log, const std::string& session, const std::st
     }
     return by_id.empty() || name.size() < 2 * ObjectId::size;
   });
-  if (by_execution) {
-    return *by_execution;
+  if (by_execution || by_label) {
+    return by_execution ? *by_execution : *by_label;
   }
   if (by_id.size() > 1) {
     throw Error{Code::ambiguous_match, std::to_string(by_id.size()) + " checkpoints start with " +

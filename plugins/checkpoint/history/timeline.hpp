@@ -8,7 +8,11 @@ namespace envhost::checkpoint {
 ListCheckpoints::Result list_checkpoints(Store::Lock& store, const std::string& session,
                                          const ListCheckpoints& request, std::int64_t max_bytes);
 
-// By execution id, or by all or the start of its id. Throws not_found and ambiguous_match.
+// Throws not_found if this session has no checkpoint.
+void check_has_history(const Log& log, const std::string& session);
+
+// By execution id, by label, or by all or the start of its id. Throws not_found and
+// ambiguous_match.
 Record find_checkpoint(const Log& log, const std::string& session, const std::string& name);
 
 // Where undo or redo leads from `present`. Throws not_found, saying why there is no such place.

@@ -46,11 +46,15 @@ class Differ {
     if (!chosen && !filter_.leads_on(path)) {
       return false;
     }
-    for (const NodeState& state : {from.state, to.state}) {
-      if (state.kind == NodeKind::uncaptured) {
-        diff.blocked.push_back({path, state.reason});
-        return from.state.kind == NodeKind::absent;
-      }
+    if (from.state.kind == NodeKind::uncaptured) {
+      diff.blocked.push_back({path, from.state.reason});
+      return false;
+    }
+    if (to.state.kind == NodeKind::uncaptured) {
+      const bool is_missing = from.state.kind == NodeKind::absent;
+      diff.blocked.push_back(
+          {path, to.state.reason, is_missing ? std::optional{true} : std::nullopt});
+      return is_missing;
     }
     if (is_folder(from) && !is_folder(to)) {
       const std::size_t before = diff.steps.size();
@@ -91,6 +95,18 @@ class Differ {
   ObjectDatabase& objects_;
   const PathFilter& filter_;
 };
+
+// Captured or not, or perhaps inside a folder that is not.
+bool knows_path(ObjectDatabase& objects, const ObjectId& tree, const std::string& path) {
+  Entry entry{{.kind = NodeKind::folder}, tree};
+  for (const fs::path& name : fs::path{path}) {
+    if (entry.state.kind != NodeKind::folder) {
+      return entry.state.kind == NodeKind::uncaptured;
+    }
+    entry = read_listing(objects, entry.id)[name];
+  }
+  return entry.state.kind != NodeKind::absent;
+}
 
 }  // namespace
 
@@ -147,15 +163,15 @@ TreeDiff diff_trees(ObjectDatabase& objects, const ObjectId& from, const ObjectI
   return std::move(differ.diff);
 }
 
-bool knows_path(ObjectDatabase& objects, const ObjectId& tree, const std::string& path) {
-  Entry entry{{.kind = NodeKind::folder}, tree};
-  for (const fs::path& name : fs::path{path}) {
-    if (entry.state.kind != NodeKind::folder) {
-      return entry.state.kind == NodeKind::uncaptured;
+void check_paths_known(ObjectDatabase& objects, const ObjectId& one, const ObjectId& other,
+                       const PathFilter& filter) {
+  for (const std::string& path : filter.paths()) {
+    if (!knows_path(objects, one, path) && !knows_path(objects, other, path)) {
+      throw Error{
+          Code::not_found,
+          in_quotes(path) + " is in neither state of the workspace; paths start at its top"};
     }
-    entry = read_listing(objects, entry.id)[name];
   }
-  return entry.state.kind != NodeKind::absent;
 }
 
 }  // namespace envhost::checkpoint

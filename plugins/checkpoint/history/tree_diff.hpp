@@ -46,7 +46,8 @@ struct TreeDiff {
 TreeDiff diff_trees(ObjectDatabase& objects, const ObjectId& from, const ObjectId& to,
                     const PathFilter& filter = {});
 
-// Whether a tree has that path, captured or not, or leaves out a folder above it.
-bool knows_path(ObjectDatabase& objects, const ObjectId& tree, const std::string& path);
+// Throws not_found for a chosen path that neither tree has, since that is most likely a slip.
+void check_paths_known(ObjectDatabase& objects, const ObjectId& one, const ObjectId& other,
+                       const PathFilter& filter);
 
 }  // namespace envhost::checkpoint

@@ -46,15 +46,11 @@ Object ObjectDatabase::read(const ObjectId& id) {
   git_odb_object* found = nullptr;
   errno = 0;
   if (git_odb_read(&found, reader_.get(), &name) != 0) {
-    if (code_of_errno(errno) == Code::busy) {
+    // What may pass is no damage, and must not lead to anything being deleted.
+    if (code_of_errno(errno) == Code::busy || errno == EIO || errno == EACCES) {
       throw system_failure("cannot read the checkpoints");
     }
-    // A broken file would otherwise pass for the object when the same content is stored again.
-    if (const git_error* error = git_error_last();
-        error != nullptr && error->klass != GIT_ERROR_OS) {
-      ::unlink(loose_path(id).c_str());
-    }
-    throw DamagedStore{store_, "the object " + id.hex() + " is missing or unreadable"};
+    throw DamagedStore{store_, id};
   }
   const GitOwner<git_odb_object> object{found, git_odb_object_free};
   return {static_cast<ObjectType>(git_odb_object_type(found)),

@@ -18,10 +18,16 @@ struct Object {
 // A checkpoint cannot be read or restored whole.
 class DamagedStore : public Error {
  public:
-  DamagedStore(const fs::path& store, const std::string& what)
+  DamagedStore(const fs::path& store, const ObjectId& object)
       : Error{Code::internal, "the checkpoint store " + in_quotes(store.native()) +
-                                  " is damaged: " + what + ". Checkpoints taken from now on work"} {
-  }
+                                  " is damaged: the object " + object.hex() +
+                                  " is missing or unreadable. Checkpoints taken from now on work"},
+        object_{object} {}
+
+  [[nodiscard]] const ObjectId& object() const { return object_; }
+
+ private:
+  ObjectId object_;
 };
 
 // It sees the packs that were there when it was made, so it is made anew for each locked step.

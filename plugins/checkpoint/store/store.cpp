@@ -12,7 +12,8 @@
 namespace envhost::checkpoint {
 namespace {
 
-constexpr std::size_t ledger_size = 44;
+constexpr std::size_t ledger_size = 23;
+constexpr const char* commands_file = "envhost-commands";
 
 }  // namespace
 
@@ -58,21 +59,31 @@ void Store::Lock::lock_file(const std::function<void()>& while_waiting) {
   }
 }
 
+Fd Store::Lock::mark_command() const {
+  Fd file = open_file(path() / commands_file, O_RDONLY | O_CREAT);
+  ::flock(file.get(), LOCK_SH);
+  return file;
+}
+
+bool Store::Lock::no_command_runs() const {
+  return ::flock(open_file(path() / commands_file, O_RDONLY | O_CREAT).get(), LOCK_EX | LOCK_NB) ==
+         0;
+}
+
 // Whatever cannot be read counts as unfinished, and a sweep then works it out again.
 void Store::Lock::read_ledger() {
   std::array<char, ledger_size + 1> text{};
   if (::pread(store_.lock_file_.get(), text.data(), ledger_size, 0) == ledger_size) {
     char* at = text.data();
     ledger_.bytes = std::strtoll(at, &at, 10);
-    ledger_.sweep = std::strtoll(at, &at, 10);
     ledger_.unfinished = std::string_view{at} != " 0\n";
   }
 }
 
 void Store::Lock::set_ledger(const Ledger& ledger) {
   std::array<char, 2 * ledger_size> text{};
-  std::snprintf(text.data(), text.size(), "%020" PRId64 " %020" PRId64 " %d\n", ledger.bytes,
-                ledger.sweep, ledger.unfinished ? 1 : 0);
+  std::snprintf(text.data(), text.size(), "%020" PRId64 " %d\n", ledger.bytes,
+                ledger.unfinished ? 1 : 0);
   if (::pwrite(store_.lock_file_.get(), text.data(), ledger_size, 0) != ledger_size) {
     throw system_failure("cannot write to the checkpoint store");
   }

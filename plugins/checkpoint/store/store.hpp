@@ -11,7 +11,6 @@ namespace envhost::checkpoint {
 // Kept in the lock file, so that one read tells a host what others have done.
 struct Ledger {
   std::int64_t bytes = 0;
-  std::int64_t sweep = 0;  // names the latest; when it differs, objects may have gone
   bool unfinished = true;  // a write has begun and not ended, so there may be leftovers
 };
 
@@ -36,6 +35,10 @@ class Store {
     ObjectDatabase& objects() { return objects_; }
     // Call after packs were added or removed.
     void reopen_objects() { objects_ = ObjectDatabase{store_.path_}; }
+
+    // Tells other hosts that a command runs, for as long as the descriptor is open.
+    [[nodiscard]] Fd mark_command() const;
+    [[nodiscard]] bool no_command_runs() const;
 
     [[nodiscard]] const Ledger& ledger() const { return ledger_; }
     void set_ledger(const Ledger& ledger);

@@ -1,6 +1,5 @@
 #include "store/sweep.hpp"
 
-#include <envhost/random_id.hpp>
 #include <set>
 #include <unordered_map>
 
@@ -11,11 +10,31 @@
 namespace envhost::checkpoint {
 namespace {
 
+// Replaces a pack with one of the `kept` objects that can be read. With no room for that, it stays.
+void rewrite(ObjectDatabase& objects, const PackIndex& pack,
+             const std::vector<StoredObject>& kept) {
+  try {
+    ObjectWriter writer{objects, ObjectWriter::many};
+    for (const StoredObject& object : kept) {
+      try {
+        writer.add_again(object.id, objects.read(object.id));
+      } catch (const DamagedStore&) {
+        // Left out, so that it is stored again when its content is next seen.
+      }
+    }
+    writer.finish();
+  } catch (const Error&) {
+    return;
+  }
+  fs::remove(pack.index_path());
+  fs::remove(pack.pack_path());
+}
+
 class Sweep {
  public:
   explicit Sweep(Store::Lock& store) : store_{store}, objects_{store.objects()} {}
 
-  void run(const Allowance& allowance) {
+  bool run(const Allowance& allowance) {
     for (const fs::directory_entry& leftover : fs::directory_iterator{store_.path() / "tmp"}) {
       fs::remove_all(leftover);
     }
@@ -24,8 +43,12 @@ class Sweep {
     // Nothing may name an object any more by the time that it goes.
     store_.log().drop_before(oldest_kept_);
     update_branches();
-    remove_loose();
-    remove_from_packs();
+    // What lies beneath a damaged tree is unknown, so it goes only when the space is needed.
+    if (!is_damaged_ || allowance.bytes != Allowance{}.bytes) {
+      remove_loose();
+      remove_from_packs();
+    }
+    return !is_damaged_;
   }
 
  private:
@@ -82,7 +105,7 @@ class Sweep {
         mark(inner, is_inner_tree, marked);
       }
     } catch (const DamagedStore&) {
-      // That checkpoint is lost already, and must not keep the others from being tidied.
+      is_damaged_ = true;
     }
   }
 
@@ -97,7 +120,10 @@ class Sweep {
         fs::remove_all(branch);
       }
     }
-    fs::remove(store_.path() / "packed-refs");
+    // What `git gc` adds would name commits that are about to go.
+    for (const char* cache : {"packed-refs", "objects/info"}) {
+      fs::remove_all(store_.path() / cache);
+    }
     // Tells git that these commits' parents are meant to be gone.
     std::string shallow;
     for (const auto& [session, commit] : oldest_commits_) {
@@ -124,9 +150,8 @@ class Sweep {
       std::erase_if(kept,
                     [this](const StoredObject& object) { return !live_.contains(object.id); });
       // Rewriting a pack for a tenth of its size would make every sweep rewrite all of them.
-      if (all - total_of(kept) > all / 10 && copy(kept)) {
-        fs::remove(pack.index_path());
-        fs::remove(pack.pack_path());
+      if (all - total_of(kept) > all / 10) {
+        rewrite(objects_, pack, kept);
       }
     }
   }
@@ -139,25 +164,12 @@ class Sweep {
     return bytes;
   }
 
-  // False if one of them is damaged, or there is no room for the copy. Their pack then stays.
-  bool copy(const std::vector<StoredObject>& kept) {
-    try {
-      ObjectWriter writer{objects_, ObjectWriter::many};
-      for (const StoredObject& object : kept) {
-        writer.add_again(object.id, objects_.read(object.id));
-      }
-      writer.finish();
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
-  }
-
   Store::Lock& store_;
   ObjectDatabase& objects_;
   std::unordered_map<ObjectId, std::int64_t, ObjectId::Hash> sizes_;
   std::vector<ObjectId> loose_;
   ObjectIds live_;
+  bool is_damaged_ = false;
   std::int64_t oldest_kept_ = 0;
   std::map<std::string, ObjectId> branches_;
   std::map<std::string, ObjectId> oldest_commits_;
@@ -173,15 +185,29 @@ std::int64_t measure(const fs::path& store) {
 
 }  // namespace
 
-void sweep(Store::Lock& store, const Allowance& allowance) {
-  Ledger ledger{.sweep = std::stoll(random_id(), nullptr, 16), .unfinished = true};
+bool sweep(Store::Lock& store, const Allowance& allowance) {
+  Ledger ledger{.unfinished = true};
   store.set_ledger(ledger);
   store.reopen_objects();
-  Sweep{store}.run(allowance);
+  const bool is_whole = Sweep{store}.run(allowance);
   store.reopen_objects();
   ledger.bytes = measure(store.path());
   ledger.unfinished = false;
   store.set_ledger(ledger);
+  return is_whole;
+}
+
+void discard_damaged(Store::Lock& store, const ObjectId& id) {
+  ObjectDatabase& objects = store.objects();
+  fs::remove(objects.loose_path(id));
+  for (const PackIndex& pack : objects.packs()) {
+    if (pack.contains(id)) {
+      std::vector<StoredObject> others = pack.objects();
+      std::erase_if(others, [&](const StoredObject& object) { return object.id == id; });
+      rewrite(objects, pack, others);
+    }
+  }
+  store.reopen_objects();
 }
 
 }  // namespace envhost::checkpoint

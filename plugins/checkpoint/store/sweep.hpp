@@ -12,6 +12,10 @@ struct Allowance {
 };
 
 // With no allowance given, it only clears what a crash left behind. A crash during it is harmless.
-void sweep(Store::Lock& store, const Allowance& allowance = {});
+// False if it met a damaged checkpoint.
+bool sweep(Store::Lock& store, const Allowance& allowance = {});
+
+// Or the broken copy would pass for the object when the same content is stored again.
+void discard_damaged(Store::Lock& store, const ObjectId& id);
 
 }  // namespace envhost::checkpoint

@@ -81,7 +81,7 @@ void for_each_row(ObjectDatabase& objects, const ObjectId& tree, const Visit& vi
     const std::string_view mode = take(rest, ' ');
     const std::string_view name = take(rest, '\0');
     if (object.type != ObjectType::tree || rest.size() < ObjectId::size) {
-      throw DamagedStore{objects.store(), tree.hex() + " is not a tree"};
+      throw DamagedStore{objects.store(), tree};
     }
     visit(mode, name, ObjectId::from_raw(rest));
   }

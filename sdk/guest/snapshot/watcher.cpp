@@ -52,6 +52,9 @@ bool Watcher::collect() {
   }
   const std::lock_guard lock{mutex_};
   bool overflowed = false;
+  // A name that came and went may have been a hard link, through which another file was changed.
+  std::set<std::pair<int, std::string>> made;
+  bool came_and_went = false;
   alignas(inotify_event) std::array<char, 65536> buffer;
   // Bounded, since a running build can add events as fast as they are read.
   for (ssize_t size = 0, rounds = 0;
@@ -60,6 +63,11 @@ bool Watcher::collect() {
       const auto* event = reinterpret_cast<const inotify_event*>(buffer.data() + at);
       at += static_cast<ssize_t>(sizeof *event + event->len);
       overflowed = overflowed || (event->mask & IN_Q_OVERFLOW) != 0;
+      if (event->mask == IN_CREATE) {
+        made.emplace(event->wd, event->name);
+      }
+      came_and_went =
+          came_and_went || (event->mask == IN_DELETE && made.contains({event->wd, event->name}));
       take_event(event->wd, event->mask, event->len > 0 ? event->name : nullptr);
     }
     overflowed = overflowed || ++rounds > 256;
@@ -73,7 +81,7 @@ bool Watcher::collect() {
   for (TrackedFolder* folder : unwatched_) {
     folder->doubt_all();
   }
-  return !overflowed;
+  return !overflowed && !came_and_went;
 }
 
 void Watcher::take_event(int watch, std::uint32_t mask, const char* name) {

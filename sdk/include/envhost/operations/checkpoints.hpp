@@ -9,10 +9,14 @@ namespace envhost {
 struct NotCaptured {
   std::string path;
   SkipReason reason{};
+  std::optional<bool> missing{};
 
   void fields(auto& field) {
     field.required("path", path);
     field.required("reason", reason);
+    field.optional("missing", missing,
+                   "After a restore: it existed then, is gone now and could not be brought back. "
+                   "If it was only moved, redo returns it under its new name.");
   }
 };
 
@@ -131,9 +135,10 @@ struct CheckpointSelection : SessionArgument {
   std::optional<std::vector<std::string>> paths;
 
   void fields(auto& field) {
-    field.required("id", id,
-                   "A checkpoint's id, its first 4 or more characters, or an executionId for the "
-                   "state before that call.");
+    field.required(
+        "id", id,
+        "A checkpoint's id, its first 4 or more characters, its label, or an executionId for the "
+        "state before that call.");
     field.optional("paths", paths, "Only these files and folders, from the workspace's top.");
     SessionArgument::fields(field);
   }
@@ -215,12 +220,15 @@ struct RestoreCheckpoint : CheckpointSelection {
 };
 
 struct Undo : Nothing {
-  static constexpr About about{
-      .name = "undo",
-      .summary =
-          "Take back the latest change to the workspace's files, whether a command or a file tool "
-          "made it. Repeat it to go further back. It does not reach processes, .git, large files "
-          "or anything outside the workspace."};
+  static constexpr About about{.name = "undo",
+                               .summary =
+                                   "Take back the latest change to the workspace's files: all that "
+                                   "differs from the checkpoint "
+                                   "before it, a person's edits since then included. "
+                                   "diff_checkpoint with the id \"undo\" shows "
+                                   "that first. Repeat it to go further back. It does not reach "
+                                   "processes, .git, large files "
+                                   "or anything outside the workspace."};
   using Result = Restored;
 };
 

@@ -42,7 +42,7 @@ class Trial:
         """By the journal, and by the ledger in the lock file, whose size a clean-up zeroes."""
         if (self.store / "envhost-restoring").exists():
             return "restore"
-        size, _, unfinished = map(int, (self.store / "envhost-lock").read_text().split())
+        size, unfinished = map(int, (self.store / "envhost-lock").read_text().split())
         return ("checkpoint" if size else "clean-up") if unfinished else None
 
     def record_count(self):
@@ -194,7 +194,9 @@ def test_a_full_disk_refuses_the_change_and_loses_nothing(
     with RawClient([*on_small_disk, envhost_program, "-c", settings, "mcp"]) as client:
         first_id = client.succeed("create_checkpoint")["id"]
         disk = Path(f"/proc/{client.process.pid}/root{tmp_path}/disk")
-        (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).free - room))
+        with pytest.raises(OSError, match="No space left"):
+            (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).total))
+        os.truncate(disk / "ballast", (disk / "ballast").stat().st_size - room)
         second = rewrite()
         assert "No space left" in client.fail("execute_command", command="rm ./*")
         assert "No space left" in client.fail("restore_checkpoint", id=first_id)

@@ -43,6 +43,12 @@ install_packages() {
           as_root=(sudo)
         fi
         say "installing Debian packages: ${missing[*]}"
+        if [[ " ${missing[*]} " == *' docker-registry '* ]]; then
+          # Its service would listen on every address, now and at each boot. Tests start their own.
+          say "masking docker-registry.service"
+          "${as_root[@]}" mkdir -p /etc/systemd/system
+          "${as_root[@]}" ln -sf /dev/null /etc/systemd/system/docker-registry.service
+        fi
         "${as_root[@]}" apt-get update -qq </dev/null >&2
         "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
           apt-get install -qq --yes --no-install-recommends "${missing[@]}" </dev/null >&2
@@ -53,6 +59,12 @@ install_packages() {
     mkdir -p "${stamp%/*}"
     touch "$stamp"
   done
+}
+
+install_compose() {
+  if ! command -v docker-compose >/dev/null && ! docker compose version &>/dev/null; then
+    install_packages compose
+  fi
 }
 
 install_python_tools() {

@@ -1,3 +1,4 @@
 add_subdirectory(checkpoint)
+add_subdirectory(docker)
 add_subdirectory(local)
 add_subdirectory(pdf)

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include <array>
-#include <charconv>
 #include <cstdlib>
+#include <envhost/stable_hash.hpp>
 #include <sstream>
 
 namespace envhost::host {
@@ -44,16 +44,6 @@ fs::path default_state_dir() {
     return *folder;
   }
   throw Error{Code::not_found, "there is no home folder to keep state in; set ENVHOST_STATE_DIR"};
-}
-
-// FNV-1a, because std::hash may change with the standard library.
-std::string stable_hash(std::string_view text) {
-  std::uint64_t hash = 0xcbf29ce484222325;
-  for (const char byte : text) {
-    hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-  }
-  std::array<char, 16> digits{};
-  return {digits.data(), std::to_chars(digits.begin(), digits.end(), hash, 16).ptr};
 }
 
 }  // namespace

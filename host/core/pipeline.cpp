@@ -71,6 +71,13 @@ std::string configure(Stage& stage, const SettingsFile& file, const PipelineChoi
   }
   require_fit(file, {name}, table, schema);
   resolve_paths(file, {name}, table, schema);
+  const std::string_view source =
+      text_at(object_at(object_at(schema, "properties"), "workspace"), "x-default-from");
+  if (boost::system::error_code absent; workspace && !choice.workspace && !source.empty()) {
+    if (const json::value* other = table.find_pointer(source, absent)) {
+      table.get_object()["workspace"] = json::value(*other);
+    }
+  }
   stage.settings = std::move(table.get_object());
 
   return std::string{

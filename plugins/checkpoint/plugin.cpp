@@ -91,7 +91,14 @@ class Checkpoints final : public Middleware {
     if (call.operation == WriteToProcess::about.name) {
       pass.reset();
     }
-    return next(call);
+    Result result = next(call);
+    try {
+      history_.save_if_ephemeral(call);
+    } catch (const std::exception& error) {
+      setup().log(LogLevel::warning,
+                  std::string{"cannot save what a call changed: "} + error.what());
+    }
+    return result;
   }
 
   Result prepare(const Call& call) {

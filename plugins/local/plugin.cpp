@@ -23,16 +23,8 @@ class Local final : public link::GuestBackend {
 
  private:
   Guest connect(const Call& /*call*/) override {
-    const std::string program = setup().guest_dir + "/envhost-guest";
-    if (::access(program.c_str(), X_OK) != 0) {
-      throw Error{Code::unavailable, "the guest program " + in_quotes(program) +
-                                         " is missing; build or install envhost again"};
-    }
-    if (::access(setup().workspace.c_str(), F_OK) != 0 && errno == ENOENT) {
-      setup().log(LogLevel::warning,
-                  "making the workspace " + in_quotes(setup().workspace) + ", which did not exist");
-    }
-    return {.transport = link::start_program({.argv = {program, "stdio"}, .errors = STDERR_FILENO}),
+    link::make_workspace(setup());
+    return {.transport = link::start_local_guest(setup().guest_dir),
             .configuration = settings_.configuration(setup().workspace)};
   }
 

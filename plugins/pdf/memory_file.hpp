@@ -1,10 +1,9 @@
 // A file with no name, which leaves nothing on the host's disk.
 #pragma once
 
-#include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <envhost/fd.hpp>
+#include "link/run_program.hpp"
 
 namespace envhost::pdf {
 
@@ -34,7 +33,7 @@ class MemoryFile {
   }
 
  private:
-  Fd fd_ = Fd::checked(::memfd_create("envhost-pdf", MFD_CLOEXEC), "cannot make a memory file");
+  Fd fd_ = link::memory_file();
 };
 
 }  // namespace envhost::pdf

@@ -9,6 +9,7 @@ add_library(envhost_guest_parts STATIC
   session.cpp
   archive/export_archive.cpp
   archive/import_archive.cpp
+  archive/mirroring.cpp
   files/directory.cpp
   files/distant_move.cpp
   files/folder_operations.cpp
@@ -39,6 +40,7 @@ add_library(envhost_guest_parts STATIC
   search/line_matcher.cpp
   search/search_operations.cpp
   search/source_walker.cpp
+  server/rendezvous.cpp
   server/served_call.cpp
   server/stream_server.cpp
   snapshot/capture_rules.cpp
@@ -57,6 +59,6 @@ set_target_properties(envhost_guest PROPERTIES
   OUTPUT_NAME envhost-guest RUNTIME_OUTPUT_DIRECTORY "${ENVHOST_GUEST_DIR}")
 # It must run in an image that has nothing installed. The sanitizers cannot be linked that way.
 if(NOT ENVHOST_SANITIZERS)
-  target_link_options(envhost_guest PRIVATE -static)
+  target_link_options(envhost_guest PRIVATE -static $<$<CONFIG:Release>:-s>)
 endif()
 envhost_precompile(envhost_guest_parts)

@@ -1,36 +1,114 @@
 // envhost-guest: the only code that touches a workspace's files and processes.
+//
+//   stdio                 serves one stream, and ends with it
+//   attach NAME SECONDS   hands its stream to the lasting guest NAME, which ends after that long
+//                         with no stream; 0 is never
+//   init                  is a container's first process
+//   keeper LIMIT          runs commands for a guest
 #include <malloc.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include <csignal>
 #include <cstdio>
+#include <thread>
 
 #include "guest/machine.hpp"
+#include "guest/process/descendants.hpp"
 #include "guest/process/keeper_main.hpp"
+#include "guest/server/rendezvous.hpp"
 #include "guest/server/stream_server.hpp"
 
 namespace envhost::guest {
 namespace {
 
-// The main thread's job: reap children until told to end, then take every process along.
-[[noreturn]] void supervise(Machine& machine, const std::function<void()>& before_exit) {
+// Tells `init` that the guest's host is gone, so the container has no more use.
+constexpr int exit_orphaned = 75;
+
+// True for a child's end, and false when this process is told to end.
+bool wait_for_signal() {
   sigset_t awaited;
   ::sigemptyset(&awaited);
   for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP}) {
     ::sigaddset(&awaited, signal);
   }
-  for (int signal = 0; ::sigwait(&awaited, &signal) != 0 || signal == SIGCHLD;) {
-    machine.keepers.reap();
-  }
-  before_exit();
-  machine.keepers.end_all();
-  ::_exit(0);  // other threads may still be at work, so no destructor may run
+  int signal = 0;
+  return ::sigwait(&awaited, &signal) != 0 || signal == SIGCHLD;
 }
 
-[[noreturn]] void serve_stdio(Machine& machine) {
+// Other threads may still be at work, so no destructor may run.
+[[noreturn]] void end(Machine& machine, int exit_code) {
+  machine.keepers.end_all();
+  ::_exit(exit_code);
+}
+
+void prepare_to_serve() {
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  // Hundreds of guests may share a machine, so memory goes back to it soon.
+  ::mallopt(M_ARENA_MAX, 4);
+  ::mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 1 << 20);
+}
+
+[[noreturn]] void serve_stdio() {
+  prepare_to_serve();
+  Machine machine;
   const auto server = StreamServer::start(machine, Fd{STDIN_FILENO}, Fd{STDOUT_FILENO},
                                           [] { ::kill(::getpid(), SIGTERM); });
-  supervise(machine, [&] { server->finish(); });
+  while (wait_for_signal()) {
+    machine.keepers.reap();
+  }
+  server->finish();
+  end(machine, 0);
+}
+
+[[noreturn]] void accept_streams(Machine& machine, int listener, std::int64_t orphan_seconds) {
+  std::atomic<int> streams{0};
+  const Flag stream_ended;
+  for (;;) {
+    std::array fds{pollfd{listener, POLLIN, 0}, pollfd{stream_ended.fd(), POLLIN, 0}};
+    if (!poll_until(fds, streams == 0 && orphan_seconds > 0 ? after_ms(orphan_seconds * 1000)
+                                                            : Deadline{})) {
+      end(machine, exit_orphaned);
+    }
+    stream_ended.lower();
+    if (std::optional<HandedStream> stream =
+            fds[0].revents != 0 ? accept_stream(listener) : std::nullopt) {
+      const auto on_end = [&, attacher = std::make_shared<Fd>(std::move(stream->attacher))] {
+        attacher->reset();
+        --streams;
+        stream_ended.raise();
+      };
+      ++streams;
+      try {
+        StreamServer::start(machine, std::move(stream->input), std::move(stream->output), on_end);
+      } catch (const std::exception&) {
+        on_end();
+      }
+    }
+  }
+}
+
+[[noreturn]] void serve_lasting(const Fd& listener, std::int64_t orphan_seconds) {
+  prepare_to_serve();
+  Machine machine;
+  std::thread{accept_streams, std::ref(machine), listener.get(), orphan_seconds}.detach();
+  while (wait_for_signal()) {
+    machine.keepers.reap();
+  }
+  end(machine, 0);
+}
+
+// The guest is a process of its own, so that it can die and be replaced in a living container.
+int be_init() {
+  while (wait_for_signal()) {
+    for (int status = 0; ::waitpid(-1, &status, WNOHANG) > 0;) {
+      if (WIFEXITED(status) && WEXITSTATUS(status) == exit_orphaned && descendants_of(1).empty()) {
+        return 0;
+      }
+    }
+  }
+  return 0;
 }
 
 int run(std::span<char*> arguments) {
@@ -38,19 +116,22 @@ int run(std::span<char*> arguments) {
   sigset_t all;
   ::sigfillset(&all);
   ::sigprocmask(SIG_SETMASK, &all, nullptr);
-  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
 
   const std::string_view mode = arguments.size() > 1 ? arguments[1] : "";
   if (mode == "keeper" && arguments.size() == 3) {
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     run_keeper(std::stoull(arguments[2]));
   }
   if (mode == "stdio") {
-    // Hundreds of guests may share a machine, so memory goes back to it soon.
-    ::mallopt(M_ARENA_MAX, 4);
-    ::mallopt(M_MMAP_THRESHOLD, 1 << 20);
-    ::mallopt(M_TRIM_THRESHOLD, 1 << 20);
-    Machine machine;
-    serve_stdio(machine);
+    serve_stdio();
+  }
+  if (mode == "attach" && arguments.size() == 4) {
+    attach(arguments[2],
+           [&](const Fd& listener) { serve_lasting(listener, std::stoll(arguments[3])); });
+    return 0;
+  }
+  if (mode == "init") {
+    return be_init();
   }
   write_all(STDERR_FILENO, "envhost-guest " ENVHOST_VERSION " is started by envhost's backends.\n");
   return 2;

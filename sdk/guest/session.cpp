@@ -14,6 +14,10 @@ StringMap own_environment() {
     }
   }
   variables.try_emplace("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+  // A container's user may have no passwd entry, and then gets a home that it cannot write to.
+  if (variables["HOME"].empty() || variables["HOME"] == "/") {
+    variables["HOME"] = "/tmp";
+  }
   return variables;
 }
 
@@ -35,6 +39,8 @@ Session::Session(Machine& shared, const wire::Configure& configuration)
       workspace{configuration, accounts.usual()},
       inherited_env{own_environment()},
       configured_env{configuration.env},
-      shell{choose_shell(configuration.shell, inherited_env.at("PATH") + ":/bin:/usr/bin")} {}
+      shell{choose_shell(configuration.shell, inherited_env.at("PATH") + ":/bin:/usr/bin")},
+      ephemeral{configuration.ephemeral},
+      place{configuration.place} {}
 
 }  // namespace envhost::guest

@@ -21,6 +21,8 @@ struct Session {
   StringMap inherited_env;
   StringMap configured_env;
   std::string shell;
+  bool ephemeral;
+  std::optional<std::string> place;
   Tracker tracker;
 };
 

@@ -4,5 +4,6 @@ add_library(envhost_link STATIC
   exchange.cpp
   guest_backend.cpp
   program_transport.cpp
+  run_program.cpp
   transport.cpp)
 target_link_libraries(envhost_link PUBLIC envhost_wire)

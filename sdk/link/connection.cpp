@@ -141,7 +141,9 @@ void Connection::deliver(const wire::Frame& frame, const Inbox* awake) {
   const std::string_view payload = frame.payload;
   if (frame.type == Type::event) {
     const std::size_t split = std::min(payload.find('\0'), payload.size() - 1);
-    listener_.on_event(payload.substr(0, split), parse_object(payload.substr(split + 1)));
+    if (listener_.on_event) {
+      listener_.on_event(payload.substr(0, split), parse_object(payload.substr(split + 1)));
+    }
     return;
   }
   const std::lock_guard lock{mutex_};
@@ -198,14 +200,14 @@ void Connection::close(const std::string& reason) {
   }
 }
 
-void Connection::lose(const std::string& reason) {
+void Connection::lose(std::string reason) {
   // The listener hears first, so that whoever sees a call fail finds the status event there.
   std::call_once(loss_told_, [&] {
-    if (is_open()) {
+    if (is_open() && listener_.on_loss) {
       listener_.on_loss(reason);
     }
+    close(reason);
   });
-  close(reason);
 }
 
 }  // namespace envhost::link

@@ -17,10 +17,11 @@ namespace envhost::link {
 
 class Connection {
  public:
-  // Called on any thread; they must not call the connection.
+  // Called on any thread; they must not call the connection. Either may be empty.
   struct Listener {
     std::function<void(std::string_view type, const json::object& fields)> on_event;
-    std::function<void(const std::string& reason)> on_loss;  // at most once, and not on close
+    // At most once, and not on close. It may put a better reason in place of the one it gets.
+    std::function<void(std::string& reason)> on_loss;
   };
 
   // Waits for the guest's greeting.
@@ -55,7 +56,7 @@ class Connection {
   void set_idle_watch(std::uint32_t events);
   void receive(const Inbox* awake);
   void deliver(const wire::Frame& frame, const Inbox* awake);
-  void lose(const std::string& reason);
+  void lose(std::string reason);
 
   std::unique_ptr<Transport> transport_;
   Listener listener_;

@@ -1,8 +1,22 @@
 #include "link/guest_backend.hpp"
 
+#include <filesystem>
+
 #include "wire/guest_operations.hpp"
 
 namespace envhost::link {
+
+void make_workspace(const Setup& setup) {
+  std::error_code problem;
+  if (std::filesystem::create_directories(setup.workspace, problem)) {
+    setup.log(LogLevel::warning,
+              "made the workspace " + in_quotes(setup.workspace) + ", which did not exist");
+  }
+  if (problem) {
+    throw system_failure("cannot use " + in_quotes(setup.workspace) + " as the workspace",
+                         problem.value() == EEXIST ? ENOTDIR : problem.value());
+  }
+}
 
 GuestBackend::GuestBackend(const Setup& setup, std::string type, bool auto_start)
     : Backend{setup}, stopped_{!auto_start} {
@@ -34,7 +48,10 @@ Result GuestBackend::call(Call& call) {
   return result;
 }
 
-void GuestBackend::close(Closing /*how*/) { disconnect("the environment was closed"); }
+void GuestBackend::close(Closing /*how*/) {
+  reconnector_.stop();
+  disconnect("the environment was closed");
+}
 
 std::shared_ptr<Connection> GuestBackend::connected(const Call& call) {
   const auto current = [this]() -> std::shared_ptr<Connection> {
@@ -68,29 +85,97 @@ std::shared_ptr<Connection> GuestBackend::open_connection(const Call& call) {
   if (const std::string directory = state().working_directory; !directory.empty()) {
     guest.configuration.working_directory = directory;
   }
-  Connection::Listener listener{
-      .on_event =
-          [this](std::string_view type, const json::object& fields) {
-            // A guest may not pass its events off as another layer's.
-            if (type == ProcessExited::type) {
-              setup().emit(type, to_object(from_object<ProcessExited>(fields)));
-            }
-          },
-      .on_loss = [this](const std::string& reason) { set_status(Status::disconnected, reason); }};
-  auto connection =
-      std::make_shared<Connection>(std::move(guest.transport), std::move(listener), call.cancel_fd);
+  Connection::Listener listener{.on_event =
+                                    [this](std::string_view type, const json::object& fields) {
+                                      // A guest may not pass its events off as another layer's.
+                                      if (type == ProcessExited::type) {
+                                        setup().emit(type,
+                                                     to_object(from_object<ProcessExited>(fields)));
+                                      }
+                                    },
+                                .on_loss = [this](std::string& reason) { on_loss(reason); }};
+  expects_loss_ = false;
+  std::shared_ptr<Connection> connection;
+  try {
+    connection = std::make_shared<Connection>(std::move(guest.transport), std::move(listener),
+                                              call.cancel_fd);
+  } catch (const Error& error) {
+    call.throw_if_cancelled();
+    throw Error{error.code(), diagnose().reason.value_or(error.what())};
+  }
   const Result answer = connection->call(call.nested(std::move(guest.configuration)));
   auto configured = from_object<wire::Configure::Result>(answer.object());
   {
     const std::lock_guard lock{mutex_};
     connection_ = connection;
     state_.working_directory = std::move(configured.working_directory);
+    state_.workspace = std::move(configured.workspace);
+    state_.container_id = std::move(guest.container_id);
+    state_.ports = std::move(guest.ports);
   }
   set_status(Status::connected);
   if (!connection->is_open()) {
     throw Error{Code::unavailable, "the guest ended as soon as it had started"};
   }
   return connection;
+}
+
+void GuestBackend::on_loss(std::string& reason) {
+  if (!expects_loss_) {
+    const Diagnosis diagnosis = diagnose();
+    reason = diagnosis.reason.value_or(
+        diagnosis.outlook == Outlook::running ? "the stream to the guest was lost" : reason);
+    set_status(Status::disconnected, reason);
+    if (diagnosis.outlook != Outlook::gone) {
+      reconnector_.start();
+    }
+  }
+}
+
+bool GuestBackend::try_reconnecting(int cancel_fd) {
+  if (is_stopped() || state().status == Status::connected) {
+    return true;
+  }
+  const Diagnosis diagnosis = diagnose();
+  try {
+    if (diagnosis.outlook == Outlook::running) {
+      connected({.cancel_fd = cancel_fd});
+    } else if (const auto lifecycle = lock_lifecycle({.cancel_fd = cancel_fd});
+               diagnosis.outlook == Outlook::gone && state().status != Status::connected) {
+      set_status(Status::disconnected, diagnosis.reason);
+    }
+  } catch (const Error&) {
+    // The status says why, and the next call tries again.
+  }
+  return diagnosis.outlook != Outlook::unknown;
+}
+
+void GuestBackend::end_guest() {
+  expects_loss_ = true;
+  std::unique_lock lock{mutex_};
+  const std::shared_ptr<Connection> connection = connection_;
+  lock.unlock();
+  try {
+    if (connection) {
+      connection->call({.operation = wire::ShutDown::about.name});
+    }
+  } catch (const Error&) {
+    // It ended before it could answer, or ends by itself when no stream comes.
+  }
+}
+
+void GuestBackend::restart(const Call& call) {
+  {
+    const auto lifecycle = lock_lifecycle(call);
+    disconnect("the environment is restarting");
+    stop(call, /*remove=*/true);
+  }
+  start_environment(call);
+}
+
+bool GuestBackend::is_stopped() const {
+  const std::lock_guard lock{mutex_};
+  return stopped_;
 }
 
 std::unique_lock<std::timed_mutex> GuestBackend::lock_lifecycle(const Call& call) {
@@ -105,7 +190,7 @@ void GuestBackend::disconnect(const std::string& reason) {
   std::unique_lock lock{mutex_};
   const std::shared_ptr<Connection> connection = std::move(connection_);
   lock.unlock();
-  if (connection) {
+  if (connection && (connection->is_open() || expects_loss_)) {
     connection->close(reason);
     set_status(Status::disconnected, reason);
   }
@@ -113,10 +198,13 @@ void GuestBackend::disconnect(const std::string& reason) {
 
 void GuestBackend::set_status(Status status, std::optional<std::string> message) {
   const std::lock_guard lock{mutex_};
-  if (status == Status::disconnected && state_.status == status) {
+  if (status == Status::disconnected && state_.status == status && state_.message == message) {
     return;
   }
   state_.status = status;
+  if (status != Status::connected) {
+    state_.ports.reset();
+  }
   state_.message = std::move(message);
   setup().emit(StatusEvent::type, to_object(static_cast<StatusEvent&>(state_)));
 }
@@ -155,8 +243,13 @@ EnvironmentState GuestBackend::stop_environment(const StopEnvironment& request, 
     stopped_ = true;
   }
   const std::string reason = "the environment was stopped";
+  before_stop();
   disconnect(reason);
   stop(call, request.remove);
+  if (request.remove) {
+    const std::lock_guard lock{mutex_};
+    state_.container_id.reset();
+  }
   set_status(Status::disconnected, reason);
   return state();
 }

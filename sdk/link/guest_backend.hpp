@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "link/connection.hpp"
+#include "link/reconnector.hpp"
 #include "wire/configure.hpp"
 
 namespace envhost::link {
@@ -28,6 +29,9 @@ struct GuestSettings {
   }
 };
 
+// Makes the host's workspace folder if it is missing, and says so, in case its name was a slip.
+void make_workspace(const Setup& setup);
+
 class GuestBackend : public Backend {
  public:
   Result call(Call& call) override;
@@ -37,24 +41,49 @@ class GuestBackend : public Backend {
   struct Guest {
     std::unique_ptr<Transport> transport;
     wire::Configure configuration;
+    std::optional<std::string> container_id{};
+    std::optional<std::vector<PublishedPort>> ports{};
+  };
+
+  // Of the guest's machine, after its stream was lost.
+  enum class Outlook : std::uint8_t {
+    gone,     // the next call starts it again
+    running,  // a new stream is opened at once, since the guest's processes may live
+    unknown,  // it is asked about again
+  };
+
+  struct Diagnosis {
+    std::optional<std::string> reason;
+    Outlook outlook = Outlook::gone;
   };
 
   GuestBackend(const Setup& setup, std::string type, bool auto_start = true);
 
   // Starts whatever is not running yet. Never called twice at once, nor beside stop().
   virtual Guest connect(const Call& call) = 0;
-  // Runs after the stream has closed.
+  // These two run before and after the stream closes.
+  virtual void before_stop() {}
   virtual void stop(const Call& /*call*/, bool /*remove*/) {}
+  // On any thread, when a stream was lost or would not start. Must not throw.
+  virtual Diagnosis diagnose() { return {}; }
   // Whether processes go on after this layer has closed.
   [[nodiscard]] virtual bool outlives_host() const { return false; }
 
- private:
   std::shared_ptr<Connection> connected(const Call& call);
+  [[nodiscard]] EnvironmentState state() const;
+  [[nodiscard]] bool is_stopped() const;
+  // Ends a guest that would outlive its stream, and all of its processes.
+  void end_guest();
+  // Stops, removes and starts.
+  void restart(const Call& call);
+
+ private:
   std::shared_ptr<Connection> open_connection(const Call& call);
+  void on_loss(std::string& reason);
   std::unique_lock<std::timed_mutex> lock_lifecycle(const Call& call);
   void disconnect(const std::string& reason);
   void set_status(Status status, std::optional<std::string> message = {});
-  EnvironmentState state() const;
+  bool try_reconnecting(int cancel_fd);
 
   EnvironmentState report_status(const Call& call);
   EnvironmentState start_environment(const Call& call);
@@ -64,7 +93,9 @@ class GuestBackend : public Backend {
   mutable std::mutex mutex_;
   EnvironmentState state_;
   bool stopped_;
+  std::atomic<bool> expects_loss_{false};
   std::shared_ptr<Connection> connection_;
+  Reconnector reconnector_{[this](int cancel_fd) { return try_reconnecting(cancel_fd); }};
 };
 
 }  // namespace envhost::link

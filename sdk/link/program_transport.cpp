@@ -1,7 +1,5 @@
 #include "link/program_transport.hpp"
 
-#include <sys/socket.h>
-
 namespace envhost::link {
 namespace {
 
@@ -28,14 +26,18 @@ class ProgramTransport final : public SocketTransport {
 }  // namespace
 
 std::unique_ptr<Transport> start_program(ChildSpec spec) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw system_failure("cannot make a socket pair");
-  }
-  Fd ours{ends[0]};
-  const Fd theirs{ends[1]};
+  auto [ours, theirs] = socket_pair();
   spec.input = spec.output = theirs.get();
   return std::make_unique<ProgramTransport>(std::move(ours), spec);
+}
+
+std::unique_ptr<Transport> start_local_guest(const std::string& guest_dir) {
+  const std::string program = guest_dir + "/envhost-guest";
+  if (::access(program.c_str(), X_OK) != 0) {
+    throw Error{Code::unavailable, "the guest program " + in_quotes(program) +
+                                       " is missing; build or install envhost again"};
+  }
+  return start_program({.argv = {program, "stdio"}, .errors = STDERR_FILENO});
 }
 
 }  // namespace envhost::link

@@ -1,4 +1,4 @@
-// The first call on every guest stream.
+// The first call on every guest stream, and the last on some.
 #pragma once
 
 #include <envhost/operation.hpp>
@@ -17,6 +17,9 @@ struct Configure {
   std::optional<std::string> shell;
   std::optional<std::string> user;
   std::vector<std::string> allow_users;
+  StringMap aliases;
+  bool ephemeral = false;
+  std::optional<std::string> place;
 
   void fields(auto& field) {
     field.required("workspace", workspace, "Made if missing.");
@@ -26,12 +29,27 @@ struct Configure {
     field.optional("shell", shell);
     field.optional("user", user, "Whom calls act as by default; else the guest's own user.");
     field.optional("allowUsers", allow_users);
+    field.optional("aliases", aliases, "Paths of the host's, and what each is called here.");
+    field.optional("ephemeral", ephemeral, "This and the next are for scan_workspace's result.");
+    field.optional("place", place);
   }
 
   struct Result {
     std::string working_directory;
-    void fields(auto& field) { field.required("workingDirectory", working_directory); }
+    std::string workspace;
+
+    void fields(auto& field) {
+      field.required("workingDirectory", working_directory);
+      field.required("workspace", workspace);
+    }
   };
+};
+
+struct ShutDown : Nothing {
+  static constexpr About about{.name = "shut_down",
+                               .summary = "End a lasting guest and all of its processes.",
+                               .audience = Audience::internal};
+  using Result = Nothing;
 };
 
 }  // namespace envhost::wire

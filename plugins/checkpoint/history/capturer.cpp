@@ -108,7 +108,7 @@ std::optional<Changes> Capturer::scan(const RemoteWorkspace& workspace, const Lo
       workspace.call(std::move(request), known.empty() ? nullptr : &source, &reader);
   reader.finish();
   token_ = result.token;
-  changes.processes_running = result.processes_running;
+  changes.facts = result;
   return token_ ? std::optional{std::move(changes)} : std::nullopt;
 }
 

@@ -16,7 +16,7 @@ struct Looking {
 // What differs from the mirror.
 struct Changes {
   std::vector<TreeRecord> records;
-  bool processes_running = false;
+  ScanWorkspace::Result facts;
 };
 
 // Use it under the store's lock, but for progress().

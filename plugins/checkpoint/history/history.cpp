@@ -1,5 +1,8 @@
 #include "history/history.hpp"
 
+#include <envhost/operations/environment.hpp>
+#include <envhost/real_path.hpp>
+
 #include "history/budget.hpp"
 #include "history/patch.hpp"
 #include "history/timeline.hpp"
@@ -7,12 +10,6 @@
 
 namespace envhost::checkpoint {
 namespace {
-
-fs::path real_path(const fs::path& path) {
-  std::error_code unreachable;
-  const fs::path real = fs::weakly_canonical(path, unreachable);
-  return ((unreachable ? path : real) / "").parent_path();
-}
 
 Settings completed(Settings settings, const Setup& setup, const std::string& workspace) {
   // People write these as paths too, which in a .gitignore would match nothing.
@@ -102,6 +99,30 @@ void History::mark(const Call& call, std::string_view marker) {
   recorder_.capturer().save_stamps(turn.store);
 }
 
+void History::save_if_ephemeral(const Call& call) {
+  if (recorder_.is_ephemeral()) {
+    Turn turn{*this, call};
+    recorder_.take(turn.store, turn.workspace,
+                   {.operation = marker::look, .only_if_changed = true});
+  }
+}
+
+// An absolute path may be the host's or, in a container, the one that commands see.
+PathFilter History::filter_for(const CheckpointSelection& request, const Call& call) const {
+  std::optional<std::vector<std::string>> paths = request.paths;
+  if (paths &&
+      std::ranges::any_of(*paths, [](const std::string& path) { return path.starts_with('/'); })) {
+    const std::string inside =
+        RemoteWorkspace{*setup_.next, call}.call(EnvironmentStatus{}).workspace;
+    for (std::string& path : *paths) {
+      if (!inside.empty() && (path + '/').starts_with(inside + '/')) {
+        path.replace(0, inside.size(), ".");
+      }
+    }
+  }
+  return {paths, workspace_};
+}
+
 void History::recover(const Call& call) {
   if (Restorer::was_interrupted(store_.path())) {
     const Turn turn{*this, call};
@@ -115,7 +136,7 @@ ListCheckpoints::Result History::list(const ListCheckpoints& request, const Call
 }
 
 DiffCheckpoint::Result History::diff(const DiffCheckpoint& request, const Call& call) {
-  const PathFilter filter{request.paths, workspace_};
+  const PathFilter filter = filter_for(request, call);
   const std::string session = request.session.value_or(setup_.session);
   Turn turn{*this, call};
   const Log& log = turn.store.log();
@@ -157,7 +178,7 @@ Record History::take_rescue(Turn& turn, std::string summary) {
 }
 
 Restored History::restore(const RestoreCheckpoint& request, const Call& call) {
-  const PathFilter filter{request.paths, workspace_};
+  const PathFilter filter = filter_for(request, call);
   Turn turn{*this, call};
   const Record target =
       find_checkpoint(turn.store.log(), request.session.value_or(setup_.session), request.id);

@@ -15,6 +15,8 @@ class History {
                                               Fd* command_mark = nullptr);
   // Records the state only if it is new, and saves what makes the next run quick.
   void mark(const Call& call, std::string_view marker);
+  // Records what a change did at once, if the workspace could be lost before the next one.
+  void save_if_ephemeral(const Call& call);
   // Finishes a restore that a crash cut short. Cheap when there is none.
   void recover(const Call& call);
 
@@ -27,6 +29,7 @@ class History {
  private:
   class Turn;
 
+  [[nodiscard]] PathFilter filter_for(const CheckpointSelection& request, const Call& call) const;
   Record look(Turn& turn);
   Record look_before_restore(Turn& turn);
   Record take_rescue(Turn& turn, std::string summary = {});

@@ -14,7 +14,8 @@ namespace {
 constexpr std::size_t many_changes = 1000;
 
 Links links_after(const std::optional<Record>& last, const Record& record) {
-  if (!last) {
+  // One session may be used on two sets of files, and undo must not put one in the other's place.
+  if (!last || last->place != record.place) {
     return {};
   }
   // A server that keeps writing its log is no new work, or undo would never get past that.
@@ -44,7 +45,9 @@ Record Recorder::capture(Store::Lock& store, const RemoteWorkspace& workspace,
   record.operation = occasion.operation;
   record.summary = occasion.summary;
   record.time = timestamp(wall_time());
-  record.concurrent = occasion.beside_commands || changes.processes_running;
+  record.concurrent = occasion.beside_commands || changes.facts.processes_running;
+  record.place = changes.facts.place;
+  is_ephemeral_ = changes.facts.ephemeral;
   if (last) {
     record.id = last->id;
     record.tree = last->tree;
@@ -69,7 +72,7 @@ Record Recorder::capture(Store::Lock& store, const RemoteWorkspace& workspace,
   }
 
   const bool is_new_state = !last || record.id != last->id;
-  if (is_new_state || !occasion.only_if_changed) {
+  if (is_new_state || !occasion.only_if_changed || record.place != last->place) {
     record.links = occasion.links.value_or(links_after(last, record));
     // Losing the record of an unchanged state to a power cut loses no file.
     store.log().append(record, is_new_state || occasion.links.has_value());

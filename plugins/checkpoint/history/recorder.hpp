@@ -26,6 +26,8 @@ class Recorder {
   // Drops the oldest checkpoints if the store is over a cap.
   void keep_within_caps(Store::Lock& store);
 
+  // As of the latest look, the files die with their container. Needs no lock.
+  [[nodiscard]] bool is_ephemeral() const { return is_ephemeral_; }
   Capturer& capturer() { return capturer_; }
 
  private:
@@ -34,6 +36,7 @@ class Recorder {
   const Setup& setup_;
   const Settings& settings_;
   Capturer capturer_;
+  std::atomic<bool> is_ephemeral_{false};
 };
 
 }  // namespace envhost::checkpoint

@@ -34,6 +34,7 @@ struct Record : CheckpointMoment {
   std::string tree;
   std::string time;
   bool concurrent = false;
+  std::optional<std::string> place;  // of the files, if not the host's folder
   Links links;
 
   [[nodiscard]] ObjectId commit_id() const { return ObjectId::from_hex(id).value_or(ObjectId{}); }
@@ -50,6 +51,7 @@ struct Record : CheckpointMoment {
     field.required("time", time);
     CheckpointMoment::fields(field);
     field.optional("concurrent", concurrent);
+    field.optional("place", place);
     links.fields(field);
   }
 };

@@ -1,6 +1,7 @@
 #include <cstdio>
 
 #include "guest/archive/archive_handle.hpp"
+#include "guest/archive/mirroring.hpp"
 #include "guest/files/directory.hpp"
 #include "guest/files/staged_file.hpp"
 #include "guest/operations.hpp"
@@ -18,13 +19,17 @@ std::array<timespec, 2> times_of(archive_entry* entry) {
 
 class TarReader {
  public:
-  TarReader(Source& source, OpenFolder top) : source_{source}, top_{std::move(top)} {
+  TarReader(Source& source, OpenFolder top, std::optional<std::int64_t> mirror_since)
+      : source_{source}, top_{std::move(top)} {
+    if (mirror_since) {
+      mirroring_.emplace(top_.fd, top_.path, *mirror_since);
+    }
     archive_read_support_format_tar(tar_.get());
     archive_read_support_filter_gzip(tar_.get());
     check(archive_read_open(tar_.get(), this, nullptr, receive, nullptr));
   }
 
-  ArchiveCounts unpack() {
+  ImportArchive::Result unpack() {
     archive_entry* entry = nullptr;
     for (int outcome = 0;
          (outcome = archive_read_next_header(tar_.get(), &entry)) != ARCHIVE_EOF;) {
@@ -33,6 +38,10 @@ class TarReader {
       unpack_entry(entry, path != nullptr ? path : "");
     }
     check(ARCHIVE_OK);
+    if (mirroring_) {
+      mirroring_->delete_the_rest(top_.fd, top_.path);
+      counts_.conflicts = mirroring_->conflicts();
+    }
     // Last, and the deepest first: a folder may be read-only, and filling it changes its time.
     for (auto folder = folders_.rbegin(); folder != folders_.rend(); ++folder) {
       const Location location = locate(folder->path);
@@ -86,6 +95,9 @@ class TarReader {
     if (location.name == ".") {
       return;
     }
+    if (mirroring_) {
+      mirroring_->make_way_for_folder(location);
+    }
     if (::mkdirat(location.parent.get(), location.name.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
       throw system_failure("cannot unpack " + in_quotes(path));
     }
@@ -93,9 +105,18 @@ class TarReader {
     ++counts_.directories;
   }
 
-  void unpack_link(archive_entry* entry, const Location& location, const std::string& path) const {
+  void unpack_link(archive_entry* entry, const Location& location, const std::string& path) {
     const int parent = location.parent.get();
-    replace_with_link(parent, location.name, path, [&](const char* staged) {
+    Fd contents;
+    if (const char* linked = archive_entry_hardlink(entry); linked != nullptr && mirroring_) {
+      const Location first = locate(linked);
+      contents = open_regular(first.parent.get(), first.name, O_RDONLY, path).fd;
+    }
+    const std::optional<std::string> name = name_for(entry, location, contents.get());
+    if (!name) {
+      return;
+    }
+    replace_with_link(parent, *name, path, [&](const char* staged) {
       if (const char* linked = archive_entry_hardlink(entry)) {
         const Location first = locate(linked);
         return ::linkat(first.parent.get(), first.name.c_str(), parent, staged, 0);
@@ -116,7 +137,16 @@ class TarReader {
     }
     ::fchmod(file.fd(), mode_of(entry));
     ::futimens(file.fd(), times_of(entry).data());
-    file.take_name();
+    if (const std::optional<std::string> name = name_for(entry, location, file.fd())) {
+      file.take_name(*name);
+    }
+  }
+
+  std::optional<std::string> name_for(archive_entry* entry, const Location& location,
+                                      int contents) {
+    return mirroring_ ? mirroring_->name_for(location, archive_entry_mtime(entry), contents,
+                                             archive_entry_symlink(entry))
+                      : location.name;
   }
 
   void check(la_ssize_t outcome) const {
@@ -127,7 +157,8 @@ class TarReader {
   OpenFolder top_;
   std::array<char, 65536> received_{};
   std::vector<Folder> folders_;
-  ArchiveCounts counts_;
+  ImportArchive::Result counts_;
+  std::optional<Mirroring> mirroring_;
   ArchiveHandle tar_{archive_read_new()};
 };
 
@@ -140,7 +171,9 @@ ImportArchive::Result answer(const ImportArchive& request, Scope& scope) {
   }
   const Location location = scope.workspace().find(request.path, {.make_parents = true});
   ::mkdirat(location.parent.get(), location.name.c_str(), 0777);
-  return TarReader{*scope.call.input, scope.workspace().find_directory(request.path)}.unpack();
+  return TarReader{*scope.call.input, scope.workspace().find_directory(request.path),
+                   request.mirror_since}
+      .unpack();
 }
 
 }  // namespace envhost::guest

@@ -7,8 +7,15 @@
 
 namespace envhost::guest {
 
-Workspace::Workspace(const wire::Configure& configuration, User owner) : owner_{std::move(owner)} {
+Workspace::Workspace(const wire::Configure& configuration, User owner)
+    : owner_{std::move(owner)}, aliases_{configuration.aliases} {
   make(configuration.workspace);
+  // A volume for a copied workspace comes empty and root's.
+  if (configuration.ephemeral && !owner_.is_own &&
+      std::filesystem::is_empty(configuration.workspace)) {
+    [[maybe_unused]] const int outcome =
+        ::chown(configuration.workspace.c_str(), owner_.uid, owner_.gid);
+  }
   path_ = std::filesystem::canonical(configuration.workspace);
   boundary_ = configuration.beneath_workspace ? path_ : "/";
   working_directory_ = configuration.working_directory.value_or(path_);
@@ -50,13 +57,26 @@ void Workspace::set_working_directory(std::string path) {
   working_directory_ = std::move(path);
 }
 
+// The longest alias wins. A path in the workspace is never the host's, even if the host has it too.
+std::string Workspace::translated(const std::string& path) const {
+  const auto lies_in = [&](const std::string& folder) {
+    return (path + '/').starts_with(folder + '/');
+  };
+  for (auto alias = aliases_.rbegin(); alias != aliases_.rend(); ++alias) {
+    if (lies_in(alias->first) && (!lies_in(path_) || alias->first.size() > path_.size())) {
+      return alias->second + path.substr(alias->first.size());
+    }
+  }
+  return path;
+}
+
 Location Workspace::find(const std::string& path, const Resolution& how) const {
   if (path.empty() || path.size() >= PATH_MAX || path.find('\0') != std::string::npos) {
     throw Error{
         Code::invalid_argument,
         "a path must have 1 to 4095 bytes and no zero byte; \".\" is the working directory"};
   }
-  std::string absolute = path;
+  std::string absolute = translated(path);
   if ((path == "~" || path.starts_with("~/")) && !owner_.home.empty()) {
     absolute.replace(0, 1, owner_.home);
   } else if (!path.starts_with('/')) {

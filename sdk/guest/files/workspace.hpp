@@ -38,12 +38,14 @@ class Workspace {
   [[nodiscard]] std::string shown(const std::string& path) const;
 
  private:
+  [[nodiscard]] std::string translated(const std::string& path) const;
   void make(const std::string& path) const;
   [[nodiscard]] Fd open_boundary() const;
 
   User owner_;
   std::string path_;
   std::string boundary_;
+  StringMap aliases_;
   mutable std::mutex mutex_;
   std::string working_directory_;
 };

@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 
+#include <csignal>
 #include <thread>
 
 #include "guest/machine.hpp"
@@ -167,7 +168,13 @@ Result StreamServer::answer(Call& call) {
         this, [this](const std::string& event) { writer_.send({Type::event, 0, event}); });
     const std::lock_guard lock{mutex_};
     session_ = session;
-    return to_object(wire::Configure::Result{session->workspace.working_directory()});
+    return to_object(
+        wire::Configure::Result{session->workspace.working_directory(), session->workspace.path()});
+  }
+  if (call.operation == wire::ShutDown::about.name) {
+    machine_.keepers.end_all();
+    ::kill(::getpid(), SIGTERM);
+    return {};
   }
   std::unique_lock lock{mutex_};
   const std::shared_ptr<Session> session = session_;

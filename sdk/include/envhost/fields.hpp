@@ -38,6 +38,8 @@ struct Rules {
   bool path = false;
   // Needs a byte stream or an operator's rights, so agents are not shown it.
   bool operator_only = false;
+  // For a backend's workspace: the JSON pointer of a setting that it takes its default from.
+  const char* default_from = nullptr;
 };
 
 using StringMap = std::map<std::string, std::string>;

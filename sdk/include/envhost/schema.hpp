@@ -51,6 +51,9 @@ class SchemaWriter {
     if (rules.operator_only) {
       schema["x-operator-only"] = true;
     }
+    if (rules.default_from != nullptr) {
+      schema["x-default-from"] = rules.default_from;
+    }
     const bool telling = fallback.is_bool() || fallback.is_int64() ||
                          (fallback.is_string() && !fallback.get_string().empty());
     if (telling && direction_ == Direction::input) {

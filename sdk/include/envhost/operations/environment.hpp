@@ -23,12 +23,32 @@ struct StatusEvent {
   }
 };
 
+struct PublishedPort {
+  std::int64_t host_port = 0;
+  std::int64_t container_port = 0;
+  std::string address;
+
+  bool operator==(const PublishedPort&) const = default;
+
+  void fields(auto& field) {
+    field.required("hostPort", host_port);
+    field.required("containerPort", container_port);
+    field.required("address", address, "Of the host's, where it listens.");
+  }
+};
+
 struct EnvironmentState : StatusEvent {
   std::string working_directory;
+  std::string workspace;
+  std::optional<std::string> container_id;
+  std::optional<std::vector<PublishedPort>> ports;
 
   void fields(auto& field) {
     StatusEvent::fields(field);
     field.required("workingDirectory", working_directory);
+    field.optional("workspace", workspace, "Its path as commands see it.");
+    field.optional("containerId", container_id);
+    field.optional("ports", ports);
   }
 };
 

@@ -1,0 +1,25 @@
+find_package(CURL 7.83 REQUIRED)
+pkg_check_modules(LIBARCHIVE REQUIRED IMPORTED_TARGET libarchive)
+
+envhost_add_plugin(docker
+  container/compose_command.cpp
+  container/compose_service.cpp
+  container/container_spec.cpp
+  container/guest_program.cpp
+  container/own_container.cpp
+  container/ownership.cpp
+  container/ports.cpp
+  container/site.cpp
+  container/workspace_copy.cpp
+  engine/client_config.cpp
+  engine/container.cpp
+  engine/endpoint.cpp
+  engine/engine.cpp
+  engine/exec_stream.cpp
+  engine/image.cpp
+  engine/transfer.cpp
+  plugin.cpp)
+target_include_directories(docker_plugin PRIVATE .)
+target_link_libraries(docker_plugin PRIVATE envhost_link CURL::libcurl PkgConfig::LIBARCHIVE)
+add_dependencies(docker_plugin envhost_guest)
+envhost_precompile(docker_plugin)

@@ -1,0 +1,230 @@
+#include "container/compose_service.hpp"
+
+#include <envhost/real_path.hpp>
+
+#include "container/compose_command.hpp"
+#include "engine/image.hpp"
+
+namespace envhost::docker {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int stop_grace_seconds = 10;
+
+std::string compose_label(const json::value& summary, const std::string& key) {
+  return string_at(summary, {"Labels", "com.docker.compose." + key});
+}
+
+bool is_running(const json::value& summary) { return string_at(summary, {"State"}) == "running"; }
+
+std::string usual_project_name(const fs::path& folder) {
+  std::string name;
+  for (const unsigned char c : folder.filename().string()) {
+    name.append(std::isalnum(c) != 0 || c == '_' || c == '-' ? 1 : 0,
+                static_cast<char>(std::tolower(c)));
+  }
+  return name;
+}
+
+// Where the container sees the host's paths in and above `root`.
+StringMap mounted_paths(const Container& container, const fs::path& root) {
+  StringMap paths;
+  for (const json::value& mount : items_at(container.details, {"Mounts"})) {
+    const fs::path source = real_path(string_at(mount, {"Source"}));
+    const fs::path target = string_at(mount, {"Destination"});
+    if (string_at(mount, {"Type"}) != "bind") {
+      continue;
+    }
+    if ((source / "").native().starts_with((root / "").native())) {
+      paths[source] = target;
+    } else if (root.native().starts_with((source / "").native())) {
+      paths.try_emplace(root, target / root.lexically_relative(source));
+    }
+  }
+  return paths;
+}
+
+// A read-only container takes files only in its volumes.
+std::string install_guest(Engine& engine, const Container& container, const GuestProgram& guest,
+                          int cancel_fd) {
+  std::vector<std::string> parents{"/"};
+  for (const json::value& mount : items_at(container.details, {"Mounts"})) {
+    if (string_at(mount, {"Type"}) == "volume" && flag_at(mount, {"RW"})) {
+      parents.push_back(string_at(mount, {"Destination"}));
+    }
+  }
+  for (const std::string& parent : parents) {
+    if (guest.install(engine, container.id(), parent, cancel_fd)) {
+      return guest.path_under(parent);
+    }
+  }
+  throw Error{Code::unsupported,
+              "the service is read-only and has no volume that the guest could be copied to; add "
+              "one to it, like `volumes: [/envhost]`"};
+}
+
+}  // namespace
+
+ComposeService::ComposeService(const Surroundings& around, ComposeSettings compose)
+    : around_{around},
+      compose_{std::move(compose)},
+      root_{real_path(compose_.project_root.value_or(around.setup.workspace))} {
+  if (!fs::is_directory(root_) || (compose_.file && !fs::exists(root_ / *compose_.file))) {
+    throw Error{Code::not_found,
+                in_quotes((root_ / compose_.file.value_or("")).native()) +
+                    " does not exist; check compose.project_root and compose.file"};
+  }
+}
+
+// With no project given, the folder that Compose recorded tells one checkout from another.
+json::array ComposeService::project_containers(const Call& call) const {
+  const fs::path folder = compose_.file ? real_path(root_ / *compose_.file).parent_path() : root_;
+  json::array project;
+  bool name_is_taken = false;
+  for (json::value& summary :
+       list_containers(around_.engine, {"com.docker.compose.oneoff=False"}, call.cancel_fd)) {
+    const std::string name = compose_label(summary, "project");
+    const fs::path home = real_path(compose_label(summary, "project.working_dir"));
+    if (compose_.project ? name == *compose_.project
+                         : !name.empty() && (home == folder || home == root_)) {
+      project.push_back(std::move(summary));
+    } else if (!compose_.project && name == usual_project_name(folder)) {
+      name_is_taken = true;
+    }
+  }
+  if (project.empty() && name_is_taken) {
+    throw Error{Code::already_exists,
+                "another folder has a Compose project named " +
+                    in_quotes(usual_project_name(folder)) +
+                    ", and Compose would take its containers for this one's; set compose.project"};
+  }
+  return project;
+}
+
+// The first of its replicas that runs, else any.
+std::optional<std::string> ComposeService::service_container(const json::array& project) const {
+  std::map<std::pair<bool, long>, std::string> ranked;
+  for (const json::value& summary : project) {
+    if (compose_label(summary, "service") == compose_.service) {
+      const long number =
+          std::strtol(compose_label(summary, "container-number").c_str(), nullptr, 10);
+      ranked[{!is_running(summary), number}] = string_at(summary, {"Id"});
+    }
+  }
+  return ranked.empty() ? std::nullopt : std::optional{ranked.begin()->second};
+}
+
+Place ComposeService::bring_up(const Call& call) {
+  const auto current = [&](const json::array& project) {
+    const std::optional<std::string> id = service_container(project);
+    return id ? inspect(around_.engine, *id, call.cancel_fd) : std::nullopt;
+  };
+  const json::array before = project_containers(call);
+  std::optional<Container> container = current(before);
+  if (!container || !container->is_running()) {
+    start_service(before, call);
+    container = current(project_containers(call));
+  }
+  if (!container) {
+    throw Error{Code::not_found, "Compose started no container for the service " +
+                                     in_quotes(compose_.service) + " here; set compose.project"};
+  }
+  if (!container->is_running()) {
+    throw Error{Code::unavailable,
+                "the service " + in_quotes(compose_.service) +
+                    " needs a command that keeps running: " +
+                    explain_end(around_.engine, container->id()).value_or("it keeps restarting")};
+  }
+  return place_in(std::move(*container), call);
+}
+
+void ComposeService::start_service(const json::array& before, const Call& call) {
+  call.report({"Starting the Compose service " + compose_.service});
+  std::exception_ptr failure;
+  try {
+    run_compose(around_.engine.endpoint(), compose_, root_,
+                {"up", "-d", "--no-recreate", "--", compose_.service}, call.cancel_fd);
+  } catch (const Error&) {
+    failure = std::current_exception();  // it may have started some, which must not be left behind
+  }
+  for (const json::value& summary : project_containers({})) {
+    const std::string id = string_at(summary, {"Id"});
+    const auto old = std::ranges::find(
+        before, id, [](const json::value& one) { return string_at(one, {"Id"}); });
+    if (old == before.end() || (!is_running(*old) && is_running(summary))) {
+      started_.try_emplace(id, old == before.end());
+      made_project_ = made_project_ || before.empty();
+    }
+  }
+  if (failure) {
+    std::rethrow_exception(failure);
+  }
+}
+
+Place ComposeService::place_in(Container container, const Call& call) const {
+  const Settings& settings = around_.settings;
+  Engine& engine = around_.engine;
+  const Image image =
+      find_image(engine, string_at(container.details, {"Image"}), call.cancel_fd).value_or(Image{});
+  const std::string guest_path = install_guest(
+      engine, container, {around_.setup.guest_dir, image.architecture}, call.cancel_fd);
+
+  StringMap aliases = mounted_paths(container, root_);
+  const StringMap shared = mounted_paths(container, real_path(around_.setup.workspace));
+  const auto mounted = shared.find(real_path(around_.setup.workspace));
+  std::string workspace = mounted != shared.end()
+                              ? mounted->second
+                              : string_at(container.details, {"Config", "WorkingDir"});
+  workspace = settings.working_dir.value_or(workspace);
+  if (workspace.empty() || workspace == "/") {
+    throw Error{Code::invalid_argument, "the service " + in_quotes(compose_.service) +
+                                            " neither mounts the project nor has " +
+                                            "a working directory; set [docker] working_dir"};
+  }
+  wire::Configure configuration = settings.configuration(workspace);
+  configuration.beneath_workspace = false;
+  if (mounted == shared.end() || mounted->second != workspace || !engine.endpoint().is_local()) {
+    configuration.ephemeral = true;
+    configuration.place = "compose " + container.label("com.docker.compose.project") + ' ' +
+                          compose_.service + ' ' + workspace;
+  }
+  const std::string own_user = string_at(container.details, {"Config", "User"});
+  const std::string name = own_user.substr(0, own_user.find(':'));
+  const bool is_root = name.empty() || name == "root" || name == "0";
+  std::string user = is_root && !aliases.empty() && engine.endpoint().is_local()
+                         ? user_for_shared_files(engine, call.cancel_fd)
+                         : own_user;
+  user = settings.user.value_or(user);
+  configuration.aliases = std::move(aliases);
+  // The service may have dropped the capability to switch users, so root is used only if asked for.
+  if (!settings.allow_users.empty()) {
+    configuration.user = std::exchange(user, "0:0");
+    configuration.user = configuration.user->empty() ? std::nullopt : configuration.user;
+  }
+  return {std::move(container), guest_path, user, std::move(configuration)};
+}
+
+void ComposeService::take_down(const Call& call, bool remove) {
+  const json::array project = started_.empty() ? json::array{} : project_containers(call);
+  const bool all_ours = std::ranges::all_of(project, [this](const json::value& summary) {
+    return started_.contains(string_at(summary, {"Id"}));
+  });
+  if (remove && made_project_ && all_ours) {
+    run_compose(around_.engine.endpoint(), compose_, root_, {"down"},
+                call.cancel_fd);  // its networks too
+  } else {
+    for (const auto& [id, was_made] : started_) {
+      stop_container(around_.engine, id, stop_grace_seconds);
+      if (remove && was_made) {
+        remove_container(around_.engine, id);
+      }
+    }
+  }
+  if (remove) {
+    started_.clear();
+    made_project_ = false;
+  }
+}
+
+}  // namespace envhost::docker

@@ -1,0 +1,31 @@
+// The container of a Compose service. It is found by its labels each time, since Compose replaces
+// containers and names them differently in each version.
+#pragma once
+
+#include "container/site.hpp"
+
+namespace envhost::docker {
+
+class ComposeService final : public Site {
+ public:
+  ComposeService(const Surroundings& around, ComposeSettings compose);
+
+  Place bring_up(const Call& call) override;
+  void take_down(const Call& call, bool remove) override;
+  [[nodiscard]] bool owns_container() const override { return false; }
+
+ private:
+  [[nodiscard]] json::array project_containers(const Call& call) const;
+  [[nodiscard]] std::optional<std::string> service_container(const json::array& project) const;
+  void start_service(const json::array& before, const Call& call);
+  [[nodiscard]] Place place_in(Container container, const Call& call) const;
+
+  Surroundings around_;
+  ComposeSettings compose_;
+  std::filesystem::path root_;
+  // What `up` started, and whether it also made it.
+  std::map<std::string, bool> started_;
+  bool made_project_ = false;
+};
+
+}  // namespace envhost::docker

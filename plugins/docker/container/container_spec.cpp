@@ -1,0 +1,139 @@
+#include "container/container_spec.hpp"
+
+#include <envhost/stable_hash.hpp>
+
+namespace envhost::docker {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Enough to switch users, own files and signal, which is also what package managers need.
+const json::array capabilities{"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID",
+                               "KILL",  "SETGID",       "SETUID"};
+
+std::string checked_target(const std::string& path, const char* setting) {
+  const std::string normal = (fs::path{path} / "").lexically_normal().parent_path();
+  if (!normal.starts_with('/') || normal == "/") {
+    throw Error{Code::invalid_argument,
+                std::string{"[docker] "} + setting + ": " + in_quotes(path) +
+                    " must be an absolute path in the container, other than /"};
+  }
+  return normal;
+}
+
+// Whoever reaches the socket is root on the engine's machine.
+void check_holds_no_engine_socket(const std::string& source, const Endpoint& endpoint) {
+  std::error_code unreachable;
+  const std::string folder = fs::weakly_canonical(source, unreachable) / "";
+  for (const std::string& socket : {endpoint.is_local() ? endpoint.address : "/run/docker.sock",
+                                    std::string{"/var/run/docker.sock"}}) {
+    if ((fs::weakly_canonical(socket, unreachable) / "").native().starts_with(folder)) {
+      throw Error{Code::permission_denied, "mounting " + in_quotes(source) +
+                                               " would give commands the engine's socket, and " +
+                                               "with it the whole machine; mount a narrower path"};
+    }
+  }
+}
+
+}  // namespace
+
+ContainerSpec::ContainerSpec(const Surroundings& around)
+    : around_{around},
+      working_dir_{
+          checked_target(around.settings.working_dir.value_or("/workspace"), "working_dir")},
+      copies_workspace_{
+          around.settings.copy_workspace.value_or(!around.engine.endpoint().is_local())},
+      ports_{configured_ports(around.settings)} {
+  if (!copies_workspace_) {
+    add_bind(around.setup.workspace, working_dir_);
+  } else if (around.settings.read_only_root) {
+    mounts_.push_back({{"Type", "volume"}, {"Target", working_dir_}});
+  }
+  for (const auto& [source, target] : around.settings.volumes) {
+    add_bind(source, target);
+  }
+}
+
+void ContainerSpec::add_bind(const std::string& source, std::string target) {
+  const bool read_only = target.ends_with(":ro");
+  if (read_only || target.ends_with(":rw")) {
+    target.resize(target.size() - 3);
+  }
+  check_holds_no_engine_socket(source, around_.engine.endpoint());
+  // Unlike Binds, a mount whose source is missing fails, and makes no folder of root's.
+  mounts_.push_back({{"Type", "bind"},
+                     {"Source", source},
+                     {"Target", checked_target(target, "volumes")},
+                     {"ReadOnly", read_only}});
+}
+
+std::string ContainerSpec::fingerprint() const {
+  Settings settings = around_.settings;
+  return stable_hash(to_text(
+      json::array{around_.setup.workspace, working_dir_, copies_workspace_, to_json(settings.image),
+                  to_json(settings.volumes), to_json(settings.ports), settings.expose_common_ports,
+                  to_json(settings.network), to_json(settings.memory),
+                  static_cast<std::int64_t>(settings.cpus.value_or(0) * 1000), settings.pids,
+                  settings.read_only_root, to_json(settings.runtime)}));
+}
+
+json::object ContainerSpec::host_config() const {
+  const Settings& settings = around_.settings;
+  json::object config{{"CapDrop", json::array{"ALL"}},
+                      {"CapAdd", capabilities},
+                      {"SecurityOpt", json::array{"no-new-privileges"}},
+                      {"PidsLimit", settings.pids},
+                      {"ReadonlyRootfs", settings.read_only_root},
+                      {"NetworkMode", settings.network.value_or("default")},
+                      {"Runtime", settings.runtime.value_or("")},
+                      {"NanoCpus", static_cast<std::int64_t>(settings.cpus.value_or(0) * 1e9)},
+                      {"Mounts", mounts_}};
+  if (settings.memory) {
+    config["Memory"] = config["MemorySwap"] = settings.memory->bytes;
+  }
+  const bool mounts_tmp = std::ranges::any_of(
+      mounts_, [](const json::value& mount) { return string_at(mount, {"Target"}) == "/tmp"; });
+  if (settings.read_only_root && !mounts_tmp) {
+    config["Tmpfs"].emplace_object()["/tmp"] = "rw,exec,nosuid,nodev,mode=1777";
+  }
+  return config;
+}
+
+json::object ContainerSpec::request(const std::string& guest_path,
+                                    const std::optional<std::string>& guest_source,
+                                    const Ports& ports, json::object labels) const {
+  json::object host = host_config();
+  json::array& mounts = host["Mounts"].as_array();
+  if (guest_source) {
+    mounts.push_back(
+        {{"Type", "bind"}, {"Source", *guest_source}, {"Target", guest_path}, {"ReadOnly", true}});
+  } else if (around_.settings.read_only_root) {
+    mounts.push_back({{"Type", "volume"},
+                      {"Target", fs::path{guest_path}.parent_path().parent_path().native()}});
+  }
+  json::object exposed;
+  json::object bindings;
+  for (const PublishedPort& port : ports) {
+    const std::string inside = std::to_string(port.container_port) + "/tcp";
+    exposed[inside].emplace_object();
+    bindings.emplace(inside, json::array{})
+        .first->value()
+        .as_array()
+        .push_back({{"HostIp", port.address},
+                    {"HostPort", port.host_port == 0 ? "" : std::to_string(port.host_port)}});
+  }
+  host["PortBindings"] = std::move(bindings);
+  // The settings' env goes to the guest and not here, where inspect and commit would show it.
+  return {{"Image", around_.settings.image.value_or("")},
+          {"Entrypoint", json::array{guest_path}},
+          {"Cmd", json::array{"init"}},
+          {"User", "0:0"},
+          {"WorkingDir", "/"},
+          {"StopSignal", "SIGTERM"},
+          {"Healthcheck", json::object{{"Test", json::array{"NONE"}}}},
+          {"Labels", std::move(labels)},
+          {"ExposedPorts", std::move(exposed)},
+          {"HostConfig", std::move(host)}};
+}
+
+}  // namespace envhost::docker

@@ -1,0 +1,243 @@
+#include "container/own_container.hpp"
+
+#include <envhost/random_id.hpp>
+#include <envhost/stable_hash.hpp>
+
+#include "container/ownership.hpp"
+#include "container/workspace_copy.hpp"
+#include "engine/transfer.hpp"
+
+namespace envhost::docker {
+namespace {
+
+constexpr int stop_grace_seconds = 2;
+
+std::string name_for(const Setup& setup, const Settings& settings) {
+  if (settings.container_name) {
+    return *settings.container_name;
+  }
+  // One that stays is found again by the next run of its session.
+  return "envhost-" + (settings.auto_remove ? random_id()
+                                            : stable_hash(setup.workspace + '\n' + setup.session +
+                                                          '\n' + settings.image.value_or("")));
+}
+
+Ports added_ports_of(const Container& container) {
+  Ports ports;
+  if (const json::value listed = parse_or_null(container.label(label::added_ports));
+      listed.is_array()) {
+    from_json(listed, ports, "ports");
+  }
+  return ports;
+}
+
+}  // namespace
+
+OwnContainer::OwnContainer(const Surroundings& around)
+    : around_{around},
+      spec_{around},
+      name_{name_for(around.setup, around.settings)},
+      may_exist_{around.settings.container_name || !around.settings.auto_remove},
+      // Mounting is quicker than copying, but would tie a lasting container to this installation.
+      mounts_guest_{!spec_.copies_workspace() && !may_exist_} {}
+
+// Throws if the name is taken by a container that is not envhost's.
+std::optional<Container> OwnContainer::find(const Call& call) {
+  std::optional<Container> container =
+      may_exist_ ? inspect(around_.engine, name_, call.cancel_fd) : std::nullopt;
+  if (!container || string_at(container->details, {"Name"}) != '/' + name_) {
+    return {};  // the engine also takes a name for the start of an id
+  }
+  if (container->label(label::name) != name_) {
+    throw Error{Code::already_exists, "the container " + in_quotes(name_) + " exists and was not " +
+                                          "made by envhost; choose another container_name"};
+  }
+  for (const PublishedPort& port : added_ports_of(*container)) {
+    add_port(port);
+  }
+  return container;
+}
+
+Place OwnContainer::bring_up(const Call& call) {
+  std::optional<Container> container = find(call);
+  if (container && is_dead(container->label(label::owner))) {
+    remove(*std::exchange(container, std::nullopt), call);
+  }
+  if (!container) {
+    return make(call);
+  }
+  if (container->label(label::spec) != spec_.fingerprint()) {
+    throw Error{Code::already_exists, "the container " + in_quotes(name_) +
+                                          " was made with other settings or for another " +
+                                          "workspace; remove it with `docker rm -f " + name_ +
+                                          "`, or set another container_name"};
+  }
+  is_borrowed_ = around_.settings.auto_remove && container->label(label::owner) != this_owner();
+  if (!container->is_running() && added_ports_of(*container).size() != added_ports_.size()) {
+    remove(*container, call);
+    return make(call);
+  }
+  return resume(*container, call);
+}
+
+Place OwnContainer::make(const Call& call) {
+  Engine& engine = around_.engine;
+  const Image image = obtain_image(engine, around_.settings.image.value_or(""), call);
+  const GuestProgram guest{around_.setup.guest_dir, image.architecture};
+  link::make_workspace(around_.setup);
+  Ports asked = spec_.ports();
+  asked.insert(asked.end(), added_ports_.begin(), added_ports_.end());
+  is_borrowed_ = false;
+  for (bool same_port = !engine.endpoint().is_local() || seems_free(common_port);;
+       same_port = false) {
+    const Ports ports = with_common_port(asked, around_.settings, same_port);
+    const std::string id = create(guest, ports, call);
+    try {
+      if (!mounts_guest_) {
+        guest.install(engine, id, guest_parent(), call.cancel_fd);
+      }
+      const Response started =
+          engine.send({"POST", "/containers/" + id + "/start"}, call.cancel_fd);
+      if (started.ok() || !same_port || port_in_use(started.message(), ports) != common_port) {
+        check_started(started, ports);
+        return place_in(id, guest.path_under(guest_parent()), image, call);
+      }
+    } catch (...) {
+      remove_container(engine, id);
+      throw;
+    }
+    remove_container(engine, id);
+  }
+}
+
+// Not cancellable, or a container could be left that nobody knows of.
+std::string OwnContainer::create(const GuestProgram& guest, const Ports& ports, const Call& call) {
+  call.throw_if_cancelled();
+  const json::object labels{{label::name, name_},
+                            {label::spec, spec_.fingerprint()},
+                            {label::owner, around_.settings.auto_remove ? this_owner() : ""},
+                            {label::workspace, around_.setup.workspace},
+                            {label::session, around_.setup.session},
+                            {label::added_ports, to_text(to_json(added_ports_))},
+                            // An image committed from a service must not pass for that service.
+                            {"com.docker.compose.project", ""}};
+  const json::object request =
+      spec_.request(guest.path_under(guest_parent()),
+                    mounts_guest_ ? std::optional{guest.host_path()} : std::nullopt, ports, labels);
+  may_exist_ = true;
+  const Response response = around_.engine.send(
+      {"POST", "/containers/create?name=" + url_escaped(name_), to_text(request)});
+  if (!response.ok() && mounts_guest_ && contains(response.message(), guest.host_path())) {
+    mounts_guest_ = false;  // the engine does not see this folder
+    return create(guest, ports, call);
+  }
+  if (!response.ok() && contains(response.message(), "bind source path does not exist")) {
+    throw Error{Code::not_found, "cannot create the container: " + response.message() +
+                                     ". Check [docker] volumes; if the engine cannot see this " +
+                                     "machine's files, set copy_workspace = true"};
+  }
+  const json::value made = response.check("create the container").json();
+  // A limit that the kernel cannot enforce is dropped with no other sign.
+  for (const json::value& warning : items_at(made, {"Warnings"})) {
+    around_.setup.log(LogLevel::warning, string_at(warning, {}));
+  }
+  return string_at(made, {"Id"});
+}
+
+void OwnContainer::check_started(const Response& response, const Ports& ports) const {
+  const std::string complaint = response.ok() ? "" : response.message();
+  if (const std::optional<std::int64_t> port = port_in_use(complaint, ports)) {
+    throw Error{Code::busy,
+                "the host port " + (*port != 0 ? std::to_string(*port) : '(' + complaint + ')') +
+                    " is already in use; end what listens there, or choose another or auto"};
+  }
+  if (contains(complaint, "network") && contains(complaint, "not found")) {
+    throw Error{Code::not_found, "there is no Docker network " +
+                                     in_quotes(around_.settings.network.value_or("")) +
+                                     "; make it with `docker network create`, or choose another"};
+  }
+  response.check("start the container");
+}
+
+Place OwnContainer::resume(const Container& container, const Call& call) {
+  Engine& engine = around_.engine;
+  const Image image =
+      find_image(engine, string_at(container.details, {"Image"}), call.cancel_fd).value_or(Image{});
+  const GuestProgram guest{around_.setup.guest_dir, image.architecture};
+  if (flag_at(container.details, {"State", "Paused"})) {
+    engine.send({"POST", "/containers/" + container.id() + "/unpause"})
+        .check("resume the container");
+  } else if (!container.is_running()) {
+    check_started(engine.send({"POST", "/containers/" + container.id() + "/start"}, call.cancel_fd),
+                  with_common_port(spec_.ports(), around_.settings, true));
+  }
+  if (mounts_guest_) {
+    return place_in(container.id(), string_at(container.details, {"Path"}), image, call);
+  }
+  guest.install(engine, container.id(), guest_parent(), call.cancel_fd);
+  return place_in(container.id(), guest.path_under(guest_parent()), image, call);
+}
+
+Place OwnContainer::place_in(const std::string& id, const std::string& guest_path,
+                             const Image& image, const Call& call) {
+  const Settings& settings = around_.settings;
+  std::optional<Container> container = inspect(around_.engine, id, call.cancel_fd);
+  if (!container || !container->is_running()) {
+    throw Error{Code::unavailable,
+                explain_end(around_.engine, id).value_or("the container has stopped")};
+  }
+  Place place{std::move(*container), guest_path, "0:0",
+              settings.configuration(spec_.working_dir())};
+  wire::Configure& configuration = place.configuration;
+  configuration.beneath_workspace = false;
+  configuration.aliases[around_.setup.workspace] = spec_.working_dir();
+  configuration.user = settings.user;
+  if (spec_.copies_workspace()) {
+    configuration.ephemeral = true;
+    configuration.user = settings.user.value_or(image.user.empty() ? "0" : image.user);
+    copy_workspace_in(around_, place, call);
+  } else if (!settings.user) {
+    configuration.user = user_for_shared_files(around_.engine, call.cancel_fd);
+  }
+  return place;
+}
+
+void OwnContainer::take_down(const Call& call, bool remove_it) {
+  if (const std::optional<Container> container = is_borrowed_ ? std::nullopt : find(call)) {
+    if (remove_it) {
+      remove(*container, call);
+    } else {
+      stop_container(around_.engine, container->id(), stop_grace_seconds);
+    }
+  }
+}
+
+void OwnContainer::remove(const Container& container, const Call& call) {
+  if (has_workspace_copy(around_, container.id())) {
+    try {
+      // Stopped first, so that nothing writes while it is copied.
+      stop_container(around_.engine, container.id(), stop_grace_seconds);
+      copy_workspace_back(
+          around_, resume(inspect(around_.engine, container.id()).value_or(container), call), call);
+    } catch (const Error& error) {
+      throw Error{error.code(), "the container " + in_quotes(name_) +
+                                    " was kept, as its workspace " +
+                                    "could not be copied back: " + error.what()};
+    }
+  }
+  remove_container(around_.engine, container.id());
+  forget_workspace_copy(around_, container.id());
+}
+
+void OwnContainer::add_port(const PublishedPort& port) {
+  if (std::ranges::count(spec_.ports(), port) + std::ranges::count(added_ports_, port) == 0) {
+    added_ports_.push_back(port);
+  }
+}
+
+// With a read-only root this is a volume, which is all that the engine then copies files to.
+std::string OwnContainer::guest_parent() const {
+  return around_.settings.read_only_root && !mounts_guest_ ? "/.envhost" : "/";
+}
+
+}  // namespace envhost::docker

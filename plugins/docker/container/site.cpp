@@ -1,0 +1,35 @@
+#include "container/site.hpp"
+
+#include <envhost/stable_hash.hpp>
+
+#include "engine/exec_stream.hpp"
+
+namespace envhost::docker {
+namespace {
+
+// Long enough for an engine to restart. After that, the host is taken for dead.
+constexpr int orphan_seconds = 120;
+
+}  // namespace
+
+std::string user_for_shared_files(Engine& engine, int cancel_fd) {
+  if (::geteuid() == 0 || engine.is_rootless(cancel_fd)) {
+    return "0:0";
+  }
+  return std::to_string(::geteuid()) + ':' + std::to_string(::getegid());
+}
+
+std::unique_ptr<link::Transport> attach_to_guest(const Surroundings& around, const Place& place,
+                                                 int cancel_fd) {
+  // A lasting guest is found again by its session. The path holds the guest's version, and the
+  // container's id keeps apart containers that share the host's network, and so its socket names.
+  const bool lasts = !around.settings.auto_remove;
+  const std::string name =
+      stable_hash(place.container.id() + place.guest_path + place.guest_user +
+                  (lasts ? around.setup.session : around.setup.environment_id));
+  return start_exec(around.engine, place.container.id(),
+                    {place.guest_path, "attach", name, std::to_string(lasts ? 0 : orphan_seconds)},
+                    place.guest_user, cancel_fd);
+}
+
+}  // namespace envhost::docker

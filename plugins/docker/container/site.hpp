@@ -1,0 +1,45 @@
+// The container that an environment works in: one of its own, or a Compose service's.
+#pragma once
+
+#include "container/guest_program.hpp"
+#include "engine/container.hpp"
+#include "settings.hpp"
+
+namespace envhost::docker {
+
+// What both kinds are made from. All of it outlives them.
+struct Surroundings {
+  const Setup& setup;
+  const Settings& settings;
+  Engine& engine;
+};
+
+// A running container with the guest in it, and how to start that.
+struct Place {
+  Container container;
+  std::string guest_path;
+  std::string guest_user;  // empty for the container's own
+  wire::Configure configuration;
+};
+
+// No two of its functions are called at once.
+class Site {
+ public:
+  virtual ~Site() = default;
+
+  // Makes or starts whatever is missing.
+  virtual Place bring_up(const Call& call) = 0;
+  // Stops, and perhaps removes, only what is envhost's to stop.
+  virtual void take_down(const Call& call, bool remove) = 0;
+  // False if take_down would leave the container running, so that the guest must be ended itself.
+  [[nodiscard]] virtual bool owns_container() const = 0;
+};
+
+// The user for a container that shares the host's folder, so that its files belong to the host's.
+std::string user_for_shared_files(Engine& engine, int cancel_fd);
+
+// Opens a stream to the guest there, starting it if it does not run.
+std::unique_ptr<link::Transport> attach_to_guest(const Surroundings& around, const Place& place,
+                                                 int cancel_fd);
+
+}  // namespace envhost::docker

@@ -1,0 +1,57 @@
+// The Docker Engine API.
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "engine/endpoint.hpp"
+#include "engine/json_path.hpp"
+
+namespace envhost::docker {
+
+struct Request {
+  const char* method;
+  std::string path;  // with no version
+  std::string body{};
+  std::vector<std::string> headers{};  // a body is JSON unless these name another type
+  std::optional<std::int64_t> patience_ms = 120'000;
+  // Takes a successful answer as it comes, in place of the response's body.
+  std::function<void(std::string_view)> on_data{};
+};
+
+struct Response {
+  long status = 0;
+  std::string body;
+  std::string api_version;
+
+  [[nodiscard]] bool ok() const { return status < 400; }
+  [[nodiscard]] json::value json() const { return parse_or_null(body); }
+  // The engine's own words for a failure.
+  [[nodiscard]] std::string message() const;
+  // Throws "cannot ATTEMPT: message" unless it is a success.
+  const Response& check(const std::string& attempt) const;  // NOLINT(modernize-use-nodiscard)
+};
+
+// Safe from many threads.
+class Engine {
+ public:
+  explicit Engine(Endpoint endpoint) : endpoint_{std::move(endpoint)} {}
+
+  [[nodiscard]] const Endpoint& endpoint() const { return endpoint_; }
+
+  // Throws only if no answer came.
+  Response send(Request request, int cancel_fd = -1);
+  // With the newest API version that both sides know.
+  std::string versioned(const std::string& path, int cancel_fd);
+  // Whether root in a container is the engine's own user outside.
+  bool is_rootless(int cancel_fd);
+
+ private:
+  [[nodiscard]] Response exchange(const Request& request, int cancel_fd) const;
+
+  Endpoint endpoint_;
+  std::mutex mutex_;
+  std::string version_;
+};
+
+}  // namespace envhost::docker

@@ -1,0 +1,133 @@
+#include "engine/image.hpp"
+
+#include <envhost/limits.hpp>
+
+#include "engine/client_config.hpp"
+#include "engine/transfer.hpp"
+
+namespace envhost::docker {
+namespace {
+
+// It goes into a URL's path with its slashes, so it must hold nothing else of meaning there.
+void check_name(const std::string& name) {
+  const bool plain = std::ranges::all_of(name, [](unsigned char c) {
+    return std::isalnum(c) != 0 || contains("._-/:@[]", std::string(1, static_cast<char>(c)));
+  });
+  if (!plain || name.empty() || name.size() > 512 || contains(name, "..") || contains(name, "//") ||
+      contains(name, "/.") || name[0] == '/' || name[0] == '.') {
+    throw Error{Code::invalid_argument,
+                in_quotes(name) + " is not an image's name, like python:3.12-slim"};
+  }
+}
+
+Error pull_failure(const std::string& name, const std::string& reason) {
+  const auto says = [&](Keys parts) {
+    return std::ranges::any_of(parts,
+                               [&](std::string_view part) { return contains(reason, part); });
+  };
+  const std::string start =
+      "the image " + in_quotes(name) + " is not here and cannot be pulled: " + reason;
+  if (says({"not found", "manifest unknown", "does not exist"})) {
+    return {Code::not_found, start + ". Check its name and tag, or build it first"};
+  }
+  if (says({"unauthorized", "denied", "no basic auth", "401 "})) {
+    return {Code::permission_denied, start + ". Sign in with `docker login`"};
+  }
+  return {Code::unavailable,
+          start + ". Check its name, and that the engine can reach its registry"};
+}
+
+// Follows the lines of JSON that a pull answers with. A failure is among them, under status 200.
+class Pull {
+ public:
+  Pull(const std::string& name, const Call& call) : name_{name}, call_{call} {}
+
+  void feed(std::string_view bytes) {
+    for (const char c : bytes) {
+      if (c == '\n') {
+        take(parse_or_null(std::exchange(line_, {})));
+      } else if (line_.size() < limits::mib) {
+        line_ += c;
+      }
+    }
+  }
+
+ private:
+  struct Layer {
+    std::int64_t size = 0;
+    std::int64_t done = 0;  // out of twice the size: fetching, then unpacking
+  };
+
+  void take(const json::value& news) {
+    for (const std::string& reason :
+         {string_at(news, {"errorDetail", "message"}), string_at(news, {"error"})}) {
+      if (!reason.empty()) {
+        throw pull_failure(name_, reason);
+      }
+    }
+    const std::string status = string_at(news, {"status"});
+    Layer& layer = layers_[string_at(news, {"id"})];
+    layer.size = std::max(layer.size, number_at(news, {"progressDetail", "total"}));
+    const std::int64_t current = number_at(news, {"progressDetail", "current"});
+    const std::map<std::string_view, std::int64_t> done{{"Downloading", current},
+                                                        {"Download complete", layer.size},
+                                                        {"Extracting", layer.size + current},
+                                                        {"Pull complete", 2 * layer.size}};
+    if (const auto found = done.find(status); found != done.end()) {
+      layer.done = std::max(layer.done, found->second);
+    }
+    Progress progress{"Pulling " + name_};
+    for (const auto& [id, each] : layers_) {
+      progress.current += each.done / 2;
+      progress.total = each.size > 0 ? progress.total.value_or(0) + each.size : progress.total;
+    }
+    call_.report(progress);
+  }
+
+  const std::string& name_;
+  const Call& call_;
+  std::string line_;
+  std::map<std::string, Layer> layers_;
+};
+
+void pull(Engine& engine, const std::string& name, const Call& call) {
+  // With no tag, the engine would pull every one.
+  const bool has_tag = name.find_first_of(":@", name.rfind('/') + 1) != std::string::npos;
+  Pull progress{name, call};
+  Request request{
+      .method = "POST",
+      .path = "/images/create?fromImage=" + url_escaped(has_tag ? name : name + ":latest"),
+      .patience_ms = std::nullopt,
+      .on_data = [&](std::string_view bytes) { progress.feed(bytes); }};
+  if (const std::optional<std::string> auth = registry_auth(name, call.cancel_fd)) {
+    request.headers.push_back("X-Registry-Auth: " + *auth);
+  }
+  if (const Response response = engine.send(std::move(request), call.cancel_fd); !response.ok()) {
+    throw pull_failure(name, response.message());
+  }
+  progress.feed("\n");
+}
+
+}  // namespace
+
+std::optional<Image> find_image(Engine& engine, const std::string& name, int cancel_fd) {
+  check_name(name);
+  const Response response = engine.send({"GET", "/images/" + name + "/json"}, cancel_fd);
+  if (response.status == 404) {
+    return {};
+  }
+  const json::value image = response.check("use the image " + in_quotes(name)).json();
+  return Image{string_at(image, {"Id"}), string_at(image, {"Architecture"}),
+               string_at(image, {"Config", "User"})};
+}
+
+Image obtain_image(Engine& engine, const std::string& name, const Call& call) {
+  std::optional<Image> image = find_image(engine, name, call.cancel_fd);
+  if (!image) {
+    pull(engine, name, call);
+    image = find_image(engine, name, call.cancel_fd);
+  }
+  return image ? *image : throw pull_failure(name, "the pull ended early");
+}
+
+}  // namespace envhost::docker

@@ -1,0 +1,173 @@
+// The Docker backend: the guest runs in a container, and is reached over one exec.
+#include <thread>
+
+#include "container/compose_service.hpp"
+#include "container/own_container.hpp"
+#include "container/ownership.hpp"
+
+namespace envhost::docker {
+namespace {
+
+void check_settings(const Settings& settings, const json::object& given) {
+  if (settings.image.has_value() == settings.compose.has_value()) {
+    throw Error{Code::invalid_argument,
+                "[docker] needs either image = \"NAME\" or compose = { service = \"NAME\" }"};
+  }
+  for (const char* key : {"container_name", "copy_workspace", "volumes", "ports", "network",
+                          "memory", "cpus", "pids", "read_only_root", "runtime"}) {
+    if (settings.compose && given.contains(key)) {
+      throw Error{Code::invalid_argument,
+                  std::string{"[docker] "} + key +
+                      " has no effect on a Compose service; set it in the Compose file"};
+    }
+  }
+}
+
+class Docker final : public link::GuestBackend {
+ public:
+  using Settings = docker::Settings;
+
+  explicit Docker(const Setup& given)
+      : GuestBackend{given, "docker", from_object<Settings>(given.settings).auto_start},
+        settings_{from_object<Settings>(given.settings)},
+        engine_{find_endpoint(settings_.host)},
+        around_{setup(), settings_, engine_} {
+    check_settings(settings_, given.settings);
+    if (settings_.compose) {
+      site_ = std::make_unique<ComposeService>(around_, *settings_.compose);
+    } else {
+      site_ = std::make_unique<OwnContainer>(around_);
+    }
+    offer<ListPorts>([this](ListPorts, Call& call) { return ListPorts::Result{ports(call)}; });
+    offer<AddPortMapping>(
+        [this](const auto& request, Call& call) { return add_port(request, call); });
+  }
+
+  void close(Closing how) override {
+    const bool ends = how == Closing::destroy && settings_.auto_remove;
+    if (ends && !site_->owns_container()) {
+      end_guest();
+    }
+    GuestBackend::close(how);
+    if (ends && was_used_) {
+      site_->take_down({}, /*remove=*/true);
+    }
+  }
+
+ private:
+  Guest connect(const Call& call) override {
+    Place place = bring_up(call);
+    if (!orphan_sweep_.joinable()) {
+      orphan_sweep_ = std::jthread{[this] { sweep_orphans(); }};
+    }
+    return {.transport = attach_to_guest(around_, place, call.cancel_fd),
+            .configuration = std::move(place.configuration),
+            .container_id = place.container.id(),
+            .ports = place.container.ports()};
+  }
+
+  Place bring_up(const Call& call) {
+    engine_.versioned("", call.cancel_fd);  // with no engine there is nothing to take down either
+    was_used_ = true;
+    const std::lock_guard lock{site_mutex_};
+    Place place = site_->bring_up(call);
+    const std::lock_guard id_lock{id_mutex_};
+    container_id_ = place.container.id();
+    return place;
+  }
+
+  void before_stop() override {
+    if (!site_->owns_container()) {
+      end_guest();
+    }
+  }
+
+  void stop(const Call& call, bool remove) override {
+    const std::lock_guard lock{site_mutex_};
+    site_->take_down(call, remove);
+  }
+
+  [[nodiscard]] bool outlives_host() const override { return !settings_.auto_remove; }
+
+  Diagnosis diagnose() override {
+    std::unique_lock lock{id_mutex_};
+    const std::string id = container_id_;
+    lock.unlock();
+    try {
+      const std::optional<std::string> end = id.empty() ? std::nullopt : explain_end(engine_, id);
+      return {end, end ? Outlook::gone : Outlook::running};
+    } catch (const Error& error) {
+      return {error.what(), Outlook::unknown};
+    }
+  }
+
+  void sweep_orphans() {
+    try {
+      remove_orphans(engine_, -1);
+    } catch (const std::exception& error) {
+      setup().log(LogLevel::warning,
+                  std::string{"cannot clear away old containers: "} + error.what());
+    }
+  }
+
+  Ports ports(const Call& call) {
+    if (!is_stopped()) {
+      connected(call);
+    }
+    return state().ports.value_or(Ports{});
+  }
+
+  AddPortMapping::Result add_port(const AddPortMapping& request, const Call& call) {
+    auto* own = dynamic_cast<OwnContainer*>(site_.get());
+    if (own == nullptr) {
+      throw Error{Code::unsupported, "a Compose service's ports are set in its Compose file"};
+    }
+    check_can_publish(settings_);
+    const auto is_published = [&](const PublishedPort& port) {
+      return port.container_port == request.container_port &&
+             (request.host_port == 0 || port.host_port == request.host_port);
+    };
+    if (const Ports now = ports(call); std::ranges::any_of(now, is_published)) {
+      return {{now}, false};
+    }
+    const PublishedPort port{request.host_port, request.container_port, loopback};
+    std::unique_lock lock{site_mutex_};
+    if (!own->owns_container()) {
+      throw Error{Code::busy, "the container is another envhost's, so it cannot be replaced"};
+    }
+    own->add_port(port);
+    lock.unlock();
+    if (!request.restart) {
+      if (call.known_context().last_call) {
+        setup().log(
+            LogLevel::warning,
+            "the port is forgotten when this call ends; set restart, or add it to [docker] ports");
+      }
+      return {{ports(call)}, !is_stopped()};
+    }
+    try {
+      restart(call);
+    } catch (const Error&) {
+      lock.lock();
+      own->drop_port(port);  // or no later start could succeed either
+      throw;
+    }
+    return {{ports(call)}, false};
+  }
+
+  Settings settings_;
+  Engine engine_;
+  Surroundings around_;
+  std::mutex site_mutex_;
+  std::unique_ptr<Site> site_;
+  std::atomic<bool> was_used_{false};
+  std::mutex id_mutex_;
+  std::string container_id_;
+  std::jthread orphan_sweep_;
+};
+
+}  // namespace
+}  // namespace envhost::docker
+
+ENVHOST_PLUGIN(envhost::docker::Docker, "docker", ENVHOST_VERSION,
+               "Runs commands in a container of any image, or in a Compose service.")

@@ -1,0 +1,83 @@
+#include "guest/server/rendezvous.hpp"
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <thread>
+
+#include "guest/process/fd_passing.hpp"
+
+namespace envhost::guest {
+namespace {
+
+Fd new_socket() {
+  return Fd::checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket");
+}
+
+// A process outside this pid namespace, which the host's network would let in, has pid 0.
+bool is_ours(int socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return ::getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+         peer.uid == ::geteuid() && peer.pid != 0;
+}
+
+// Holds none of the attaching process's streams, whose end is how the backend sees a guest die.
+void start_guest(Fd listener, const std::function<void(Fd)>& become_guest) {
+  const pid_t pid = ::fork();
+  if (pid < 0) {
+    throw system_failure("cannot start the guest");
+  }
+  if (pid == 0) {
+    ::setsid();
+    Fd nothing{::open("/dev/null", O_RDWR | O_CLOEXEC)};
+    for (const int standard : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+      ::dup2(nothing.get(), standard);
+    }
+    nothing.reset();
+    become_guest(std::move(listener));
+  }
+}
+
+}  // namespace
+
+void attach(const std::string& name, const std::function<void(Fd)>& become_guest) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  ("envhost-" + name).copy(&address.sun_path[1], sizeof address.sun_path - 1);
+  const auto* generic = reinterpret_cast<const sockaddr*>(&address);
+  // Another try is needed when a guest is just starting or just ending.
+  for (int tries = 0; tries < 500; ++tries) {
+    if (Fd listener = new_socket(); ::bind(listener.get(), generic, sizeof address) == 0) {
+      ::listen(listener.get(), SOMAXCONN);
+      start_guest(std::move(listener), become_guest);
+    }
+    const Fd guest = new_socket();
+    std::array<char, 1> word{};
+    if (::connect(guest.get(), generic, sizeof address) == 0) {
+      if (!is_ours(guest.get())) {
+        throw Error{Code::permission_denied, "another user's process has taken the guest's socket"};
+      }
+      if (send_with_fds(guest.get(), "s", std::array{STDIN_FILENO, STDOUT_FILENO}) &&
+          ::read(guest.get(), word.data(), word.size()) == 1) {
+        wait_for(guest.get(), POLLIN);
+        return;
+      }
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds{20});
+  }
+  throw Error{Code::unavailable, "the guest takes no stream"};
+}
+
+std::optional<HandedStream> accept_stream(int listener) {
+  Fd attacher{::accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)};
+  std::array<char, 1> word{};
+  std::vector<Fd> fds;
+  if (!attacher || !is_ours(attacher.get()) || !wait_for(attacher.get(), POLLIN, after_ms(5000)) ||
+      !receive_with_fds(attacher.get(), word, fds) || fds.size() != 2 ||
+      ::write(attacher.get(), word.data(), word.size()) != 1) {
+    return {};
+  }
+  return HandedStream{std::move(fds[0]), std::move(fds[1]), std::move(attacher)};
+}
+
+}  // namespace envhost::guest

@@ -1,0 +1,26 @@
+// How streams reach a guest that outlives them, in a container or sandbox.
+//
+// The backend starts `envhost-guest attach` there. That process hands its standard input and output
+// to the lasting guest and then only waits, so no byte passes through it. They meet at an abstract
+// socket, which needs no writable folder, and each checks that the other is its own user.
+#pragma once
+
+#include <envhost/fd.hpp>
+#include <functional>
+
+namespace envhost::guest {
+
+// Returns when the guest has dropped the stream. If no guest has that name, a child process becomes
+// it, by calling `become_guest` with the listening socket.
+void attach(const std::string& name, const std::function<void(Fd)>& become_guest);
+
+struct HandedStream {
+  Fd input;
+  Fd output;
+  Fd attacher;  // closing it lets that process end
+};
+
+// Empty if the caller was not one of ours.
+std::optional<HandedStream> accept_stream(int listener);
+
+}  // namespace envhost::guest

@@ -1,0 +1,25 @@
+// Running a program on the host's machine for what it prints.
+#pragma once
+
+#include "link/child_process.hpp"
+
+namespace envhost::link {
+
+struct Finished {
+  int exit_code = 0;
+  std::string out;  // the last 1 MiB of each
+  std::string err;
+};
+
+// The spec's descriptors are replaced. Throws at the deadline and on cancellation.
+Finished run_program(ChildSpec spec, std::string_view input, Deadline deadline, int cancel_fd);
+
+// A file with no name, which leaves nothing on the disk.
+Fd memory_file();
+// Its last 1 MiB.
+std::string contents_of(const Fd& file);
+
+// As much of a program's output as belongs in an error message.
+std::string last_lines(std::string_view output);
+
+}  // namespace envhost::link

@@ -148,8 +148,15 @@ def test_acknowledged_checkpoints_survive_kills(trial):
     durations = {s: statistics.median(trial.duration_of(s) for _ in range(5)) for s in STEPS}
     plan = random.Random(4)
     landed = collections.Counter()
-    for kill in range(KILLS):
+    wanted = collections.Counter({("host", step): 5 for step in STEPS})
+    wanted.update([("guest", "checkpoint"), ("guest", "restore")])
+    for kill in range(2 * KILLS):
         step, victim = plan.choice(STEPS), plan.choice(["host", "host", "guest"])
+        if kill >= KILLS:
+            # Where a kill lands depends on the machine, so aim more at whatever was missed.
+            if not wanted - landed:
+                break
+            victim, step = next(iter(wanted - landed))
         # Squared, since a guest's part comes early in a step.
         delay = plan.random() ** 2 * durations[step]
         landed[victim, trial.kill_during(step, victim, delay, plan.random() < 0.2)] += 1
@@ -158,8 +165,7 @@ def test_acknowledged_checkpoints_survive_kills(trial):
         names = list(trial.acknowledged)
         trial.check_restores(names if kill % 20 == 19 else [trial.random.choice(names)])
     print("steps that the kills cut short:", dict(landed))
-    assert all(landed["host", step] >= 5 for step in STEPS), landed
-    assert all(landed["guest", step] >= 1 for step in ["checkpoint", "restore"]), landed
+    assert not wanted - landed, landed
 
 
 @pytest.fixture

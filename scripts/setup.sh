@@ -43,15 +43,20 @@ install_packages() {
           as_root=(sudo)
         fi
         say "installing Debian packages: ${missing[*]}"
+        "${as_root[@]}" apt-get update -qq </dev/null >&2
+        # Its service would listen on every address, now and at each boot. Tests start their own.
         if [[ " ${missing[*]} " == *' docker-registry '* ]]; then
-          # Its service would listen on every address, now and at each boot. Tests start their own.
-          say "masking docker-registry.service"
+          say "the docker-registry service will be masked and stay off"
           "${as_root[@]}" mkdir -p /etc/systemd/system
           "${as_root[@]}" ln -sf /dev/null /etc/systemd/system/docker-registry.service
         fi
-        "${as_root[@]}" apt-get update -qq </dev/null >&2
         "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
           apt-get install -qq --yes --no-install-recommends "${missing[@]}" </dev/null >&2
+        # Without systemd the mask does nothing.
+        if [[ " ${missing[*]} " == *' docker-registry '* && ! -d /run/systemd/system ]]; then
+          "${as_root[@]}" invoke-rc.d docker-registry stop </dev/null >&2
+          "${as_root[@]}" update-rc.d -f docker-registry remove </dev/null >&2
+        fi
       fi
     elif ((${#packages[@]})); then
       say "this is not Debian 12, so install your system's equivalents of: ${packages[*]}"

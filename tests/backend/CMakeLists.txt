@@ -12,3 +12,12 @@ foreach(pipeline local checkpoint_local)
   set_tests_properties(backend_${pipeline} PROPERTIES TIMEOUT 900
     ENVIRONMENT "ENVHOST_TEST_SETTINGS=${CMAKE_CURRENT_SOURCE_DIR}/${pipeline}.toml")
 endforeach()
+
+envhost_add_docker_suite(backend_docker backend_test container)
+if(NOT ENVHOST_SANITIZERS)
+  envhost_add_docker_suite(backend_compose backend_test compose)
+endif()
+
+envhost_add_test_program(demultiplexer_test demultiplexer_test.cpp)
+target_include_directories(demultiplexer_test PRIVATE "${PROJECT_SOURCE_DIR}/plugins/docker")
+add_test(NAME docker_demultiplexer COMMAND demultiplexer_test)

@@ -83,7 +83,9 @@ BOOST_AUTO_TEST_CASE(a_dead_guest_fails_calls_in_flight_and_is_replaced) {
   // A command's parent is its keeper, whose parent is the guest.
   const std::string guest =
       std::to_string(std::stoi(sh("sed -n 's/^PPid://p' /proc/$PPID/status")));
-  BOOST_TEST_REQUIRE(sh("cat /proc/" + guest + "/comm") == "envhost-guest\n");
+  // In a container its file is named for its contents.
+  const std::string name = sh("cat /proc/" + guest + "/comm");
+  BOOST_TEST_REQUIRE((name == "envhost-guest\n" || name.starts_with("guest-")), name);
   const std::string sleep = unique_sleep();
   const std::string old_id = start(sleep);
   PendingCall in_flight = begin("execute_command", {{"command", sleep}});

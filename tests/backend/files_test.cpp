@@ -32,7 +32,7 @@ struct Files : TestEnvironment {
 BOOST_FIXTURE_TEST_SUITE(files, Files)
 
 BOOST_AUTO_TEST_CASE(random_bytes_come_back_the_same_also_on_a_tmpfs) {
-  TestEnvironment in_memory{{.workspace_parent = "/dev/shm"}};
+  TestEnvironment in_memory{{.workspace_parent = workspaces_in_memory()}};
   for (TestEnvironment* place : std::initializer_list<TestEnvironment*>{this, &in_memory}) {
     for (const std::size_t size : {0, 200 * 1024, 50 * 1024 * 1024}) {
       const std::string bytes = random_bytes(size);

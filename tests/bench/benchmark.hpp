@@ -44,5 +44,6 @@ std::string first_line_of(const std::string& command);
 
 std::vector<Figure> local();
 std::vector<Figure> checkpoint();
+std::vector<Figure> docker();
 
 }  // namespace envhost::bench

@@ -20,6 +20,8 @@ constexpr std::array benchmarks{
     Benchmark{"local", R"(MCP on stdio, pipeline ["pdf", "local"], shell sh)", local},
     Benchmark{"checkpoint", R"(MCP on stdio, pipeline ["checkpoint", "local"], shell sh)",
               checkpoint},
+    Benchmark{"docker", R"(pipeline ["docker"] with its defaults, image envhost-test:busybox)",
+              docker},
 };
 
 std::string amount(double value, std::string_view unit) {

@@ -12,3 +12,8 @@ foreach(pipeline local_watch local_scan)
   set_tests_properties(checkpoint_${pipeline} PROPERTIES TIMEOUT 900
     ENVIRONMENT "ENVHOST_TEST_SETTINGS=${CMAKE_CURRENT_SOURCE_DIR}/${pipeline}.toml")
 endforeach()
+
+if(NOT ENVHOST_SANITIZERS)
+  envhost_add_docker_suite(checkpoint_docker checkpoint_test container)
+  envhost_add_docker_suite(checkpoint_compose checkpoint_test compose)
+endif()

@@ -192,7 +192,7 @@ BOOST_AUTO_TEST_CASE(names_that_git_refuses_round_trip_in_a_clean_store) {
       R"({ find . -exec stat -c '%N %a %F' {} +; find . -type f -exec md5sum {} +; } | sort | od -c)";
   const std::string before = sh(facts);
   BOOST_TEST(left_out() == "");
-  sh("find . -mindepth 1 -delete");
+  sh("find . -mindepth 1 -maxdepth 1 -exec rm -rf {} +");
   reopen();
   undo();
   BOOST_TEST(sh(facts) == before);

@@ -5,3 +5,12 @@ target_link_libraries(envhost_test_machine PUBLIC envhost_sdk)
 add_library(envhost_test_support STATIC reply.cpp shorthands.cpp test_environment.cpp)
 target_compile_options(envhost_test_support PRIVATE -O0)
 target_link_libraries(envhost_test_support PUBLIC envhost_test_machine PRIVATE envhost_core)
+
+# envhost_add_docker_suite(NAME PROGRAM container|compose) runs a suite over that kind of Docker.
+function(envhost_add_docker_suite name program kind)
+  add_dependencies(${program} checkpoint_plugin docker_plugin pdf_plugin)
+  add_test(NAME ${name}
+    COMMAND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/docker/run" ${kind} $<TARGET_FILE:${program}>)
+  # The script ends a suite sooner than this, so that it can still clean up.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 960 SKIP_RETURN_CODE 77 COST 100 LABELS docker)
+endfunction()

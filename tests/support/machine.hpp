@@ -9,6 +9,10 @@ namespace envhost::test {
 std::string program_dir();
 std::string guest_dir();
 
+// Where tests make their workspaces. A Compose service mounts both before any test begins.
+std::string workspaces_on_disk();
+std::string workspaces_in_memory();
+
 // Removed with all that is in it.
 class TemporaryFolder {
  public:

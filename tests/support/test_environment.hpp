@@ -44,8 +44,8 @@ class PendingCall {
 };
 
 struct TestOptions {
-  std::string settings_file{};     // by default ENVHOST_TEST_SETTINGS
-  std::string workspace_parent{};  // by default the system's temporary folder
+  std::string settings_file{};  // by default ENVHOST_TEST_SETTINGS
+  std::string workspace_parent = workspaces_on_disk();
   std::string session = "default";
   json::object checkpoint{};  // added to the file's [checkpoint] table
 };

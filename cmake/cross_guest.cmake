@@ -1,6 +1,7 @@
 # Builds envhost-guest-arm64 as well, where the cross compiler and arm64's libraries are installed.
 find_program(ARM64_CXX aarch64-linux-gnu-g++)
-set(arm64_libraries /usr/lib/aarch64-linux-gnu)
+set(ENVHOST_ARM64_LIBRARIES /usr/lib/aarch64-linux-gnu CACHE PATH "Holds arm64's static libraries")
+set(arm64_libraries "${ENVHOST_ARM64_LIBRARIES}")
 
 if(ARM64_CXX AND EXISTS ${arm64_libraries}/libarchive.a AND EXISTS ${arm64_libraries}/libre2.a
    AND EXISTS ${arm64_libraries}/libz.a AND NOT CMAKE_SYSTEM_PROCESSOR STREQUAL "aarch64"
@@ -12,7 +13,7 @@ if(ARM64_CXX AND EXISTS ${arm64_libraries}/libarchive.a AND EXISTS ${arm64_libra
     CMAKE_ARGS
       -DCMAKE_BUILD_TYPE=Release -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64
       -DCMAKE_CXX_COMPILER=${ARM64_CXX} -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc
-      -DBoost_DIR=${Boost_DIR} -DENVHOST_GUEST_ONLY=ON
+      -DCMAKE_LIBRARY_PATH=${arm64_libraries} -DBoost_DIR=${Boost_DIR} -DENVHOST_GUEST_ONLY=ON
     BUILD_COMMAND ${CMAKE_COMMAND} --build . --target envhost_guest
     BUILD_ALWAYS ON
     INSTALL_COMMAND ${CMAKE_COMMAND} -E copy_if_different

@@ -82,9 +82,8 @@ class Checkpoints final : public Middleware {
                                   is_command ? &command_mark : nullptr);
     } catch (...) {
       const Error error = current_error();
-      throw Error{error.code(),
-                  std::string{call.operation} +
-                      " was not run, as no checkpoint could be taken: " + error.what()};
+      throw Error{error.code(), error.what() + (" (so no checkpoint could be taken, and " +
+                                                std::string{call.operation} + " was not run)")};
     }
     used_ = true;
     // A terminal's input is one long call, and the process would outlast it anyway.

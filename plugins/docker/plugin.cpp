@@ -95,6 +95,12 @@ class Docker final : public link::GuestBackend {
     lock.unlock();
     try {
       const std::optional<std::string> end = id.empty() ? std::nullopt : explain_end(engine_, id);
+      if (!end && lacked_memory_lately(engine_, id)) {
+        return {
+            "the container ran out of memory, and its processes were killed; raise its memory "
+            "limit",
+            Outlook::running};
+      }
       return {end, end ? Outlook::gone : Outlook::running};
     } catch (const Error& error) {
       return {error.what(), Outlook::unknown};
@@ -103,7 +109,13 @@ class Docker final : public link::GuestBackend {
 
   void sweep_orphans() {
     try {
-      remove_orphans(engine_, -1);
+      for (const std::string& name : remove_orphans(engine_)) {
+        setup().log(LogLevel::warning,
+                    "the container " + name +
+                        " holds work that a dead envhost never copied back; to " +
+                        "get it, run once in its workspace with that container_name, or else "
+                        "`docker rm` it");
+      }
     } catch (const std::exception& error) {
       setup().log(LogLevel::warning,
                   std::string{"cannot clear away old containers: "} + error.what());

@@ -9,7 +9,7 @@ add_library(envhost_guest_parts STATIC
   session.cpp
   archive/export_archive.cpp
   archive/import_archive.cpp
-  archive/mirroring.cpp
+  archive/merge.cpp
   files/directory.cpp
   files/distant_move.cpp
   files/folder_operations.cpp

@@ -27,8 +27,12 @@ DeleteFile::Result answer(const DeleteFile& request, Scope& scope);
 MoveFile::Result answer(const MoveFile& request, Scope& scope);
 MakeDirectory::Result answer(const MakeDirectory& request, Scope& scope);
 ChangeDirectory::Result answer(const ChangeDirectory& request, Scope& scope);
+
+// archive/
 ExportArchive::Result answer(const ExportArchive& request, Scope& scope);
 ImportArchive::Result answer(const ImportArchive& request, Scope& scope);
+wire::DescribeTree::Result answer(const wire::DescribeTree& request, Scope& scope);
+wire::MergeArchive::Result answer(const wire::MergeArchive& request, Scope& scope);
 
 // search/
 FindFiles::Result answer(const FindFiles& request, Scope& scope);

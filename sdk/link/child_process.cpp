@@ -1,7 +1,6 @@
 #include "link/child_process.hpp"
 
 #include <spawn.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <boost/asio/io_context.hpp>
@@ -68,14 +67,6 @@ pid_t spawn(const ChildSpec& spec) {
 }
 
 }  // namespace
-
-std::pair<Fd, Fd> socket_pair() {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw system_failure("cannot make a socket pair");
-  }
-  return {Fd{ends[0]}, Fd{ends[1]}};
-}
 
 ChildProcess::ChildProcess(const ChildSpec& spec) : pid_{spawn(spec)} {}
 

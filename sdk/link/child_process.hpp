@@ -18,9 +18,6 @@ struct ChildSpec {
   std::optional<std::vector<std::string>> environment{};  // NAME=value; by default the host's
 };
 
-// A two-way stream to give to a child.
-std::pair<Fd, Fd> socket_pair();
-
 // Runs in a session of its own, which is killed if it outlives this object.
 class ChildProcess {
  public:

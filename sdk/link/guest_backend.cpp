@@ -1,5 +1,7 @@
 #include "link/guest_backend.hpp"
 
+#include <sys/timerfd.h>
+
 #include <filesystem>
 
 #include "wire/guest_operations.hpp"
@@ -39,6 +41,10 @@ Result GuestBackend::call(Call& call) {
                 "environment that stays open, under `envhost serve` or `envhost mcp`"};
   }
   Result result = connected(call)->call(call);
+  // A guest that is told to end kills its commands first, and may still report them as finished.
+  if (expects_loss_) {
+    throw Error{Code::unavailable, "the environment was stopped while this call ran"};
+  }
   if (call.operation == ChangeDirectory::about.name) {
     // Kept here, so that commands do not run elsewhere after a reconnection.
     std::string directory = from_object<PathResult>(result.object()).path;
@@ -85,15 +91,16 @@ std::shared_ptr<Connection> GuestBackend::open_connection(const Call& call) {
   if (const std::string directory = state().working_directory; !directory.empty()) {
     guest.configuration.working_directory = directory;
   }
-  Connection::Listener listener{.on_event =
-                                    [this](std::string_view type, const json::object& fields) {
-                                      // A guest may not pass its events off as another layer's.
-                                      if (type == ProcessExited::type) {
-                                        setup().emit(type,
-                                                     to_object(from_object<ProcessExited>(fields)));
-                                      }
-                                    },
-                                .on_loss = [this](std::string& reason) { on_loss(reason); }};
+  Connection::Listener listener{
+      .on_event =
+          [this](std::string_view type, const json::object& fields) {
+            // A guest may not pass its events off as another layer's.
+            if (type == ProcessExited::type) {
+              setup().emit(type, to_object(from_object<ProcessExited>(fields)));
+            }
+          },
+      .on_loss = [this,
+                  number = ++connection_number_](std::string& reason) { on_loss(number, reason); }};
   expects_loss_ = false;
   std::shared_ptr<Connection> connection;
   try {
@@ -120,11 +127,14 @@ std::shared_ptr<Connection> GuestBackend::open_connection(const Call& call) {
   return connection;
 }
 
-void GuestBackend::on_loss(std::string& reason) {
+void GuestBackend::on_loss(int connection_number, std::string& reason) {
   if (!expects_loss_) {
     const Diagnosis diagnosis = diagnose();
     reason = diagnosis.reason.value_or(
         diagnosis.outlook == Outlook::running ? "the stream to the guest was lost" : reason);
+    if (connection_number != connection_number_) {
+      return;  // a new stream was opened during the diagnosis
+    }
     set_status(Status::disconnected, reason);
     if (diagnosis.outlook != Outlook::gone) {
       reconnector_.start();
@@ -157,7 +167,11 @@ void GuestBackend::end_guest() {
   lock.unlock();
   try {
     if (connection) {
-      connection->call({.operation = wire::ShutDown::about.name});
+      // A paused container would never answer.
+      const Fd patience{::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)};
+      const itimerspec once{.it_value = {.tv_sec = 6}};
+      ::timerfd_settime(patience.get(), 0, &once, nullptr);
+      connection->call({.operation = wire::ShutDown::about.name, .cancel_fd = patience.get()});
     }
   } catch (const Error&) {
     // It ended before it could answer, or ends by itself when no stream comes.

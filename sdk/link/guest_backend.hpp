@@ -79,7 +79,7 @@ class GuestBackend : public Backend {
 
  private:
   std::shared_ptr<Connection> open_connection(const Call& call);
-  void on_loss(std::string& reason);
+  void on_loss(int connection_number, std::string& reason);
   std::unique_lock<std::timed_mutex> lock_lifecycle(const Call& call);
   void disconnect(const std::string& reason);
   void set_status(Status status, std::optional<std::string> message = {});
@@ -93,6 +93,7 @@ class GuestBackend : public Backend {
   mutable std::mutex mutex_;
   EnvironmentState state_;
   bool stopped_;
+  std::atomic<int> connection_number_{0};
   std::atomic<bool> expects_loss_{false};
   std::shared_ptr<Connection> connection_;
   Reconnector reconnector_{[this](int cancel_fd) { return try_reconnecting(cancel_fd); }};

@@ -1,5 +1,7 @@
 #include "link/program_transport.hpp"
 
+#include <sys/socket.h>
+
 namespace envhost::link {
 namespace {
 
@@ -26,7 +28,12 @@ class ProgramTransport final : public SocketTransport {
 }  // namespace
 
 std::unique_ptr<Transport> start_program(ChildSpec spec) {
-  auto [ours, theirs] = socket_pair();
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw system_failure("cannot make a socket pair");
+  }
+  Fd ours{ends[0]};
+  const Fd theirs{ends[1]};
   spec.input = spec.output = theirs.get();
   return std::make_unique<ProgramTransport>(std::move(ours), spec);
 }

@@ -8,6 +8,8 @@
 #include <envhost/operations/search.hpp>
 #include <envhost/operations/snapshots.hpp>
 
+#include "wire/tree_copy.hpp"
+
 namespace envhost::wire {
 
 template <class... Operations>
@@ -20,6 +22,6 @@ using GuestOperations =
                   WriteToProcess, TerminateProcess, ListProcesses, ResizeProcess, ReadFile,
                   WriteFile, EditFile, ListFiles, StatFile, DeleteFile, MoveFile, MakeDirectory,
                   ChangeDirectory, FindFiles, SearchFiles, ExportArchive, ImportArchive,
-                  ScanWorkspace, ReadWorkspace, ApplyToWorkspace>;
+                  ScanWorkspace, ReadWorkspace, ApplyToWorkspace, DescribeTree, MergeArchive>;
 
 }  // namespace envhost::wire

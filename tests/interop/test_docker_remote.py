@@ -170,3 +170,45 @@ def test_a_restart_for_a_port_keeps_a_copied_workspace(lab, tls_keys):
     assert {file.name: file.read_text() for file in lab.workspace.iterdir()} == {
         "work": "kept\nmore\n"
     }
+
+
+def test_a_folder_moved_in_on_the_host_is_kept_whole(lab):
+    (lab.folder / "data").mkdir()
+    (lab.folder / "data" / "f").write_text("mine")
+    with lab.mcp(copy_workspace=True) as client:
+        client.sh("true")
+        (lab.folder / "data").rename(lab.workspace / "data")
+    assert (lab.workspace / "data" / "f").read_text() == "mine"
+
+
+def test_odd_names_hard_links_and_old_times_come_back(lab):
+    (lab.workspace / "both").write_text("old")
+    with lab.mcp(copy_workspace=True, read_only_root=True) as client:
+        client.sh(r"printf 1 > é; ln é twin; printf 2 > $(printf 'a\377')")
+        client.sh("printf theirs > both; touch -t 200001010000 both")
+        (lab.workspace / "both").write_text("mine")
+    files = {os.fsencode(file.name)[:12]: file.read_text() for file in lab.workspace.iterdir()}
+    assert files == {
+        "é".encode(): "1",
+        b"twin": "1",
+        b"a\xff": "2",
+        b"both": "mine",
+        b"both.theirs-": "theirs",
+    }
+
+
+def test_a_dead_hosts_copy_is_kept_until_a_run_fetches_it(lab):
+    client = lab.mcp(copy_workspace=True)
+    try:
+        client.sh("echo saved > work")
+        name = lab.inspect(client.container())["Name"].lstrip("/")
+    finally:
+        client.process.kill()
+        client.close()
+    assert name in lab.run("exec", "true").stderr.decode()
+    assert lab.sh("cat work", copy_workspace=True, container_name=name) == "saved\n"
+
+
+def test_a_volume_inside_a_copied_workspace_is_refused(lab):
+    volumes = {str(lab.folder): "/workspace/data"}
+    assert "mount it elsewhere" in lab.refusal(copy_workspace=True, volumes=volumes)

@@ -56,6 +56,15 @@ def test_a_named_container_is_reused_unless_the_settings_changed(lab):
     lab.call("stop_environment", {"remove": True}, **keys)
 
 
+def test_a_run_ends_no_container_that_is_not_its_to_end(lab):
+    lasting = {"container_name": lab.name, "auto_remove": False}
+    lab.sh("echo kept > /tmp/note", **lasting)
+    assert "other settings" in lab.refusal(container_name=lab.name, pids=99)
+    lab.call("stop_environment", {"remove": True}, container_name=lab.name)
+    assert lab.sh("cat /tmp/note", **lasting) == "kept\n"
+    lab.call("stop_environment", {"remove": True}, **lasting)
+
+
 def test_a_foreign_container_is_refused_and_left_alone(lab):
     lab.later("rm", "-f", lab.name)
     lab.docker("create", "--name", lab.name, BUSYBOX, "true")

@@ -182,8 +182,16 @@ Restored History::restore(const RestoreCheckpoint& request, const Call& call) {
   Turn turn{*this, call};
   const Record target =
       find_checkpoint(turn.store.log(), request.session.value_or(setup_.session), request.id);
-  check_paths_known(turn.store.objects(), look_before_restore(turn).tree_id(), target.tree_id(),
-                    filter);
+  const Record now = look_before_restore(turn);
+  if (now.place != target.place) {
+    const auto named = [](const Record& record) {
+      return in_quotes(record.place.value_or("the host's folder"));
+    };
+    throw Error{Code::invalid_argument, "that checkpoint is of " + named(target) +
+                                            ", and these settings work in " + named(now) +
+                                            "; restore it with the settings that took it"};
+  }
+  check_paths_known(turn.store.objects(), now.tree_id(), target.tree_id(), filter);
   const Record present = take_rescue(turn, target.id.substr(0, 8));
   Restoration restoration{
       setup_.session, target.id, target.tree, {}, {present.sequence, present.sequence}};

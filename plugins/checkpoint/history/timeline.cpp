@@ -25,7 +25,7 @@ Checkpoint describe(ObjectDatabase& objects, const Record& record,
                         record.concurrent};
   try {
     checkpoint.not_captured = read_commit(objects, record.commit_id()).not_captured;
-    if (next) {
+    if (next && next->place == record.place) {
       add_changes(checkpoint, diff_trees(objects, record.tree_id(), next->tree_id()));
     }
   } catch (const DamagedStore&) {

@@ -4,13 +4,12 @@
 
 #include "container/compose_command.hpp"
 #include "engine/image.hpp"
+#include "engine/transfer.hpp"
 
 namespace envhost::docker {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr int stop_grace_seconds = 10;
 
 std::string compose_label(const json::value& summary, const std::string& key) {
   return string_at(summary, {"Labels", "com.docker.compose." + key});
@@ -77,9 +76,18 @@ ComposeService::ComposeService(const Surroundings& around, ComposeSettings compo
   }
 }
 
+fs::path ComposeService::file_folder() const {
+  return compose_.file ? real_path(root_ / *compose_.file).parent_path() : root_;
+}
+
+// Unless the Compose file or the environment gives another.
+std::string ComposeService::project_name() const {
+  return compose_.project.value_or(usual_project_name(file_folder()));
+}
+
 // With no project given, the folder that Compose recorded tells one checkout from another.
 json::array ComposeService::project_containers(const Call& call) const {
-  const fs::path folder = compose_.file ? real_path(root_ / *compose_.file).parent_path() : root_;
+  const fs::path folder = file_folder();
   json::array project;
   bool name_is_taken = false;
   for (json::value& summary :
@@ -153,10 +161,16 @@ void ComposeService::start_service(const json::array& before, const Call& call) 
     const auto old = std::ranges::find(
         before, id, [](const json::value& one) { return string_at(one, {"Id"}); });
     if (old == before.end() || (!is_running(*old) && is_running(summary))) {
-      started_.try_emplace(id, old == before.end());
-      made_project_ = made_project_ || before.empty();
+      started_.try_emplace(compose_label(summary, "service"), old == before.end());
     }
   }
+  // Even a failed `up` can have made the project's network.
+  const json::object filters{
+      {"label", json::array{"com.docker.compose.project=" + project_name()}}};
+  const Response networks =
+      around_.engine.send({"GET", "/networks?filters=" + url_escaped(to_text(filters))});
+  made_project_ = made_project_ ||
+                  (before.empty() && (!started_.empty() || !items_at(networks.json(), {}).empty()));
   if (failure) {
     std::rethrow_exception(failure);
   }
@@ -179,8 +193,10 @@ Place ComposeService::place_in(Container container, const Call& call) const {
   workspace = settings.working_dir.value_or(workspace);
   if (workspace.empty() || workspace == "/") {
     throw Error{Code::invalid_argument, "the service " + in_quotes(compose_.service) +
-                                            " neither mounts the project nor has " +
-                                            "a working directory; set [docker] working_dir"};
+                                            " neither mounts the workspace " +
+                                            in_quotes(around_.setup.workspace) +
+                                            " nor has a working directory; choose a workspace that "
+                                            "it mounts, or set [docker] working_dir"};
   }
   wire::Configure configuration = settings.configuration(workspace);
   configuration.beneath_workspace = false;
@@ -208,18 +224,24 @@ Place ComposeService::place_in(Container container, const Call& call) const {
 void ComposeService::take_down(const Call& call, bool remove) {
   const json::array project = started_.empty() ? json::array{} : project_containers(call);
   const bool all_ours = std::ranges::all_of(project, [this](const json::value& summary) {
-    return started_.contains(string_at(summary, {"Id"}));
+    return started_.contains(compose_label(summary, "service"));
   });
-  if (remove && made_project_ && all_ours) {
-    run_compose(around_.engine.endpoint(), compose_, root_, {"down"},
-                call.cancel_fd);  // its networks too
-  } else {
-    for (const auto& [id, was_made] : started_) {
-      stop_container(around_.engine, id, stop_grace_seconds);
-      if (remove && was_made) {
-        remove_container(around_.engine, id);
+  // Compose stops them in order, each with its own grace period.
+  if (!started_.empty() && all_ours) {
+    run_compose(around_.engine.endpoint(), compose_, root_, {"stop"}, call.cancel_fd);
+  }
+  for (const json::value& summary : project) {
+    if (const auto ours = started_.find(compose_label(summary, "service"));
+        ours != started_.end()) {
+      stop_container(around_.engine, string_at(summary, {"Id"}), std::nullopt);
+      if (remove && ours->second) {
+        remove_container(around_.engine, string_at(summary, {"Id"}));
       }
     }
+  }
+  // For its networks. It cannot be told to remove anonymous volumes and keep the named ones.
+  if (remove && made_project_ && all_ours) {
+    run_compose(around_.engine.endpoint(), compose_, root_, {"down"}, call.cancel_fd);
   }
   if (remove) {
     started_.clear();

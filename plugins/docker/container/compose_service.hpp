@@ -15,6 +15,8 @@ class ComposeService final : public Site {
   [[nodiscard]] bool owns_container() const override { return false; }
 
  private:
+  [[nodiscard]] std::filesystem::path file_folder() const;
+  [[nodiscard]] std::string project_name() const;
   [[nodiscard]] json::array project_containers(const Call& call) const;
   [[nodiscard]] std::optional<std::string> service_container(const json::array& project) const;
   void start_service(const json::array& before, const Call& call);
@@ -23,7 +25,7 @@ class ComposeService final : public Site {
   Surroundings around_;
   ComposeSettings compose_;
   std::filesystem::path root_;
-  // What `up` started, and whether it also made it.
+  // The services that `up` started, and whether it also made their containers.
   std::map<std::string, bool> started_;
   bool made_project_ = false;
 };

@@ -1,5 +1,6 @@
 #include "container/container_spec.hpp"
 
+#include <envhost/limits.hpp>
 #include <envhost/stable_hash.hpp>
 
 namespace envhost::docker {
@@ -44,6 +45,11 @@ ContainerSpec::ContainerSpec(const Surroundings& around)
       copies_workspace_{
           around.settings.copy_workspace.value_or(!around.engine.endpoint().is_local())},
       ports_{configured_ports(around.settings)} {
+  if (const auto& memory = around.settings.memory; memory && memory->bytes < 6 * limits::mib) {
+    throw Error{Code::invalid_argument,
+                "[docker] memory is " + memory->text() +
+                    ", and Docker needs 6 MiB; give a unit, like \"512MiB\""};
+  }
   if (!copies_workspace_) {
     add_bind(around.setup.workspace, working_dir_);
   } else if (around.settings.read_only_root) {
@@ -51,6 +57,13 @@ ContainerSpec::ContainerSpec(const Surroundings& around)
   }
   for (const auto& [source, target] : around.settings.volumes) {
     add_bind(source, target);
+    if (copies_workspace_ &&
+        (string_at(mounts_.back(), {"Target"}) + '/').starts_with(working_dir_ + '/')) {
+      throw Error{Code::invalid_argument,
+                  "[docker] volumes: " + in_quotes(target) +
+                      " lies in a workspace that is copied, " +
+                      "and the copy would overwrite it; mount it elsewhere"};
+    }
   }
 }
 

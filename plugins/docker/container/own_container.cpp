@@ -60,20 +60,23 @@ std::optional<Container> OwnContainer::find(const Call& call) {
 
 Place OwnContainer::bring_up(const Call& call) {
   std::optional<Container> container = find(call);
-  if (container && is_dead(container->label(label::owner))) {
+  if (container && is_dead(container->label(label::owner)) && may_end(*container)) {
     remove(*std::exchange(container, std::nullopt), call);
   }
   if (!container) {
     return make(call);
   }
   if (container->label(label::spec) != spec_.fingerprint()) {
-    throw Error{Code::already_exists, "the container " + in_quotes(name_) +
-                                          " was made with other settings or for another " +
-                                          "workspace; remove it with `docker rm -f " + name_ +
-                                          "`, or set another container_name"};
+    const char* fix = may_end(*container)
+                          ? R"(remove it with `envhost call stop_environment '{"remove": true}'`)"
+                          : "set another container_name";
+    throw Error{Code::already_exists,
+                "the container " + in_quotes(name_) +
+                    " was made with other settings or for another workspace; " + fix};
   }
-  is_borrowed_ = around_.settings.auto_remove && container->label(label::owner) != this_owner();
-  if (!container->is_running() && added_ports_of(*container).size() != added_ports_.size()) {
+  is_borrowed_ = !may_end(*container);
+  if (!is_borrowed_ && !container->is_running() &&
+      added_ports_of(*container).size() != added_ports_.size()) {
     remove(*container, call);
     return make(call);
   }
@@ -117,6 +120,7 @@ std::string OwnContainer::create(const GuestProgram& guest, const Ports& ports, 
                             {label::spec, spec_.fingerprint()},
                             {label::owner, around_.settings.auto_remove ? this_owner() : ""},
                             {label::workspace, around_.setup.workspace},
+                            {label::copy, spec_.copies_workspace() ? spec_.working_dir() : ""},
                             {label::session, around_.setup.session},
                             {label::added_ports, to_text(to_json(added_ports_))},
                             // An image committed from a service must not pass for that service.
@@ -202,8 +206,15 @@ Place OwnContainer::place_in(const std::string& id, const std::string& guest_pat
   return place;
 }
 
+// Not one of another workspace, or of a living host, or that was meant to outlast runs like this.
+bool OwnContainer::may_end(const Container& container) const {
+  const std::string owner = container.label(label::owner);
+  return container.label(label::workspace) == around_.setup.workspace &&
+         (owner.empty() ? !around_.settings.auto_remove : owner == this_owner() || is_dead(owner));
+}
+
 void OwnContainer::take_down(const Call& call, bool remove_it) {
-  if (const std::optional<Container> container = is_borrowed_ ? std::nullopt : find(call)) {
+  if (const std::optional<Container> container = find(call); container && may_end(*container)) {
     if (remove_it) {
       remove(*container, call);
     } else {
@@ -213,12 +224,11 @@ void OwnContainer::take_down(const Call& call, bool remove_it) {
 }
 
 void OwnContainer::remove(const Container& container, const Call& call) {
-  if (has_workspace_copy(around_, container.id())) {
+  if (const std::string folder = container.label(label::copy); !folder.empty()) {
     try {
       // Stopped first, so that nothing writes while it is copied.
       stop_container(around_.engine, container.id(), stop_grace_seconds);
-      copy_workspace_back(
-          around_, resume(inspect(around_.engine, container.id()).value_or(container), call), call);
+      copy_workspace_back(around_, container.id(), folder, call);
     } catch (const Error& error) {
       throw Error{error.code(), "the container " + in_quotes(name_) +
                                     " was kept, as its workspace " +
@@ -226,7 +236,6 @@ void OwnContainer::remove(const Container& container, const Call& call) {
     }
   }
   remove_container(around_.engine, container.id());
-  forget_workspace_copy(around_, container.id());
 }
 
 void OwnContainer::add_port(const PublishedPort& port) {

@@ -25,6 +25,7 @@ class OwnContainer final : public Site {
   Place resume(const Container& container, const Call& call);
   Place place_in(const std::string& id, const std::string& guest_path, const Image& image,
                  const Call& call);
+  [[nodiscard]] bool may_end(const Container& container) const;
   void remove(const Container& container, const Call& call);
   void check_started(const Response& response, const Ports& ports) const;
   [[nodiscard]] std::string guest_parent() const;

@@ -73,16 +73,23 @@ bool is_dead(const std::string& owner) {
                             : start_time != there.start_time;
 }
 
-void remove_orphans(Engine& engine, int cancel_fd) {
-  for (const json::value& container :
-       list_containers(engine, {std::string{label::owner}}, cancel_fd)) {
+std::vector<std::string> remove_orphans(Engine& engine) {
+  std::vector<std::string> kept;
+  for (const json::value& container : list_containers(engine, {std::string{label::owner}})) {
     const json::array& names = items_at(container, {"Names"});
-    const json::value own_name(json::string{'/' + string_at(container, {"Labels", label::name})});
-    if (std::ranges::find(names, own_name) != names.end() &&
-        is_dead(string_at(container, {"Labels", label::owner}))) {
+    const std::string name = string_at(container, {"Labels", label::name});
+    if (std::ranges::find(names, json::value(json::string{'/' + name})) == names.end() ||
+        !is_dead(string_at(container, {"Labels", label::owner}))) {
+      continue;
+    }
+    if (string_at(container, {"Labels", label::copy}).empty()) {
       remove_container(engine, string_at(container, {"Id"}));
+    } else {
+      stop_container(engine, string_at(container, {"Id"}), 0);
+      kept.push_back(name);
     }
   }
+  return kept;
 }
 
 }  // namespace envhost::docker

@@ -13,6 +13,8 @@ inline constexpr std::string_view owner = "envhost.owner";
 // A container made from an image of it inherits these labels, but not the name that this one gives.
 inline constexpr std::string_view name = "envhost.name";
 inline constexpr std::string_view workspace = "envhost.workspace";
+// Where it holds a copy of the workspace. Empty if that is mounted.
+inline constexpr std::string_view copy = "envhost.copy";
 inline constexpr std::string_view session = "envhost.session";
 inline constexpr std::string_view added_ports = "envhost.added-ports";
 }  // namespace label
@@ -22,7 +24,8 @@ std::string this_owner();
 // Only if that is certain: not for a process of another machine or pid namespace.
 bool is_dead(const std::string& owner);
 
-// Removes the containers of hosts that died.
-void remove_orphans(Engine& engine, int cancel_fd);
+// Removes the containers of hosts that died. One that holds the only copy of some work is just
+// stopped, and its name returned.
+std::vector<std::string> remove_orphans(Engine& engine);
 
 }  // namespace envhost::docker

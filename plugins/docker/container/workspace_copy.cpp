@@ -1,23 +1,20 @@
 #include "container/workspace_copy.hpp"
 
-#include <envhost/operations/archives.hpp>
+#include <archive.h>
+
+#include <envhost/operations/folders.hpp>
 #include <envhost/streams.hpp>
-#include <envhost/timestamp.hpp>
-#include <fstream>
 #include <future>
 
+#include "engine/transfer.hpp"
 #include "link/program_transport.hpp"
+#include "wire/tree_copy.hpp"
 
 namespace envhost::docker {
 namespace {
 
-namespace fs = std::filesystem;
-
-// Holds the time of the copy, and exists only once that is complete: copying half of a workspace
-// back would delete the other half.
-fs::path receipt_for(const Surroundings& around, const std::string& container) {
-  return fs::path{around.setup.state_dir} / ("copied-" + container);
-}
+constexpr const char* receipt_path = "/.envhost/copied";
+constexpr std::size_t largest_receipt = 1024 * limits::mib;
 
 class End {
  public:
@@ -48,15 +45,16 @@ End host_end(const Surroundings& around, int cancel_fd) {
           cancel_fd};
 }
 
-// An export as a source, which throws where it failed instead of seeming to end.
-class Export final : public Source {
+// What a producer writes, as a source. It throws where that failed, instead of seeming to end.
+class Produced final : public Source {
  public:
-  explicit Export(End& from) {
+  explicit Produced(std::function<void(Sink&)> produce) {
     Pipe pipe = Pipe::make();
-    done_ = std::async(std::launch::async, [&from, write = std::move(pipe.write)]() mutable {
+    done_ = std::async(std::launch::async, [produce = std::move(produce),
+                                            write = std::move(pipe.write)]() mutable {
       const Fd end = std::move(write);
       FunctionSink sink{[&](Channel, std::string_view bytes) { write_all(end.get(), bytes); }};
-      from.call(ExportArchive{{"."}}, nullptr, &sink);
+      produce(sink);
     });
     read_ = std::move(pipe.read);
   }
@@ -71,53 +69,95 @@ class Export final : public Source {
 
  private:
   std::future<void> done_;
-  Fd read_;  // closed first, which ends the export
+  Fd read_;  // closed first, which ends the producer
 };
+
+std::string archive_url(const std::string& container, const std::string& path) {
+  return "/containers/" + container + "/archive?path=" + url_escaped(path);
+}
+
+std::string only_file_in(const std::string& tar) {
+  const std::unique_ptr<archive, decltype(&archive_read_free)> reader{archive_read_new(),
+                                                                      archive_read_free};
+  archive_read_support_format_tar(reader.get());
+  archive_entry* entry = nullptr;
+  std::string bytes(tar.size(), '\0');
+  la_ssize_t size = -1;
+  if (archive_read_open_memory(reader.get(), tar.data(), tar.size()) != ARCHIVE_OK ||
+      archive_read_next_header(reader.get(), &entry) != ARCHIVE_OK ||
+      (size = archive_read_data(reader.get(), bytes.data(), bytes.size())) < 0) {
+    throw Error{Code::internal, "the engine sent a broken archive"};
+  }
+  bytes.resize(static_cast<std::size_t>(size));
+  return bytes;
+}
+
+std::optional<std::string> read_receipt(Engine& engine, const std::string& container,
+                                        int cancel_fd) {
+  std::string tar;
+  const auto gather = [&](std::string_view bytes) {
+    if (tar.append(bytes).size() > largest_receipt) {
+      throw Error{Code::too_large, "the list of copied files is over 1 GiB"};
+    }
+  };
+  const Response response = engine.send(
+      {.method = "GET", .path = archive_url(container, receipt_path), .on_data = gather},
+      cancel_fd);
+  if (response.status == 404) {
+    return {};
+  }
+  response.check("read from the container");
+  return only_file_in(tar);
+}
 
 }  // namespace
 
-bool has_workspace_copy(const Surroundings& around, const std::string& container) {
-  return fs::exists(receipt_for(around, container));
+void copy_workspace_in(const Surroundings& around, const Place& place, const Call& call) {
+  // As root, who can write the receipt.
+  End root{attach_to_guest(around, place, call.cancel_fd), {.workspace = "/"}, call.cancel_fd};
+  try {
+    root.call(StatFile{{receipt_path}});
+    return;
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found) {
+      throw;
+    }
+  }
+  End host = host_end(around, call.cancel_fd);
+  End user{attach_to_guest(around, place, call.cancel_fd), place.configuration, call.cancel_fd};
+  Produced archive{[&](Sink& sink) { host.call(ExportArchive{{"."}}, nullptr, &sink); }};
+  user.call(ImportArchive{{"."}}, &archive);
+  Produced receipt{[&](Sink& sink) {
+    root.call(wire::DescribeTree{{place.configuration.workspace}}, nullptr, &sink);
+  }};
+  root.call(WriteFile{{receipt_path}}, &receipt);
 }
 
-void copy_workspace_in(const Surroundings& around, const Place& place, const Call& call) {
-  if (has_workspace_copy(around, place.container.id())) {
+void copy_workspace_back(const Surroundings& around, const std::string& container,
+                         const std::string& working_dir, const Call& call) {
+  const std::optional<std::string> receipt = read_receipt(around.engine, container, call.cancel_fd);
+  if (!receipt) {
     return;
   }
-  const timespec start = wall_time();
   End host = host_end(around, call.cancel_fd);
-  End container{attach_to_guest(around, place, call.cancel_fd), place.configuration,
-                call.cancel_fd};
-  Export archive{host};
-  container.call(ImportArchive{{"."}}, &archive);
-  fs::create_directories(around.setup.state_dir);
-  std::ofstream receipt{receipt_for(around, place.container.id())};
-  if (!(receipt << (start.tv_sec * 1'000'000) + (start.tv_nsec / 1000) << '\n' << std::flush)) {
-    throw system_failure("cannot write to " + in_quotes(around.setup.state_dir));
-  }
-}
-
-void copy_workspace_back(const Surroundings& around, const Place& place, const Call& call) {
-  ImportArchive request{{"."}};
-  std::ifstream{receipt_for(around, place.container.id())} >> request.mirror_since.emplace();
-  End host = host_end(around, call.cancel_fd);
-  // As root, who can read what any user made there.
-  End container{attach_to_guest(around, place, call.cancel_fd),
-                {.workspace = place.configuration.workspace},
-                call.cancel_fd};
-  Export archive{container};
-  if (const std::int64_t conflicts = host.call(request, &archive).conflicts.value_or(0);
+  Produced input{[&](Sink& sink) {
+    sink.write(Channel::data, *receipt);
+    around.engine
+        .send({.method = "GET",
+               .path = archive_url(container, working_dir + "/."),
+               .patience_ms = std::nullopt,
+               .on_data = [&](std::string_view bytes) { sink.write(Channel::data, bytes); }},
+              call.cancel_fd)
+        .check("read the container's workspace");
+  }};
+  if (const std::int64_t conflicts =
+          host.call(wire::MergeArchive{{"."}, std::ssize(*receipt)}, &input).conflicts;
       conflicts > 0) {
     around.setup.log(LogLevel::warning,
-                     std::to_string(conflicts) +
-                         " files were changed both here and in the container; " +
-                         "the container's are kept beside yours, as NAME.theirs-ID");
+                     "some files were changed both here and in the container (" +
+                         std::to_string(conflicts) +
+                         "); the container's are kept beside yours, as NAME.theirs-ID");
   }
-}
-
-void forget_workspace_copy(const Surroundings& around, const std::string& container) {
-  std::error_code missing;
-  fs::remove(receipt_for(around, container), missing);
 }
 
 }  // namespace envhost::docker

@@ -1,6 +1,7 @@
 #include "engine/container.hpp"
 
 #include <csignal>
+#include <envhost/timestamp.hpp>
 #include <thread>
 
 #include "engine/demultiplexer.hpp"
@@ -60,19 +61,39 @@ json::array list_containers(Engine& engine, const std::vector<std::string>& labe
   return items_at(response.check("list the containers").json(), {});
 }
 
-void stop_container(Engine& engine, const std::string& id, int grace_seconds) {
-  const Response response =
-      engine.send({"POST", "/containers/" + id + "/stop?t=" + std::to_string(grace_seconds)});
+void stop_container(Engine& engine, const std::string& id, std::optional<int> grace_seconds) {
+  const std::string query = grace_seconds ? "?t=" + std::to_string(*grace_seconds) : "";
+  const Response response = engine.send({"POST", "/containers/" + id + "/stop" + query});
   if (response.status != 404) {
     response.check("stop the container");
   }
 }
 
 void remove_container(Engine& engine, const std::string& id) {
-  // 409: someone else is removing it.
   const Response response = engine.send({"DELETE", "/containers/" + id + "?force=1&v=1"});
-  if (response.status != 404 && response.status != 409) {
+  if (response.status == 409) {
+    // Someone else is removing it, and its name is not free until they are done.
+    engine.send({"POST", "/containers/" + id + "/wait?condition=removed"});
+  } else if (response.status != 404) {
     response.check("remove the container");
+  }
+}
+
+bool lacked_memory_lately(Engine& engine, const std::string& id) {
+  constexpr int lately_seconds = 5;
+  const timespec now = wall_time();
+  const json::object filters{{"container", json::array{id}}, {"event", json::array{"oom"}}};
+  const std::string until =
+      std::to_string(now.tv_sec) + '.' + std::to_string(1'000'000'000 + now.tv_nsec).substr(1);
+  try {
+    const Response events =
+        engine.send({.method = "GET",
+                     .path = "/events?since=" + std::to_string(now.tv_sec - lately_seconds) +
+                             "&until=" + until + "&filters=" + url_escaped(to_text(filters)),
+                     .patience_ms = 1000});
+    return events.ok() && contains(events.body, "oom");
+  } catch (const Error&) {
+    return false;  // an engine whose clock is behind waits for that time to come
   }
 }
 

@@ -27,9 +27,13 @@ std::optional<Container> inspect(Engine& engine, const std::string& name, int ca
 json::array list_containers(Engine& engine, const std::vector<std::string>& labels,
                             int cancel_fd = -1);
 
-// Both are content if it is stopped or gone already.
-void stop_container(Engine& engine, const std::string& id, int grace_seconds);
+// Both are content if it is stopped or gone already. With no grace given, the container's own
+// holds.
+void stop_container(Engine& engine, const std::string& id, std::optional<int> grace_seconds);
 void remove_container(Engine& engine, const std::string& id);
+
+// Whether the kernel has killed one of its processes for lack of memory in the last few seconds.
+bool lacked_memory_lately(Engine& engine, const std::string& id);
 
 // Why a stream to it has ended, if it is not running any more: a sentence, with its last log lines.
 // It waits a moment, as the engine learns of an exit after the stream does.

@@ -1,6 +1,9 @@
 #include "engine/transfer.hpp"
 
 #include <sys/socket.h>
+#include <sys/un.h>
+
+#include <envhost/random_id.hpp>
 
 #include "link/run_program.hpp"
 
@@ -37,7 +40,7 @@ Transfer::Transfer(const Endpoint& endpoint, const std::string& target) : endpoi
   } else if (endpoint.tls) {
     use_tls(*endpoint.tls);
   } else if (!is_tcp) {
-    use_ssh();
+    listen_for_ssh();
   }
 }
 
@@ -63,30 +66,43 @@ void Transfer::use_tls(const Tls& tls) const {
   set(CURLOPT_SSL_VERIFYHOST, tls.verify ? 2L : 0L);
 }
 
+// libcurl 7.88 cannot be given a socket that is connected already, so it connects to one of ours.
+void Transfer::listen_for_ssh() {
+  const std::string name = "envhost-ssh-" + random_id(32);
+  sockaddr_un address{.sun_family = AF_UNIX};
+  name.copy(&address.sun_path[1], name.size());
+  ssh_listener_.reset(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  if (::bind(ssh_listener_.get(), reinterpret_cast<const sockaddr*>(&address),
+             offsetof(sockaddr_un, sun_path) + 1 + name.size()) != 0 ||
+      ::listen(ssh_listener_.get(), 1) != 0) {
+    throw system_failure("cannot make a socket for ssh");
+  }
+  set(CURLOPT_ABSTRACT_UNIX_SOCKET, name.c_str());
+}
+
 // As the `docker` command does: HTTP over the standard streams of a command on the other machine.
-void Transfer::use_ssh() {
-  auto [ours, theirs] = link::socket_pair();
-  ssh_socket_ = std::move(ours);
-  ssh_errors_ = link::memory_file();
-  ssh_.emplace(link::ChildSpec{.argv = {"ssh", "-T", "-o", "ConnectTimeout=15", "--",
-                                        endpoint_.host, "docker", "system", "dial-stdio"},
-                               .input = theirs.get(),
-                               .output = theirs.get(),
-                               .errors = ssh_errors_.get()});
-  set(CURLOPT_OPENSOCKETDATA, &ssh_socket_);
-  set(
-      CURLOPT_OPENSOCKETFUNCTION, +[](void* socket, curlsocktype, curl_sockaddr*) {
-        return static_cast<Fd*>(socket)->release();
-      });
-  set(
-      CURLOPT_SOCKOPTFUNCTION,
-      +[](void*, curl_socket_t, curlsocktype) { return int{CURL_SOCKOPT_ALREADY_CONNECTED}; });
+void Transfer::start_ssh_once_connected() {
+  const Fd socket{ssh_listener_ ? ::accept4(ssh_listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)
+                                : -1};
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  if (socket && ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+      peer.pid == ::getpid()) {
+    ssh_listener_.reset();
+    ssh_errors_ = link::memory_file();
+    ssh_.emplace(link::ChildSpec{.argv = {"ssh", "-T", "-o", "ConnectTimeout=15", "--",
+                                          endpoint_.host, "docker", "system", "dial-stdio"},
+                                 .input = socket.get(),
+                                 .output = socket.get(),
+                                 .errors = ssh_errors_.get()});
+  }
 }
 
 bool Transfer::perform(Deadline deadline, int cancel_fd) {
   constexpr int tick_ms = 100;
   curl_multi_add_handle(multi_.get(), handle());
   for (int running = 1; curl_multi_perform(multi_.get(), &running) == CURLM_OK && running > 0;) {
+    start_ssh_once_connected();
     curl_waitfd cancellation{cancel_fd, CURL_WAIT_POLLIN, 0};
     curl_multi_poll(multi_.get(), &cancellation, cancel_fd >= 0 ? 1 : 0, tick_ms, nullptr);
     if (cancellation.revents != 0) {
@@ -96,6 +112,7 @@ bool Transfer::perform(Deadline deadline, int cancel_fd) {
       return false;
     }
   }
+  start_ssh_once_connected();
   int left = 0;
   const CURLMsg* message = curl_multi_info_read(multi_.get(), &left);
   if (const CURLcode code = message != nullptr ? message->data.result : CURLE_FAILED_INIT;

@@ -31,12 +31,13 @@ class Transfer {
 
  private:
   void use_tls(const Tls& tls) const;
-  void use_ssh();
+  void listen_for_ssh();
+  void start_ssh_once_connected();
   [[nodiscard]] Error failure(CURLcode code) const;
 
   Endpoint endpoint_;
   std::array<char, CURL_ERROR_SIZE> reason_{};
-  Fd ssh_socket_;
+  Fd ssh_listener_;
   Fd ssh_errors_;
   std::optional<link::ChildProcess> ssh_;
   std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers_{nullptr,

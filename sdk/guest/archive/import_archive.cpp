@@ -1,7 +1,8 @@
 #include <cstdio>
+#include <filesystem>
 
 #include "guest/archive/archive_handle.hpp"
-#include "guest/archive/mirroring.hpp"
+#include "guest/archive/merge.hpp"
 #include "guest/files/directory.hpp"
 #include "guest/files/staged_file.hpp"
 #include "guest/operations.hpp"
@@ -19,17 +20,14 @@ std::array<timespec, 2> times_of(archive_entry* entry) {
 
 class TarReader {
  public:
-  TarReader(Source& source, OpenFolder top, std::optional<std::int64_t> mirror_since)
-      : source_{source}, top_{std::move(top)} {
-    if (mirror_since) {
-      mirroring_.emplace(top_.fd, top_.path, *mirror_since);
-    }
+  TarReader(Source& source, const OpenFolder& top, Merge* merge = nullptr)
+      : source_{source}, top_{top}, merge_{merge} {
     archive_read_support_format_tar(tar_.get());
     archive_read_support_filter_gzip(tar_.get());
     check(archive_read_open(tar_.get(), this, nullptr, receive, nullptr));
   }
 
-  ImportArchive::Result unpack() {
+  ArchiveCounts unpack() {
     archive_entry* entry = nullptr;
     for (int outcome = 0;
          (outcome = archive_read_next_header(tar_.get(), &entry)) != ARCHIVE_EOF;) {
@@ -38,10 +36,6 @@ class TarReader {
       unpack_entry(entry, path != nullptr ? path : "");
     }
     check(ARCHIVE_OK);
-    if (mirroring_) {
-      mirroring_->delete_the_rest(top_.fd, top_.path);
-      counts_.conflicts = mirroring_->conflicts();
-    }
     // Last, and the deepest first: a folder may be read-only, and filling it changes its time.
     for (auto folder = folders_.rbegin(); folder != folders_.rend(); ++folder) {
       const Location location = locate(folder->path);
@@ -58,6 +52,12 @@ class TarReader {
     std::string path;
     mode_t mode;
     std::array<timespec, 2> times;
+  };
+
+  // Of a merged file, for later hard links to it.
+  struct Arrival {
+    std::string signature;
+    std::string path;  // empty unless it was written
   };
 
   static la_ssize_t receive(archive* /*tar*/, void* opaque, const void** bytes) {
@@ -78,25 +78,28 @@ class TarReader {
       ++counts_.skipped;
       return;
     }
-    const Location location = locate(path);
     if (type == AE_IFDIR) {
-      unpack_folder(entry, location, path);
+      unpack_folder(entry, path);
       return;
     }
     if (linked != nullptr || type == AE_IFLNK) {
-      unpack_link(entry, location, path);
+      unpack_link(entry, path);
     } else {
-      unpack_file(entry, location, path);
+      unpack_file(entry, path);
     }
     ++counts_.files;
   }
 
-  void unpack_folder(archive_entry* entry, const Location& location, const std::string& path) {
+  void unpack_folder(archive_entry* entry, const std::string& path) {
+    if (merge_ != nullptr && !merge_->is_new_folder(absolute(path), mode_of(entry))) {
+      return;
+    }
+    const Location location = locate(path);
     if (location.name == ".") {
       return;
     }
-    if (mirroring_) {
-      mirroring_->make_way_for_folder(location);
+    if (merge_ != nullptr) {
+      merge_->make_way_for_folder(location);
     }
     if (::mkdirat(location.parent.get(), location.name.c_str(), S_IRWXU) != 0 && errno != EEXIST) {
       throw system_failure("cannot unpack " + in_quotes(path));
@@ -105,29 +108,34 @@ class TarReader {
     ++counts_.directories;
   }
 
-  void unpack_link(archive_entry* entry, const Location& location, const std::string& path) {
-    const int parent = location.parent.get();
-    Fd contents;
-    if (const char* linked = archive_entry_hardlink(entry); linked != nullptr && mirroring_) {
-      const Location first = locate(linked);
-      contents = open_regular(first.parent.get(), first.name, O_RDONLY, path).fd;
+  void unpack_link(archive_entry* entry, const std::string& path) {
+    const char* linked = archive_entry_hardlink(entry);
+    const char* target =
+        archive_entry_symlink(entry) != nullptr ? archive_entry_symlink(entry) : "";
+    std::optional<Location> first;
+    std::string signature;
+    if (merge_ != nullptr && linked != nullptr) {
+      const Arrival& arrival = arrivals_[absolute(linked)];
+      signature = arrival.signature;
+      first = locate(arrival.path.empty() ? linked : arrival.path);
+    } else if (linked != nullptr) {
+      first = locate(linked);
+    } else if (merge_ != nullptr) {
+      signature = link_signature(target);
     }
-    const std::optional<std::string> name = name_for(entry, location, contents.get());
-    if (!name) {
-      return;
+    if (const std::optional<Location> place = place_for(path, signature)) {
+      const int parent = place->parent.get();
+      replace_with_link(parent, place->name, path, [&](const char* staged) {
+        return first ? ::linkat(first->parent.get(), first->name.c_str(), parent, staged, 0)
+                     : ::symlinkat(target, parent, staged);
+      });
     }
-    replace_with_link(parent, *name, path, [&](const char* staged) {
-      if (const char* linked = archive_entry_hardlink(entry)) {
-        const Location first = locate(linked);
-        return ::linkat(first.parent.get(), first.name.c_str(), parent, staged, 0);
-      }
-      const char* target = archive_entry_symlink(entry);
-      return ::symlinkat(target != nullptr ? target : "", parent, staged);
-    });
   }
 
-  void unpack_file(archive_entry* entry, const Location& location, const std::string& path) {
-    StagedFile file{location.parent.get(), location.name, path, 0600};
+  void unpack_file(archive_entry* entry, const std::string& path) {
+    // A merge must not make the folders of a file that it then has no use for.
+    const Location staging = locate(merge_ != nullptr ? "." : path);
+    StagedFile file{staging.parent.get(), staging.name, path, 0600};
     std::array<char, 65536> buffer;
     for (la_ssize_t count = 0;
          (count = archive_read_data(tar_.get(), buffer.data(), buffer.size())) != 0;) {
@@ -137,16 +145,35 @@ class TarReader {
     }
     ::fchmod(file.fd(), mode_of(entry));
     ::futimens(file.fd(), times_of(entry).data());
-    if (const std::optional<std::string> name = name_for(entry, location, file.fd())) {
-      file.take_name(*name);
+    if (merge_ == nullptr) {
+      file.take_name();
+      return;
+    }
+    Arrival& arrival = arrivals_[absolute(path)];
+    arrival.signature = file_signature(file.fd());
+    if (const std::optional<Location> place = place_for(path, arrival.signature)) {
+      file.take_name(place->parent.get(), place->name);
+      arrival.path = std::filesystem::path{place->path}.replace_filename(place->name);
     }
   }
 
-  std::optional<std::string> name_for(archive_entry* entry, const Location& location,
-                                      int contents) {
-    return mirroring_ ? mirroring_->name_for(location, archive_entry_mtime(entry), contents,
-                                             archive_entry_symlink(entry))
-                      : location.name;
+  // Empty if a merge has no use for the entry.
+  std::optional<Location> place_for(const std::string& path, const std::string& signature) {
+    if (merge_ != nullptr && !merge_->is_news(absolute(path), signature)) {
+      return {};
+    }
+    Location location = locate(path);
+    std::optional<std::string> name =
+        merge_ != nullptr ? merge_->name_for(location, signature) : location.name;
+    if (!name) {
+      return {};
+    }
+    location.name = std::move(*name);
+    return location;
+  }
+
+  [[nodiscard]] std::string absolute(const std::string& path) const {
+    return (std::filesystem::path{top_.path} / path / "").lexically_normal().parent_path();
   }
 
   void check(la_ssize_t outcome) const {
@@ -154,11 +181,12 @@ class TarReader {
   }
 
   Source& source_;
-  OpenFolder top_;
+  const OpenFolder& top_;
+  Merge* merge_;
   std::array<char, 65536> received_{};
   std::vector<Folder> folders_;
-  ImportArchive::Result counts_;
-  std::optional<Mirroring> mirroring_;
+  std::map<std::string, Arrival> arrivals_;
+  ArchiveCounts counts_;
   ArchiveHandle tar_{archive_read_new()};
 };
 
@@ -171,9 +199,23 @@ ImportArchive::Result answer(const ImportArchive& request, Scope& scope) {
   }
   const Location location = scope.workspace().find(request.path, {.make_parents = true});
   ::mkdirat(location.parent.get(), location.name.c_str(), 0777);
-  return TarReader{*scope.call.input, scope.workspace().find_directory(request.path),
-                   request.mirror_since}
-      .unpack();
+  return TarReader{*scope.call.input, scope.workspace().find_directory(request.path)}.unpack();
+}
+
+wire::MergeArchive::Result answer(const wire::MergeArchive& request, Scope& scope) {
+  std::string base(static_cast<std::size_t>(request.base_bytes), '\0');
+  for (std::span rest{base}; !rest.empty() || scope.call.input == nullptr;) {
+    const std::size_t count = scope.call.input != nullptr ? scope.call.input->read(rest) : 0;
+    if (count == 0) {
+      throw Error{Code::invalid_argument, "merge_archive needs a base and a tar stream"};
+    }
+    rest = rest.subspan(count);
+  }
+  const OpenFolder top = scope.workspace().find_directory(request.path);
+  Merge merge{base, top.path};
+  TarReader{*scope.call.input, top, &merge}.unpack();
+  merge.delete_the_rest(top);
+  return {merge.conflicts()};
 }
 
 }  // namespace envhost::guest

@@ -94,7 +94,7 @@ bool StagedFile::link_as(const std::string& name) {
           ::linkat(AT_FDCWD, by_proc.c_str(), parent_, name.c_str(), AT_SYMLINK_FOLLOW) == 0);
 }
 
-void StagedFile::take_name(const std::string& name) {
+void StagedFile::take_name(int parent, const std::string& name) {
   if (temporary_name_.empty()) {
     const std::string temporary = temporary_name();
     if (!link_as(temporary)) {
@@ -102,7 +102,7 @@ void StagedFile::take_name(const std::string& name) {
     }
     temporary_name_ = temporary;
   }
-  if (::renameat(parent_, temporary_name_.c_str(), parent_, name.c_str()) != 0) {
+  if (::renameat(parent_, temporary_name_.c_str(), parent, name.c_str()) != 0) {
     throw failure();
   }
   temporary_name_.clear();

@@ -31,8 +31,9 @@ class StagedFile {
   void write(std::string_view bytes);
 
   // Takes the name from whatever has it, link or file.
-  void take_name() { take_name(name_); }
-  void take_name(const std::string& name);
+  void take_name() { take_name(parent_, name_); }
+  // Another one, on the same file system.
+  void take_name(int parent, const std::string& name);
   // Throws already_exists instead.
   void take_free_name();
   // Keeps the mode, owner, attributes and other names of the old file, open at its start.

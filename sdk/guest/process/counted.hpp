@@ -8,14 +8,13 @@ namespace envhost::guest {
 template <class Derived>
 class Counted {
  public:
-  Counted(const Counted&) = delete;
-  Counted& operator=(const Counted&) = delete;
-
   static int count() { return living; }
 
  private:
   friend Derived;
   Counted() { ++living; }
+  Counted(const Counted&) = delete;
+  Counted& operator=(const Counted&) = delete;
   ~Counted() { --living; }
 
   static inline std::atomic<int> living{0};

@@ -15,9 +15,11 @@ namespace {
 static_assert(first_extra_fd == 7, "the scripts below name descriptors 7 and 8");
 
 // SIGUSR2 makes the shell drop the rest of a command and keep its state. From inside a function,
-// where `local` works and `break` does not reach, the only way out is to exit.
+// where `local` works and `break` does not reach, the only way out is to exit. In busybox `break`
+// does reach, and `local` works under `command eval` too, so it keeps the first trap.
 constexpr std::string_view prologue =
-    "trap '{ command local _ && exit 137; break 999; } 2>/dev/null' USR2\n"
+    "trap 'break 999' USR2; __leave() { break; }; for _ in 1; do __leave 2>/dev/null; "
+    "trap '{ command local _ && exit 137; break 999; } 2>/dev/null' USR2; done; unset -f __leave\n"
     "command shopt -s expand_aliases 2>/dev/null\n";
 
 // The empty line: after a syntax error, bash misreads a keyword that comes first. The rest: under

@@ -101,7 +101,9 @@ std::string directory_for(const CommandLine& line, const Scope& scope) {
 
 const std::string& shell_for(const Scope& scope) {
   if (scope.session.shell.empty()) {
-    throw Error{Code::unsupported, "this environment has no shell; give argv instead of command"};
+    throw Error{Code::unsupported,
+                "this environment has no shell; give argv instead of command, or run `envhost exec "
+                "-- PROGRAM ARG...`"};
   }
   return scope.session.shell;
 }

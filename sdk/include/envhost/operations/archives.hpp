@@ -37,26 +37,7 @@ struct ImportArchive : PathArgument {
       .audience = Audience::operators,
       .takes_user = true,
       .takes_bytes = true};
-
-  std::optional<std::int64_t> mirror_since;
-
-  void fields(auto& field) {
-    PathArgument::fields(field);
-    field.optional(
-        "mirrorSince", mirror_since,
-        "When the archive's tree was copied from this folder, in microseconds since 1970. "
-        "What it lacks is then deleted, and what has changed here since is kept.");
-  }
-
-  struct Result : ArchiveCounts {
-    std::optional<std::int64_t> conflicts;
-
-    void fields(auto& field) {
-      ArchiveCounts::fields(field);
-      field.optional("conflicts", conflicts,
-                     "With mirrorSince, paths changed on both sides. Both versions are kept.");
-    }
-  };
+  using Result = ArchiveCounts;
 };
 
 }  // namespace envhost

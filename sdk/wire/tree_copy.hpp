@@ -1,0 +1,42 @@
+// For a workspace that is copied to another machine and back.
+#pragma once
+
+#include <envhost/operations/archives.hpp>
+
+namespace envhost::wire {
+
+// Sends zero-terminated lines, each a signature of a path's kind, mode and contents, a space, and
+// the path. Lasting containers keep them, so the format must stay as it is.
+struct DescribeTree : PathArgument {
+  static constexpr About about{.name = "describe_tree",
+                               .summary = "List a folder's paths with their signatures.",
+                               .effect = Effect::none,
+                               .audience = Audience::internal};
+  using Result = Nothing;
+};
+
+// The byte source is what describe_tree said of a copy when it was new, then that copy now, as tar.
+struct MergeArchive : PathArgument {
+  static constexpr About about{
+      .name = "merge_archive",
+      .summary = "Make in a folder the changes that were made in its copy.",
+      .audience = Audience::internal};
+
+  std::int64_t base_bytes = 0;
+
+  void fields(auto& field) {
+    PathArgument::fields(field);
+    field.required("baseBytes", base_bytes, "The first part's length.",
+                   {.max = 1024 * limits::mib});
+  }
+
+  struct Result {
+    std::int64_t conflicts = 0;
+
+    void fields(auto& field) {
+      field.required("conflicts", conflicts, "Changed on both sides. Both versions are kept.");
+    }
+  };
+};
+
+}  // namespace envhost::wire

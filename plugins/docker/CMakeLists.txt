@@ -5,6 +5,7 @@ envhost_add_plugin(docker
   container/compose_command.cpp
   container/compose_service.cpp
   container/container_spec.cpp
+  container/direct_socket.cpp
   container/guest_program.cpp
   container/own_container.cpp
   container/ownership.cpp

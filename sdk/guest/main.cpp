@@ -2,7 +2,7 @@
 //
 //   stdio                 serves one stream, and ends with it
 //   attach NAME SECONDS   hands its stream to the lasting guest NAME, which ends after that long
-//                         with no stream; 0 is never
+//     [SOCKET TOKEN]      with no stream; 0 is never. It prefers a stream to the host's SOCKET
 //   init                  is a container's first process
 //   keeper LIMIT          runs commands for a guest
 #include <malloc.h>
@@ -125,8 +125,8 @@ int run(std::span<char*> arguments) {
   if (mode == "stdio") {
     serve_stdio();
   }
-  if (mode == "attach" && arguments.size() == 4) {
-    attach(arguments[2],
+  if (mode == "attach" && (arguments.size() == 4 || arguments.size() == 6)) {
+    attach(arguments[2], arguments.size() == 6 ? call_host(arguments[4], arguments[5]) : Fd{},
            [&](const Fd& listener) { serve_lasting(listener, std::stoll(arguments[3])); });
     return 0;
   }

@@ -73,9 +73,18 @@ def test_the_next_start_removes_a_dead_hosts_container_but_not_a_lasting_one(lab
     lab.call("stop_environment", {"remove": True}, auto_remove=False)
 
 
+def test_a_direct_socket_needs_no_engine_once_it_is_open(lab, proxy):
+    with lab.mcp(host=proxy.host) as client:
+        client.sh("true")
+        proxy.go_away()
+        assert client.sh("echo up; ls -A /.envhost-sockets") == "up\n"
+        assert "Read-only" in client.sh("touch /.envhost-sockets/x 2>&1 || true")
+        proxy.come_back()
+
+
 def test_cutting_the_stream_loses_no_background_output(lab, proxy):
     count = "i=0; until [ -e stop ]; do echo $i; i=$((i+1)); sleep 0.002; done; echo $i > total"
-    with lab.mcp(host=proxy.host) as client:
+    with lab.mcp(host=proxy.host, direct_socket=False) as client:
         process = client.succeed("start_process", command=count)["processId"]
         offset = 0
         for _ in range(3):
@@ -93,7 +102,7 @@ def test_cutting_the_stream_loses_no_background_output(lab, proxy):
 
 
 def test_it_reconnects_when_the_engine_comes_back(lab, proxy):
-    with lab.mcp(host=proxy.host) as client:
+    with lab.mcp(host=proxy.host, direct_socket=False) as client:
         process = client.succeed("start_process", argv=["sleep", "300"])["processId"]
         container = client.container()
         proxy.go_away()
@@ -107,7 +116,7 @@ def test_it_reconnects_when_the_engine_comes_back(lab, proxy):
 
 def test_a_command_in_flight_fails_and_is_not_run_again(lab, proxy):
     runs = lab.workspace / "runs"
-    with lab.mcp(host=proxy.host) as client:
+    with lab.mcp(host=proxy.host, direct_socket=False) as client:
         client.start("execute_command", command="echo $$ >> runs; exec sleep 300")
         wait_until(lambda: runs.exists() and runs.read_text())
         proxy.cut()

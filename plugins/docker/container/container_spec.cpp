@@ -112,15 +112,17 @@ json::object ContainerSpec::host_config() const {
   return config;
 }
 
-json::object ContainerSpec::request(const std::string& guest_path,
-                                    const std::optional<std::string>& guest_source,
+json::object ContainerSpec::request(const std::string& guest_path, const StringMap& own_mounts,
                                     const Ports& ports, json::object labels) const {
   json::object host = host_config();
   json::array& mounts = host["Mounts"].as_array();
-  if (guest_source) {
+  bool mounts_guest = false;
+  for (const auto& [source, target] : own_mounts) {
     mounts.push_back(
-        {{"Type", "bind"}, {"Source", *guest_source}, {"Target", guest_path}, {"ReadOnly", true}});
-  } else if (around_.settings.read_only_root) {
+        {{"Type", "bind"}, {"Source", source}, {"Target", target}, {"ReadOnly", true}});
+    mounts_guest = mounts_guest || target == guest_path;
+  }
+  if (!mounts_guest && around_.settings.read_only_root) {
     mounts.push_back({{"Type", "volume"},
                       {"Target", fs::path{guest_path}.parent_path().parent_path().native()}});
   }

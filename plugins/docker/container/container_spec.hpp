@@ -17,9 +17,8 @@ class ContainerSpec {
   // Equal for settings that make the same container. Stored in labels, so it must stay as it is.
   [[nodiscard]] std::string fingerprint() const;
 
-  // The guest is mounted from `guest_source` if that is given; otherwise it is copied in later.
-  [[nodiscard]] json::object request(const std::string& guest_path,
-                                     const std::optional<std::string>& guest_source,
+  // `own_mounts` are envhost's own: host path = container path, read-only.
+  [[nodiscard]] json::object request(const std::string& guest_path, const StringMap& own_mounts,
                                      const Ports& ports, json::object labels) const;
 
  private:

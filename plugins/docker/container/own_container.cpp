@@ -1,8 +1,11 @@
 #include "container/own_container.hpp"
 
+#include <sys/stat.h>
+
 #include <envhost/random_id.hpp>
 #include <envhost/stable_hash.hpp>
 
+#include "container/direct_socket.hpp"
 #include "container/ownership.hpp"
 #include "container/workspace_copy.hpp"
 #include "engine/transfer.hpp"
@@ -22,6 +25,21 @@ std::string name_for(const Setup& setup, const Settings& settings) {
                                                           '\n' + settings.image.value_or("")));
 }
 
+bool make_private_folder(const std::string& path) {
+  std::error_code problem;
+  std::filesystem::create_directories(path, problem);
+  return ::chmod(path.c_str(), S_IRWXU) == 0;
+}
+
+std::optional<std::string> socket_folder_of(const Container& container) {
+  for (const json::value& mount : items_at(container.details, {"Mounts"})) {
+    if (string_at(mount, {"Destination"}) == DirectSocket::folder_inside) {
+      return string_at(mount, {"Source"});
+    }
+  }
+  return {};
+}
+
 Ports added_ports_of(const Container& container) {
   Ports ports;
   if (const json::value listed = parse_or_null(container.label(label::added_ports));
@@ -39,7 +57,8 @@ OwnContainer::OwnContainer(const Surroundings& around)
       name_{name_for(around.setup, around.settings)},
       may_exist_{around.settings.container_name || !around.settings.auto_remove},
       // Mounting is quicker than copying, but would tie a lasting container to this installation.
-      mounts_guest_{!spec_.copies_workspace() && !may_exist_} {}
+      mounts_guest_{!spec_.copies_workspace() && !may_exist_},
+      mounts_sockets_{!spec_.copies_workspace() && around.settings.direct_socket} {}
 
 // Throws if the name is taken by a container that is not envhost's.
 std::optional<Container> OwnContainer::find(const Call& call) {
@@ -125,15 +144,26 @@ std::string OwnContainer::create(const GuestProgram& guest, const Ports& ports, 
                             {label::added_ports, to_text(to_json(added_ports_))},
                             // An image committed from a service must not pass for that service.
                             {"com.docker.compose.project", ""}};
+  StringMap own_mounts;
+  if (mounts_guest_) {
+    own_mounts[guest.host_path()] = guest.path_under(guest_parent());
+  }
+  const std::string sockets = around_.setup.state_dir + "/sockets";
+  if (mounts_sockets_ && make_private_folder(sockets)) {
+    own_mounts[sockets] = DirectSocket::folder_inside;
+  }
   const json::object request =
-      spec_.request(guest.path_under(guest_parent()),
-                    mounts_guest_ ? std::optional{guest.host_path()} : std::nullopt, ports, labels);
+      spec_.request(guest.path_under(guest_parent()), own_mounts, ports, labels);
   may_exist_ = true;
   const Response response = around_.engine.send(
       {"POST", "/containers/create?name=" + url_escaped(name_), to_text(request)});
-  if (!response.ok() && mounts_guest_ && contains(response.message(), guest.host_path())) {
-    mounts_guest_ = false;  // the engine does not see this folder
-    return create(guest, ports, call);
+  // The engine may not see all of this machine's folders.
+  for (const auto& [is_mounted, source] :
+       {std::pair{&mounts_guest_, guest.host_path()}, {&mounts_sockets_, sockets}}) {
+    if (!response.ok() && contains(response.message(), source) &&
+        std::exchange(*is_mounted, false)) {
+      return create(guest, ports, call);
+    }
   }
   if (!response.ok() && contains(response.message(), "bind source path does not exist")) {
     throw Error{Code::not_found, "cannot create the container: " + response.message() +
@@ -168,6 +198,10 @@ Place OwnContainer::resume(const Container& container, const Call& call) {
   const Image image =
       find_image(engine, string_at(container.details, {"Image"}), call.cancel_fd).value_or(Image{});
   const GuestProgram guest{around_.setup.guest_dir, image.architecture};
+  // It cannot start without that folder, which may have been cleared away with other state.
+  if (const std::optional<std::string> sockets = socket_folder_of(container)) {
+    make_private_folder(*sockets);
+  }
   if (flag_at(container.details, {"State", "Paused"})) {
     engine.send({"POST", "/containers/" + container.id() + "/unpause"})
         .check("resume the container");
@@ -192,6 +226,7 @@ Place OwnContainer::place_in(const std::string& id, const std::string& guest_pat
   }
   Place place{std::move(*container), guest_path, "0:0",
               settings.configuration(spec_.working_dir())};
+  place.socket_folder = settings.direct_socket ? socket_folder_of(place.container) : std::nullopt;
   wire::Configure& configuration = place.configuration;
   configuration.beneath_workspace = false;
   configuration.aliases[around_.setup.workspace] = spec_.working_dir();

@@ -36,6 +36,7 @@ class OwnContainer final : public Site {
   bool may_exist_;            // under its name, from this run or an earlier one
   bool is_borrowed_ = false;  // made by another host, which is to remove it
   bool mounts_guest_;
+  bool mounts_sockets_;
   Ports added_ports_;
 };
 

@@ -2,6 +2,7 @@
 
 #include <envhost/stable_hash.hpp>
 
+#include "container/direct_socket.hpp"
 #include "engine/exec_stream.hpp"
 
 namespace envhost::docker {
@@ -27,9 +28,19 @@ std::unique_ptr<link::Transport> attach_to_guest(const Surroundings& around, con
   const std::string name =
       stable_hash(place.container.id() + place.guest_path + place.guest_user +
                   (lasts ? around.setup.session : around.setup.environment_id));
-  return start_exec(around.engine, place.container.id(),
-                    {place.guest_path, "attach", name, std::to_string(lasts ? 0 : orphan_seconds)},
-                    place.guest_user, cancel_fd);
+  std::vector<std::string> argv{place.guest_path, "attach", name,
+                                std::to_string(lasts ? 0 : orphan_seconds)};
+  std::optional<DirectSocket> direct;
+  try {
+    if (place.socket_folder) {
+      direct.emplace(*place.socket_folder);
+      argv.insert(argv.end(), {direct->path_inside(), direct->token()});
+    }
+  } catch (const Error& error) {
+    around.setup.log(LogLevel::info, std::string{"using the engine's relay: "} + error.what());
+  }
+  auto exec = start_exec(around.engine, place.container.id(), argv, place.guest_user, cancel_fd);
+  return direct ? direct->choose(std::move(exec), cancel_fd) : std::move(exec);
 }
 
 }  // namespace envhost::docker

@@ -20,6 +20,7 @@ struct Place {
   std::string guest_path;
   std::string guest_user;  // empty for the container's own
   wire::Configure configuration;
+  std::optional<std::string> socket_folder{};  // of the host's, for a DirectSocket
 };
 
 // No two of its functions are called at once.

@@ -41,15 +41,30 @@ void start_guest(Fd listener, const std::function<void(Fd)>& become_guest) {
 
 }  // namespace
 
-void attach(const std::string& name, const std::function<void(Fd)>& become_guest) {
+Fd call_host(const std::string& path, const std::string& token) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  path.copy(address.sun_path, sizeof address.sun_path - 1);
+  Fd socket = new_socket();
+  const bool reached =
+      ::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+      ::write(socket.get(), token.data(), token.size()) == std::ssize(token);
+  return reached ? std::move(socket) : Fd{};
+}
+
+void attach(const std::string& name, Fd direct, const std::function<void(Fd)>& become_guest) {
   sockaddr_un address{.sun_family = AF_UNIX};
   ("envhost-" + name).copy(&address.sun_path[1], sizeof address.sun_path - 1);
   const auto* generic = reinterpret_cast<const sockaddr*>(&address);
+  const std::array stream =
+      direct ? std::array{direct.get(), direct.get()} : std::array{STDIN_FILENO, STDOUT_FILENO};
   // Another try is needed when a guest is just starting or just ending.
   for (int tries = 0; tries < 500; ++tries) {
     if (Fd listener = new_socket(); ::bind(listener.get(), generic, sizeof address) == 0) {
       ::listen(listener.get(), SOMAXCONN);
-      start_guest(std::move(listener), become_guest);
+      start_guest(std::move(listener), [&](Fd socket) {
+        direct.reset();
+        become_guest(std::move(socket));
+      });
     }
     const Fd guest = new_socket();
     std::array<char, 1> word{};
@@ -57,9 +72,11 @@ void attach(const std::string& name, const std::function<void(Fd)>& become_guest
       if (!is_ours(guest.get())) {
         throw Error{Code::permission_denied, "another user's process has taken the guest's socket"};
       }
-      if (send_with_fds(guest.get(), "s", std::array{STDIN_FILENO, STDOUT_FILENO}) &&
+      if (send_with_fds(guest.get(), "s", stream) &&
           ::read(guest.get(), word.data(), word.size()) == 1) {
-        wait_for(guest.get(), POLLIN);
+        if (!direct) {
+          wait_for(guest.get(), POLLIN);
+        }
         return;
       }
     }

@@ -10,9 +10,13 @@
 
 namespace envhost::guest {
 
-// Returns when the guest has dropped the stream. If no guest has that name, a child process becomes
-// it, by calling `become_guest` with the listening socket.
-void attach(const std::string& name, const std::function<void(Fd)>& become_guest);
+// Connects to the host's own socket and says the token there. Not open if that cannot be done.
+Fd call_host(const std::string& path, const std::string& token);
+
+// Hands over `direct` if it is open, and returns. Otherwise it hands over the standard streams, and
+// returns when the guest has dropped them. If no guest has that name, a child process becomes it,
+// by calling `become_guest` with the listening socket.
+void attach(const std::string& name, Fd direct, const std::function<void(Fd)>& become_guest);
 
 struct HandedStream {
   Fd input;

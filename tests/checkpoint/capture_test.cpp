@@ -60,9 +60,10 @@ BOOST_AUTO_TEST_CASE(crossing_the_size_limit_either_way_loses_nothing) {
 BOOST_AUTO_TEST_CASE(an_ignored_secret_comes_back_and_is_never_readable_by_others) {
   sh("echo .env > .gitignore; umask 077; head -c 1000000 /dev/urandom > .env");
   const std::string secret = read(".env");
-  // It names each file that others could read, temporary ones too.
-  const std::string watcher =
-      start("echo ready; while :; do find . -type f ! -name .gitignore ! -perm 600; done");
+  // It names each file that others could read, temporary ones too. No negated test of the mode:
+  // that would also hold for a file that has just gone.
+  const std::string watcher = start(
+      R"(echo ready; while :; do find . -type f ! -name .gitignore \( -perm -004 -o -perm -040 \); done)");
   wait_for_output(watcher, "ready");
   for (int round = 0; round < 10; ++round) {
     sh("rm .env");

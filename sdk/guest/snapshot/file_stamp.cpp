@@ -86,12 +86,15 @@ void read_into(TreeRecord& record, int parent, const std::string& name, std::int
     record.state = {};  // it has gone, or become something else, since it was listed
   } else if (status.st_size > max_size) {
     record.state = NodeState::skipped(SkipReason::too_large);
-  } else if (file && (record.content = read_up_to(file.get(), status.st_size))) {
-    record.state.kind = NodeKind::file;
-    record.state.mode = status.st_mode & ALLPERMS;
-    record.stamp = stamper.stamp(status);
   } else {
-    record.state = NodeState::skipped(SkipReason::unreadable);
+    record.content = file ? read_up_to(file.get(), status.st_size) : std::nullopt;
+    if (record.content) {
+      record.state.kind = NodeKind::file;
+      record.state.mode = status.st_mode & ALLPERMS;
+      record.stamp = stamper.stamp(status);
+    } else {
+      record.state = NodeState::skipped(SkipReason::unreadable);
+    }
   }
 }
 

@@ -140,7 +140,7 @@ void Look::examine_file(const Visit& here, const std::string& name, TreeRecord r
       record.state == node.state) {
     return;
   }
-  if (status.st_size <= largest_inline && (inline_room_ -= status.st_size + 512) >= 0) {
+  if (status.st_size <= largest_inline && inline_room_.fetch_sub(status.st_size + 512) > 0) {
     read_into(record, here.fd->get(), name, rules_.max_file_size(), here.local);
   }
   node.state = record.state;

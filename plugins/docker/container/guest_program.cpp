@@ -20,7 +20,7 @@ constexpr std::string_view own_architecture = "other";
 #endif
 
 std::string find_program(const std::string& guest_dir, const std::string& architecture) {
-  const std::string native = guest_dir + "/envhost-guest";
+  std::string native = guest_dir + "/envhost-guest";
   if (std::string named = native + '-' + architecture;
       !contains(architecture, "/") && ::access(named.c_str(), R_OK) == 0) {
     return named;

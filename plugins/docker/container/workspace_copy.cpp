@@ -82,10 +82,12 @@ std::string only_file_in(const std::string& tar) {
   archive_read_support_format_tar(reader.get());
   archive_entry* entry = nullptr;
   std::string bytes(tar.size(), '\0');
-  la_ssize_t size = -1;
-  if (archive_read_open_memory(reader.get(), tar.data(), tar.size()) != ARCHIVE_OK ||
-      archive_read_next_header(reader.get(), &entry) != ARCHIVE_OK ||
-      (size = archive_read_data(reader.get(), bytes.data(), bytes.size())) < 0) {
+  const bool has_entry =
+      archive_read_open_memory(reader.get(), tar.data(), tar.size()) == ARCHIVE_OK &&
+      archive_read_next_header(reader.get(), &entry) == ARCHIVE_OK;
+  const la_ssize_t size =
+      has_entry ? archive_read_data(reader.get(), bytes.data(), bytes.size()) : -1;
+  if (size < 0) {
     throw Error{Code::internal, "the engine sent a broken archive"};
   }
   bytes.resize(static_cast<std::size_t>(size));

@@ -1,6 +1,7 @@
 #include "engine/engine.hpp"
 
 #include <envhost/limits.hpp>
+#include <map>
 
 #include "engine/client_config.hpp"
 #include "engine/transfer.hpp"

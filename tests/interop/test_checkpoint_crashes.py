@@ -143,6 +143,7 @@ def trial(envhost_program, tmp_path):
     trial.client.close()
 
 
+@pytest.mark.timeout(900)  # hundreds of starts, each slow under the sanitizers
 def test_acknowledged_checkpoints_survive_kills(trial):
     trial.client.succeed("create_checkpoint")
     durations = {s: statistics.median(trial.duration_of(s) for _ in range(5)) for s in STEPS}

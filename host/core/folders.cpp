@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include <array>
-#include <cstdlib>
+#include <envhost/real_path.hpp>
 #include <envhost/stable_hash.hpp>
 #include <sstream>
 
@@ -47,11 +47,6 @@ fs::path default_state_dir() {
 }
 
 }  // namespace
-
-std::optional<std::string> variable(const char* name) {
-  const char* value = std::getenv(name);  // NOLINT(concurrency-mt-unsafe): nothing sets any
-  return value != nullptr && *value != '\0' ? std::optional<std::string>{value} : std::nullopt;
-}
 
 fs::path resolve_path(std::string_view path, const fs::path& base) {
   if (path.empty() || path.find('\0') != std::string_view::npos) {
@@ -120,10 +115,8 @@ std::vector<fs::path> usual_plugin_folders(const Installation& installation) {
 
 fs::path workspace_state_dir(const Pipeline& pipeline) {
   fs::path workspace = pipeline.workspace;
-  std::error_code unreachable;
   if (workspace.is_absolute()) {
-    const fs::path real = fs::weakly_canonical(workspace, unreachable);
-    workspace = resolve_path((unreachable ? workspace : real).native(), "/");
+    workspace = resolve_path(real_path(workspace).native(), "/");
   }
   constexpr std::size_t longest = 64;
   std::string name{utf8::without_partial_end(workspace.filename().string().substr(0, longest))};

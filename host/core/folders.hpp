@@ -1,6 +1,7 @@
 // Where envhost looks for its own files. None of these falls back on the current directory.
 #pragma once
 
+#include <envhost/variable.hpp>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -9,9 +10,6 @@
 #include "core/pipeline.hpp"
 
 namespace envhost::host {
-
-// Nothing if the variable is unset or empty.
-std::optional<std::string> variable(const char* name);
 
 // Expands a leading ~, and resolves a relative path against `base`.
 std::filesystem::path resolve_path(std::string_view path, const std::filesystem::path& base);

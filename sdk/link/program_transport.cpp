@@ -1,7 +1,5 @@
 #include "link/program_transport.hpp"
 
-#include <sys/socket.h>
-
 namespace envhost::link {
 namespace {
 
@@ -28,12 +26,7 @@ class ProgramTransport final : public SocketTransport {
 }  // namespace
 
 std::unique_ptr<Transport> start_program(ChildSpec spec) {
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw system_failure("cannot make a socket pair");
-  }
-  Fd ours{ends[0]};
-  const Fd theirs{ends[1]};
+  auto [ours, theirs] = socket_pair();
   spec.input = spec.output = theirs.get();
   return std::make_unique<ProgramTransport>(std::move(ours), spec);
 }

@@ -1,6 +1,7 @@
 #include "history/budget.hpp"
 
-#include <cstdlib>
+#include <envhost/real_path.hpp>
+#include <envhost/variable.hpp>
 
 namespace envhost::checkpoint {
 namespace {
@@ -16,15 +17,11 @@ constexpr const char* ways_out =
 }  // namespace
 
 void check_workspace(const std::filesystem::path& workspace, const Settings& settings) {
-  const char* variable = std::getenv("HOME");
-  std::error_code unreachable;
-  const std::string home =
-      std::filesystem::weakly_canonical(variable != nullptr ? variable : "/", unreachable) / "";
-  const std::string prefix = workspace / "";
-  if (!settings.allow_home && (prefix == "/" || home.starts_with(prefix))) {
+  const std::string home = real_path(variable("HOME").value_or("/"));
+  if (!settings.allow_home && lies_in(home, workspace.native())) {
     throw Error{Code::permission_denied,
                 "the workspace " + in_quotes(workspace.native()) +
-                    (home == prefix ? " is" : " holds") +
+                    (home == workspace ? " is" : " holds") +
                     " your home folder, and an undo there could take back any program's work; "
                     "choose a project's folder with --workspace, set [checkpoint] allow_home = "
                     "true, or take \"checkpoint\" out of the pipeline"};

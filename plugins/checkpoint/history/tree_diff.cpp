@@ -1,14 +1,11 @@
 #include "history/tree_diff.hpp"
 
+#include <envhost/real_path.hpp>
+
 namespace envhost::checkpoint {
 namespace {
 
 constexpr std::size_t most_chosen_paths = 1000;
-
-bool lies_in(std::string_view path, std::string_view folder) {
-  return folder.empty() ||
-         (path.starts_with(folder) && (path.size() == folder.size() || path[folder.size()] == '/'));
-}
 
 class Differ {
  public:

@@ -1,6 +1,7 @@
 #include "container/container_spec.hpp"
 
 #include <envhost/limits.hpp>
+#include <envhost/real_path.hpp>
 #include <envhost/stable_hash.hpp>
 
 namespace envhost::docker {
@@ -24,11 +25,10 @@ std::string checked_target(const std::string& path, const char* setting) {
 
 // Whoever reaches the socket is root on the engine's machine.
 void check_holds_no_engine_socket(const std::string& source, const Endpoint& endpoint) {
-  std::error_code unreachable;
-  const std::string folder = fs::weakly_canonical(source, unreachable) / "";
+  const std::string folder = real_path(source);
   for (const std::string& socket : {endpoint.is_local() ? endpoint.address : "/run/docker.sock",
                                     std::string{"/var/run/docker.sock"}}) {
-    if ((fs::weakly_canonical(socket, unreachable) / "").native().starts_with(folder)) {
+    if (lies_in(real_path(socket).native(), folder)) {
       throw Error{Code::permission_denied, "mounting " + in_quotes(source) +
                                                " would give commands the engine's socket, and " +
                                                "with it the whole machine; mount a narrower path"};
@@ -57,8 +57,7 @@ ContainerSpec::ContainerSpec(const Surroundings& around)
   }
   for (const auto& [source, target] : around.settings.volumes) {
     add_bind(source, target);
-    if (copies_workspace_ &&
-        (string_at(mounts_.back(), {"Target"}) + '/').starts_with(working_dir_ + '/')) {
+    if (copies_workspace_ && lies_in(string_at(mounts_.back(), {"Target"}), working_dir_)) {
       throw Error{Code::invalid_argument,
                   "[docker] volumes: " + in_quotes(target) +
                       " lies in a workspace that is copied, " +

@@ -57,14 +57,9 @@ json::object from_file(const json::value& entry) {
 
 }  // namespace
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 std::filesystem::path config_folder() {
-  const std::string chosen = variable("DOCKER_CONFIG");
-  return chosen.empty() ? variable("HOME") + "/.docker" : chosen;
+  const std::string chosen = variable("DOCKER_CONFIG").value_or("");
+  return chosen.empty() ? variable("HOME").value_or("") + "/.docker" : chosen;
 }
 
 json::value read_json_file(const std::filesystem::path& path) {

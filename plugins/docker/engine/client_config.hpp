@@ -1,14 +1,13 @@
 // The `docker` command's own settings, which envhost follows.
 #pragma once
 
+#include <envhost/variable.hpp>
 #include <filesystem>
 
 #include "engine/json_path.hpp"
 
 namespace envhost::docker {
 
-// Empty if it is unset.
-std::string variable(const char* name);
 std::filesystem::path config_folder();
 // Null if there is no such file. Throws if it is not JSON.
 json::value read_json_file(const std::filesystem::path& path);

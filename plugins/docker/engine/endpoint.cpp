@@ -34,11 +34,11 @@ Endpoint parse(const std::string& host, const std::optional<Tls>& tls, const std
 }
 
 std::optional<Tls> tls_from_environment() {
-  const bool verify = !variable("DOCKER_TLS_VERIFY").empty();
-  if (!verify && variable("DOCKER_TLS").empty()) {
+  const bool verify = variable("DOCKER_TLS_VERIFY").has_value();
+  if (!verify && !variable("DOCKER_TLS")) {
     return {};
   }
-  const std::string folder = variable("DOCKER_CERT_PATH");
+  const std::string folder = variable("DOCKER_CERT_PATH").value_or("");
   return Tls{folder.empty() ? config_folder() : fs::path{folder}, verify};
 }
 
@@ -62,7 +62,7 @@ Endpoint from_context(const std::string& name) {
 
 // One that the user may open comes before one that merely exists.
 std::string usual_socket() {
-  const std::string runtime = variable("XDG_RUNTIME_DIR");
+  const std::string runtime = variable("XDG_RUNTIME_DIR").value_or("");
   std::vector<std::string> sockets{"/var/run/docker.sock"};
   if (!runtime.empty()) {
     sockets.insert(sockets.end(), {runtime + "/docker.sock", runtime + "/podman/podman.sock"});
@@ -84,10 +84,10 @@ Endpoint find_endpoint(const std::optional<std::string>& setting) {
   if (setting) {
     return parse(*setting, tls_from_environment(), "[docker] host");
   }
-  if (const std::string host = variable("DOCKER_HOST"); !host.empty()) {
+  if (const std::string host = variable("DOCKER_HOST").value_or(""); !host.empty()) {
     return parse(host, tls_from_environment(), "DOCKER_HOST");
   }
-  std::string context = variable("DOCKER_CONTEXT");
+  std::string context = variable("DOCKER_CONTEXT").value_or("");
   if (context.empty()) {
     context = string_at(read_json_file(config_folder() / "config.json"), {"currentContext"});
   }

@@ -78,7 +78,7 @@ std::string Engine::versioned(const std::string& path, int cancel_fd) {
   std::unique_lock lock{mutex_};
   if (version_.empty()) {
     lock.unlock();
-    Version version = version_in(variable("DOCKER_API_VERSION"));
+    Version version = version_in(variable("DOCKER_API_VERSION").value_or(""));
     if (version.first == 0) {
       const Response ping = exchange({"GET", "/_ping", {}, {}, ping_ms}, cancel_fd);
       version = std::min(version_in(ping.api_version), newest_known);

@@ -1,7 +1,6 @@
 #include "guest/process/keeper_pool.hpp"
 
 #include <spawn.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -52,12 +51,8 @@ Keeper KeeperPool::start() {
     throw Error{Code::busy, std::to_string(most_alive) +
                                 " commands still have processes running; end some of them first"};
   }
-  std::array<int, 2> ends{};
-  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw system_failure("cannot start a command");
-  }
-  Keeper keeper{.socket = Fd{ends[0]}};
-  const Fd theirs{ends[1]};
+  auto [ours, theirs] = socket_pair();
+  Keeper keeper{.socket = std::move(ours)};
 
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);

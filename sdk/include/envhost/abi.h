@@ -16,7 +16,7 @@ extern "C" {
 #endif
 
 #define ENVHOST_ABI_MAJOR 1
-#define ENVHOST_ABI_MINOR 0
+#define ENVHOST_ABI_MINOR 1
 
 #define ENVHOST_HAS_FIELD(type, pointer, field) \
   ((pointer)->struct_size >= offsetof(type, field) + sizeof((pointer)->field))
@@ -122,6 +122,12 @@ typedef struct envhost_host {
   void (*log)(void* self, uint32_t level, envhost_bytes message);
 } envhost_host;
 
+enum {
+  /* A server made this environment, one of many from the same settings. It is opened again under
+   * its id after a detach or a crash, until it is destroyed. Its state_dir then goes too. */
+  ENVHOST_SETUP_LASTING = 1U << 0U
+};
+
 typedef struct envhost_setup {
   size_t struct_size;
   const envhost_host* host;  /* valid until the layer's close returns */
@@ -132,6 +138,7 @@ typedef struct envhost_setup {
   envhost_bytes workspace; /* the backend's workspace setting, with its default filled in */
   envhost_bytes state_dir; /* lasts, one per plugin and workspace; make it when you need it */
   envhost_bytes guest_dir; /* holds envhost-guest */
+  uint32_t flags;          /* since 1.1 */
 } envhost_setup;
 
 enum { ENVHOST_KIND_BACKEND = 1, ENVHOST_KIND_MIDDLEWARE = 2 };

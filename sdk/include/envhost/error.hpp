@@ -46,6 +46,14 @@ inline std::string_view name_of(Code code) {
   return names.at(static_cast<std::size_t>(code) - 1);
 }
 
+inline Code code_named(std::string_view name) {
+  std::int64_t status = ENVHOST_INVALID_ARGUMENT;
+  while (status < ENVHOST_INTERNAL && name_of(code_of_status(status)) != name) {
+    ++status;
+  }
+  return code_of_status(status);
+}
+
 // The message is for the user: it names the cause and, where there is one, the fix.
 class Error : public std::runtime_error {
  public:

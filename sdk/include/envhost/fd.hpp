@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -68,6 +69,14 @@ struct Pipe {
     return {Fd{ends[0]}, Fd{ends[1]}};
   }
 };
+
+inline std::pair<Fd, Fd> socket_pair() {
+  std::array<int, 2> ends{};
+  if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+    throw system_failure("cannot make a socket pair");
+  }
+  return {Fd{ends[0]}, Fd{ends[1]}};
+}
 
 using Clock = std::chrono::steady_clock;
 // Empty means never.

@@ -31,6 +31,13 @@ namespace envhost {
 // The largest integer that every JSON reader keeps exact.
 inline constexpr std::int64_t max_json_integer = (std::int64_t{1} << 53) - 1;
 
+// What it means for a server when a backend's setting is given.
+enum class Binding : std::uint8_t {
+  none,
+  name,   // it names one container or the like, so its pipeline serves one environment
+  place,  // likewise, and that comes with its own files, so the workspace is used as it is set
+};
+
 struct Rules {
   std::int64_t min = 0;
   std::int64_t max = max_json_integer;
@@ -40,6 +47,7 @@ struct Rules {
   bool operator_only = false;
   // For a backend's workspace: the JSON pointer of a setting that it takes its default from.
   const char* default_from = nullptr;
+  Binding binds = Binding::none;
 };
 
 using StringMap = std::map<std::string, std::string>;

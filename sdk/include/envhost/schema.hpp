@@ -54,6 +54,9 @@ class SchemaWriter {
     if (rules.default_from != nullptr) {
       schema["x-default-from"] = rules.default_from;
     }
+    if (rules.binds != Binding::none) {
+      schema["x-binds"] = rules.binds == Binding::name ? "name" : "place";
+    }
     const bool telling = fallback.is_bool() || fallback.is_int64() ||
                          (fallback.is_string() && !fallback.get_string().empty());
     if (telling && direction_ == Direction::input) {

@@ -1,0 +1,35 @@
+// What a server asks of the layers in order to fork an environment.
+#pragma once
+
+#include <envhost/operations/checkpoints.hpp>
+
+namespace envhost {
+
+// It starts nothing. Without this operation or its folder, the files are reached as an archive.
+struct LocateWorkspace : Nothing {
+  static constexpr About about{.name = "locate_workspace",
+                               .summary = "Name the host's folder that holds the live files.",
+                               .effect = Effect::none,
+                               .audience = Audience::internal};
+
+  struct Result {
+    std::optional<std::string> folder;
+    void fields(auto& field) { field.optional("folder", folder); }
+  };
+};
+
+// Sends the records with which apply_to_workspace fills an empty workspace.
+struct ExportCheckpoint {
+  static constexpr About about{.name = "export_checkpoint",
+                               .summary = "Send all files of a checkpoint.",
+                               .effect = Effect::none,
+                               .audience = Audience::internal};
+
+  std::string id;
+
+  void fields(auto& field) { field.required("id", id, "As for restore_checkpoint."); }
+
+  using Result = CreateCheckpoint::Result;
+};
+
+}  // namespace envhost

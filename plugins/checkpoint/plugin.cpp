@@ -21,14 +21,16 @@ class Checkpoints final : public Middleware {
     offer<CreateCheckpoint>([this](const CreateCheckpoint& request, Call& call) {
       const ChangeGate::Pass pass{gate_, Work::other_change, call};
       used_ = true;
-      return history_.take_before_change(call, {.operation = call.operation,
-                                                .summary = one_line(request.label),
-                                                .beside_commands = pass.beside_commands()});
+      return history_.create(call, {.operation = call.operation,
+                                    .summary = one_line(request.label),
+                                    .beside_commands = pass.beside_commands()});
     });
     offer<ListCheckpoints>(
         [this](const auto& request, Call& call) { return history_.list(request, call); });
     offer<DiffCheckpoint>(
         [this](const auto& request, Call& call) { return history_.diff(request, call); });
+    offer<ExportCheckpoint>(
+        [this](const auto& request, Call& call) { return history_.send_files(request, call); });
     offer_restore<RestoreCheckpoint>(
         [this](const auto& request, Call& call) { return history_.restore(request, call); });
     offer_restore<Undo>([this](Undo, Call& call) { return history_.undo(call); });
@@ -45,15 +47,20 @@ class Checkpoints final : public Middleware {
     if (call.operation == StopEnvironment::about.name) {
       mark_end(call);
     } else if (!recovered_ && call.operation != StartEnvironment::about.name &&
-               call.operation != EnvironmentStatus::about.name) {
+               call.operation != EnvironmentStatus::about.name &&
+               call.operation != LocateWorkspace::about.name) {
       history_.recover(call);
       recovered_ = true;
     }
     return next(call);
   }
 
-  void close(Closing /*how*/) override {
-    mark_end({.context = to_object(Context{.execution_id = random_id()})});
+  void close(Closing how) override {
+    if (how == Closing::detach || !setup().lasting) {
+      mark_end({.context = to_object(Context{.execution_id = random_id()})});
+    } else if (setup().settings.contains("store")) {
+      history_.erase();  // otherwise it goes with the state folder
+    }
   }
 
  private:

@@ -1,4 +1,6 @@
 // The Docker backend: the guest runs in a container, and is reached over one exec.
+#include <envhost/operations/forks.hpp>
+#include <set>
 #include <thread>
 
 #include "container/compose_service.hpp"
@@ -23,13 +25,23 @@ void check_settings(const Settings& settings, const json::object& given) {
   }
 }
 
+// True only the first time in this process.
+bool is_first_use(const Endpoint& endpoint) {
+  static std::mutex mutex;
+  static std::set<std::string> used;
+  const std::lock_guard lock{mutex};
+  return used.insert(endpoint.host).second;
+}
+
 class Docker final : public link::GuestBackend {
  public:
   using Settings = docker::Settings;
 
-  explicit Docker(const Setup& given)
-      : GuestBackend{given, "docker", from_object<Settings>(given.settings).auto_start},
-        settings_{from_object<Settings>(given.settings)},
+  explicit Docker(const Setup& given) : Docker{given, from_object<Settings>(given.settings)} {}
+
+  Docker(const Setup& given, Settings settings)
+      : GuestBackend{given, "docker", settings.auto_start},
+        settings_{std::move(settings)},
         engine_{find_endpoint(settings_.host)},
         around_{setup(), settings_, engine_} {
     check_settings(settings_, given.settings);
@@ -38,6 +50,10 @@ class Docker final : public link::GuestBackend {
     } else {
       site_ = std::make_unique<OwnContainer>(around_);
     }
+    offer<LocateWorkspace>([this](LocateWorkspace, Call&) {
+      return LocateWorkspace::Result{site_->mounts_workspace() ? std::optional{setup().workspace}
+                                                               : std::nullopt};
+    });
     offer<ListPorts>([this](ListPorts, Call& call) { return ListPorts::Result{ports(call)}; });
     offer<AddPortMapping>(
         [this](const auto& request, Call& call) { return add_port(request, call); });
@@ -45,11 +61,14 @@ class Docker final : public link::GuestBackend {
 
   void close(Closing how) override {
     const bool ends = how == Closing::destroy && settings_.auto_remove;
-    if (ends && !site_->owns_container()) {
-      end_guest();
+    if (ends) {
+      reach_old_guest();
+      before_stop();
     }
     GuestBackend::close(how);
-    if (ends && was_used_) {
+    if (ends && setup().lasting) {
+      site_->discard();
+    } else if (ends && was_used_) {
       site_->take_down({}, /*remove=*/true);
     }
   }
@@ -57,7 +76,7 @@ class Docker final : public link::GuestBackend {
  private:
   Guest connect(const Call& call) override {
     Place place = bring_up(call);
-    if (!orphan_sweep_.joinable()) {
+    if (is_first_use(engine_.endpoint())) {
       orphan_sweep_ = std::jthread{[this] { sweep_orphans(); }};
     }
     return {.transport = attach_to_guest(around_, place, call.cancel_fd),
@@ -76,6 +95,17 @@ class Docker final : public link::GuestBackend {
     return place;
   }
 
+  // So that it can be ended: a lasting environment's guest would wait for ever.
+  void reach_old_guest() {
+    try {
+      if (setup().lasting && !was_used_ && !is_stopped() && site_->may_hold_old_guest()) {
+        connected({});
+      }
+    } catch (const Error& error) {
+      setup().log(LogLevel::warning, std::string{"cannot end the guest: "} + error.what());
+    }
+  }
+
   void before_stop() override {
     if (!site_->owns_container()) {
       end_guest();
@@ -87,7 +117,7 @@ class Docker final : public link::GuestBackend {
     site_->take_down(call, remove);
   }
 
-  [[nodiscard]] bool outlives_host() const override { return !settings_.auto_remove; }
+  [[nodiscard]] bool outlives_host() const override { return around_.outlives_host(); }
 
   Diagnosis diagnose() override {
     std::unique_lock lock{id_mutex_};

@@ -52,9 +52,10 @@ struct Settings : link::GuestSettings {
                    "current directory.",
                    {.path = true, .default_from = "/compose/project_root"});
     field.optional("image", image, "Run a container of this image. Give this or compose.");
-    field.optional("compose", compose, "Work in a Compose service.");
+    field.optional("compose", compose, "Work in a Compose service.", {.binds = Binding::place});
     field.optional("host", host, "The engine, as in DOCKER_HOST.");
-    field.optional("container_name", container_name, "Reuse or make a container of this name.");
+    field.optional("container_name", container_name, "Reuse or make a container of this name.",
+                   {.binds = Binding::name});
     field.optional("working_dir", working_dir,
                    "The workspace's path inside; by default /workspace.");
     field.optional("user", user, "Whom to run as; by default so that files belong to you.");

@@ -1,4 +1,6 @@
 // The local backend: the guest runs as a child of the host, and ends with it.
+#include <envhost/operations/forks.hpp>
+
 #include "link/guest_backend.hpp"
 #include "link/program_transport.hpp"
 
@@ -19,7 +21,11 @@ class Local final : public link::GuestBackend {
   };
 
   explicit Local(const Setup& setup)
-      : GuestBackend{setup, "local"}, settings_{from_object<Settings>(setup.settings)} {}
+      : GuestBackend{setup, "local"}, settings_{from_object<Settings>(setup.settings)} {
+    offer<LocateWorkspace>([this](LocateWorkspace, Call&) {
+      return LocateWorkspace::Result{this->setup().workspace};
+    });
+  }
 
  private:
   Guest connect(const Call& /*call*/) override {

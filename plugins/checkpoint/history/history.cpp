@@ -5,7 +5,9 @@
 
 #include "history/budget.hpp"
 #include "history/patch.hpp"
+#include "history/step_source.hpp"
 #include "history/timeline.hpp"
+#include "store/commit_format.hpp"
 #include "store/sweep.hpp"
 
 namespace envhost::checkpoint {
@@ -19,6 +21,10 @@ Settings completed(Settings settings, const Setup& setup, const std::string& wor
         pattern.erase(0, pattern[0] == '.' ? 1 : workspace.size());
       }
     }
+  }
+  if (setup.lasting && settings.store) {
+    const fs::path shared = (fs::path{*settings.store} / "").lexically_normal().parent_path();
+    settings.store = shared.native() + ".environments/" + setup.environment_id;
   }
   settings.store = real_path(settings.store.value_or(setup.state_dir));
   // A store inside the workspace would capture itself.
@@ -81,15 +87,20 @@ History::History(const Setup& setup, Settings settings)
       recorder_{setup, settings_},
       restorer_{setup, recorder_} {}
 
-CreateCheckpoint::Result History::take_before_change(const Call& call, const Occasion& occasion,
-                                                     Fd* command_mark) {
+void History::take_before_change(const Call& call, const Occasion& occasion, Fd* command_mark) {
   Turn turn{*this, call};
-  CreateCheckpoint::Result result{.id = recorder_.take(turn.store, turn.workspace, occasion).id,
-                                  .not_captured = recorder_.capturer().mirror().not_captured()};
+  recorder_.take(turn.store, turn.workspace, occasion);
   recorder_.keep_within_caps(turn.store);
   if (command_mark != nullptr) {
     *command_mark = turn.store.mark_command();
   }
+}
+
+CreateCheckpoint::Result History::create(const Call& call, const Occasion& occasion) {
+  Turn turn{*this, call};
+  CreateCheckpoint::Result result{.id = recorder_.take(turn.store, turn.workspace, occasion).id,
+                                  .not_captured = recorder_.capturer().mirror().not_captured()};
+  recorder_.keep_within_caps(turn.store);
   return result;
 }
 
@@ -153,6 +164,25 @@ DiffCheckpoint::Result History::diff(const DiffCheckpoint& request, const Call& 
   return render_diff(objects, diff_trees(objects, from.tree_id(), to.tree_id(), filter),
                      request.include_ignored, max_bytes, call);
 }
+
+ExportCheckpoint::Result History::send_files(const ExportCheckpoint& request, const Call& call) {
+  if (call.output == nullptr) {
+    throw Error{Code::invalid_argument, "export_checkpoint needs a stream to send the files to"};
+  }
+  Turn turn{*this, call};
+  const Record target = find_checkpoint(turn.store.log(), setup_.session, request.id);
+  ObjectDatabase& objects = turn.store.objects();
+  const std::vector<Step> steps = steps_to_fill(objects, target.tree_id());
+  StepSource records{objects, steps};
+  std::string buffer(limits::mib / 4, '\0');
+  while (const std::size_t count = records.read(buffer)) {
+    call.throw_if_cancelled();
+    call.output->write(Channel::data, {buffer.data(), count});
+  }
+  return {.id = target.id, .not_captured = read_commit(objects, target.commit_id()).not_captured};
+}
+
+void History::erase() const { fs::remove_all(store_.path()); }
 
 Record History::look(Turn& turn) {
   return recorder_.take(

@@ -1,6 +1,8 @@
 // One session's checkpoints of one workspace. Safe from many threads.
 #pragma once
 
+#include <envhost/operations/forks.hpp>
+
 #include "history/restorer.hpp"
 
 namespace envhost::checkpoint {
@@ -11,8 +13,9 @@ class History {
 
   // For a moment that is followed by a change: old checkpoints may be dropped to make room.
   // While `command_mark` then stays open, no host restores.
-  CreateCheckpoint::Result take_before_change(const Call& call, const Occasion& occasion,
-                                              Fd* command_mark = nullptr);
+  void take_before_change(const Call& call, const Occasion& occasion, Fd* command_mark);
+  // Likewise, and says what it lacks.
+  CreateCheckpoint::Result create(const Call& call, const Occasion& occasion);
   // Records the state only if it is new, and saves what makes the next run quick.
   void mark(const Call& call, std::string_view marker);
   // Records what a change did at once, if the workspace could be lost before the next one.
@@ -22,9 +25,12 @@ class History {
 
   ListCheckpoints::Result list(const ListCheckpoints& request, const Call& call);
   DiffCheckpoint::Result diff(const DiffCheckpoint& request, const Call& call);
+  ExportCheckpoint::Result send_files(const ExportCheckpoint& request, const Call& call);
   Restored restore(const RestoreCheckpoint& request, const Call& call);
   Restored undo(const Call& call);
   Restored redo(const Call& call);
+  // Of a lasting environment, whose store is its alone.
+  void erase() const;
 
  private:
   class Turn;

@@ -1,5 +1,6 @@
 #include "history/restorer.hpp"
 
+#include "history/step_source.hpp"
 #include "store/commit_format.hpp"
 #include "store/sweep.hpp"
 
@@ -8,37 +9,6 @@ namespace {
 
 constexpr const char* journal_file = "envhost-restoring";
 constexpr std::size_t most_changes_listed = 1000;
-
-// Reads each file from the store only when the stream has room for it.
-class StepSource final : public Source {
- public:
-  StepSource(ObjectDatabase& objects, std::span<const Step> steps)
-      : objects_{objects}, steps_{steps} {}
-
-  std::size_t read(std::span<char> buffer) override {
-    if (sent_ == bytes_.size()) {
-      bytes_.clear();
-      sent_ = 0;
-      for (; !steps_.empty() && bytes_.size() < buffer.size(); steps_ = steps_.subspan(1)) {
-        const Step& step = steps_.front();
-        TreeRecord record{step.path, step.to.state};
-        if (record.state.has_content()) {
-          record.content = objects_.read(step.to.id).content;
-        }
-        encode(record, bytes_);
-      }
-    }
-    const std::size_t count = bytes_.copy(buffer.data(), buffer.size(), sent_);
-    sent_ += count;
-    return count;
-  }
-
- private:
-  ObjectDatabase& objects_;
-  std::span<const Step> steps_;
-  std::string bytes_;
-  std::size_t sent_ = 0;
-};
 
 // What blocked a step comes first, since the list is cut short.
 Restored report(const std::string& id, TreeDiff diff, const std::vector<NotCaptured>& left_out,

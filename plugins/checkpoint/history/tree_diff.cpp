@@ -160,6 +160,13 @@ TreeDiff diff_trees(ObjectDatabase& objects, const ObjectId& from, const ObjectI
   return std::move(differ.diff);
 }
 
+std::vector<Step> steps_to_fill(ObjectDatabase& objects, const ObjectId& tree) {
+  const PathFilter all;
+  Differ differ{objects, all};
+  differ.compare_folders("", {}, {{.kind = NodeKind::folder}, tree});
+  return std::move(differ.diff.steps);
+}
+
 void check_paths_known(ObjectDatabase& objects, const ObjectId& one, const ObjectId& other,
                        const PathFilter& filter) {
   for (const std::string& path : filter.paths()) {

@@ -46,6 +46,9 @@ struct TreeDiff {
 TreeDiff diff_trees(ObjectDatabase& objects, const ObjectId& from, const ObjectId& to,
                     const PathFilter& filter = {});
 
+// The steps that fill an empty workspace with that tree. Throws DamagedStore.
+std::vector<Step> steps_to_fill(ObjectDatabase& objects, const ObjectId& tree);
+
 // Throws not_found for a chosen path that neither tree has, since that is most likely a slip.
 void check_paths_known(ObjectDatabase& objects, const ObjectId& one, const ObjectId& other,
                        const PathFilter& filter);

@@ -68,7 +68,8 @@ std::string install_guest(Engine& engine, const Container& container, const Gues
 ComposeService::ComposeService(const Surroundings& around, ComposeSettings compose)
     : around_{around},
       compose_{std::move(compose)},
-      root_{real_path(compose_.project_root.value_or(around.setup.workspace))} {
+      root_{real_path(compose_.project_root.value_or(around.setup.workspace))},
+      started_{StartedServices::load(around.setup)} {
   if (!fs::is_directory(root_) || (compose_.file && !fs::exists(root_ / *compose_.file))) {
     throw Error{Code::not_found,
                 in_quotes((root_ / compose_.file.value_or("")).native()) +
@@ -161,7 +162,7 @@ void ComposeService::start_service(const json::array& before, const Call& call) 
     const auto old = std::ranges::find(
         before, id, [](const json::value& one) { return string_at(one, {"Id"}); });
     if (old == before.end() || (!is_running(*old) && is_running(summary))) {
-      started_.try_emplace(compose_label(summary, "service"), old == before.end());
+      started_.services.try_emplace(compose_label(summary, "service"), old == before.end());
     }
   }
   // Even a failed `up` can have made the project's network.
@@ -169,8 +170,10 @@ void ComposeService::start_service(const json::array& before, const Call& call) 
       {"label", json::array{"com.docker.compose.project=" + project_name()}}};
   const Response networks =
       around_.engine.send({"GET", "/networks?filters=" + url_escaped(to_text(filters))});
-  made_project_ = made_project_ ||
-                  (before.empty() && (!started_.empty() || !items_at(networks.json(), {}).empty()));
+  started_.made_project =
+      started_.made_project ||
+      (before.empty() && (!started_.services.empty() || !items_at(networks.json(), {}).empty()));
+  started_.save(around_.setup);
   if (failure) {
     std::rethrow_exception(failure);
   }
@@ -221,18 +224,26 @@ Place ComposeService::place_in(Container container, const Call& call) const {
   return {std::move(container), guest_path, user, std::move(configuration)};
 }
 
+bool ComposeService::may_hold_old_guest() const {
+  const auto is_this_service = [this](const json::value& summary) {
+    return compose_label(summary, "service") == compose_.service && is_running(summary);
+  };
+  return !started_.services.contains(compose_.service) &&
+         std::ranges::any_of(project_containers({}), is_this_service);
+}
+
 void ComposeService::take_down(const Call& call, bool remove) {
-  const json::array project = started_.empty() ? json::array{} : project_containers(call);
+  const json::array project = started_.services.empty() ? json::array{} : project_containers(call);
   const bool all_ours = std::ranges::all_of(project, [this](const json::value& summary) {
-    return started_.contains(compose_label(summary, "service"));
+    return started_.services.contains(compose_label(summary, "service"));
   });
   // Compose stops them in order, each with its own grace period.
-  if (!started_.empty() && all_ours) {
+  if (!started_.services.empty() && all_ours) {
     run_compose(around_.engine.endpoint(), compose_, root_, {"stop"}, call.cancel_fd);
   }
   for (const json::value& summary : project) {
-    if (const auto ours = started_.find(compose_label(summary, "service"));
-        ours != started_.end()) {
+    if (const auto ours = started_.services.find(compose_label(summary, "service"));
+        ours != started_.services.end()) {
       stop_container(around_.engine, string_at(summary, {"Id"}), std::nullopt);
       if (remove && ours->second) {
         remove_container(around_.engine, string_at(summary, {"Id"}));
@@ -240,12 +251,12 @@ void ComposeService::take_down(const Call& call, bool remove) {
     }
   }
   // For its networks. It cannot be told to remove anonymous volumes and keep the named ones.
-  if (remove && made_project_ && all_ours) {
+  if (remove && started_.made_project && all_ours) {
     run_compose(around_.engine.endpoint(), compose_, root_, {"down"}, call.cancel_fd);
   }
   if (remove) {
-    started_.clear();
-    made_project_ = false;
+    started_ = {};
+    started_.save(around_.setup);
   }
 }
 

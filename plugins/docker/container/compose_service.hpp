@@ -3,6 +3,7 @@
 #pragma once
 
 #include "container/site.hpp"
+#include "container/started_services.hpp"
 
 namespace envhost::docker {
 
@@ -12,6 +13,7 @@ class ComposeService final : public Site {
 
   Place bring_up(const Call& call) override;
   void take_down(const Call& call, bool remove) override;
+  [[nodiscard]] bool may_hold_old_guest() const override;
   [[nodiscard]] bool owns_container() const override { return false; }
 
  private:
@@ -25,9 +27,7 @@ class ComposeService final : public Site {
   Surroundings around_;
   ComposeSettings compose_;
   std::filesystem::path root_;
-  // The services that `up` started, and whether it also made their containers.
-  std::map<std::string, bool> started_;
-  bool made_project_ = false;
+  StartedServices started_;
 };
 
 }  // namespace envhost::docker

@@ -19,6 +19,9 @@ std::string name_for(const Setup& setup, const Settings& settings) {
   if (settings.container_name) {
     return *settings.container_name;
   }
+  if (setup.lasting) {
+    return "envhost-" + setup.environment_id;
+  }
   // One that stays is found again by the next run of its session.
   return "envhost-" + (settings.auto_remove ? random_id()
                                             : stable_hash(setup.workspace + '\n' + setup.session +
@@ -31,13 +34,17 @@ bool make_private_folder(const std::string& path) {
   return ::chmod(path.c_str(), S_IRWXU) == 0;
 }
 
-std::optional<std::string> socket_folder_of(const Container& container) {
+std::optional<std::string> source_mounted_at(const Container& container, std::string_view target) {
   for (const json::value& mount : items_at(container.details, {"Mounts"})) {
-    if (string_at(mount, {"Destination"}) == DirectSocket::folder_inside) {
+    if (string_at(mount, {"Destination"}) == target) {
       return string_at(mount, {"Source"});
     }
   }
   return {};
+}
+
+std::optional<std::string> socket_folder_of(const Container& container) {
+  return source_mounted_at(container, DirectSocket::folder_inside);
 }
 
 Ports added_ports_of(const Container& container) {
@@ -55,9 +62,10 @@ OwnContainer::OwnContainer(const Surroundings& around)
     : around_{around},
       spec_{around},
       name_{name_for(around.setup, around.settings)},
-      may_exist_{around.settings.container_name || !around.settings.auto_remove},
-      // Mounting is quicker than copying, but would tie a lasting container to this installation.
-      mounts_guest_{!spec_.copies_workspace() && !may_exist_},
+      may_exist_{around.settings.container_name || around.outlives_host()},
+      // Mounting is quicker than copying, but would tie a kept container to this installation.
+      mounts_guest_{!spec_.copies_workspace() && !around.settings.container_name &&
+                    around.settings.auto_remove},
       mounts_sockets_{!spec_.copies_workspace() && around.settings.direct_socket} {}
 
 // Throws if the name is taken by a container that is not envhost's.
@@ -137,7 +145,7 @@ std::string OwnContainer::create(const GuestProgram& guest, const Ports& ports, 
   call.throw_if_cancelled();
   const json::object labels{{label::name, name_},
                             {label::spec, spec_.fingerprint()},
-                            {label::owner, around_.settings.auto_remove ? this_owner() : ""},
+                            {label::owner, around_.outlives_host() ? "" : this_owner()},
                             {label::workspace, around_.setup.workspace},
                             {label::copy, spec_.copies_workspace() ? spec_.working_dir() : ""},
                             {label::session, around_.setup.session},
@@ -198,6 +206,16 @@ Place OwnContainer::resume(const Container& container, const Call& call) {
   const Image image =
       find_image(engine, string_at(container.details, {"Image"}), call.cancel_fd).value_or(Image{});
   const GuestProgram guest{around_.setup.guest_dir, image.architecture};
+  const std::string first_guest = string_at(container.details, {"Path"});
+  const std::optional<std::string> mounted = source_mounted_at(container, first_guest);
+  mounts_guest_ = mounts_guest_ && mounted;
+  // After an upgrade, a lasting container gets the new guest beside the one that it mounts.
+  const bool is_outdated = around_.setup.lasting && first_guest != guest.path_under(guest_parent());
+  if (mounted && mounts_guest_ &&
+      (!std::filesystem::exists(*mounted) || (is_outdated && around_.settings.read_only_root))) {
+    remove(container, call);
+    return make(call);
+  }
   // It cannot start without that folder, which may have been cleared away with other state.
   if (const std::optional<std::string> sockets = socket_folder_of(container)) {
     make_private_folder(*sockets);
@@ -209,8 +227,8 @@ Place OwnContainer::resume(const Container& container, const Call& call) {
     check_started(engine.send({"POST", "/containers/" + container.id() + "/start"}, call.cancel_fd),
                   with_common_port(spec_.ports(), around_.settings, true));
   }
-  if (mounts_guest_) {
-    return place_in(container.id(), string_at(container.details, {"Path"}), image, call);
+  if (mounts_guest_ && !is_outdated) {
+    return place_in(container.id(), first_guest, image, call);
   }
   guest.install(engine, container.id(), guest_parent(), call.cancel_fd);
   return place_in(container.id(), guest.path_under(guest_parent()), image, call);
@@ -245,7 +263,7 @@ Place OwnContainer::place_in(const std::string& id, const std::string& guest_pat
 bool OwnContainer::may_end(const Container& container) const {
   const std::string owner = container.label(label::owner);
   return container.label(label::workspace) == around_.setup.workspace &&
-         (owner.empty() ? !around_.settings.auto_remove : owner == this_owner() || is_dead(owner));
+         (owner.empty() ? around_.outlives_host() : owner == this_owner() || is_dead(owner));
 }
 
 void OwnContainer::take_down(const Call& call, bool remove_it) {
@@ -255,6 +273,12 @@ void OwnContainer::take_down(const Call& call, bool remove_it) {
     } else {
       stop_container(around_.engine, container->id(), stop_grace_seconds);
     }
+  }
+}
+
+void OwnContainer::discard() {
+  if (const std::optional<Container> container = find({}); container && may_end(*container)) {
+    remove_container(around_.engine, container->id());
   }
 }
 

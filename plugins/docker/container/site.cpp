@@ -22,12 +22,14 @@ std::string user_for_shared_files(Engine& engine, int cancel_fd) {
 
 std::unique_ptr<link::Transport> attach_to_guest(const Surroundings& around, const Place& place,
                                                  int cancel_fd) {
-  // A lasting guest is found again by its session. The path holds the guest's version, and the
-  // container's id keeps apart containers that share the host's network, and so its socket names.
-  const bool lasts = !around.settings.auto_remove;
+  // A guest that stays is found again by its environment, if that lasts, or else by its session.
+  // The path holds the guest's version, and the container's id keeps apart containers that share
+  // the host's network, and so its socket names.
+  const bool lasts = around.outlives_host();
+  const bool by_session = lasts && !around.setup.lasting;
   const std::string name =
       stable_hash(place.container.id() + place.guest_path + place.guest_user +
-                  (lasts ? around.setup.session : around.setup.environment_id));
+                  (by_session ? around.setup.session : around.setup.environment_id));
   std::vector<std::string> argv{place.guest_path, "attach", name,
                                 std::to_string(lasts ? 0 : orphan_seconds)};
   std::optional<DirectSocket> direct;

@@ -12,6 +12,9 @@ struct Surroundings {
   const Setup& setup;
   const Settings& settings;
   Engine& engine;
+
+  // The container and its guest go on when this process ends.
+  [[nodiscard]] bool outlives_host() const { return setup.lasting || !settings.auto_remove; }
 };
 
 // A running container with the guest in it, and how to start that.
@@ -32,6 +35,12 @@ class Site {
   virtual Place bring_up(const Call& call) = 0;
   // Stops, and perhaps removes, only what is envhost's to stop.
   virtual void take_down(const Call& call, bool remove) = 0;
+  // Removes it when a lasting environment is deleted, so its files do not matter.
+  virtual void discard() { take_down({}, /*remove=*/true); }
+  // Whether the host's workspace folder holds the live files, and no others.
+  [[nodiscard]] virtual bool mounts_workspace() const { return false; }
+  // Whether a container runs that is not owned, where an earlier host may have left a guest.
+  [[nodiscard]] virtual bool may_hold_old_guest() const { return false; }
   // False if take_down would leave the container running, so that the guest must be ended itself.
   [[nodiscard]] virtual bool owns_container() const = 0;
 };

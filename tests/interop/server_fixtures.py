@@ -5,6 +5,7 @@ import os
 import select
 import signal
 import ssl
+import string
 import subprocess
 import tomllib
 from pathlib import Path
@@ -64,7 +65,7 @@ class Server:
         settings = tomllib.loads(self.settings_file.read_text()).get("server", {})
         self.token = (
             self.env.get("ENVHOST_TOKEN")
-            or settings.get("token")
+            or string.Template(settings.get("token", "")).safe_substitute(self.env)
             or (self.state / "token").read_text().strip()
         )
         self._trust = TRUSTS_NOBODY

@@ -1,0 +1,116 @@
+"""New environments that start with another's files."""
+
+from raw_http import HeldCall
+from server_fixtures import body_of, refusal
+
+pytest_plugins = ["server_fixtures"]
+
+PROJECT = """set -e
+mkdir -p .git node_modules/package empty
+echo 'ref: refs/heads/main' > .git/HEAD
+echo node_modules > .gitignore
+for n in $(seq 210); do echo $n > node_modules/package/$n.js; done
+echo 'echo ran' > run; chmod 751 run; echo secret > private; chmod 600 private; chmod 700 empty
+ln -s run link; ln -s /no/such/place dangling; ln -s .. up; ln private hard
+seq 400000 > large; touch -d 2001-02-03 large
+"""
+DESCRIBE = """find . -mindepth 1 -printf '%p %y %m %n %l\\n' | sort
+find . -type f -printf '%p %T@\\n' -exec cksum {} + | sort"""
+
+
+def fork(server, source, **body):
+    return body_of(server.post(source, "fork", **body), 201)
+
+
+def forks_of(server, source, **body):
+    return [each["id"] for each in fork(server, source, **body)["environments"]]
+
+
+def test_a_live_fork_holds_what_checkpoints_leave_out(serve):
+    server = serve('[checkpoint]\nmax_file_size = "1MiB"')
+    source = server.create()
+    server.sh(source, PROJECT)
+    [made] = fork(server, source)["environments"]
+    assert (made["forkedFrom"], made["pipeline"]) == (source, "default")
+    assert body_of(server.http.get(f"/v1/environments/{made['id']}")) == made
+    assert server.sh(made["id"], DESCRIBE) == server.sh(source, DESCRIBE)
+
+
+def test_a_fork_of_a_checkpoint_holds_its_files_and_names_what_it_lacks(serve):
+    server = serve('[checkpoint]\nmax_file_size = "1MiB"')
+    source = server.create()
+    server.sh(source, PROJECT)
+    checkpoint = server.call(source, "create_checkpoint", label="good")["id"]
+    server.sh(source, "rm run; touch later")
+
+    answer = fork(server, source, checkpoint="good", count=2)
+    assert answer["checkpoint"] == checkpoint
+    lacking = {each["path"].rstrip("/"): each["reason"] for each in answer["notCaptured"]}
+    assert lacking == {".git": "git", "node_modules": "ignored", "large": "too_large"}
+    names = [".gitignore", "dangling", "empty", "hard", "link", "private", "run", "up"]
+    assert len(answer["environments"]) == 2
+    for made in answer["environments"]:
+        assert sorted(server.sh(made["id"], "ls -A").split()) == names
+        assert server.sh(made["id"], "./link; stat -c %a run empty") == "ran\n751\n700\n"
+    assert server.sh(source, "ls later; test ! -e run") == "later\n"
+
+
+def test_forks_are_independent_of_each_other_and_of_their_source(server):
+    source = server.create()
+    server.sh(source, "echo shared > file")
+    server.call(source, "start_process", argv=["sleep", "600"])
+    forks = forks_of(server, source, count=3)
+    assert sorted(server.ids()) == sorted([source, *forks])
+    assert len(set(forks)) == 3
+    for each in forks:
+        assert server.call(each, "list_processes")["processes"] == []
+        history = server.call(each, "list_checkpoints")["checkpoints"]
+        assert "execute_command" not in {step["operation"] for step in history}
+    for each in [source, *forks]:
+        server.sh(each, f"echo {each} >> file")
+    assert server.sh(source, "cat file") == f"shared\n{source}\n"
+    server.http.delete(f"/v1/environments/{source}")
+    server.call(forks[0], "undo")
+    assert server.sh(forks[0], "cat file") == "shared\n"
+    for each in forks[1:]:
+        assert server.sh(each, "cat file") == f"shared\n{each}\n"
+
+
+def test_a_fork_on_another_pipeline_holds_none_of_its_seed(serve, tmp_path):
+    (tmp_path / "seed").touch()
+    server = serve(f"[pipelines.bare]\npipeline = ['local']\nlocal.workspace = '{tmp_path}'")
+    source = server.create()
+    server.sh(source, "touch mine")
+    [made] = fork(server, source, pipeline="bare")["environments"]
+    assert made["pipeline"] == "bare"
+    assert server.sh(made["id"], "ls") == "mine\n"
+    assert fork(server, made["id"])["environments"][0]["pipeline"] == "bare"
+    assert refusal(server.post(made["id"], "fork", checkpoint="abcd"))[1] == "unsupported"
+
+
+def test_a_fork_takes_the_whole_workspace_whatever_the_working_directory(server):
+    (server.cwd / "sub").mkdir()
+    (server.cwd / "top").touch()
+    server.call("default", "change_directory", path="sub")
+    [made] = forks_of(server, "default")
+    assert server.sh(made, "ls") == "sub\ntop\n"
+
+
+def test_a_running_command_does_not_hold_a_fork_back(server):
+    source = server.create()
+    with HeldCall(server, source) as call:
+        [made] = forks_of(server, source)
+        call.release()
+        assert body_of(call.response())["exitCode"] == 0
+    assert server.sh(made, "ls") == "pid\n"
+
+
+def test_all_forks_are_made_or_none(serve):
+    server = serve("[server]\nmax_environments = 3")
+    source = server.create()
+    assert refusal(server.post(source, "fork", count=3)) == (429, "busy")
+    assert refusal(server.post(source, "fork", count=0)) == (400, "invalid_argument")
+    assert refusal(server.post(source, "fork", count=2, checkpoint="none")) == (404, "not_found")
+    assert server.ids() == [source]
+    assert [each.name for each in server.workspace(source).parents[1].iterdir()] == [source]
+    assert len(forks_of(server, source, count=2)) == 2

@@ -25,15 +25,26 @@ namespace {
 // Tells `init` that the guest's host is gone, so the container has no more use.
 constexpr int exit_orphaned = 75;
 
-// True for a child's end, and false when this process is told to end.
-bool wait_for_signal() {
+// True for a child's end or the deadline, and false when this process is told to end.
+bool wait_for_signal(Deadline deadline = {}) {
   sigset_t awaited;
   ::sigemptyset(&awaited);
   for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP}) {
     ::sigaddset(&awaited, signal);
   }
-  int signal = 0;
-  return ::sigwait(&awaited, &signal) != 0 || signal == SIGCHLD;
+  timespec left{};
+  if (deadline) {
+    const auto seconds = std::chrono::ceil<std::chrono::seconds>(*deadline - Clock::now());
+    left.tv_sec = std::max<std::int64_t>(seconds.count(), 0);
+  }
+  const int signal = ::sigtimedwait(&awaited, nullptr, deadline ? &left : nullptr);
+  return signal < 0 || signal == SIGCHLD;
+}
+
+void tend_keepers_until_told_to_end(KeeperPool& keepers) {
+  while (wait_for_signal(keepers.retire_idle())) {
+    keepers.reap();
+  }
 }
 
 // Other threads may still be at work, so no destructor may run.
@@ -55,9 +66,7 @@ void prepare_to_serve() {
   Machine machine;
   const auto server = StreamServer::start(machine, Fd{STDIN_FILENO}, Fd{STDOUT_FILENO},
                                           [] { ::kill(::getpid(), SIGTERM); });
-  while (wait_for_signal()) {
-    machine.keepers.reap();
-  }
+  tend_keepers_until_told_to_end(machine.keepers);
   server->finish();
   end(machine, 0);
 }
@@ -93,9 +102,7 @@ void prepare_to_serve() {
   prepare_to_serve();
   Machine machine;
   std::thread{accept_streams, std::ref(machine), listener.get(), orphan_seconds}.detach();
-  while (wait_for_signal()) {
-    machine.keepers.reap();
-  }
+  tend_keepers_until_told_to_end(machine.keepers);
   end(machine, 0);
 }
 

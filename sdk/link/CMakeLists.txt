@@ -5,5 +5,6 @@ add_library(envhost_link STATIC
   guest_backend.cpp
   program_transport.cpp
   run_program.cpp
+  stream_watch.cpp
   transport.cpp)
 target_link_libraries(envhost_link PUBLIC envhost_wire)

@@ -1,7 +1,5 @@
 #include "link/connection.hpp"
 
-#include <sys/epoll.h>
-
 #include <envhost/limits.hpp>
 
 #include "link/exchange.hpp"
@@ -23,19 +21,12 @@ Error broke_protocol(const std::string& how) {
 Connection::Connection(std::unique_ptr<Transport> transport, Listener listener, int cancel_fd)
     : transport_{std::move(transport)},
       listener_{std::move(listener)},
-      idle_watch_{Fd::checked(::epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll instance")} {
+      idle_watch_{transport_->ready_fd(), [this] { receive_while_idle(); }} {
   await_greeting(cancel_fd);
-  epoll_event interest{.events = EPOLLIN};
-  if (::epoll_ctl(idle_watch_.get(), EPOLL_CTL_ADD, transport_->ready_fd(), &interest) != 0) {
-    throw system_failure("cannot watch the guest stream");
-  }
-  idle_reader_ = std::thread{[this] { watch_while_idle(); }};
+  idle_watch_.arm();
 }
 
-Connection::~Connection() {
-  close("the environment was closed");
-  idle_reader_.join();
-}
+Connection::~Connection() { close("the environment was closed"); }
 
 void Connection::await_greeting(int cancel_fd) {
   const Deadline deadline = after_ms(greeting_ms);
@@ -90,7 +81,7 @@ void Connection::wait(std::span<pollfd> fds, Deadline deadline, const Inbox& own
   std::unique_lock lock{mutex_};
   const bool reads = !std::exchange(caller_reads_, true);
   if (reads) {
-    set_idle_watch(0);
+    idle_watch_.disarm();
   }
   lock.unlock();
   fds[0] = {reads ? transport_->ready_fd() : -1, POLLIN, 0};
@@ -101,21 +92,17 @@ void Connection::wait(std::span<pollfd> fds, Deadline deadline, const Inbox& own
   if (reads) {
     lock.lock();
     caller_reads_ = false;
-    set_idle_watch(EPOLLIN);
+    if (!end_reason_) {
+      idle_watch_.arm();
+    }
   }
 }
 
-void Connection::set_idle_watch(std::uint32_t events) {
-  epoll_event interest{.events = events};
-  ::epoll_ctl(idle_watch_.get(), EPOLL_CTL_MOD, transport_->ready_fd(), &interest);
-}
-
-void Connection::watch_while_idle() {
-  while (is_open()) {
-    epoll_event ready{};
-    if (::epoll_wait(idle_watch_.get(), &ready, 1, -1) > 0) {
-      receive(nullptr);
-    }
+void Connection::receive_while_idle() {
+  receive(nullptr);
+  const std::lock_guard lock{mutex_};
+  if (!caller_reads_ && !end_reason_) {
+    idle_watch_.arm();
   }
 }
 

@@ -7,9 +7,9 @@
 #include <functional>
 #include <memory>
 #include <mutex>
-#include <thread>
 #include <unordered_map>
 
+#include "link/stream_watch.hpp"
 #include "link/transport.hpp"
 #include "wire/frame.hpp"
 
@@ -52,8 +52,7 @@ class Connection {
   void await_greeting(int cancel_fd);
   void send(const wire::Frame& frame);
   void wait(std::span<pollfd> fds, Deadline deadline, const Inbox& own);
-  void watch_while_idle();
-  void set_idle_watch(std::uint32_t events);
+  void receive_while_idle();
   void receive(const Inbox* awake);
   void deliver(const wire::Frame& frame, const Inbox* awake);
   void lose(std::string reason);
@@ -71,8 +70,7 @@ class Connection {
   bool caller_reads_ = false;
   std::once_flag loss_told_;
 
-  Fd idle_watch_;
-  std::thread idle_reader_;
+  StreamWatch idle_watch_;  // last, so that its handler has ended before the rest goes
 };
 
 }  // namespace envhost::link

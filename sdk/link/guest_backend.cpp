@@ -41,10 +41,6 @@ Result GuestBackend::call(Call& call) {
                 "environment that stays open, under `envhost serve` or `envhost mcp`"};
   }
   Result result = connected(call)->call(call);
-  // A guest that is told to end kills its commands first, and may still report them as finished.
-  if (expects_loss_) {
-    throw Error{Code::unavailable, "the environment was stopped while this call ran"};
-  }
   if (call.operation == ChangeDirectory::about.name) {
     // Kept here, so that commands do not run elsewhere after a reconnection.
     std::string directory = from_object<PathResult>(result.object()).path;

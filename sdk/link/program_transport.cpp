@@ -23,6 +23,18 @@ class ProgramTransport final : public SocketTransport {
   ChildProcess program_;
 };
 
+// Left out from the start, since a command can read its guest's first environment in /proc.
+std::vector<std::string> environment_without_secrets() {
+  std::vector<std::string> variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view variable = *entry;
+    if (!variable.starts_with("ENVHOST_TOKEN=") && !variable.starts_with("E2B_API_KEY=")) {
+      variables.emplace_back(variable);
+    }
+  }
+  return variables;
+}
+
 }  // namespace
 
 std::unique_ptr<Transport> start_program(ChildSpec spec) {
@@ -37,7 +49,9 @@ std::unique_ptr<Transport> start_local_guest(const std::string& guest_dir) {
     throw Error{Code::unavailable, "the guest program " + in_quotes(program) +
                                        " is missing; build or install envhost again"};
   }
-  return start_program({.argv = {program, "stdio"}, .errors = STDERR_FILENO});
+  return start_program({.argv = {program, "stdio"},
+                        .errors = STDERR_FILENO,
+                        .environment = environment_without_secrets()});
 }
 
 }  // namespace envhost::link

@@ -12,7 +12,7 @@ namespace envhost::link {
 // The spec's input and output are replaced by the stream.
 std::unique_ptr<Transport> start_program(ChildSpec spec);
 
-// A guest on this machine, which ends with its stream.
+// A guest on this machine, which ends with its stream. It does not inherit a server's token.
 std::unique_ptr<Transport> start_local_guest(const std::string& guest_dir);
 
 }  // namespace envhost::link

@@ -17,12 +17,12 @@ class Reconnector {
 
   void start() {
     const std::lock_guard lock{mutex_};
-    if (!stopped_ && !flags_) {
-      flags_.emplace();
-      thread_ = std::thread{[this] { run(*flags_); }};
-    }
-    if (flags_) {
-      flags_->wanted.raise();
+    wanted_ = true;
+    if (!stopped_ && !stop_) {
+      if (thread_.joinable()) {
+        thread_.join();
+      }
+      thread_ = std::thread{[this, stop_fd = stop_.emplace().fd()] { run(stop_fd); }};
     }
   }
 
@@ -30,42 +30,40 @@ class Reconnector {
   void stop() {
     std::unique_lock lock{mutex_};
     stopped_ = true;
+    if (stop_) {
+      stop_->raise();
+    }
     lock.unlock();
     if (thread_.joinable()) {
-      flags_->stop.raise();
       thread_.join();
     }
   }
 
  private:
-  struct Flags {
-    Flags() {}  // NOLINT(*-use-equals-default): optional cannot see a nested class's implicit one
-    Flag wanted;
-    Flag stop;
-  };
-
-  void run(const Flags& flags) const {
-    constexpr std::int64_t first_pause_ms = 50;
+  void run(int stop_fd) {
     constexpr std::int64_t longest_pause_ms = 5000;
-    for (;;) {
-      std::array fds{pollfd{flags.wanted.fd(), POLLIN, 0}, pollfd{flags.stop.fd(), POLLIN, 0}};
-      poll_until(fds, {});
-      flags.wanted.lower();
-      for (std::int64_t pause = first_pause_ms;; pause = std::min(2 * pause, longest_pause_ms)) {
-        if (wait_for(flags.stop.fd(), POLLIN, after_ms(pause))) {
-          return;
-        }
-        if (attempt_(flags.stop.fd())) {
-          break;
-        }
+    while (take_work()) {
+      std::int64_t pause_ms = 50;
+      while (!wait_for(stop_fd, POLLIN, after_ms(pause_ms)) && !attempt_(stop_fd)) {
+        pause_ms = std::min(2 * pause_ms, longest_pause_ms);
       }
     }
   }
 
+  bool take_work() {
+    const std::lock_guard lock{mutex_};
+    if (stopped_ || !wanted_) {
+      stop_.reset();
+    }
+    wanted_ = false;
+    return stop_.has_value();
+  }
+
   std::function<bool(int)> attempt_;
   std::mutex mutex_;
+  bool wanted_ = false;
   bool stopped_ = false;
-  std::optional<Flags> flags_;
+  std::optional<Flag> stop_;  // only while the thread has work
   std::thread thread_;
 };
 

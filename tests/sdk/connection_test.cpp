@@ -6,6 +6,7 @@
 #include <boost/test/unit_test.hpp>
 #include <envhost/streams.hpp>
 #include <future>
+#include <thread>
 
 using namespace envhost;
 

@@ -1,7 +1,5 @@
 #include "store/log.hpp"
 
-#include <sys/stat.h>
-
 #include <cstdio>
 
 #include "store/pack.hpp"
@@ -38,14 +36,21 @@ std::pair<std::size_t, std::int64_t> first_from(std::string_view log, std::int64
 
 }  // namespace
 
+std::optional<Log::Version> Log::version_on_disk() const {
+  const std::optional<FileVersion> file = FileVersion::of(file_.get());
+  std::uint64_t first_checksum = 0;
+  if (!file || ::pread(file_.get(), &first_checksum, sizeof first_checksum, 0) < 0) {
+    return {};
+  }
+  return Version{*file, first_checksum};
+}
+
 void Log::catch_up() {
-  struct stat status{};
-  if (file_ && ::fstat(file_.get(), &status) == 0 && status.st_nlink > 0 &&
-      status.st_size == size_) {
+  file_ = open_file(store_ / file_name, O_RDWR | O_CREAT | O_APPEND);
+  if (known_ && known_ == version_on_disk()) {
     return;
   }
-  size_ = -1;
-  file_ = open_file(store_ / file_name, O_RDWR | O_CREAT | O_APPEND);
+  known_.reset();
   const MappedFile mapped{file_.get()};
   const std::string_view whole_lines = mapped.bytes().substr(0, mapped.bytes().rfind('\n') + 1);
   first_sequence_ = first_from(whole_lines, 1).second;
@@ -56,7 +61,7 @@ void Log::catch_up() {
   const std::optional<Record> newest = find([](const Record&) { return true; });
   next_sequence_ = newest ? newest->sequence + 1 : first_sequence_;
   latest_ = find([this](const Record& record) { return record.session == session_; });
-  size_ = std::ssize(whole_lines);
+  known_ = version_on_disk();
 }
 
 void Log::append(Record& record, bool sync) {
@@ -64,12 +69,14 @@ void Log::append(Record& record, bool sync) {
   record.session = session_;
   const std::string text = to_text(to_object(record));
   const std::string line = checksum_of(text) + text + '\n';
-  const std::int64_t start = std::exchange(size_, -1);
+  const bool was_known = std::exchange(known_, std::nullopt).has_value();
   write_all(file_.get(), line, "cannot write to the checkpoint store");
   if (sync) {
     sync_to_disk(file_.get());
   }
-  size_ = start + std::ssize(line);
+  if (was_known) {
+    known_ = version_on_disk();
+  }
   ++next_sequence_;
   latest_ = record;
 }
@@ -102,7 +109,7 @@ void Log::drop_before(std::int64_t sequence) {
     const MappedFile mapped{file_.get()};
     replace_file(store_, file_name,
                  mapped.bytes().substr(first_from(mapped.bytes(), sequence).first));
-    size_ = -1;
+    known_.reset();
     catch_up();
   }
 }

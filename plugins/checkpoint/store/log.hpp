@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "store/disk.hpp"
+#include "store/file_version.hpp"
 #include "store/object_id.hpp"
 
 namespace envhost::checkpoint {
@@ -67,6 +68,8 @@ class Log {
 
   // Notices what other hosts have written, and cuts off a record that a crash left unfinished.
   void catch_up();
+  // Until the next catch_up, which reads nothing again if nobody has written.
+  void close() { file_.reset(); }
 
   // This session's.
   [[nodiscard]] const std::optional<Record>& latest() const { return latest_; }
@@ -81,10 +84,20 @@ class Log {
   void drop_before(std::int64_t sequence);
 
  private:
+  struct Version {
+    FileVersion file;
+    // Two prunings within a tick of the clock can bring back the same inode at the same size.
+    std::uint64_t first_checksum = 0;
+
+    bool operator==(const Version&) const = default;
+  };
+
+  [[nodiscard]] std::optional<Version> version_on_disk() const;
+
   fs::path store_;
   std::string session_;
   Fd file_;
-  std::int64_t size_ = -1;
+  std::optional<Version> known_;  // what the members below were read from
   std::int64_t first_sequence_ = 1;
   std::int64_t next_sequence_ = 1;
   std::optional<Record> latest_;

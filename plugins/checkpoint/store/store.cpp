@@ -1,7 +1,6 @@
 #include "store/store.hpp"
 
 #include <sys/file.h>
-#include <sys/stat.h>
 
 #include <cinttypes>
 #include <cstdio>
@@ -13,6 +12,7 @@ namespace envhost::checkpoint {
 namespace {
 
 constexpr std::size_t ledger_size = 23;
+constexpr const char* lock_name = "envhost-lock";
 constexpr const char* commands_file = "envhost-commands";
 
 }  // namespace
@@ -25,31 +25,38 @@ Store::Lock::Lock(Store& store, const std::function<void()>& while_waiting)
   while (!turn_.try_lock_for(std::chrono::milliseconds{50})) {
     while_waiting();
   }
+  lock_file(while_waiting);
   try {
-    lock_file(while_waiting);
-    if (!store_.is_complete_) {
+    // If another host has been here, this may be a new store in the old one's place.
+    if (!store_.lock_as_left_ || store_.lock_as_left_ != FileVersion::of(file_.get())) {
+      store_.lock_as_left_.reset();
       complete_layout(store_.path_, store_.workspace_);
-      store_.is_complete_ = true;
     }
     read_ledger();
     store_.log_.catch_up();
   } catch (...) {
-    store_.lock_file_.reset();
+    store_.log_.close();
     throw;
   }
 }
 
-Store::Lock::~Lock() { ::flock(store_.lock_file_.get(), LOCK_UN); }
+Store::Lock::~Lock() {
+  store_.log_.close();
+  store_.lock_as_left_ = FileVersion::of(file_.get());
+  // Closing is not enough while a child that is being started has a copy of the descriptor.
+  ::flock(file_.get(), LOCK_UN);
+}
 
 void Store::Lock::lock_file(const std::function<void()>& while_waiting) {
-  // Deleting the store is how a user frees its disk, also while a host runs.
-  struct stat status{};
-  if (::fstat(store_.lock_file_.get(), &status) != 0 || status.st_nlink == 0) {
-    store_.lock_file_ = open_lock_file(store_.path_);
-    store_.is_complete_ = false;
+  if (store_.lock_as_left_) {
+    file_.reset(::open((path() / lock_name).c_str(), O_RDWR | O_CLOEXEC));
   }
-  for (std::chrono::microseconds pause{200};
-       ::flock(store_.lock_file_.get(), LOCK_EX | LOCK_NB) != 0;
+  // Deleting the store is how a user frees its disk, also while a host runs.
+  if (!file_) {
+    store_.lock_as_left_.reset();
+    file_ = open_lock_file(path());
+  }
+  for (std::chrono::microseconds pause{200}; ::flock(file_.get(), LOCK_EX | LOCK_NB) != 0;
        pause = std::min(pause * 2, std::chrono::microseconds{10'000})) {
     if (errno != EWOULDBLOCK && errno != EINTR) {
       throw system_failure("cannot lock the checkpoint store");
@@ -73,7 +80,7 @@ bool Store::Lock::no_command_runs() const {
 // Whatever cannot be read counts as unfinished, and a sweep then works it out again.
 void Store::Lock::read_ledger() {
   std::array<char, ledger_size + 1> text{};
-  if (::pread(store_.lock_file_.get(), text.data(), ledger_size, 0) == ledger_size) {
+  if (::pread(file_.get(), text.data(), ledger_size, 0) == ledger_size) {
     char* at = text.data();
     ledger_.bytes = std::strtoll(at, &at, 10);
     ledger_.unfinished = std::string_view{at} != " 0\n";
@@ -84,7 +91,7 @@ void Store::Lock::set_ledger(const Ledger& ledger) {
   std::array<char, 2 * ledger_size> text{};
   std::snprintf(text.data(), text.size(), "%020" PRId64 " %d\n", ledger.bytes,
                 ledger.unfinished ? 1 : 0);
-  if (::pwrite(store_.lock_file_.get(), text.data(), ledger_size, 0) != ledger_size) {
+  if (::pwrite(file_.get(), text.data(), ledger_size, 0) != ledger_size) {
     throw system_failure("cannot write to the checkpoint store");
   }
   ledger_ = ledger;

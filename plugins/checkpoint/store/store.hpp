@@ -3,6 +3,7 @@
 
 #include <mutex>
 
+#include "store/file_version.hpp"
 #include "store/log.hpp"
 #include "store/object_database.hpp"
 
@@ -16,7 +17,7 @@ struct Ledger {
 
 class Store {
  public:
-  // Touches no disk until it is first locked.
+  // Touches no disk until it is first locked, and holds no descriptor between locks.
   Store(fs::path path, std::string workspace, const std::string& session);
 
   [[nodiscard]] const fs::path& path() const { return path_; }
@@ -49,6 +50,7 @@ class Store {
 
     Store& store_;
     std::unique_lock<std::timed_mutex> turn_;
+    Fd file_;
     ObjectDatabase objects_;
     Ledger ledger_;
   };
@@ -57,8 +59,7 @@ class Store {
   fs::path path_;
   std::string workspace_;
   std::timed_mutex mutex_;
-  Fd lock_file_;
-  bool is_complete_ = false;
+  std::optional<FileVersion> lock_as_left_;  // by the last turn, when the layout was complete
   Log log_;
 };
 

@@ -11,6 +11,7 @@ namespace envhost::guest {
 namespace {
 
 constexpr std::size_t most_idle = 16;
+constexpr std::chrono::seconds longest_idle{10};
 constexpr std::size_t most_alive = 2048;
 
 // Each running command holds several descriptors, and the usual soft limit is 1024.
@@ -42,8 +43,21 @@ Keeper KeeperPool::take() {
 void KeeperPool::put_back(Keeper keeper) {
   const std::lock_guard lock{mutex_};
   if (idle_.size() < most_idle) {
+    keeper.idle_since = Clock::now();
     idle_.push_back(std::move(keeper));
   }
+  if (idle_.size() > 1 && !std::exchange(retirement_planned_, true)) {
+    ::kill(::getpid(), SIGCHLD);
+  }
+}
+
+Deadline KeeperPool::retire_idle() {
+  const std::lock_guard lock{mutex_};
+  while (idle_.size() > 1 && idle_.front().idle_since + longest_idle <= Clock::now()) {
+    idle_.erase(idle_.begin());
+  }
+  retirement_planned_ = idle_.size() > 1;
+  return retirement_planned_ ? Deadline{idle_.front().idle_since + longest_idle} : std::nullopt;
 }
 
 Keeper KeeperPool::start() {

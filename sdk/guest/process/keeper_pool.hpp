@@ -13,6 +13,7 @@ namespace envhost::guest {
 struct Keeper {
   pid_t pid = 0;
   Fd socket;  // closing it ends the keeper and everything beneath it
+  Clock::time_point idle_since{};
 };
 
 class KeeperPool {
@@ -24,6 +25,9 @@ class KeeperPool {
 
   // Collects ended children, and kills what a killed keeper left behind.
   void reap();
+  // Ends the idle keepers beyond one that have long had no use, and says when to call it again.
+  // SIGCHLD tells of a need that arises meanwhile.
+  Deadline retire_idle();
   // Kills every process beneath the guest, and starts none after that.
   void end_all();
 
@@ -32,8 +36,9 @@ class KeeperPool {
 
   rlim_t usual_open_files_;
   std::mutex mutex_;
-  std::vector<Keeper> idle_;
+  std::vector<Keeper> idle_;  // the longest idle first
   std::set<pid_t> alive_;
+  bool retirement_planned_ = false;
   bool ended_ = false;
 };
 

@@ -150,7 +150,18 @@ void StreamServer::run_all(const Calls& requests) {
 }
 
 void StreamServer::run(ServedCall& call) {
-  call.serve([this](Call& request) { return answer(request); });
+  call.serve([this](Call& request) {
+    try {
+      if (!shutting_down_) {
+        return answer(request);
+      }
+    } catch (const Error& error) {
+      if (!shutting_down_ || error.code() != Code::cancelled) {
+        throw;
+      }
+    }
+    throw Error{Code::unavailable, "the environment was stopped while this call ran"};
+  });
   forget(call);
 }
 
@@ -172,8 +183,7 @@ Result StreamServer::answer(Call& call) {
         wire::Configure::Result{session->workspace.working_directory(), session->workspace.path()});
   }
   if (call.operation == wire::ShutDown::about.name) {
-    machine_.keepers.end_all();
-    ::kill(::getpid(), SIGTERM);
+    shut_down();
     return {};
   }
   std::unique_lock lock{mutex_};
@@ -183,6 +193,14 @@ Result StreamServer::answer(Call& call) {
     throw Error{Code::internal, "the first call on a guest stream must be configure"};
   }
   return route(*session, call);
+}
+
+void StreamServer::shut_down() {
+  // The calls hear first, or they would report their killed commands as finished.
+  shutting_down_ = true;
+  cancel_all();
+  machine_.keepers.end_all();
+  ::kill(::getpid(), SIGTERM);
 }
 
 void StreamServer::cancel_all() {

@@ -39,6 +39,7 @@ class StreamServer : public std::enable_shared_from_this<StreamServer> {
   void run(ServedCall& call);
   void forget(const ServedCall& call);
   Result answer(Call& call);
+  void shut_down();
   void cancel_all();
 
   Machine& machine_;
@@ -49,6 +50,7 @@ class StreamServer : public std::enable_shared_from_this<StreamServer> {
   Flag end_;
   std::atomic<int> idle_workers_{0};
   std::atomic<bool> ended_{false};
+  std::atomic<bool> shutting_down_{false};
 
   std::mutex read_mutex_;
   wire::Decoder decoder_;

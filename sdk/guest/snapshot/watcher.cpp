@@ -6,8 +6,28 @@
 #include "guest/snapshot/tracked_tree.hpp"
 
 namespace envhost::guest {
+namespace {
 
-Watcher::Watcher(bool wanted) : inotify_{wanted ? ::inotify_init1(IN_NONBLOCK | IN_CLOEXEC) : -1} {}
+// A user has only so many instances, often 128, and the commands' own watchers need some.
+constexpr std::size_t instances_left_over = 16;
+
+Fd new_instance() { return Fd{::inotify_init1(IN_NONBLOCK | IN_CLOEXEC)}; }
+
+// The kernel tells how many are left only by giving them out.
+Fd instance_if_plenty() {
+  std::array<Fd, instances_left_over> others;
+  for (Fd& other : others) {
+    other = new_instance();
+    if (!other) {
+      return {};
+    }
+  }
+  return new_instance();
+}
+
+}  // namespace
+
+Watcher::Watcher(bool wanted) : inotify_{wanted ? instance_if_plenty() : Fd{}} {}
 
 void Watcher::watch(TrackedFolder& folder, int fd, const struct stat& status) {
   constexpr std::uint32_t events = IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE | IN_CREATE |

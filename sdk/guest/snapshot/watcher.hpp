@@ -14,7 +14,7 @@ struct TrackedFolder;
 
 class Watcher {
  public:
-  // With no inotify instance, wanted or to be had, every look is a scan.
+  // With no inotify instance, wanted or to spare, every look is a scan.
   explicit Watcher(bool wanted);
 
   // Call before listing the folder. From any thread, like forget.

@@ -75,6 +75,9 @@ class Layer {
     declared_.push_back(description_of<Operation>());
   }
 
+  // Likewise, for an operation that is known only at run time.
+  void declare(Description description) { declared_.push_back(std::move(description)); }
+
   // Lists an operation and answers it with an Operation::Result(Operation, Call&). Likewise.
   template <class Operation, class Function>
   void offer(Function function) {

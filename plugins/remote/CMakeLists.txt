@@ -1,0 +1,2 @@
+envhost_add_plugin(remote live_answer.cpp plugin.cpp server.cpp)
+target_link_libraries(remote_plugin PRIVATE envhost_http_client)

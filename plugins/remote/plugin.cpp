@@ -1,0 +1,132 @@
+// The remote backend: every call goes to an environment that an envhost serve keeps.
+#include <envhost/plugin.hpp>
+
+#include "live_answer.hpp"
+
+namespace envhost::remote {
+namespace {
+
+constexpr const char* environments = "/v1/environments";
+// Creating an environment may pull an image.
+constexpr std::int64_t create_ms = 1'800'000;
+constexpr std::int64_t describe_ms = 60'000;
+constexpr std::int64_t delete_ms = 120'000;
+
+class Remote final : public Backend {
+ public:
+  using Settings = remote::Settings;
+
+  explicit Remote(const Setup& setup) : Remote{setup, from_object<Settings>(setup.settings)} {}
+
+  Result call(Call& call) override {
+    if (call.operation == Prepare::about.name) {
+      return {};
+    }
+    const auto operation = std::ranges::find(operations_, call.operation, &Description::name);
+    return operation != operations_.end() ? forward(call, *operation) : Backend::call(call);
+  }
+
+  void close(Closing how) override {
+    if (is_own_ && how == Closing::destroy) {
+      delete_environment();
+    }
+  }
+
+ private:
+  Remote(const Setup& setup, const Settings& settings)
+      : Backend{setup}, server_{settings}, is_own_{!settings.environment} {
+    if (settings.environment && settings.pipeline) {
+      throw Error{Code::invalid_argument,
+                  "\"pipeline\" is for creating an environment; drop it or \"environment\""};
+    }
+    id_ = settings.environment ? *settings.environment : create_environment(settings.pipeline);
+    try {
+      operations_ = fetch_operations();
+    } catch (...) {
+      close(Closing::destroy);
+      throw;
+    }
+    for (const Description& operation : operations_) {
+      declare(operation);
+    }
+  }
+
+  [[nodiscard]] std::string path() const {
+    return std::string{environments} + '/' + http_client::url_escaped(id_);
+  }
+
+  std::string create_environment(const std::optional<std::string>& pipeline) {
+    const std::string body = pipeline ? to_text(json::object{{"pipeline", *pipeline}}) : "{}";
+    const Document created = server_.ask({.method = "POST",
+                                          .url = environments,
+                                          .headers = {{"Content-Type", "application/json"}},
+                                          .body = body,
+                                          .deadline = after_ms(create_ms)});
+    return std::string{text_at(created.object(), "id")};
+  }
+
+  std::vector<Description> fetch_operations() {
+    http_client::Response response = server_.send(
+        {.url = path() + "/operations", .is_repeatable = true, .deadline = after_ms(describe_ms)});
+    if (response.status == 404 && error_in(response.body)) {
+      throw Error{Code::not_found, server_.name() + " has no environment " + in_quotes(id_) +
+                                       "; GET /v1/environments lists those it has"};
+    }
+    return from_object<Describe::Result>(server_.result_of(std::move(response)).object())
+        .operations;
+  }
+
+  void delete_environment() {
+    try {
+      server_.ask({.method = "DELETE",
+                   .url = path(),
+                   .is_repeatable = true,
+                   .deadline = after_ms(delete_ms)});
+    } catch (const Error& error) {
+      if (error.code() != Code::not_found) {
+        setup().log(LogLevel::warning,
+                    "cannot delete the environment " + in_quotes(id_) + ": " + error.what());
+      }
+    }
+  }
+
+  Result forward(Call& call, const Description& operation) {
+    const Context context = call.known_context();
+    json::object& arguments = call.arguments.edit();
+    if (!context.execution_id.empty()) {
+      arguments["executionId"] = context.execution_id;
+    }
+    if (context.user && operation.takes_user) {
+      arguments["user"] = *context.user;
+    }
+    http_client::Request request{.method = "POST",
+                                 .url = path() + '/' + http_client::url_escaped(operation.name),
+                                 .body = call.arguments.text(),
+                                 .source = operation.takes_bytes ? call.input : nullptr,
+                                 .is_repeatable = operation.read_only,
+                                 .cancel_fd = call.cancel_fd};
+    if (context.output_limit) {
+      request.headers.emplace_back("Envhost-Output-Limit", std::to_string(*context.output_limit));
+    }
+    if (request.source != nullptr) {
+      request.headers.emplace_back("Content-Type", "application/octet-stream");
+      request.headers.emplace_back("Envhost-Arguments-Length", std::to_string(request.body.size()));
+    } else {
+      request.headers.emplace_back("Content-Type", "application/json");
+    }
+    return request.source != nullptr || call.output != nullptr
+               ? live_answer(server_, std::move(request), call.output)
+               : server_.ask(std::move(request));
+  }
+
+  Server server_;
+  bool is_own_;
+  std::string id_;
+  std::vector<Description> operations_;
+};
+
+}  // namespace
+}  // namespace envhost::remote
+
+ENVHOST_PLUGIN(envhost::remote::Remote, "remote", ENVHOST_VERSION,
+               "Works in an environment that an envhost server keeps.")

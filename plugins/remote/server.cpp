@@ -1,0 +1,82 @@
+#include "server.hpp"
+
+#include <envhost/variable.hpp>
+
+namespace envhost::remote {
+namespace {
+
+using http_client::Failure;
+
+// The URL is not quoted back: a wrong one may hold a password.
+std::string checked_url(std::string url) {
+  while (url.ends_with('/')) {
+    url.pop_back();
+  }
+  if ((!url.starts_with("http://") && !url.starts_with("https://")) ||
+      url.find_first_of("@?# ") != std::string::npos) {
+    throw Error{Code::invalid_argument,
+                "the server's URL must be like http://127.0.0.1:7464 or https://HOST, with no "
+                "user or query"};
+  }
+  return url;
+}
+
+}  // namespace
+
+Server::Server(const Settings& settings)
+    : url_{checked_url(settings.url)},
+      token_{settings.token.value_or(variable("ENVHOST_TOKEN").value_or(""))},
+      client_{{.ca_file = settings.ca_file.value_or("")}} {}
+
+http_client::Response Server::send(http_client::Request request) {
+  request.url = url_ + request.url;
+  request.max_body_bytes = limits::message_bytes;
+  if (!token_.empty()) {
+    request.headers.emplace_back("Authorization", "Bearer " + token_);
+  }
+  try {
+    return client_.send(request);
+  } catch (const Failure& failure) {
+    throw in_words(failure, request.is_repeatable);
+  }
+}
+
+Error Server::in_words(const Failure& failure, bool is_harmless) const {
+  std::string message = "cannot talk to " + name() + ": " + failure.what();
+  if (failure.cause() == Failure::Cause::unreachable) {
+    message += "; start it with envhost serve, or check the URL";
+  } else if (failure.cause() == Failure::Cause::certificate) {
+    message += "; name the certificate to trust in CURL_CA_BUNDLE or [remote] ca_file";
+  } else if (failure.was_sent() && !is_harmless) {
+    message += "; this call may have run in part or in full";
+  }
+  return {Code::unavailable, message};
+}
+
+Document Server::result_of(http_client::Response response) const {
+  const bool is_json = response.header("content-type").starts_with("application/json");
+  if (response.status == 204 || (response.succeeded() && is_json)) {
+    return Document::owning(std::move(response.body));
+  }
+  if (response.status == 401) {
+    throw Error{Code::permission_denied,
+                name() + (token_.empty() ? " needs a token" : " refused the token") +
+                    "; set ENVHOST_TOKEN, or [remote] token, to the server's"};
+  }
+  throw error_in(response.body)
+      .value_or(Error{Code::unavailable,
+                      name() + " gave an answer, with status " + std::to_string(response.status) +
+                          ", that is not envhost's; check the URL and any proxy before it"});
+}
+
+std::optional<Error> error_in(std::string_view text) {
+  boost::system::error_code problem;
+  const json::value tree = json::parse(text, problem);
+  const json::object* error = tree.if_object();
+  if (error == nullptr || text_at(*error, "code").empty()) {
+    return {};
+  }
+  return Error{code_named(text_at(*error, "code")), std::string{text_at(*error, "message")}};
+}
+
+}  // namespace envhost::remote

@@ -1,0 +1,94 @@
+// HTTP/1.1 for plugins, over libcurl. It follows no redirect and repeats nothing unasked.
+#pragma once
+
+#include <envhost/call.hpp>
+#include <envhost/limits.hpp>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+namespace envhost::http_client {
+
+using Headers = std::vector<std::pair<std::string, std::string>>;
+
+struct Response {
+  int status = 0;
+  Headers headers;   // names are in lower case
+  std::string body;  // empty if the request had an on_body
+
+  // The first of that lower-case name; empty if there is none.
+  [[nodiscard]] std::string_view header(std::string_view name) const;
+  [[nodiscard]] bool succeeded() const { return status / 100 == 2; }
+};
+
+enum class Wanted : std::uint8_t {
+  more,
+  enough,  // ends the request well, at the cost of its connection
+};
+
+// All that it points to is borrowed. What a source or a callback throws, send() throws.
+struct Request {
+  std::string method = "GET";
+  std::string url;
+  Headers headers{};
+  std::string_view body{};
+  // Sent after `body`, in chunks, while the response is already coming in.
+  Source* source = nullptr;
+  // It may be sent again if a reused connection dies before any answer. Never with a source.
+  bool is_repeatable = false;
+
+  std::function<void(const Response&)> on_head{};
+  std::function<Wanted(std::string_view)> on_body{};
+  std::size_t max_body_bytes = 16 * limits::mib;  // of a body that is collected
+
+  Deadline deadline{};
+  int cancel_fd = -1;
+};
+
+// No whole answer came. The message is the bare reason: the caller knows whom it was talking to.
+class Failure : public Error {
+ public:
+  enum class Cause : std::uint8_t { unreachable, certificate, timeout, other };
+
+  Failure(const std::string& reason, Cause cause, bool was_sent)
+      : Error{Code::unavailable, reason}, cause_{cause}, was_sent_{was_sent} {}
+
+  [[nodiscard]] Cause cause() const { return cause_; }
+  // False only if the server cannot have seen any of the request.
+  [[nodiscard]] bool was_sent() const { return was_sent_; }
+
+ private:
+  Cause cause_;
+  bool was_sent_;
+};
+
+struct Options {
+  // The only authorities to trust. If empty, CURL_CA_BUNDLE, SSL_CERT_FILE or else the system's.
+  std::string ca_file{};
+};
+
+class Handles;
+
+// Safe from many threads. Proxies come from the usual variables, but never for loopback.
+class Client {
+ public:
+  explicit Client(Options options = {});
+  ~Client();
+
+  // Any status is an answer. Throws Failure, and Error for a bad request or on cancellation.
+  Response send(const Request& request);
+
+ private:
+  std::unique_ptr<Handles> borrow();
+  void give_back(std::unique_ptr<Handles> handles);
+
+  Options options_;
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Handles>> idle_;
+};
+
+// For one part of a path or query.
+std::string url_escaped(std::string_view text);
+
+}  // namespace envhost::http_client

@@ -1,0 +1,237 @@
+#include "http/transfer.hpp"
+
+#include <boost/algorithm/string/case_conv.hpp>
+#include <boost/algorithm/string/trim.hpp>
+
+#include "http/loopback.hpp"
+
+namespace envhost::http_client {
+namespace {
+
+constexpr long connect_seconds = 15;
+// Less than servers tend to wait, so that a request seldom meets a connection as it is closed.
+constexpr long reuse_within_seconds = 15;
+constexpr std::size_t max_head_bytes = 256 * limits::kib;
+constexpr std::string_view line_enders{"\r\n\0", 3};
+constexpr const char* closed_early = "the connection closed before the answer was complete";
+
+void require_one_line(std::string_view text, const std::string& what) {
+  if (text.find_first_of(line_enders) != std::string_view::npos) {
+    throw Error{Code::invalid_argument, what + " cannot hold a line break or a zero byte"};
+  }
+}
+
+}  // namespace
+
+Transfer::Transfer(Handles& handles, const Options& options, const Request& request)
+    : handles_{handles},
+      options_{options},
+      request_{request},
+      unsent_{request.body},
+      is_uploading_{request.source != nullptr} {}
+
+template <std::size_t (Transfer::*step)(std::span<char>), std::size_t abort>
+std::size_t Transfer::relay(char* bytes, std::size_t size, std::size_t count, void* self) noexcept {
+  auto& transfer = *static_cast<Transfer*>(self);
+  try {
+    return (transfer.*step)({bytes, size * count});
+  } catch (...) {
+    transfer.thrown_ = std::current_exception();
+    return abort;
+  }
+}
+
+void Transfer::set_connection() {
+  require_one_line(request_.url, "a URL");
+  if (!request_.url.starts_with("http://") && !request_.url.starts_with("https://")) {
+    throw Error{Code::invalid_argument, "a URL must start with http:// or https://"};
+  }
+  handles_.set(CURLOPT_URL, request_.url.c_str());
+  handles_.set(CURLOPT_PATH_AS_IS, 1L);
+  handles_.set(CURLOPT_ERRORBUFFER, reason_.data());
+  handles_.set(CURLOPT_NOSIGNAL, 1L);
+  handles_.set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+  handles_.set(CURLOPT_CONNECTTIMEOUT, connect_seconds);
+  handles_.set(CURLOPT_MAXAGE_CONN, reuse_within_seconds);
+  handles_.set(CURLOPT_TCP_KEEPALIVE, 1L);
+  handles_.set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
+  handles_.set(CURLOPT_PREREQFUNCTION, before_sending);
+  handles_.set(CURLOPT_PREREQDATA, this);
+  if (is_loopback(request_.url)) {
+    handles_.set(CURLOPT_PROXY, "");
+  }
+  if (!options_.ca_file.empty()) {
+    handles_.set(CURLOPT_CAINFO, options_.ca_file.c_str());
+    handles_.set(CURLOPT_CAPATH, nullptr);
+  }
+}
+
+void Transfer::set_message() {
+  require_one_line(request_.method, "a method");
+  bool has_type = false;
+  for (const auto& [name, value] : request_.headers) {
+    require_one_line(name + value, "the header " + in_quotes(name));
+    has_type = has_type || boost::to_lower_copy(name) == "content-type";
+    add_line(value.empty() ? name + ';' : name + ": " + value);
+  }
+  // A name alone takes away what libcurl would send by itself.
+  add_line("Expect:");
+  if (!has_type) {
+    add_line("Content-Type:");
+  }
+  if (request_.source != nullptr) {
+    add_line("Transfer-Encoding: chunked");
+    handles_.set(CURLOPT_POST, 1L);
+    handles_.set(CURLOPT_READFUNCTION, relay<&Transfer::give_body, CURL_READFUNC_ABORT>);
+    handles_.set(CURLOPT_READDATA, this);
+  } else if (!unsent_.empty() || request_.method == "POST" || request_.method == "PUT") {
+    handles_.set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(unsent_.size()));
+    handles_.set(CURLOPT_POSTFIELDS, unsent_.empty() ? "" : unsent_.data());
+  } else if (request_.method == "HEAD") {
+    handles_.set(CURLOPT_NOBODY, 1L);
+  }
+  handles_.set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
+  handles_.set(CURLOPT_USERAGENT, "envhost/" ENVHOST_VERSION);
+  handles_.set(CURLOPT_HTTPHEADER, headers_.get());
+  handles_.set(CURLOPT_HEADERFUNCTION, relay<&Transfer::take_header, 0>);
+  handles_.set(CURLOPT_HEADERDATA, this);
+  handles_.set(CURLOPT_WRITEFUNCTION, relay<&Transfer::take_body, 0>);
+  handles_.set(CURLOPT_WRITEDATA, this);
+}
+
+void Transfer::add_line(const std::string& line) {
+  curl_slist* longer = curl_slist_append(headers_.get(), line.c_str());
+  if (longer == nullptr) {
+    throw std::bad_alloc{};
+  }
+  if (!headers_) {
+    headers_.reset(longer);
+  }
+}
+
+// When a reused connection dies unanswered, libcurl sends the request again, and passes here first.
+int Transfer::before_sending(void* self, char* /*far_address*/, char* /*near_address*/,
+                             int /*far_port*/, int /*near_port*/) {
+  auto& transfer = *static_cast<Transfer*>(self);
+  const bool may_repeat = transfer.request_.is_repeatable && transfer.request_.source == nullptr;
+  const bool was_sent = std::exchange(transfer.was_sent_, true);
+  return !was_sent || may_repeat ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
+}
+
+std::size_t Transfer::give_body(std::span<char> buffer) {
+  if (!unsent_.empty()) {
+    const std::size_t count = unsent_.copy(buffer.data(), buffer.size());
+    unsent_.remove_prefix(count);
+    return count;
+  }
+  if (const int ready = request_.source->ready_fd(); ready >= 0 && !is_readable(ready)) {
+    is_paused_ = true;
+    return CURL_READFUNC_PAUSE;
+  }
+  const std::size_t count = request_.source->read(buffer);
+  is_uploading_ = count > 0;
+  return count;
+}
+
+std::size_t Transfer::take_header(std::span<char> bytes) {
+  head_bytes_ += bytes.size();
+  if (head_bytes_ > max_head_bytes) {
+    throw Failure{"the answer's headers are over 256 KiB", Failure::Cause::other, true};
+  }
+  const std::string line = boost::trim_copy(std::string{bytes.data(), bytes.size()});
+  if (const std::size_t colon = line.find(':');
+      colon != std::string::npos && !line.starts_with("HTTP/")) {
+    response_.headers.emplace_back(boost::to_lower_copy(line.substr(0, colon)),
+                                   boost::trim_copy(line.substr(colon + 1)));
+  } else if (line.empty() && !has_head_) {
+    long status = 0;
+    curl_easy_getinfo(handles_.easy(), CURLINFO_RESPONSE_CODE, &status);
+    response_.status = static_cast<int>(status);
+    has_head_ = status >= 200;
+    if (!has_head_) {
+      response_.headers.clear();
+    } else if (request_.on_head) {
+      request_.on_head(response_);
+    }
+  }
+  return bytes.size();
+}
+
+std::size_t Transfer::take_body(std::span<char> bytes) {
+  body_bytes_ += bytes.size();
+  if (request_.on_body) {
+    has_enough_ = request_.on_body({bytes.data(), bytes.size()}) == Wanted::enough;
+  } else if (body_bytes_ > request_.max_body_bytes) {
+    throw Error{Code::too_large,
+                "the answer is over " + std::to_string(request_.max_body_bytes) + " bytes"};
+  } else {
+    response_.body.append(bytes.data(), bytes.size());
+  }
+  return has_enough_ ? 0 : bytes.size();
+}
+
+Response Transfer::run() {
+  set_connection();
+  set_message();
+  handles_.begin();
+  do {
+    if (is_readable(request_.cancel_fd)) {
+      throw Error{Code::cancelled, "the call was cancelled"};
+    }
+    if (request_.deadline && Clock::now() >= *request_.deadline) {
+      throw Failure{"no answer came in time", Failure::Cause::timeout, was_sent_};
+    }
+    if (is_paused_ && is_readable(request_.source->ready_fd())) {
+      is_paused_ = false;
+      curl_easy_pause(handles_.easy(), CURLPAUSE_CONT);
+    }
+    handles_.advance({request_.cancel_fd, is_paused_ ? request_.source->ready_fd() : -1},
+                     request_.deadline);
+  } while (!is_over());
+  return std::move(response_);
+}
+
+bool Transfer::is_over() {
+  if (thrown_) {
+    std::rethrow_exception(thrown_);
+  }
+  const std::optional<CURLcode> outcome = handles_.outcome();
+  if (has_enough_ || outcome == CURLE_OK) {
+    return true;
+  }
+  // libcurl would wait for the source even when the answer, or the connection, has ended.
+  const bool is_stranded = is_uploading_ && (is_paused_ || has_head_) && !handles_.is_receiving();
+  if (!outcome && !is_stranded) {
+    return false;
+  }
+  // A server that refuses an upload may close on it, and then only the sending has failed.
+  if (has_head_ && (response_.status == 204 ||
+                    response_.header("content-length") == std::to_string(body_bytes_))) {
+    return true;
+  }
+  throw failure(outcome.value_or(CURLE_PARTIAL_FILE));
+}
+
+Failure Transfer::failure(CURLcode code) const {
+  using enum Failure::Cause;
+  const char* reason = reason_[0] != '\0' ? reason_.data() : curl_easy_strerror(code);
+  switch (code) {
+    case CURLE_COULDNT_CONNECT:
+    case CURLE_COULDNT_RESOLVE_HOST:
+      return was_sent_ ? Failure{closed_early, other, true} : Failure{reason, unreachable, false};
+    case CURLE_PEER_FAILED_VERIFICATION:
+    case CURLE_SSL_CACERT_BADFILE:
+      return {reason, certificate, was_sent_};
+    case CURLE_OPERATION_TIMEDOUT:
+      return {reason, timeout, was_sent_};
+    case CURLE_ABORTED_BY_CALLBACK:
+    case CURLE_SEND_FAIL_REWIND:
+    case CURLE_GOT_NOTHING:
+    case CURLE_PARTIAL_FILE:
+      return {closed_early, other, was_sent_};
+    default:
+      return {reason, other, was_sent_};
+  }
+}
+
+}  // namespace envhost::http_client

@@ -20,6 +20,7 @@ struct Figure {
   std::string unit;
   std::optional<Reference> reference{};
   std::optional<double> target{};  // the most allowed: a ratio with a reference, else in the unit
+  bool more_is_better = false;     // then the target is the least allowed
 };
 
 // Does the work once and returns the milliseconds that count, so checks can stay off the clock.
@@ -42,8 +43,16 @@ std::vector<double> interleaved_medians(const std::vector<Sample>& samples, int 
 // The first line that a shell command prints.
 std::string first_line_of(const std::string& command);
 
+// A folder with that many source files. It is made once, and kept in the build folder.
+std::string source_tree(std::size_t files);
+
 std::vector<Figure> local();
 std::vector<Figure> checkpoint();
 std::vector<Figure> docker();
+std::vector<Figure> serve_memory();
+std::vector<Figure> serve_throughput();
+std::vector<Figure> serve_latency();
+std::vector<Figure> serve_fork();
+std::vector<Figure> serve_growth();
 
 }  // namespace envhost::bench

@@ -157,6 +157,8 @@ double added_to_command(Contest& contest, double& spawn_ms) {
 
 }  // namespace
 
+std::string source_tree(std::size_t files) { return tree_of(files); }
+
 std::vector<Figure> checkpoint() {
   ::setenv("GIT_CONFIG_GLOBAL", "/dev/null", 1);
   ::setenv("GIT_CONFIG_NOSYSTEM", "1", 1);

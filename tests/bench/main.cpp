@@ -1,4 +1,4 @@
-// envhost_bench [NAME] prints a Markdown table for one benchmark, or for each.
+// envhost_bench [NAME] prints a Markdown table for one benchmark, for each NAME-*, or for all.
 #include <csignal>
 #include <envhost/error.hpp>
 #include <iomanip>
@@ -22,6 +22,15 @@ constexpr std::array benchmarks{
               checkpoint},
     Benchmark{"docker", R"(pipeline ["docker"] with its defaults, image envhost-test:busybox)",
               docker},
+    Benchmark{"serve-memory",
+              "default pipeline, 64 clients, 1024 descriptors, 100 inotify instances",
+              serve_memory},
+    Benchmark{"serve-throughput", "64 clients, each running sh -c true in its own environment",
+              serve_throughput},
+    Benchmark{"serve-latency", "one client, beside SWE-ReX's POST /execute", serve_latency},
+    Benchmark{"serve-fork", "a workspace of 5,000 files", serve_fork},
+    Benchmark{"serve-growth", "default pipeline, 4 clients, the server and all beneath it",
+              serve_growth},
 };
 
 std::string amount(double value, std::string_view unit) {
@@ -41,11 +50,13 @@ void print_row(const std::array<std::string, 6>& cells) {
 void print_figure(const Figure& figure) {
   const std::optional<Reference>& reference = figure.reference;
   const double judged = reference ? figure.value / reference->value : figure.value;
+  const double target = figure.target.value_or(judged);
+  const bool is_met = figure.more_is_better ? judged >= target : judged <= target;
   print_row({figure.name, amount(figure.value, figure.unit),
              reference ? amount(reference->value, figure.unit) + ", " + reference->name : "",
              reference ? amount(judged, "x") : "",
              figure.target ? amount(*figure.target, reference ? "x" : figure.unit) : "",
-             figure.target ? (judged <= *figure.target ? "yes" : "NO") : ""});
+             figure.target ? (is_met ? "yes" : "NO") : ""});
 }
 
 void print_machine() {
@@ -58,12 +69,16 @@ void print_machine() {
             << " GiB, load " << first_line_of("cut -d ' ' -f 1 /proc/loadavg") << '\n';
 }
 
+bool is_named(const Benchmark& benchmark, std::string_view name) {
+  return benchmark.name == name || benchmark.name.starts_with(std::string{name} + '-');
+}
+
 int run(const std::vector<std::string_view>& names) {
   std::vector<Benchmark> chosen;
   std::string known;
   for (const Benchmark& benchmark : benchmarks) {
     known += " " + std::string{benchmark.name};
-    if (names.empty() || (names.size() == 1 && names[0] == benchmark.name)) {
+    if (names.empty() || (names.size() == 1 && is_named(benchmark, names[0]))) {
       chosen.push_back(benchmark);
     }
   }

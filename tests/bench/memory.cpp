@@ -23,28 +23,51 @@ long number_in(const fs::path& file, std::string_view label) {
   return 0;
 }
 
-Memory measure(std::string_view rss_label) {
+std::vector<long> descendants() {
   std::multimap<long, long> children;
   for (const fs::directory_entry& entry : fs::directory_iterator{"/proc"}) {
     if (const long pid = std::strtol(entry.path().filename().c_str(), nullptr, 10); pid > 0) {
       children.emplace(number_in(entry.path() / "status", "PPid:"), pid);
     }
   }
-  Memory memory;
-  std::vector<long> parents{::getpid()};
-  while (!parents.empty()) {
-    const auto [first, last] = children.equal_range(parents.back());
-    parents.pop_back();
+  std::vector<long> found{::getpid()};
+  for (std::size_t index = 0; index < found.size(); ++index) {
+    const auto [first, last] = children.equal_range(found[index]);
     for (auto child = first; child != last; ++child) {
-      parents.push_back(child->second);
-      const fs::path process = "/proc/" + std::to_string(child->second);
-      std::error_code gone;
-      if (fs::read_symlink(process / "exe", gone).filename().string().starts_with("envhost")) {
-        memory.rss += static_cast<double>(number_in(process / "status", rss_label)) / 1024;
-        memory.pss += static_cast<double>(number_in(process / "smaps_rollup", "Pss:")) / 1024;
-        ++memory.processes;
-      }
+      found.push_back(child->second);
     }
+  }
+  found.erase(found.begin());
+  return found;
+}
+
+fs::path folder_of(long pid) { return "/proc/" + std::to_string(pid); }
+
+void add_memory(Memory& memory, long pid, std::string_view rss_label) {
+  memory.rss += static_cast<double>(number_in(folder_of(pid) / "status", rss_label)) / 1024;
+  memory.pss += static_cast<double>(number_in(folder_of(pid) / "smaps_rollup", "Pss:")) / 1024;
+  ++memory.processes;
+}
+
+Memory measure(std::string_view rss_label) {
+  Memory memory;
+  for (const long pid : descendants()) {
+    std::error_code gone;
+    if (fs::read_symlink(folder_of(pid) / "exe", gone).filename().string().starts_with("envhost")) {
+      add_memory(memory, pid, rss_label);
+    }
+  }
+  return memory;
+}
+
+Memory footprint(const std::vector<long>& pids) {
+  Memory memory;
+  for (const long pid : pids) {
+    add_memory(memory, pid, "VmRSS:");
+    memory.threads += static_cast<int>(number_in(folder_of(pid) / "status", "Threads:"));
+    std::error_code gone;
+    memory.descriptors +=
+        static_cast<int>(std::distance(fs::directory_iterator{folder_of(pid) / "fd", gone}, {}));
   }
   return memory;
 }
@@ -59,6 +82,10 @@ Memory checked(const Memory& memory) {
 }  // namespace
 
 Memory memory_now() { return checked(measure("VmRSS:")); }
+
+Memory footprint_of(long pid) { return checked(footprint({pid})); }
+
+Memory footprint_of_descendants() { return checked(footprint(descendants())); }
 
 Memory peak_memory_during(const std::function<void()>& work) {
   Memory peak;

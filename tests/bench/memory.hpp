@@ -10,9 +10,14 @@ struct Memory {
   double rss = 0;
   double pss = 0;
   int processes = 0;
+  int threads = 0;
+  int descriptors = 0;
 };
 
 Memory memory_now();
+// These two count any program, and also threads and descriptors.
+Memory footprint_of(long pid);
+Memory footprint_of_descendants();
 // RSS is the sum of the kernel's high-water marks. PSS has none, so it is sampled.
 Memory peak_memory_during(const std::function<void()>& work);
 

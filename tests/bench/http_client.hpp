@@ -1,0 +1,30 @@
+// A blocking HTTP/1.1 client on one kept connection to a port on loopback.
+#pragma once
+
+#include <envhost/call.hpp>
+#include <envhost/fd.hpp>
+#include <string>
+
+namespace envhost::bench {
+
+class HttpClient {
+ public:
+  // `credentials` is a header line, without its end.
+  HttpClient(std::uint16_t port, std::string credentials)
+      : port_{port}, credentials_{std::move(credentials)} {}
+
+  // Throws unless the answer has that status. It never repeats a request.
+  json::object request(std::string_view method, const std::string& path, const json::object& body,
+                       unsigned status = 200);
+
+  // From the first byte sent to the last one received.
+  [[nodiscard]] double last_call_ms() const { return last_call_ms_; }
+
+ private:
+  std::uint16_t port_;
+  std::string credentials_;
+  Fd socket_;
+  double last_call_ms_ = 0;
+};
+
+}  // namespace envhost::bench

@@ -1,5 +1,7 @@
 add_subdirectory(core)
+add_subdirectory(service)
 add_subdirectory(frontends/cli)
+add_subdirectory(frontends/http)
 add_subdirectory(frontends/mcp)
 
 add_executable(envhost main.cpp)

@@ -29,11 +29,11 @@ std::vector<Description> Chain::open(const Pipeline& pipeline, const LayerPlace&
   return operations;
 }
 
-Result Chain::call(const Call& call) const {
+Result Chain::call(const Call& call, Depth depth) const {
   if (layers_.empty()) {
     throw Error{Code::unavailable, "the environment is closed"};
   }
-  return call_layer(layers_.back()->entrance(), call);
+  return call_layer((depth == Depth::backend ? layers_.front() : layers_.back())->entrance(), call);
 }
 
 void Chain::close(Closing how) {

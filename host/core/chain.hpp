@@ -3,6 +3,7 @@
 
 #include <memory>
 
+#include "core/environment.hpp"
 #include "core/open_layer.hpp"
 
 namespace envhost::host {
@@ -17,7 +18,8 @@ class Chain {
   // Returns the outermost layer's operations. Emits `initializing`, and `error` before it throws.
   std::vector<Description> open(const Pipeline& pipeline, const LayerPlace& place,
                                 EventLog& events);
-  Result call(const Call& call) const;  // NOLINT(modernize-use-nodiscard)
+  // NOLINTNEXTLINE(modernize-use-nodiscard)
+  Result call(const Call& call, Depth depth = Depth::outermost) const;
   void close(Closing how);
 
  private:

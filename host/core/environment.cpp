@@ -89,7 +89,8 @@ class Seat {
 }  // namespace
 
 struct Environment::State {
-  explicit State(const EnvironmentOptions& options) : events{options.on_event} {}
+  explicit State(const EnvironmentOptions& options)
+      : events{options.on_event}, on_call{options.on_call} {}
 
   [[nodiscard]] Error refusal(std::string_view operation) const {
     if (internal.contains(operation)) {
@@ -103,7 +104,25 @@ struct Environment::State {
                                    suggestion(operation, names, "there are")};
   }
 
+  Result run(Request request, const Description& operation) {
+    request.arguments = validated(std::move(request.arguments), operation);
+    move_keys_to_context(request, operation);
+    const Seat seat{in_flight};
+    if (request.operation == WaitEvents::about.name && answers_wait_events) {
+      return to_object(events.wait(from_object<WaitEvents>(request.arguments), request.context,
+                                   request.cancel_fd));
+    }
+    return chain.call({.operation = request.operation,
+                       .arguments = std::move(request.arguments),
+                       .context = to_object(request.context),
+                       .input = request.input,
+                       .output = request.output,
+                       .cancel_fd = request.cancel_fd});
+  }
+
   EventLog events;
+  std::function<void(const CallOutcome&)> on_call;
+  bool answers_wait_events = true;
   Chain chain;
   std::vector<Description> operations;
   std::set<std::string, std::less<>> internal{std::string{Describe::about.name},
@@ -114,13 +133,21 @@ struct Environment::State {
 Environment::Environment(const Pipeline& pipeline, const EnvironmentOptions& options)
     : state_{std::make_unique<State>(options)} {
   check_session(options.session);
-  const LayerPlace place{.environment_id = options.id.empty() ? random_id() : options.id,
-                         .session = options.session,
-                         .workspace = pipeline.workspace,
-                         .workspace_state_dir = workspace_state_dir(pipeline),
-                         .guest_dir = pipeline.installation.library_dir};
+  const bool lasting = !options.lasting_state_dir.empty();
+  const LayerPlace place{
+      .environment_id = options.id.empty() ? random_id() : options.id,
+      .session = options.session,
+      .workspace = pipeline.workspace,
+      .workspace_state_dir = lasting ? options.lasting_state_dir : workspace_state_dir(pipeline),
+      .guest_dir = pipeline.installation.library_dir,
+      .lasting = lasting};
   std::vector<Description> all = state_->chain.open(pipeline, place, state_->events);
-  all.push_back(description_of<WaitEvents>());
+  // A backend that leads to another host has that host's events.
+  state_->answers_wait_events =
+      std::ranges::count(all, WaitEvents::about.name, &Description::name) == 0;
+  if (state_->answers_wait_events) {
+    all.push_back(description_of<WaitEvents>());
+  }
   for (Description& operation : all) {
     // Of two with one name, the later is the outer layer's.
     std::erase_if(state_->operations, [&](const auto& old) { return old.name == operation.name; });
@@ -146,19 +173,25 @@ Result Environment::call(Request request) {
   if (operation == nullptr) {
     throw state_->refusal(request.operation);
   }
-  request.arguments = validated(std::move(request.arguments), *operation);
-  move_keys_to_context(request, *operation);
-  const Seat seat{state_->in_flight};
-  if (request.operation == WaitEvents::about.name) {
-    return to_object(state_->events.wait(from_object<WaitEvents>(request.arguments),
-                                         request.context, request.cancel_fd));
+  const auto report = [&, start = Clock::now()](std::optional<Code> failure) {
+    if (state_->on_call) {
+      state_->on_call({operation->name, failure, Clock::now() - start});
+    }
+  };
+  Result result;
+  try {
+    result = state_->run(std::move(request), *operation);
+  } catch (...) {
+    report(current_error().code());
+    throw;
   }
-  return state_->chain.call({.operation = request.operation,
-                             .arguments = std::move(request.arguments),
-                             .context = to_object(request.context),
-                             .input = request.input,
-                             .output = request.output,
-                             .cancel_fd = request.cancel_fd});
+  report({});
+  return result;
+}
+
+Result Environment::call_directly(Call call, Depth depth) {
+  call.context = to_object(Context{.execution_id = random_id()});
+  return state_->chain.call(call, depth);
 }
 
 void Environment::prepare(int cancel_fd) {

@@ -11,11 +11,23 @@
 
 namespace envhost::host {
 
+struct CallOutcome {
+  std::string_view operation;
+  std::optional<Code> failure;
+  Clock::duration duration;
+};
+
+enum class Depth : std::uint8_t { outermost, backend };
+
 struct EnvironmentOptions {
   std::string id{};  // made up if empty
   std::string session = "default";
   // Sees each event as it is logged, on the emitting thread, also those of an opening that fails.
   std::function<void(const json::object&)> on_event{};
+  // Sees each call of a known operation end, on its thread.
+  std::function<void(const CallOutcome&)> on_call{};
+  // Makes it a lasting environment (abi.h), with its plugins' state in this folder.
+  std::filesystem::path lasting_state_dir{};
 };
 
 // What a front end asks for. Its streams and descriptor are borrowed until the call returns.
@@ -42,6 +54,9 @@ class Environment {
 
   // Validates the request and runs it on this thread. Throws Error. Safe from many threads.
   Result call(Request request);
+
+  // For the host's own work: nothing is checked, and internal operations are allowed.
+  Result call_directly(Call call, Depth depth);
 
   // Lets the layers begin their slow work. Blocks, so run it on a spare thread. Never throws.
   void prepare(int cancel_fd = -1);

@@ -14,7 +14,7 @@ void EventLog::add(std::string_view type, const json::object& fields) {
     event["sequence"] = last_sequence_ + 1;
     bytes_ += events_.emplace_back(to_text(event)).size();
     ++last_sequence_;
-    while (events_.size() > most_events || bytes_ > most_bytes) {
+    while (events_.size() > most_events_ || bytes_ > most_bytes) {
       bytes_ -= events_.front().size();
       events_.pop_front();
     }

@@ -48,11 +48,11 @@ struct WaitEvents {
 // Safe from many threads.
 class EventLog {
  public:
-  static constexpr std::size_t most_events = 4096;
   static constexpr std::size_t most_bytes = 4 * limits::mib;
 
-  explicit EventLog(std::function<void(const json::object&)> observer = {})
-      : observer_{std::move(observer)} {}
+  explicit EventLog(std::function<void(const json::object&)> observer = {},
+                    std::size_t most_events = 4096, std::int64_t last_sequence = 0)
+      : observer_{std::move(observer)}, most_events_{most_events}, last_sequence_{last_sequence} {}
 
   void add(std::string_view type, const json::object& fields);
   WaitEvents::Result wait(const WaitEvents& request, const Context& context, int cancel_fd);
@@ -61,10 +61,11 @@ class EventLog {
   [[nodiscard]] WaitEvents::Result page(std::int64_t after, std::int64_t budget) const;
 
   std::function<void(const json::object&)> observer_;
+  std::size_t most_events_;
   std::mutex mutex_;
   std::deque<std::string> events_;  // as JSON; the last has the number last_sequence_
   std::size_t bytes_ = 0;
-  std::int64_t last_sequence_ = 0;
+  std::int64_t last_sequence_;
   std::list<std::weak_ptr<Flag>> waiters_;
 };
 

@@ -1,38 +1,91 @@
 #include "core/log.hpp"
 
-#include <spdlog/logger.h>
+#include <spdlog/async_logger.h>
+#include <spdlog/details/thread_pool.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include "core/folders.hpp"
+#include <envhost/timestamp.hpp>
+#include <envhost/variable.hpp>
+
 #include "core/printable.hpp"
 
 namespace envhost::host {
 namespace {
 
-spdlog::logger make_logger() {
-  spdlog::logger logger{"envhost", std::make_shared<spdlog::sinks::stderr_sink_mt>()};
-  logger.set_pattern("%n: %l: %v");
-  const std::string wanted = variable("ENVHOST_LOG").value_or("warning");
-  const spdlog::level::level_enum level = spdlog::level::from_str(wanted);
-  if (level == spdlog::level::off && wanted != "off") {
-    logger.set_level(spdlog::level::warn);
-    logger.log(spdlog::level::warn,
-               spdlog::string_view_t{"ENVHOST_LOG must be debug, info, warning, error or off"});
-  } else {
-    logger.set_level(level);
-  }
-  return logger;
+constexpr std::size_t most_queued_lines = 2048;
+constexpr std::int64_t last_lines_ms = 1000;
+
+struct Output {
+  std::shared_ptr<spdlog::logger> logger;
+  std::shared_ptr<spdlog::details::thread_pool> queue;  // of a structured log
+};
+
+// False if ENVHOST_LOG names no level.
+bool set_level(spdlog::logger& logger, const char* usual) {
+  const std::string wanted = variable("ENVHOST_LOG").value_or(usual);
+  const bool known = spdlog::level::from_str(wanted) != spdlog::level::off || wanted == "off";
+  logger.set_level(spdlog::level::from_str(known ? wanted : usual));
+  return known;
+}
+
+// Never destroyed: that would wait for a reader who may have stopped reading.
+Output& output() {
+  static Output* const only = [] {
+    const auto logger = std::make_shared<spdlog::logger>(
+        "envhost", std::make_shared<spdlog::sinks::stderr_sink_mt>());
+    logger->set_pattern("%n: %l: %v");
+    if (!set_level(*logger, "warning")) {
+      logger->log(spdlog::level::warn,
+                  spdlog::string_view_t{"ENVHOST_LOG must be debug, info, warning, error or off"});
+    }
+    return new Output{logger, nullptr};
+  }();
+  return *only;
+}
+
+spdlog::level::level_enum severity_of(LogLevel level) {
+  constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
+                              spdlog::level::err};
+  return levels.at(static_cast<std::size_t>(level));
+}
+
+std::string json_line(LogLevel level, std::string_view message, const json::object& fields) {
+  constexpr std::array names{"debug", "info", "warning", "error"};
+  json::object line{{"time", timestamp(wall_time())},
+                    {"level", names.at(static_cast<std::size_t>(level))},
+                    {"message", message}};
+  line.insert(fields.begin(), fields.end());
+  return to_text(line);
 }
 
 }  // namespace
 
-void log(LogLevel level, std::string_view message) {
-  static spdlog::logger logger = make_logger();
-  constexpr std::array levels{spdlog::level::debug, spdlog::level::info, spdlog::level::warn,
-                              spdlog::level::err};
-  const auto severity = levels.at(static_cast<std::size_t>(level));
-  if (logger.should_log(severity)) {
-    logger.log(severity, spdlog::string_view_t{printable(message)});
+bool is_logged(LogLevel level) { return output().logger->should_log(severity_of(level)); }
+
+void log(LogLevel level, std::string_view message, const json::object& fields) {
+  if (is_logged(level)) {
+    const std::string line =
+        output().queue ? json_line(level, message, fields) : printable(message);
+    output().logger->log(severity_of(level), spdlog::string_view_t{line});
+  }
+}
+
+StructuredLog::StructuredLog() {
+  Output& out = output();
+  out.queue = std::make_shared<spdlog::details::thread_pool>(most_queued_lines, 1);
+  out.logger =
+      std::make_shared<spdlog::async_logger>("envhost", out.logger->sinks().front(), out.queue,
+                                             spdlog::async_overflow_policy::overrun_oldest);
+  out.logger->set_pattern("%v");
+  set_level(*out.logger, "info");
+}
+
+StructuredLog::~StructuredLog() {
+  // The flush leaves the queue only once the line before it has been written.
+  output().logger->flush();
+  const Deadline deadline = after_ms(last_lines_ms);
+  while (output().queue->queue_size() > 0 && Clock::now() < deadline) {
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
   }
 }
 

@@ -5,6 +5,18 @@
 
 namespace envhost::host {
 
-void log(LogLevel level, std::string_view message);
+// Only a structured log shows the fields.
+void log(LogLevel level, std::string_view message, const json::object& fields = {});
+bool is_logged(LogLevel level);
+
+// From now on the log is JSON lines, at the level info by default, and drops lines rather than wait
+// for its reader. Make it before other threads exist. Its end gives the last lines a moment.
+class StructuredLog {
+ public:
+  StructuredLog();
+  StructuredLog(const StructuredLog&) = delete;
+  StructuredLog& operator=(const StructuredLog&) = delete;
+  ~StructuredLog();
+};
 
 }  // namespace envhost::host

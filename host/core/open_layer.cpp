@@ -17,7 +17,8 @@ OpenLayer::OpenLayer(const Stage& stage, const LayerPlace& place, EventLog& even
                             .session = bytes_of(place.session),
                             .workspace = bytes_of(place.workspace),
                             .state_dir = bytes_of(state_dir),
-                            .guest_dir = bytes_of(place.guest_dir.native())};
+                            .guest_dir = bytes_of(place.guest_dir.native()),
+                            .flags = place.lasting ? unsigned{ENVHOST_SETUP_LASTING} : 0U};
   Outbound errors{nullptr, nullptr};
   errors.finish(stage.plugin->open(&setup, errors.sink(), &plugin_));
   if (plugin_ == nullptr || !ENVHOST_HAS_FIELD(envhost_layer, plugin_, close) ||

@@ -15,6 +15,7 @@ struct LayerPlace {
   std::string workspace;
   std::filesystem::path workspace_state_dir;
   std::filesystem::path guest_dir;
+  bool lasting = false;
 };
 
 class OpenLayer {

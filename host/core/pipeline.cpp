@@ -86,6 +86,21 @@ std::string configure(Stage& stage, const SettingsFile& file, const PipelineChoi
           : text_at(object_at(object_at(schema, "properties"), "workspace"), "default")};
 }
 
+void note_backend_traits(Pipeline& pipeline, const SettingsFile& file,
+                         const PipelineChoice& choice) {
+  const Stage& backend = pipeline.stages.back();
+  const json::object properties = object_at(settings_schema_of(*backend.plugin), "properties");
+  pipeline.workspace_is_folder = is_path_schema(object_at(properties, "workspace"));
+  pipeline.workspace_is_chosen =
+      choice.workspace || object_at(file.root, backend.plugin->name).contains("workspace");
+  for (const auto& setting : backend.settings) {
+    const std::string_view binds = text_at(object_at(properties, setting.key()), "x-binds");
+    if (!binds.empty() && pipeline.binding != Binding::place) {
+      pipeline.binding = binds == "name" ? Binding::name : Binding::place;
+    }
+  }
+}
+
 }  // namespace
 
 Pipeline load_pipeline(const PipelineChoice& choice) {
@@ -102,7 +117,23 @@ Pipeline load_pipeline(const PipelineChoice& choice) {
   for (Stage& stage : pipeline.stages) {
     pipeline.workspace = configure(stage, settings.file(), choice);
   }
+  note_backend_traits(pipeline, settings.file(), choice);
   return pipeline;
+}
+
+std::vector<std::string> pipeline_names(const PipelineChoice& choice) {
+  return keys_of(object_at(PipelineSettings{choice}.file().root, "pipelines"));
+}
+
+json::object load_table(const PipelineChoice& choice, const std::string& name,
+                        const json::object& schema) {
+  const PipelineSettings settings{choice};
+  const json::value* given = settings.file().root.if_contains(name);
+  json::value table = given != nullptr ? *given : json::value(json::object_kind);
+  expand_variables(settings.file(), {name}, table);
+  require_fit(settings.file(), {name}, table, schema);
+  resolve_paths(settings.file(), {name}, table, schema);
+  return std::move(table.get_object());
 }
 
 std::vector<std::filesystem::path> plugin_folders(const PipelineChoice& choice) {

@@ -3,7 +3,7 @@
 
 #include <envhost/abi.h>
 
-#include <envhost/document.hpp>
+#include <envhost/fields.hpp>
 #include <filesystem>
 #include <optional>
 #include <string>
@@ -36,10 +36,22 @@ struct Pipeline {
   std::string workspace;
   Installation installation;
   std::filesystem::path settings_file{};  // empty when there is none
+  bool workspace_is_folder = false;       // of the host's, and not a path in a sandbox
+  bool workspace_is_chosen = false;       // and not just the current directory
+  Binding binding = Binding::none;
+
+  [[nodiscard]] std::string backend_name() const { return stages.back().plugin->name; }
 };
 
 // Throws Error, naming the file, line and key of any mistake.
 Pipeline load_pipeline(const PipelineChoice& choice);
+
+// Those of the [pipelines.NAME] tables.
+std::vector<std::string> pipeline_names(const PipelineChoice& choice);
+
+// One of envhost's own tables, checked against a schema. Loads no plugin.
+json::object load_table(const PipelineChoice& choice, const std::string& name,
+                        const json::object& schema);
 
 // The folders that load_pipeline would search, in order. Loads no plugin.
 std::vector<std::filesystem::path> plugin_folders(const PipelineChoice& choice);

@@ -12,7 +12,7 @@ namespace envhost::host {
 namespace {
 
 constexpr std::array default_pipeline{"pdf", "checkpoint", "local"};
-constexpr std::array own_keys{"pipeline", "pipelines", "plugin_path"};
+constexpr std::array own_keys{"pipeline", "pipelines", "plugin_path", "server"};
 
 }  // namespace
 

@@ -61,8 +61,9 @@ int run(std::vector<std::string> arguments) {
   std::ignore = std::signal(SIGPIPE, SIG_IGN);
 
   Commands commands;
-  for (const auto add_some : {add_exec_command, add_shell_command, add_file_commands,
-                              add_history_commands, add_call_command, add_pipeline_commands}) {
+  for (const auto add_some :
+       {add_exec_command, add_shell_command, add_file_commands, add_history_commands,
+        add_call_command, add_pipeline_commands, add_serve_command}) {
     add_some(commands);
   }
   Parsed parsed;

@@ -6,7 +6,6 @@ add_library(envhost_mcp STATIC
   progress.cpp
   session.cpp
   stdio.cpp
-  tools.cpp
-  ../../core/worker_pool.cpp)
+  tools.cpp)
 target_include_directories(envhost_mcp PUBLIC ../..)
 target_link_libraries(envhost_mcp PUBLIC envhost_core)

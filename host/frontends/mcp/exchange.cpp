@@ -1,5 +1,7 @@
 #include "frontends/mcp/exchange.hpp"
 
+#include "core/any_of.hpp"
+
 namespace envhost::host::mcp {
 
 void Exchange::add_reply(std::string reply) {
@@ -22,15 +24,15 @@ void Exchange::refuse(const Error& error) {
   }
 }
 
-std::string Exchange::finish(const Notify& notify) {
+std::string Exchange::finish(const Notify& notify, int cancel_fd) {
   for (ToolCall& call : std::exchange(calls_, {})) {
-    run(std::move(call), notify);
+    run(std::move(call), notify, cancel_fd);
   }
   return is_batch_ && !replies_.empty() ? '[' + replies_ + ']' : std::move(replies_);
 }
 
 // Takes the call by value: its id is free again before the client can see the reply.
-void Exchange::run(ToolCall call, const Notify& notify) {
+void Exchange::run(ToolCall call, const Notify& notify, int cancel_fd) {
   const Cancellation& cancellation = *call.ticket;
   if (cancellation.withdrawn) {
     return;
@@ -43,9 +45,13 @@ void Exchange::run(ToolCall call, const Notify& notify) {
       }
     });
   }
+  std::optional<AnyOf> either;
+  if (cancel_fd >= 0) {
+    either.emplace(AnyOf::Interests{{cancellation.flag.fd(), EPOLLIN}, {cancel_fd, EPOLLIN}});
+  }
   Request request{.arguments = std::move(call.arguments),
                   .output = progress ? &*progress : nullptr,
-                  .cancel_fd = cancellation.flag.fd()};
+                  .cancel_fd = either ? either->fd() : cancellation.flag.fd()};
   const std::size_t room = max_result_bytes - std::min(replies_.size(), max_result_bytes);
   std::string members = tools_->call(*call.tool, std::move(request), room);
   if (!cancellation.withdrawn) {

@@ -35,10 +35,10 @@ class Exchange {
   void refuse(const Error& error);
 
   // Runs the tool calls in order, and gives the reply. Empty if nothing is to be sent.
-  std::string finish(const Notify& notify);
+  std::string finish(const Notify& notify, int cancel_fd = -1);
 
  private:
-  void run(ToolCall call, const Notify& notify);
+  void run(ToolCall call, const Notify& notify, int cancel_fd);
 
   const Tools* tools_;
   bool is_batch_;

@@ -55,9 +55,13 @@ bool is_modern(const json::object& params) {
   return object_at(params, "_meta").contains(version_key);
 }
 
+std::string_view version_of(const json::object& params) {
+  return text_at(object_at(params, "_meta"), version_key);
+}
+
 std::optional<Fault> check_modern(const json::object& params) {
   const json::object& meta = object_at(params, "_meta");
-  const std::string_view version = text_at(meta, version_key);
+  const std::string_view version = version_of(params);
   const json::value* capabilities = meta.if_contains(capabilities_key);
   if (version.empty() || capabilities == nullptr || !capabilities->is_object()) {
     return Fault{FaultCode::invalid_params,

@@ -15,6 +15,7 @@ inline constexpr std::string_view version_with_batches = "2025-03-26";
 
 // Whether a request's params name a version.
 bool is_modern(const json::object& params);
+std::string_view version_of(const json::object& params);
 std::optional<Fault> check_modern(const json::object& params);
 
 // The one asked for if we have it, else the newest.

@@ -13,6 +13,7 @@ enum class FaultCode : std::int16_t {
   method_not_found = -32601,
   invalid_params = -32602,
   internal_error = -32603,
+  header_mismatch = -32020,
   unsupported_version = -32022,
 };
 

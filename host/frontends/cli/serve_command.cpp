@@ -1,0 +1,38 @@
+// envhost serve
+#include "frontends/cli/command.hpp"
+#include "frontends/cli/console.hpp"
+#include "frontends/http/serve.hpp"
+
+namespace envhost::host::cli {
+namespace {
+
+class Serve final : public Command {
+ public:
+  [[nodiscard]] Usage usage() const override {
+    return {.name = "serve",
+            .summary = "Serve many environments over HTTP and MCP",
+            .examples = "  envhost serve\n  envhost -c envhost.toml serve --listen 127.0.0.1:0"};
+  }
+
+  void declare(Options& options) override {
+    options.text("--listen", "HOST:PORT", listen_, "Where to listen (default: 127.0.0.1:7464)");
+  }
+
+  int run(Invocation& invocation, const Words& /*words*/) override {
+    const Globals& globals = invocation.globals();
+    const auto announce = [&globals](const std::string& url) {
+      print((globals.json ? to_text(json::object{{"url", url}}) : url) + '\n');
+    };
+    http::serve({globals.choice, globals.session, listen_, announce});
+    return 0;
+  }
+
+ private:
+  std::optional<std::string> listen_;
+};
+
+}  // namespace
+
+void add_serve_command(Commands& commands) { add<Serve>(commands); }
+
+}  // namespace envhost::host::cli

@@ -1,0 +1,165 @@
+#include "frontends/http/transport/exchange.hpp"
+
+namespace envhost::host::http {
+namespace {
+
+// A body that is not interactive gets client_timeout, and a millisecond more for each of these.
+constexpr std::int64_t slowest_bytes_per_ms = 4;
+
+void check_size(std::uint64_t size, std::int64_t limit, const char* setting) {
+  if (size > static_cast<std::uint64_t>(limit)) {
+    throw Refusal{413, Code::too_large,
+                  "the request's body is over " + ByteSize{limit}.text() +
+                      "; send less at a time, or raise [server] " + setting};
+  }
+}
+
+// Counts only the time spent waiting for the client, and not that of a slow environment.
+class Patience {
+ public:
+  explicit Patience(std::int64_t timeout_ms) : most_{timeout_ms}, left_{most_} {}
+
+  std::size_t spend_on(const auto& read) {
+    const Clock::time_point start = Clock::now();
+    const std::size_t count = read(start + left_);
+    const std::chrono::microseconds earned{1000 * count / slowest_bytes_per_ms};
+    left_ = std::min<Clock::duration>(left_ - (Clock::now() - start) + earned, most_);
+    return count;
+  }
+
+ private:
+  std::chrono::milliseconds most_;
+  Clock::duration left_;
+};
+
+}  // namespace
+
+class Exchange::BodySource final : public Source {
+ public:
+  BodySource(Exchange& exchange, bool is_interactive)
+      : exchange_{exchange}, patience_{exchange.around_.settings.client_timeout.ms} {
+    if (is_interactive) {
+      buffered_.emplace();
+      ready_.emplace(
+          AnyOf::Interests{{buffered_->fd(), EPOLLIN}, {exchange.socket_.fd(), EPOLLIN}});
+      show_buffered();
+    }
+  }
+
+  std::size_t read(std::span<char> buffer) override {
+    try {
+      const std::size_t count = patience_.spend_on([&](Deadline deadline) {
+        return exchange_.reader_.read_body(buffer, ready_ ? Deadline{} : deadline,
+                                           exchange_.own_cancel_fd());
+      });
+      check_size(bytes_ += count, exchange_.around_.settings.max_upload_size.bytes,
+                 "max_upload_size");
+      show_buffered();
+      return count;
+    } catch (...) {
+      exchange_.body_failure_ = current_refusal();
+      throw;
+    }
+  }
+
+  [[nodiscard]] int ready_fd() const override { return ready_ ? ready_->fd() : -1; }
+
+ private:
+  void show_buffered() const {
+    if (buffered_) {
+      exchange_.reader_.has_ready_input() ? buffered_->raise() : buffered_->lower();
+    }
+  }
+
+  Exchange& exchange_;
+  Patience patience_;
+  std::uint64_t bytes_ = 0;
+  std::optional<Flag> buffered_;
+  std::optional<AnyOf> ready_;
+};
+
+Exchange::Exchange(Surroundings& around, Socket& socket, RequestReader& reader, RequestHead head)
+    : around_{around},
+      socket_{socket},
+      reader_{reader},
+      head_{std::move(head)},
+      responder_{socket,
+                 {.stall_ms = around.settings.client_timeout.ms,
+                  .cancel_fd = cancelled_.fd(),
+                  .takes_chunks = reader.takes_chunks(),
+                  .wants_body = head_.method != "HEAD"}} {}
+
+Exchange::~Exchange() {
+  if (held_bytes_ > 0) {
+    around_.admission.release_bytes(held_bytes_);
+  }
+  if (is_admitted_) {
+    around_.admission.release_call();
+  }
+}
+
+void Exchange::admit() {
+  around_.admission.admit_call(
+      [this] { return around_.environments() + 2 * around_.connections; },
+      [this] { return cancelled_.raised() || wait_for(socket_.fd(), POLLRDHUP, after_ms(0)); });
+  is_admitted_ = true;
+}
+
+void Exchange::begin_body(std::int64_t limit, const char* setting) {
+  check_size(reader_.announced_size().value_or(0), limit, setting);
+  if (!std::exchange(body_has_begun_, true) &&
+      lower_case(head_.header("expect")) == "100-continue") {
+    responder_.send_continue();
+  }
+}
+
+std::string Exchange::read_body(std::optional<std::int64_t> size) {
+  const std::int64_t limit = around_.settings.max_body_size.bytes;
+  check_size(static_cast<std::uint64_t>(size.value_or(0)), limit, "max_body_size");
+  size ? begin_body(around_.settings.max_upload_size.bytes, "max_upload_size")
+       : begin_body(limit, "max_body_size");
+  Patience patience{around_.settings.client_timeout.ms};
+  const std::int64_t most = size.value_or(limit + 1);
+  std::string body;
+  std::size_t filled = 0;
+  for (std::size_t count = 1; count > 0 && std::cmp_less(filled, most); filled += count) {
+    // Grown as the bytes come, since announcing them costs a client nothing.
+    if (filled == body.size()) {
+      const std::int64_t room = std::min(std::max<std::int64_t>(2 * std::ssize(body), 1024), most);
+      around_.admission.hold_bytes(room - std::ssize(body));
+      held_bytes_ += room - std::ssize(body);
+      body.resize(static_cast<std::size_t>(room));
+    }
+    count = patience.spend_on([&](Deadline deadline) {
+      return reader_.read_body(std::span{body}.subspan(filled), deadline, own_cancel_fd());
+    });
+  }
+  check_size(filled, limit, "max_body_size");
+  body.resize(filled);
+  return body;
+}
+
+Source& Exchange::stream_body(bool is_interactive) {
+  begin_body(around_.settings.max_upload_size.bytes, "max_upload_size");
+  source_ = std::make_unique<BodySource>(*this, is_interactive);
+  return *source_;
+}
+
+void Exchange::send(const Response& response) {
+  responder_.send(response,
+                  around_.turns_away || !reader_.wants_to_stay() || !reader_.skip_ready_body());
+}
+
+bool Exchange::leaves_connection_usable() {
+  return responder_.is_complete() && reader_.wants_to_stay() && reader_.skip_ready_body();
+}
+
+int Exchange::cancel_fd() {
+  if (!cancelled_or_gone_) {
+    cancelled_or_gone_.emplace(
+        AnyOf::Interests{{cancelled_.fd(), EPOLLIN}, {socket_.fd(), EPOLLRDHUP}});
+  }
+  return cancelled_or_gone_->fd();
+}
+
+}  // namespace envhost::host::http

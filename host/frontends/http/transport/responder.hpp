@@ -1,0 +1,63 @@
+// Writes the answer to one request: whole, or as a stream.
+#pragma once
+
+#include <mutex>
+
+#include "frontends/http/transport/message.hpp"
+#include "frontends/http/transport/socket.hpp"
+
+namespace envhost::host::http {
+
+struct StreamPlan {
+  Response head;
+  // Sent after each silence that long, so that proxies keep the connection.
+  std::string heartbeat{};
+  std::int64_t heartbeat_ms = 15'000;
+  // A stream that has been silent that long begins all the same.
+  std::optional<std::int64_t> begin_after_ms{};
+};
+
+// Safe from many threads. Once a write has failed, all later ones do.
+class Responder {
+ public:
+  struct Manner {
+    std::int64_t stall_ms;
+    int cancel_fd = -1;
+    bool takes_chunks = true;
+    bool wants_body = true;
+  };
+
+  Responder(Socket& socket, const Manner& manner) : socket_{socket}, manner_{manner} {}
+
+  void send(const Response& response, bool then_close);
+  void send_continue();
+
+  // The head goes out with the first bytes.
+  void plan_stream(StreamPlan plan);
+  void write(std::string_view bytes);
+  void finish_stream(std::string_view last_bytes = {});
+  // True if nothing has gone out, so that send() can still be used.
+  bool withdraw_stream();
+  // Sends what a silent stream is due, if that needs no waiting.
+  void tick();
+
+  // 0 until the head has gone out.
+  [[nodiscard]] int status() const;
+  // Whether the client can tell where the answer ended.
+  [[nodiscard]] bool is_complete() const;
+
+ private:
+  void write_chunk(std::string_view bytes, bool is_last);
+  void put(std::string_view bytes);
+
+  Socket& socket_;
+  Manner manner_;
+  mutable std::mutex mutex_;
+  std::optional<StreamPlan> plan_;
+  Clock::time_point last_write_;
+  int status_ = 0;
+  bool is_complete_ = false;
+  bool is_broken_ = false;
+};
+
+}  // namespace envhost::host::http

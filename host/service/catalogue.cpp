@@ -1,0 +1,53 @@
+#include "service/catalogue.hpp"
+
+#include "core/spelling.hpp"
+
+namespace envhost::host::service {
+
+Catalogue::Catalogue(const PipelineChoice& choice)
+    : default_{choice.name.value_or(std::string{default_name})} {
+  const Names named = pipeline_names(choice);
+  PipelineChoice first = choice;
+  if (std::ranges::count(named, default_) != 0) {
+    first.name = default_;
+  }
+  add(default_, first);
+  for (const std::string& name : named) {
+    if (name != default_ && name != default_name) {
+      add(name, {.settings_file = choice.settings_file,
+                 .name = name,
+                 .installation = choice.installation});
+    }
+  }
+}
+
+void Catalogue::add(const std::string& name, const PipelineChoice& choice) {
+  Offer offer{.name = name, .pipeline = load_pipeline(choice)};
+  offer.operations = Environment{offer.pipeline}.operations();
+  offers_.emplace(name, std::move(offer));
+}
+
+const Offer* Catalogue::find(std::string_view name) const {
+  const auto found = offers_.find(name == default_name ? std::string_view{default_} : name);
+  return found != offers_.end() ? &found->second : nullptr;
+}
+
+const Offer& Catalogue::at(std::string_view name) const {
+  if (const Offer* offer = find(name)) {
+    return *offer;
+  }
+  throw Error{Code::not_found,
+              "there is no pipeline " + in_quotes(name) + suggestion(name, names(), "there are")};
+}
+
+Names Catalogue::names() const {
+  Names known{std::string{default_name}};
+  for (const auto& [name, offer] : offers_) {
+    if (name != default_name) {
+      known.push_back(name);
+    }
+  }
+  return known;
+}
+
+}  // namespace envhost::host::service

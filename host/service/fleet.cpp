@@ -1,0 +1,170 @@
+#include "service/fleet.hpp"
+
+#include <envhost/timestamp.hpp>
+
+#include "core/log.hpp"
+#include "service/folder_tree.hpp"
+
+namespace envhost::host::service {
+namespace {
+
+constexpr std::size_t most_events = 16384;
+// Each run numbers its events from a multiple of this, so that no number is used twice.
+constexpr std::int64_t events_per_run = 10'000'000'000;
+constexpr std::int64_t idle_check_ms = 250;
+
+void warn_of_failure(const std::string& attempt, const std::string& id) {
+  log(LogLevel::warning, attempt + ": " + current_error().what(), {{"environment", id}});
+}
+
+}  // namespace
+
+Fleet::Fleet(const Settings& settings, const Catalogue& catalogue, const ServerFolder& folder,
+             std::string default_session)
+    : settings_{settings},
+      catalogue_{catalogue},
+      folder_{folder},
+      events_{{}, most_events, folder.earlier_runs() % 900'000 * events_per_run},
+      commons_{events_, metrics_, std::move(default_session),
+               static_cast<std::size_t>(settings.max_calls_per_environment)} {
+  housekeeper_ = std::thread{[this, unfinished = recall()] { keep_house(unfinished); }};
+}
+
+Fleet::~Fleet() {
+  closing_.raise();
+  housekeeper_.join();
+  for_each_in_parallel(all(), [](const Served& served) {
+    served->end(served->folder() ? Closing::detach : Closing::destroy);
+  });
+}
+
+// Under the lock.
+Served Fleet::adopt(Record record, std::optional<EnvironmentFolder> folder) {
+  const Offer* offer = catalogue_.find(record.pipeline);
+  // What was made in a container must not go on outside one.
+  if (offer != nullptr && offer->pipeline.backend_name() != record.backend) {
+    offer = nullptr;
+  }
+  size_ += folder ? 1 : 0;
+  ++sizes_[offer];
+  return std::make_shared<ServedEnvironment>(commons_, offer, std::move(record), std::move(folder));
+}
+
+// Returns those that a crash left half made or half deleted.
+std::vector<Served> Fleet::recall() {
+  std::vector<Served> unfinished;
+  const std::scoped_lock lock{mutex_};
+  for (const EnvironmentFolder& folder : folder_.environments()) {
+    try {
+      if (std::optional<Record> record = folder.record()) {
+        const Served served = adopt(std::move(*record), folder);
+        if (folder.is_whole()) {
+          listed_.emplace(served->id(), served);
+        } else {
+          unfinished.push_back(served);
+        }
+      } else if (!fs::exists(folder.workspace())) {
+        remove_tree(folder.path());
+      }
+    } catch (...) {
+      warn_of_failure("left " + in_quotes(folder.path().native()) + " alone",
+                      folder.path().filename());
+    }
+  }
+  return unfinished;
+}
+
+void Fleet::keep_house(const std::vector<Served>& unfinished) {
+  std::vector<Served> earlier = all();
+  for_each_in_parallel(unfinished, [this](const Served& served) { discard(served); });
+  for_each_in_parallel(std::exchange(earlier, {}), [this](const Served& served) {
+    try {
+      if (!closing_.raised()) {
+        const ServedEnvironment::Use use{served, [] {}};
+        use->call_directly({.operation = EnvironmentStatus::about.name, .cancel_fd = closing_.fd()},
+                           Depth::backend);
+      }
+    } catch (...) {
+      warn_of_failure("cannot reattach", served->id());
+    }
+  });
+  const std::chrono::milliseconds patience{settings_.idle_timeout.ms};
+  while (patience.count() > 0 && !wait_for(closing_.fd(), POLLIN, after_ms(idle_check_ms))) {
+    for (const Served& served : all()) {
+      try {
+        if (served->offer() != nullptr && served->retire_if_unused_since(Clock::now() - patience)) {
+          log(LogLevel::info, "deleting an idle environment", {{"environment", served->id()}});
+          remove(served->id());
+        }
+      } catch (...) {
+        warn_of_failure("cannot delete", served->id());
+      }
+    }
+  }
+}
+
+Served Fleet::at(std::string_view id) {
+  const std::scoped_lock lock{mutex_};
+  if (const auto found = listed_.find(id); found != listed_.end()) {
+    return found->second;
+  }
+  if (id != default_name) {
+    throw no_such_environment(id);
+  }
+  const Offer& offer = catalogue_.at(default_name);
+  check_room(offer, 1, /*is_default=*/true);
+  return listed_[std::string{id}] = adopt({.id = std::string{id},
+                                           .pipeline = offer.name,
+                                           .backend = offer.pipeline.backend_name(),
+                                           .created = timestamp(wall_time())},
+                                          std::nullopt);
+}
+
+std::vector<Served> Fleet::all() const {
+  std::multimap<std::string, Served> by_age;
+  {
+    const std::scoped_lock lock{mutex_};
+    for (const auto& [id, served] : listed_) {
+      by_age.emplace(served->summary().created, served);
+    }
+  }
+  std::vector<Served> sorted;
+  for (auto& [created, served] : by_age) {
+    sorted.push_back(std::move(served));
+  }
+  return sorted;
+}
+
+void Fleet::remove(std::string_view id) {
+  std::unique_lock lock{mutex_};
+  const auto found = listed_.find(id);
+  if (found == listed_.end()) {
+    if (id == default_name) {
+      return;
+    }
+    throw no_such_environment(id);
+  }
+  const Served served = std::move(listed_.extract(found).mapped());
+  lock.unlock();
+  discard(served);
+  events_.add("environment_deleted", {{"environmentId", served->id()}});
+}
+
+// What fails here is tried again by the next server.
+void Fleet::discard(const Served& served) {
+  const std::optional<EnvironmentFolder>& folder = served->folder();
+  try {
+    served->end(Closing::destroy);
+    if (folder) {
+      remove_tree(folder->workspace());  // first, so that the record outlasts it
+      remove_tree(folder->path());
+    }
+  } catch (...) {
+    warn_of_failure("cannot delete all of an environment", served->id());
+  }
+  const std::scoped_lock lock{mutex_};
+  size_ -= folder ? 1 : 0;
+  --sizes_[served->offer()];
+}
+
+}  // namespace envhost::host::service

@@ -1,0 +1,79 @@
+// All of a server's environments. It knows no protocol.
+#pragma once
+
+#include <thread>
+
+#include "service/contents.hpp"
+#include "service/settings.hpp"
+
+namespace envhost::host::service {
+
+using Served = std::shared_ptr<ServedEnvironment>;
+
+struct Order {
+  const Offer& offer;
+  std::int64_t count = 1;
+  std::optional<std::string> forked_from{};
+  // Asked for once there is room. By default, the pipeline's workspace if one is set.
+  std::function<Contents()> contents{};
+  // Gives each new record its notes.
+  std::function<json::object()> notes{};
+  int cancel_fd = -1;
+};
+
+// Safe from many threads.
+class Fleet {
+ public:
+  // Brings back the environments of the last server. The arguments must outlive it.
+  Fleet(const Settings& settings, const Catalogue& catalogue, const ServerFolder& folder,
+        std::string default_session);
+  Fleet(const Fleet&) = delete;
+  Fleet& operator=(const Fleet&) = delete;
+  // Detaches them all.
+  ~Fleet();
+
+  // Makes and starts all of them, or none.
+  std::vector<Served> create(const Order& order);
+  // Throws not_found. The default environment is there as soon as it is asked for.
+  Served at(std::string_view id);
+  void remove(std::string_view id);
+  // Oldest first.
+  [[nodiscard]] std::vector<Served> all() const;
+  [[nodiscard]] std::int64_t size() const { return size_; }
+
+  [[nodiscard]] const Catalogue& catalogue() const { return catalogue_; }
+  [[nodiscard]] const ServerFolder& folder() const { return folder_; }
+  EventLog& events() { return events_; }
+  Metrics& metrics() { return metrics_; }
+
+ private:
+  Served adopt(Record record, std::optional<EnvironmentFolder> folder);
+  void check_room(const Offer& offer, std::int64_t count, bool is_default) const;
+  std::vector<Served> reserve(const Order& order);
+  void fill(const std::vector<Served>& fresh, const Order& order);
+  void discard(const Served& served);
+  std::vector<Served> recall();
+  void keep_house(const std::vector<Served>& unfinished);
+
+  const Settings& settings_;
+  const Catalogue& catalogue_;
+  const ServerFolder& folder_;
+  EventLog events_;
+  Metrics metrics_;
+  Commons commons_;
+
+  mutable std::mutex mutex_;
+  std::map<std::string, Served, std::less<>> listed_;
+  // These also count what is being made or deleted.
+  std::map<const Offer*, std::int64_t> sizes_;
+  std::atomic<std::int64_t> size_ = 0;  // without the default environment
+
+  Flag closing_;
+  std::thread housekeeper_;
+};
+
+// Calls `work` with each, a few at a time. After a failure it begins no more, and throws that.
+void for_each_in_parallel(const std::vector<Served>& all,
+                          const std::function<void(const Served&)>& work);
+
+}  // namespace envhost::host::service

@@ -1,0 +1,95 @@
+#include "service/metrics.hpp"
+
+#include <sys/resource.h>
+
+#include <fstream>
+#include <sstream>
+
+namespace envhost::host::service {
+namespace {
+
+std::int64_t own_status(std::string_view key) {
+  std::ifstream status{"/proc/self/status"};
+  for (std::string line; std::getline(status, line);) {
+    if (line.starts_with(key)) {
+      return std::stoll(line.substr(key.size()));
+    }
+  }
+  return 0;
+}
+
+void add_process_gauges(std::vector<Metrics::Gauge>& gauges) {
+  rlimit files{};
+  ::getrlimit(RLIMIT_NOFILE, &files);
+  std::error_code unreadable;
+  const auto open = std::distance(std::filesystem::directory_iterator{"/proc/self/fd", unreadable},
+                                  std::filesystem::directory_iterator{});
+  gauges.insert(
+      gauges.end(),
+      {{"process_resident_memory_bytes", "Of the server alone.", own_status("VmRSS:") * 1024},
+       {"process_open_fds", "Open descriptors.", open},
+       {"process_max_fds", "Their limit.", static_cast<std::int64_t>(files.rlim_cur)},
+       {"process_threads", "Threads.", own_status("Threads:")}});
+}
+
+void introduce(std::ostream& out, std::string_view name, const char* type, std::string_view help) {
+  out << "# HELP " << name << ' ' << help << "\n# TYPE " << name << ' ' << type << '\n';
+}
+
+}  // namespace
+
+void Metrics::count_request(int status) {
+  const std::scoped_lock lock{mutex_};
+  ++requests_[status];
+}
+
+void Metrics::count_call(const CallOutcome& outcome) {
+  const double seconds = std::chrono::duration<double>{outcome.duration}.count();
+  const std::scoped_lock lock{mutex_};
+  Calls& calls = calls_[std::string{outcome.operation}];
+  ++calls.by_outcome[outcome.failure ? name_of(*outcome.failure) : "ok"];
+  for (std::size_t index = 0; index < bucket_seconds.size(); ++index) {
+    calls.buckets.at(index) += seconds <= bucket_seconds.at(index) ? 1 : 0;
+  }
+  ++calls.count;
+  calls.seconds += seconds;
+}
+
+std::string Metrics::text(std::vector<Gauge> gauges) const {
+  std::ostringstream out;
+  out.precision(12);
+  add_process_gauges(gauges);
+  for (const Gauge& gauge : gauges) {
+    introduce(out, gauge.name, "gauge", gauge.help);
+    out << gauge.name << ' ' << gauge.value << '\n';
+  }
+  const std::scoped_lock lock{mutex_};
+  introduce(out, "envhost_http_requests_total", "counter", "Requests answered.");
+  for (const auto& [status, count] : requests_) {
+    out << "envhost_http_requests_total{status=\"" << status << "\"} " << count << '\n';
+  }
+  introduce(out, "envhost_operations_total", "counter", "Calls that have ended.");
+  for (const auto& [operation, calls] : calls_) {
+    for (const auto& [outcome, count] : calls.by_outcome) {
+      out << "envhost_operations_total{operation=" << std::quoted(operation)
+          << ",outcome=" << std::quoted(outcome) << "} " << count << '\n';
+    }
+  }
+  constexpr std::string_view histogram = "envhost_operation_duration_seconds";
+  introduce(out, histogram, "histogram", "How long calls took.");
+  for (const auto& [operation, calls] : calls_) {
+    const auto series = [&, &name = operation](const char* suffix) -> std::ostream& {
+      return out << histogram << suffix << "{operation=" << std::quoted(name);
+    };
+    for (std::size_t index = 0; index < bucket_seconds.size(); ++index) {
+      series("_bucket") << ",le=\"" << bucket_seconds.at(index) << "\"} " << calls.buckets.at(index)
+                        << '\n';
+    }
+    series("_bucket") << ",le=\"+Inf\"} " << calls.count << '\n';
+    series("_sum") << "} " << calls.seconds << '\n';
+    series("_count") << "} " << calls.count << '\n';
+  }
+  return out.str();
+}
+
+}  // namespace envhost::host::service

@@ -1,0 +1,83 @@
+// What a server keeps on disk. docs/operating.md shows the layout.
+#pragma once
+
+#include <envhost/fd.hpp>
+#include <envhost/fields.hpp>
+#include <filesystem>
+
+namespace envhost::host::service {
+
+namespace fs = std::filesystem;
+
+// Empty if there is no such file.
+std::optional<std::string> read_small_file(const fs::path& file);
+// With mode 0600. After a crash the file is as before or whole.
+void write_whole_file(const fs::path& file, std::string_view bytes);
+
+struct Record {
+  static constexpr std::int64_t current_format = 1;
+
+  std::int64_t format = current_format;
+  std::string id;
+  std::string pipeline;
+  std::string backend;
+  std::string created;
+  std::optional<std::string> forked_from;
+  std::optional<bool> stopped;  // by the latest stop_environment or start_environment
+  json::object notes;           // a front end's own, under its name
+
+  void fields(auto& field) {
+    field.required("format", format);
+    field.required("id", id);
+    field.required("pipeline", pipeline);
+    field.required("backend", backend);
+    field.required("created", created);
+    field.optional("forkedFrom", forked_from);
+    field.optional("stopped", stopped);
+    field.optional("notes", notes);
+  }
+};
+
+// One environment's folder. Its record has another name while it is being made or deleted, so that
+// the next server finishes off what a crash interrupted.
+class EnvironmentFolder {
+ public:
+  explicit EnvironmentFolder(fs::path path) : path_{std::move(path)} {}
+
+  [[nodiscard]] fs::path workspace() const { return path_ / "workspace"; }
+  [[nodiscard]] fs::path state() const { return path_ / "state"; }
+  [[nodiscard]] const fs::path& path() const { return path_; }
+
+  void begin(const Record& record) const;
+  void mark_whole() const;
+  void mark_unfinished() const;
+  void update(const Record& record) const;
+
+  [[nodiscard]] bool is_whole() const;
+  // Empty if a crash came before it was written. Throws if it cannot be read.
+  [[nodiscard]] std::optional<Record> record() const;
+
+ private:
+  fs::path path_;
+};
+
+// Held by one server at a time.
+class ServerFolder {
+ public:
+  explicit ServerFolder(const fs::path& state_dir);
+
+  [[nodiscard]] const fs::path& path() const { return path_; }
+  [[nodiscard]] EnvironmentFolder environment(const std::string& id) const {
+    return EnvironmentFolder{path_ / "environments" / id};
+  }
+  [[nodiscard]] std::vector<EnvironmentFolder> environments() const;
+  // How many servers have had this folder before.
+  [[nodiscard]] std::int64_t earlier_runs() const { return earlier_runs_; }
+
+ private:
+  fs::path path_;
+  Fd lock_;
+  std::int64_t earlier_runs_ = 0;
+};
+
+}  // namespace envhost::host::service

@@ -92,6 +92,7 @@ std::vector<Served> Fleet::reserve(const Order& order) {
                        .forked_from = order.forked_from,
                        .notes = order.notes ? order.notes() : json::object{}});
   }
+  std::ranges::sort(records, {}, [](const Record& one) { return std::tie(one.created, one.id); });
   const std::scoped_lock lock{mutex_};
   check_room(order.offer, order.count, /*is_default=*/false);
   std::vector<Served> fresh;

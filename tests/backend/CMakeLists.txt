@@ -13,6 +13,13 @@ foreach(pipeline local checkpoint_local)
     ENVIRONMENT "ENVHOST_TEST_SETTINGS=${CMAKE_CURRENT_SOURCE_DIR}/${pipeline}.toml")
 endforeach()
 
+add_dependencies(backend_test envhost remote_plugin)
+add_test(NAME backend_http
+  COMMAND "${PROJECT_SOURCE_DIR}/tests/support/http/run" $<TARGET_FILE:envhost>
+          $<TARGET_FILE:backend_test>)
+# The script ends the suite sooner than this, so that it can still clean up.
+set_tests_properties(backend_http PROPERTIES TIMEOUT 960)
+
 envhost_add_docker_suite(backend_docker backend_test container)
 if(NOT ENVHOST_SANITIZERS)
   envhost_add_docker_suite(backend_compose backend_test compose)

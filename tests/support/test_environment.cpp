@@ -153,9 +153,11 @@ TestEnvironment::~TestEnvironment() = default;
 
 void TestEnvironment::reopen(const TestOptions& options) {
   environment_.reset();
+  // A server picks the workspace by itself.
+  const bool is_served = std::getenv("ENVHOST_TEST_SERVER") != nullptr;
   host::Pipeline pipeline = host::load_pipeline(
       {.settings_file = settings_file(options),
-       .workspace = workspace_setting(),
+       .workspace = is_served ? std::nullopt : std::optional{workspace_setting()},
        .installation = {.library_dir = guest_dir(), .state_dir = state_->path()}});
   for (host::Stage& stage : pipeline.stages) {
     if (std::string_view{stage.plugin->name} == "checkpoint") {

@@ -5,11 +5,14 @@
 #include "core/printable.hpp"
 #include "frontends/cli/console.hpp"
 #include "frontends/cli/progress_bar.hpp"
+#include "frontends/cli/served_pipeline.hpp"
 
 namespace envhost::host::cli {
 
 const Pipeline& Invocation::pipeline() {
-  return pipeline_ ? *pipeline_ : pipeline_.emplace(load_pipeline(globals_.choice));
+  return pipeline_ ? *pipeline_
+                   : pipeline_.emplace(globals_.server ? served_pipeline(globals_)
+                                                       : load_pipeline(globals_.choice));
 }
 
 Environment& Invocation::environment() {

@@ -12,6 +12,9 @@ namespace envhost::host::cli {
 struct Globals {
   PipelineChoice choice;
   std::string session = "default";
+  bool is_session_given = false;
+  std::optional<std::string> server;
+  std::optional<std::string> environment;
   bool json = false;
 };
 

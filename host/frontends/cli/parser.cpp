@@ -4,6 +4,7 @@
 
 #include "core/spelling.hpp"
 #include "frontends/cli/console.hpp"
+#include "frontends/cli/served_pipeline.hpp"
 
 namespace envhost::host::cli {
 namespace {
@@ -71,8 +72,16 @@ void declare_globals(CLI::App& app, Globals& globals) {
   options.text("-c,--config", "FILE", globals.choice.settings_file, "The settings file");
   options.text("--pipeline", "NAME", globals.choice.name, "A named pipeline from the settings");
   options.text("--workspace", "DIR", globals.choice.workspace, "Work in this folder");
-  options.text("--session", "ID", globals.session,
-               "Names the checkpoint history (default: default)");
+  options.value(
+      "--session", "ID",
+      [&globals](const std::string& given) {
+        globals.session = given;
+        globals.is_session_given = true;
+      },
+      "Names the checkpoint history (default: default)");
+  options.text("--server", "URL", globals.server, "Work on an envhost serve");
+  options.text("--environment", "ID", globals.environment,
+               "Which of its environments (default: default)");
   options.flag("--json", globals.json, "Print results and errors as JSON");
 }
 
@@ -177,6 +186,7 @@ void parse(std::vector<std::string> arguments, const Commands& commands, Parsed&
   if (words.size() < usage.fewest_words || words.size() > usage.most_words) {
     throw Error{Code::invalid_argument, "usage: " + usage_line(usage)};
   }
+  settle_server(parsed.globals, usage.name);
 }
 
 }  // namespace envhost::host::cli

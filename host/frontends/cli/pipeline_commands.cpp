@@ -73,6 +73,10 @@ class Check final : public Command {
     json::array chain;
     Rows rows{{"settings", file.empty() ? "none; using the defaults" : file},
               {"workspace", pipeline.workspace}};
+    if (const Globals& globals = invocation.globals(); globals.server && globals.environment) {
+      invocation.environment();  // which refuses a URL that holds a password
+      rows = {{"server", *globals.server}, {"environment", *globals.environment}};
+    }
     for (const Stage& stage : pipeline.stages) {
       const json::object facts = facts_of(*stage.plugin, stage.file);
       chain.push_back(facts);
@@ -93,7 +97,8 @@ class Check final : public Command {
                   {"chain", chain},
                   {"backend", status}});
     } else {
-      print_table({{"status    ", std::string{text_at(status, "status")}}});
+      print_table({{invocation.globals().server ? "status     " : "status    ",
+                    std::string{text_at(status, "status")}}});
     }
     return text_at(status, "status") == "error" ? 1 : 0;
   }

@@ -41,7 +41,9 @@ class RawConnection:
 
     def post(self, path, message, headers=None):
         headers = {"Content-Type": "application/json"} | (headers or {})
-        return self.request("POST", path, json.dumps(message).encode(), headers)
+        # The same bytes as from httpx, so that either can repeat the other's request.
+        body = json.dumps(message, separators=(",", ":")).encode()
+        return self.request("POST", path, body, headers)
 
     def execute(self, environment, command, headers=None):
         path = f"/v1/environments/{environment}/execute_command"

@@ -1,6 +1,7 @@
 """A slow, greedy or noisy client holds up nobody else."""
 
 import contextlib
+import select
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -137,14 +138,7 @@ def test_stalled_clients_are_cut_off_and_a_quiet_command_is_not(serve):
 
 
 def test_a_header_that_trickles_is_cut_off(serve):
-    server = serve("[server]\nclient_timeout = 1\nmax_header_size = '32KiB'")
+    server = serve("[server]\nclient_timeout = 1")
     with RawConnection(server).send(b"GET /healthz HTTP/1.1\r\nX-Filler: ") as connection:
-
-        def is_cut_off():
-            try:
-                connection.send(b"x")
-            except ConnectionError:
-                return True
-            return False
-
-        wait_until(is_cut_off)
+        wait_until(lambda: select.select([connection.send(b"x").socket], [], [], 0.05)[0])
+        assert connection.read_to_end()[:12] in (b"", b"HTTP/1.1 408")

@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 import tarfile
 
 import pytest
@@ -112,5 +111,6 @@ def test_an_id_is_never_taken_for_a_path(server):
 
 def test_the_log_says_at_the_start_that_local_commands_are_not_kept_apart(server):
     server.stop()
-    messages = [json.loads(line)["message"] for line in server.log().splitlines()]
-    assert any(re.search(r"local.*apart|apart.*local", each) for each in messages), messages
+    lines = [json.loads(line) for line in server.log().splitlines()]
+    [warning] = [line for line in lines if "kept apart only in containers" in line["message"]]
+    assert (warning["level"], warning["pipeline"]) == ("warning", "default")

@@ -108,4 +108,4 @@ def test_no_call_fails_with_256_descriptors_60_environments_and_64_clients(serve
 
     with ThreadPoolExecutor(64) as pool:
         list(pool.map(work, range(64)))
-    assert "descriptors" in server.log()
+    assert "256 open files" in server.log()

@@ -126,13 +126,25 @@ std::vector<std::string> pipeline_names(const PipelineChoice& choice) {
 }
 
 json::object load_table(const PipelineChoice& choice, const std::string& name,
-                        const json::object& schema) {
+                        const json::object& schema,
+                        const std::function<void(const json::object&)>& check) {
   const PipelineSettings settings{choice};
   const json::value* given = settings.file().root.if_contains(name);
   json::value table = given != nullptr ? *given : json::value(json::object_kind);
+  require_fit(settings.file(), {name}, table, parse_object(R"({"type": "object"})"));
   expand_variables(settings.file(), {name}, table);
   require_fit(settings.file(), {name}, table, schema);
   resolve_paths(settings.file(), {name}, table, schema);
+  for (const auto& setting : table.get_object()) {
+    try {
+      if (check) {
+        check({{setting.key(), setting.value()}});
+      }
+    } catch (const Error& error) {
+      throw settings.file().mistake({name, std::string{setting.key()}},
+                                    '[' + name + "] " + error.what());
+    }
+  }
   return std::move(table.get_object());
 }
 

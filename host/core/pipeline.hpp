@@ -5,6 +5,7 @@
 
 #include <envhost/fields.hpp>
 #include <filesystem>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -49,9 +50,11 @@ Pipeline load_pipeline(const PipelineChoice& choice);
 // Those of the [pipelines.NAME] tables.
 std::vector<std::string> pipeline_names(const PipelineChoice& choice);
 
-// One of envhost's own tables, checked against a schema. Loads no plugin.
+// One of envhost's own tables, checked against a schema. `check` then sees each key alone, so that
+// what it throws gets that key's line. Loads no plugin.
 json::object load_table(const PipelineChoice& choice, const std::string& name,
-                        const json::object& schema);
+                        const json::object& schema,
+                        const std::function<void(const json::object&)>& check = {});
 
 // The folders that load_pipeline would search, in order. Loads no plugin.
 std::vector<std::filesystem::path> plugin_folders(const PipelineChoice& choice);

@@ -1,6 +1,7 @@
 #include "service/catalogue.hpp"
 
 #include "core/spelling.hpp"
+#include "service/settings.hpp"
 
 namespace envhost::host::service {
 
@@ -48,6 +49,13 @@ Names Catalogue::names() const {
     }
   }
   return known;
+}
+
+void check_server_settings(const PipelineChoice& choice) {
+  if (!load_table(choice, "server", {}).empty()) {
+    load_settings(choice);
+    const Catalogue tried{choice};
+  }
 }
 
 }  // namespace envhost::host::service

@@ -40,4 +40,7 @@ class Catalogue {
   std::string default_;
 };
 
+// If the settings have a [server] table, throws what a server would at its start.
+void check_server_settings(const PipelineChoice& choice);
+
 }  // namespace envhost::host::service

@@ -94,7 +94,7 @@ void Fleet::keep_house(const std::vector<Served>& unfinished) {
       try {
         if (served->offer() != nullptr && served->retire_if_unused_since(Clock::now() - patience)) {
           log(LogLevel::info, "deleting an idle environment", {{"environment", served->id()}});
-          remove(served->id());
+          remove(served);
         }
       } catch (...) {
         warn_of_failure("cannot delete", served->id());
@@ -104,7 +104,9 @@ void Fleet::keep_house(const std::vector<Served>& unfinished) {
 }
 
 Served Fleet::at(std::string_view id) {
-  const std::scoped_lock lock{mutex_};
+  std::unique_lock lock{mutex_};
+  default_ended_.wait(lock,
+                      [&] { return id != default_name || !has_default_ || listed_.contains(id); });
   if (const auto found = listed_.find(id); found != listed_.end()) {
     return found->second;
   }
@@ -113,6 +115,7 @@ Served Fleet::at(std::string_view id) {
   }
   const Offer& offer = catalogue_.at(default_name);
   check_room(offer, 1, /*is_default=*/true);
+  has_default_ = true;
   return listed_[std::string{id}] = adopt({.id = std::string{id},
                                            .pipeline = offer.name,
                                            .backend = offer.pipeline.backend_name(),
@@ -138,33 +141,52 @@ std::vector<Served> Fleet::all() const {
 void Fleet::remove(std::string_view id) {
   std::unique_lock lock{mutex_};
   const auto found = listed_.find(id);
-  if (found == listed_.end()) {
-    if (id == default_name) {
-      return;
-    }
+  const Served served = found != listed_.end() ? found->second : nullptr;
+  lock.unlock();
+  if (!(served && remove(served)) && id != default_name) {
     throw no_such_environment(id);
   }
-  const Served served = std::move(listed_.extract(found).mapped());
-  lock.unlock();
-  discard(served);
-  events_.add("environment_deleted", {{"environmentId", served->id()}});
 }
 
-// What fails here is tried again by the next server.
-void Fleet::discard(const Served& served) {
+bool Fleet::remove(const Served& served) {
+  served->condemn();
+  {
+    const std::scoped_lock lock{mutex_};
+    if (std::erase_if(listed_, [&](const auto& entry) { return entry.second == served; }) == 0) {
+      return false;
+    }
+  }
+  const std::optional<Error> failure = discard(served);
+  events_.add("environment_deleted", {{"environmentId", served->id()}});
+  if (failure) {
+    throw Error{Code::internal, std::string{"the environment has ended, but "} + failure->what() +
+                                    "; the next server tries again"};
+  }
+  return true;
+}
+
+std::optional<Error> Fleet::discard(const Served& served) {
   const std::optional<EnvironmentFolder>& folder = served->folder();
+  std::optional<Error> failure;
   try {
+    served->condemn();
     served->end(Closing::destroy);
     if (folder) {
       remove_tree(folder->workspace());  // first, so that the record outlasts it
       remove_tree(folder->path());
     }
   } catch (...) {
+    failure = current_error();
     warn_of_failure("cannot delete all of an environment", served->id());
   }
   const std::scoped_lock lock{mutex_};
   size_ -= folder ? 1 : 0;
   --sizes_[served->offer()];
+  if (!folder) {
+    has_default_ = false;
+    default_ended_.notify_all();
+  }
+  return failure;
 }
 
 }  // namespace envhost::host::service

@@ -37,6 +37,8 @@ class Fleet {
   // Throws not_found. The default environment is there as soon as it is asked for.
   Served at(std::string_view id);
   void remove(std::string_view id);
+  // False if it is gone already.
+  bool remove(const Served& served);
   // Oldest first.
   [[nodiscard]] std::vector<Served> all() const;
   [[nodiscard]] std::int64_t size() const { return size_; }
@@ -51,7 +53,7 @@ class Fleet {
   void check_room(const Offer& offer, std::int64_t count, bool is_default) const;
   std::vector<Served> reserve(const Order& order);
   void fill(const std::vector<Served>& fresh, const Order& order);
-  void discard(const Served& served);
+  std::optional<Error> discard(const Served& served);
   std::vector<Served> recall();
   void keep_house(const std::vector<Served>& unfinished);
 
@@ -67,6 +69,8 @@ class Fleet {
   // These also count what is being made or deleted.
   std::map<const Offer*, std::int64_t> sizes_;
   std::atomic<std::int64_t> size_ = 0;  // without the default environment
+  bool has_default_ = false;
+  std::condition_variable default_ended_;
 
   Flag closing_;
   std::thread housekeeper_;

@@ -19,9 +19,10 @@ ServedEnvironment::ServedEnvironment(const Commons& commons, const Offer* offer,
       record_{std::move(record)} {
   if (offer_ == nullptr) {
     status_.status = Status::error;
-    status_.message = "the server's settings no longer have the pipeline " +
-                      in_quotes(record_.pipeline) + " with the backend " +
-                      in_quotes(record_.backend) + "; put it back, or delete this environment";
+    status_.message =
+        "the server's settings no longer have the pipeline " + in_quotes(record_.pipeline) +
+        " with the backend " + in_quotes(record_.backend) +
+        "; put it back. Deleting the environment without it leaves any container behind";
   }
 }
 
@@ -146,6 +147,13 @@ bool ServedEnvironment::retire_if_unused_since(Clock::time_point time) {
   return retires;
 }
 
+void ServedEnvironment::condemn() {
+  const std::scoped_lock turn{amending_};
+  if (folder_) {
+    folder_->mark_unfinished();
+  }
+}
+
 void ServedEnvironment::end(Closing how) {
   {
     std::unique_lock lock{mutex_};
@@ -155,13 +163,8 @@ void ServedEnvironment::end(Closing how) {
     }
     unused_.wait(lock, [this] { return uses_.empty(); });
   }
-  const bool erases = how == Closing::destroy && folder_;
-  if (erases) {
-    const std::scoped_lock turn{amending_};
-    folder_->mark_unfinished();
-  }
   const std::scoped_lock lock{opening_};
-  if (erases && !environment_ && offer_ != nullptr) {
+  if (how == Closing::destroy && folder_ && !environment_ && offer_ != nullptr) {
     open_layers();  // only they know what an earlier server left running
   }
   if (environment_) {

@@ -80,6 +80,8 @@ class ServedEnvironment {
 
   // If it has had no call since then, it takes no more.
   bool retire_if_unused_since(Clock::time_point time);
+  // From here on, no later server brings it back.
+  void condemn();
   // Cancels its calls, waits for them, and closes its layers.
   void end(Closing how);
 

@@ -61,6 +61,7 @@ void EnvironmentFolder::begin(const Record& record) const {
 
 void EnvironmentFolder::mark_whole() const {
   rename_for_good(path_ / unfinished_record, path_ / whole_record);
+  sync_folder(path_.parent_path());
 }
 
 void EnvironmentFolder::mark_unfinished() const {

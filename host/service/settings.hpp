@@ -67,7 +67,9 @@ struct Settings {
   }
 };
 
-// Throws Error, naming the key of any mistake.
+bool can_be_token(std::string_view text);
+
+// Throws Error, naming the line and key of any mistake.
 Settings load_settings(const PipelineChoice& choice);
 
 }  // namespace envhost::host::service

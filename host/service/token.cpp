@@ -10,8 +10,6 @@
 namespace envhost::host::service {
 namespace {
 
-constexpr std::size_t longest_token = 512;
-
 std::optional<Token> find_token(const Settings& settings, const fs::path& state_dir) {
   if (const auto secret = variable("ENVHOST_TOKEN")) {
     return Token{*secret, "ENVHOST_TOKEN"};
@@ -39,9 +37,7 @@ Token obtain_token(const Settings& settings, const fs::path& state_dir) {
   if (token->origin == file) {
     ::chmod(file.c_str(), S_IRUSR | S_IWUSR);
   }
-  const std::string& secret = token->secret;
-  if (secret.empty() || secret.size() > longest_token ||
-      !std::ranges::all_of(secret, [](char letter) { return letter > ' ' && letter <= '~'; })) {
+  if (!can_be_token(token->secret)) {
     throw Error{Code::invalid_argument, "the token in " + token->origin +
                                             " must be 1 to 512 ASCII characters with no space; " +
                                             "remove it to have one made up"};

@@ -69,6 +69,10 @@ class Remote final : public Backend {
     http_client::Response response = server_.send(
         {.url = path() + "/operations", .is_repeatable = true, .deadline = after_ms(describe_ms)});
     if (response.status == 404 && error_in(response.body)) {
+      if (response.body.find("no route") != std::string::npos) {
+        throw Error{Code::not_found, server_.name() + " has no API at that path; give the URL " +
+                                         "that envhost serve printed, with no /v1 or /mcp"};
+      }
       throw Error{Code::not_found, server_.name() + " has no environment " + in_quotes(id_) +
                                        "; GET /v1/environments lists those it has"};
     }

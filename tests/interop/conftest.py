@@ -46,8 +46,8 @@ def private_folders(tmp_path_factory, monkeypatch):
     for variable, name in [("ENVHOST_STATE_DIR", "state"), ("XDG_CONFIG_HOME", "config")]:
         (home / name).mkdir()
         monkeypatch.setenv(variable, str(home / name))
-    monkeypatch.delenv("ENVHOST_CONFIG", raising=False)
-    monkeypatch.delenv("ENVHOST_PLUGIN_PATH", raising=False)
+    for name in ["CONFIG", "PLUGIN_PATH", "SERVER", "ENVIRONMENT", "TOKEN"]:
+        monkeypatch.delenv(f"ENVHOST_{name}", raising=False)
 
 
 @pytest.fixture

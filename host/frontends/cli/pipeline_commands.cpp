@@ -8,6 +8,7 @@
 #include "frontends/cli/console.hpp"
 #include "frontends/cli/reference_page.hpp"
 #include "frontends/mcp/stdio.hpp"
+#include "service/catalogue.hpp"
 
 namespace envhost::host::cli {
 namespace {
@@ -68,6 +69,9 @@ class Check final : public Command {
   // Prints no plugin's settings: they may hold secrets.
   int run(Invocation& invocation, const Words& /*words*/) override {
     const Pipeline& pipeline = invocation.pipeline();
+    if (!invocation.globals().server) {
+      service::check_server_settings(invocation.globals().choice);
+    }
     const std::string& file = pipeline.settings_file.native();
     const bool as_json = invocation.globals().json;
     json::array chain;

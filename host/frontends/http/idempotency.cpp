@@ -16,24 +16,28 @@ constexpr std::size_t most_keys = 100'000;
 constexpr std::int64_t most_bytes = 1024 * limits::mib;
 constexpr std::chrono::hours longest_kept{24};
 
-// A key's file has the request's fingerprint and, once it has ended, the status and the JSON body.
-// Each of those is a line, so one that a crash cut short has no line break.
+// A key's file has the request's fingerprint and, once it has ended, the status, the Location and
+// the JSON body. Each is a line, so one that a crash cut short has no line break.
 Response replay(std::string_view file, std::string_view fingerprint) {
   const std::vector<std::string_view> lines = split(file, '\n');
   if (lines.size() > 1 && lines[0] != fingerprint) {
     throw Error{Code::invalid_argument,
                 "this Idempotency-Key was used for another request; give each its own"};
   }
-  if (lines.size() != 4) {
+  if (lines.size() != 5) {
     throw Error{Code::already_exists,
                 "the request with this Idempotency-Key was run, but its answer was not kept: that "
                 "was too large, or the server died meanwhile; look at its effects before you send "
                 "it under a new key"};
   }
-  return {.status = static_cast<int>(count_in(lines[1]).value_or(500)),
-          .content_type = std::string{lines[2].empty() ? "" : json_type},
-          .body = std::string{lines[2]},
-          .headers = {{"Idempotent-Replayed", "true"}}};
+  Response response{.status = static_cast<int>(count_in(lines[1]).value_or(500)),
+                    .content_type = std::string{lines[3].empty() ? "" : json_type},
+                    .body = std::string{lines[3]},
+                    .headers = {{"Idempotent-Replayed", "true"}}};
+  if (!lines[2].empty()) {
+    response.headers.emplace_back("Location", lines[2]);
+  }
+  return response;
 }
 
 }  // namespace
@@ -121,7 +125,11 @@ Response Idempotency::once(Exchange& exchange, std::string_view body,
   }
   std::string rest;
   if (response.body.size() <= largest_answer && response.content_type != bytes_type) {
-    rest = std::to_string(response.status) + '\n' + response.body + '\n';
+    const auto location =
+        std::ranges::find(response.headers, "Location", &Headers::value_type::first);
+    rest = std::to_string(response.status) + '\n' +
+           (location != response.headers.end() ? location->second : "") + '\n' + response.body +
+           '\n';
     std::ignore = ::write(file.get(), rest.data(), rest.size());  // or it counts as not kept
   }
   keep({name, std::ssize(rest), fs::file_time_type::clock::now()});

@@ -1,5 +1,6 @@
 // Operations, with their arguments and bytes taken from a request.
 #include <envhost/operations/archives.hpp>
+#include <envhost/operations/processes.hpp>
 
 #include "core/validator.hpp"
 #include "frontends/http/api/api.hpp"
@@ -91,27 +92,50 @@ Response run(const Backing& backing, Exchange& exchange, Plan& plan, Delivery& d
     request.input = &exchange.stream_body(/*is_interactive=*/plan.form == Form::events);
   }
   delivery.begin();
+  const bool was_stopped = environment.served().is_stopped();
   try {
     return delivery.response_to(environment->call(std::move(request)));
   } catch (...) {
     const std::optional<Refusal>& cut = exchange.body_failure();
-    if (cut && head.method == "PUT") {
-      throw Refusal{*cut};  // so that it may be tried again under its key
+    Refusal refusal = cut ? *cut : refusal_in(environment.served());
+    // What is thrown may be tried again under its key. A process may have taken part of its input.
+    const bool was_refused =
+        !cut && (refusal.code() == Code::busy || refusal.code() == Code::invalid_argument);
+    const bool is_upload =
+        plan.operation == WriteFile::about.name || plan.operation == ImportArchive::about.name;
+    if ((cut && is_upload) || (was_stopped && refusal.code() == Code::unavailable) ||
+        (was_refused && plan.operation != WriteToProcess::about.name)) {
+      throw std::move(refusal);
     }
-    return error_response(cut ? *cut : refusal_in(environment.served()));
+    return error_response(refusal);
   }
 }
 
 void carry_out(const Backing& backing, Exchange& exchange, Plan plan) {
   Delivery delivery{exchange, plan.form,
                     plan.operation == ExportArchive::about.name ? tar_type : bytes_type};
-  delivery.finish(backing.idempotency.once(exchange, plan.body,
-                                           [&] { return run(backing, exchange, plan, delivery); }));
+  Response response;
+  try {
+    response = backing.idempotency.once(exchange, plan.body,
+                                        [&] { return run(backing, exchange, plan, delivery); });
+  } catch (...) {
+    response = error_response(current_refusal());
+  }
+  delivery.finish(response);
 }
 
 void transfer(const Backing& backing, Exchange& exchange, const About& out, const About& in,
               json::object defaults) {
   const bool is_upload = exchange.head().method == "PUT";
+  if (is_upload && exchange.head().media_type() == "multipart/form-data") {
+    throw Error{Code::invalid_argument, "send the bytes themselves, as curl -T does, not a form"};
+  }
+  for (const char* name : {"content-range", "content-encoding", "if-match", "if-none-match"}) {
+    if (is_upload && !exchange.head().header(name).empty()) {
+      throw Error{Code::invalid_argument, std::string{"an upload cannot honour the header "} +
+                                              name + "; there are &mode=append and &mode=create"};
+    }
+  }
   carry_out(backing, exchange,
             {.operation = is_upload ? in.name : out.name,
              .body_is_bytes = is_upload,

@@ -72,6 +72,11 @@ bool Connection::answer_one(RequestReader& reader, const Handler& handler,
     const int status = exchange.responder().status();
     metrics.count_request(status);
     log_request(exchange.head(), status, Clock::now() - start, client_);
+    if (exchange.responder().would_pass_for_whole()) {
+      const ::linger reset{.l_onoff = 1, .l_linger = 0};
+      ::setsockopt(socket_->fd(), SOL_SOCKET, SO_LINGER, &reset, sizeof reset);
+      return false;
+    }
     stays = exchange.leaves_connection_usable();
   }
   if (!stays) {

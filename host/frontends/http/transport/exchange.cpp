@@ -1,5 +1,7 @@
 #include "frontends/http/transport/exchange.hpp"
 
+#include "frontends/http/transport/read_ahead.hpp"
+
 namespace envhost::host::http {
 namespace {
 
@@ -39,22 +41,22 @@ class Exchange::BodySource final : public Source {
   BodySource(Exchange& exchange, bool is_interactive)
       : exchange_{exchange}, patience_{exchange.around_.settings.client_timeout.ms} {
     if (is_interactive) {
-      buffered_.emplace();
-      ready_.emplace(
-          AnyOf::Interests{{buffered_->fd(), EPOLLIN}, {exchange.socket_.fd(), EPOLLIN}});
-      show_buffered();
+      ahead_.emplace(
+          [&exchange](std::span<char> buffer, int cancel_fd) {
+            return exchange.reader_.read_body(buffer, {}, cancel_fd);
+          },
+          exchange.own_cancel_fd());
     }
   }
 
   std::size_t read(std::span<char> buffer) override {
     try {
-      const std::size_t count = patience_.spend_on([&](Deadline deadline) {
-        return exchange_.reader_.read_body(buffer, ready_ ? Deadline{} : deadline,
-                                           exchange_.own_cancel_fd());
-      });
+      const std::size_t count =
+          ahead_ ? ahead_->read(buffer) : patience_.spend_on([&](Deadline deadline) {
+            return exchange_.reader_.read_body(buffer, deadline, exchange_.own_cancel_fd());
+          });
       check_size(bytes_ += count, exchange_.around_.settings.max_upload_size.bytes,
                  "max_upload_size");
-      show_buffered();
       return count;
     } catch (...) {
       exchange_.body_failure_ = current_refusal();
@@ -62,20 +64,13 @@ class Exchange::BodySource final : public Source {
     }
   }
 
-  [[nodiscard]] int ready_fd() const override { return ready_ ? ready_->fd() : -1; }
+  [[nodiscard]] int ready_fd() const override { return ahead_ ? ahead_->ready_fd() : -1; }
 
  private:
-  void show_buffered() const {
-    if (buffered_) {
-      exchange_.reader_.has_ready_input() ? buffered_->raise() : buffered_->lower();
-    }
-  }
-
   Exchange& exchange_;
   Patience patience_;
   std::uint64_t bytes_ = 0;
-  std::optional<Flag> buffered_;
-  std::optional<AnyOf> ready_;
+  std::optional<ReadAhead> ahead_;
 };
 
 Exchange::Exchange(Surroundings& around, Socket& socket, RequestReader& reader, RequestHead head)
@@ -93,6 +88,9 @@ Exchange::~Exchange() {
   if (held_bytes_ > 0) {
     around_.admission.release_bytes(held_bytes_);
   }
+  if (is_endless_) {
+    --around_.endless;
+  }
   if (is_admitted_) {
     around_.admission.release_call();
   }
@@ -103,6 +101,13 @@ void Exchange::admit() {
       [this] { return around_.environments() + 2 * around_.connections; },
       [this] { return cancelled_.raised() || wait_for(socket_.fd(), POLLRDHUP, after_ms(0)); });
   is_admitted_ = true;
+}
+
+void Exchange::mark_endless() {
+  is_endless_ = true;
+  if (2 * ++around_.endless > around_.settings.max_connections + 1) {
+    throw Error{Code::busy, "endless streams hold half of the server's connections; close some"};
+  }
 }
 
 void Exchange::begin_body(std::int64_t limit, const char* setting) {
@@ -146,12 +151,14 @@ Source& Exchange::stream_body(bool is_interactive) {
 }
 
 void Exchange::send(const Response& response) {
+  source_.reset();
   responder_.send(response,
                   around_.turns_away || !reader_.wants_to_stay() || !reader_.skip_ready_body());
 }
 
 bool Exchange::leaves_connection_usable() {
-  return responder_.is_complete() && reader_.wants_to_stay() && reader_.skip_ready_body();
+  source_.reset();
+  return responder_.allows_another() && reader_.wants_to_stay() && reader_.skip_ready_body();
 }
 
 int Exchange::cancel_fd() {

@@ -16,6 +16,7 @@ struct Surroundings {
   Admission& admission;
   std::function<std::int64_t()> environments;  // how many there are
   std::atomic<std::int64_t> connections = 0;
+  std::atomic<std::int64_t> endless = 0;
   std::atomic<bool> turns_away = false;  // connections close after their answer
 };
 
@@ -33,7 +34,8 @@ class Exchange {
 
   // All of the body, or its first `size` bytes.
   std::string read_body(std::optional<std::int64_t> size = {});
-  // The rest of the body. An interactive one may pause for as long as it likes.
+  // The rest of the body, until the answer is sent. An interactive one may pause for as long as it
+  // likes.
   Source& stream_body(bool is_interactive);
   // Why that stream failed, if it did. The layers that it passes through keep only a code.
   [[nodiscard]] const std::optional<Refusal>& body_failure() const { return body_failure_; }
@@ -48,8 +50,8 @@ class Exchange {
   [[nodiscard]] int own_cancel_fd() const { return cancelled_.fd(); }
   // These are for any thread.
   void cancel() const { cancelled_.raise(); }
-  // An exchange with no end of its own is cancelled as soon as a drain begins.
-  void mark_endless() { is_endless_ = true; }
+  // An exchange with no end of its own is cancelled as soon as a drain begins. Throws busy.
+  void mark_endless();
   [[nodiscard]] bool is_endless() const { return is_endless_; }
 
  private:

@@ -64,6 +64,12 @@ bool RequestHead::accepts(std::string_view type) const {
 }
 
 void RequestHead::split_target() {
+  // The form that proxies get, whose host takes the place of the header's.
+  if (target.starts_with("http://") || target.starts_with("https://")) {
+    target.erase(0, target.find('/') + 2);
+    headers.emplace(headers.begin(), "host", target.substr(0, target.find('/')));
+    target.erase(0, target.find('/'));
+  }
   if (!target.starts_with('/')) {
     throw Error{Code::invalid_argument, "a request's path must start with a slash"};
   }

@@ -66,6 +66,10 @@ std::optional<RequestHead> RequestReader::read_head(Deadline deadline) {
     return {};
   }
   while (!parser_->is_header_done()) {
+    // Some clients end a body with a line break that it does not count.
+    while (!parser_->got_some() && (unread_.starts_with('\r') || unread_.starts_with('\n'))) {
+      unread_.remove_prefix(1);
+    }
     if (!feed() && !refill(deadline, -1)) {
       return {};
     }
@@ -81,8 +85,9 @@ std::optional<RequestHead> RequestReader::read_head(Deadline deadline) {
   if (codings > 1 || (codings == 1 && lower_case(head.header("transfer-encoding")) != "chunked")) {
     throw malformed("the only Transfer-Encoding taken is chunked");
   }
-  if (message.count(beast::field::host) > 1) {
-    throw malformed("it has two Host headers");
+  if (const std::size_t hosts = message.count(beast::field::host);
+      hosts > 1 || (hosts == 0 && takes_chunks())) {
+    throw malformed("it must have one Host header");
   }
   head.split_target();
   return head;
@@ -114,12 +119,6 @@ std::optional<std::uint64_t> RequestReader::announced_size() const {
 bool RequestReader::wants_to_stay() const { return takes_chunks() && parser_->keep_alive(); }
 
 bool RequestReader::takes_chunks() const { return parser_->get().version() >= 11; }
-
-bool RequestReader::has_ready_input() const {
-  // After a chunk, only its line break may be left.
-  const bool has_more = parser_->chunked() ? unread_.size() > 2 : !unread_.empty();
-  return parser_->is_done() || (has_more && !is_starved_) || socket_.has_buffered();
-}
 
 bool RequestReader::skip_ready_body() {
   constexpr int most_rounds = 16;

@@ -21,8 +21,6 @@ class RequestReader {
   [[nodiscard]] std::optional<std::uint64_t> announced_size() const;
   [[nodiscard]] bool wants_to_stay() const;
   [[nodiscard]] bool takes_chunks() const;
-  // Whether read_body can go on without the socket.
-  [[nodiscard]] bool has_ready_input() const;
   // Drops the part of the body that has come, and tells whether that was all of it.
   bool skip_ready_body();
 

@@ -9,6 +9,14 @@ namespace {
 // Below this, a copy is cheaper than a second write.
 constexpr std::size_t largest_joined_body = 256 * 1024;
 
+std::string http_date() {
+  const std::time_t now = std::time(nullptr);
+  std::tm parts{};
+  std::array<char, 32> text{};
+  std::strftime(text.data(), text.size(), "%a, %d %b %Y %T GMT", ::gmtime_r(&now, &parts));
+  return text.data();
+}
+
 // Without the empty line at its end.
 std::string head_of(const Response& response) {
   namespace beast = boost::beast::http;
@@ -19,6 +27,7 @@ std::string head_of(const Response& response) {
     std::erase_if(value, [](unsigned char letter) { return letter < ' '; });
     head.append(name).append(": ").append(value).append("\r\n");
   };
+  add("Date", http_date());
   if (!response.content_type.empty()) {
     add("Content-Type", response.content_type);
   }
@@ -56,7 +65,8 @@ void Responder::send(const Response& response, bool then_close) {
   status_ = response.status;
   put(bytes);
   put(body);
-  is_complete_ = !then_close;
+  is_complete_ = true;
+  closes_ = then_close;
 }
 
 void Responder::send_continue() {
@@ -103,7 +113,8 @@ void Responder::finish_stream(std::string_view last_bytes) {
   const std::scoped_lock lock{mutex_};
   write_chunk(last_bytes, true);
   plan_.reset();
-  is_complete_ = manner_.takes_chunks;
+  is_complete_ = true;
+  closes_ = !manner_.takes_chunks;
 }
 
 bool Responder::withdraw_stream() {
@@ -137,9 +148,14 @@ int Responder::status() const {
   return status_;
 }
 
-bool Responder::is_complete() const {
+bool Responder::allows_another() const {
   const std::scoped_lock lock{mutex_};
-  return is_complete_;
+  return is_complete_ && !closes_;
+}
+
+bool Responder::would_pass_for_whole() const {
+  const std::scoped_lock lock{mutex_};
+  return status_ != 0 && !is_complete_ && !manner_.takes_chunks;
 }
 
 }  // namespace envhost::host::http

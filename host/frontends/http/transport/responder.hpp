@@ -43,8 +43,10 @@ class Responder {
 
   // 0 until the head has gone out.
   [[nodiscard]] int status() const;
-  // Whether the client can tell where the answer ended.
-  [[nodiscard]] bool is_complete() const;
+  // Whether another answer can follow on the connection.
+  [[nodiscard]] bool allows_another() const;
+  // It was cut short, but a clean close would look like its end.
+  [[nodiscard]] bool would_pass_for_whole() const;
 
  private:
   void write_chunk(std::string_view bytes, bool is_last);
@@ -57,6 +59,7 @@ class Responder {
   Clock::time_point last_write_;
   int status_ = 0;
   bool is_complete_ = false;
+  bool closes_ = false;
   bool is_broken_ = false;
 };
 

@@ -7,7 +7,17 @@ from typing import Any
 
 from mcp import Client
 
-RUN_TESTS = [sys.executable, "-B", "-m", "pytest", "-q", "test_six.py", "-k", "byte or ensure"]
+RUN_TESTS = [
+    sys.executable,
+    "-B",
+    "-m",
+    "pytest",
+    "-q",
+    "--disable-plugin-autoload",
+    "test_six.py",
+    "-k",
+    "byte or ensure",
+]
 SERVE = [sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", "0"]
 ORIGINAL = 'int2byte = struct.Struct(">B").pack'
 BROKEN = 'int2byte = struct.Struct(">H").pack'

@@ -90,7 +90,7 @@ class Seat {
 
 struct Environment::State {
   explicit State(const EnvironmentOptions& options)
-      : events{options.on_event}, on_call{options.on_call} {}
+      : events{options.on_event, options.most_events}, on_call{options.on_call} {}
 
   [[nodiscard]] Error refusal(std::string_view operation) const {
     if (internal.contains(operation)) {

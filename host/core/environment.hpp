@@ -26,6 +26,7 @@ struct EnvironmentOptions {
   std::function<void(const json::object&)> on_event{};
   // Sees each call of a known operation end, on its thread.
   std::function<void(const CallOutcome&)> on_call{};
+  std::size_t most_events = 4096;
   // Makes it a lasting environment (abi.h), with its plugins' state in this folder.
   std::filesystem::path lasting_state_dir{};
 };

@@ -50,8 +50,8 @@ class EventLog {
  public:
   static constexpr std::size_t most_bytes = 4 * limits::mib;
 
-  explicit EventLog(std::function<void(const json::object&)> observer = {},
-                    std::size_t most_events = 4096, std::int64_t last_sequence = 0)
+  EventLog(std::function<void(const json::object&)> observer, std::size_t most_events,
+           std::int64_t last_sequence = 0)
       : observer_{std::move(observer)}, most_events_{most_events}, last_sequence_{last_sequence} {}
 
   void add(std::string_view type, const json::object& fields);

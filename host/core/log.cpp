@@ -1,23 +1,20 @@
 #include "core/log.hpp"
 
-#include <spdlog/async_logger.h>
-#include <spdlog/details/thread_pool.h>
+#include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
 #include <envhost/timestamp.hpp>
 #include <envhost/variable.hpp>
 
+#include "core/batched_lines.hpp"
 #include "core/printable.hpp"
 
 namespace envhost::host {
 namespace {
 
-constexpr std::size_t most_queued_lines = 2048;
-constexpr std::int64_t last_lines_ms = 1000;
-
 struct Output {
   std::shared_ptr<spdlog::logger> logger;
-  std::shared_ptr<spdlog::details::thread_pool> queue;  // of a structured log
+  BatchedLines* lines = nullptr;  // of a structured log
 };
 
 // False if ENVHOST_LOG names no level.
@@ -63,30 +60,21 @@ std::string json_line(LogLevel level, std::string_view message, const json::obje
 bool is_logged(LogLevel level) { return output().logger->should_log(severity_of(level)); }
 
 void log(LogLevel level, std::string_view message, const json::object& fields) {
-  if (is_logged(level)) {
-    const std::string line =
-        output().queue ? json_line(level, message, fields) : printable(message);
-    output().logger->log(severity_of(level), spdlog::string_view_t{line});
+  if (!is_logged(level)) {
+    return;
+  }
+  if (output().lines != nullptr) {
+    output().lines->add(json_line(level, message, fields));
+  } else {
+    output().logger->log(severity_of(level), spdlog::string_view_t{printable(message)});
   }
 }
 
 StructuredLog::StructuredLog() {
-  Output& out = output();
-  out.queue = std::make_shared<spdlog::details::thread_pool>(most_queued_lines, 1);
-  out.logger =
-      std::make_shared<spdlog::async_logger>("envhost", out.logger->sinks().front(), out.queue,
-                                             spdlog::async_overflow_policy::overrun_oldest);
-  out.logger->set_pattern("%v");
-  set_level(*out.logger, "info");
+  output().lines = new BatchedLines{STDERR_FILENO};
+  set_level(*output().logger, "info");
 }
 
-StructuredLog::~StructuredLog() {
-  // The flush leaves the queue only once the line before it has been written.
-  output().logger->flush();
-  const Deadline deadline = after_ms(last_lines_ms);
-  while (output().queue->queue_size() > 0 && Clock::now() < deadline) {
-    std::this_thread::sleep_for(std::chrono::milliseconds{1});
-  }
-}
+StructuredLog::~StructuredLog() { output().lines->flush(std::chrono::seconds{1}); }
 
 }  // namespace envhost::host

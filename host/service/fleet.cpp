@@ -8,7 +8,7 @@
 namespace envhost::host::service {
 namespace {
 
-constexpr std::size_t most_events = 16384;
+constexpr std::size_t most_events = 8192;
 // Each run numbers its events from a multiple of this, so that no number is used twice.
 constexpr std::int64_t events_per_run = 10'000'000'000;
 constexpr std::int64_t idle_check_ms = 250;

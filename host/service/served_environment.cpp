@@ -82,6 +82,7 @@ void ServedEnvironment::open_layers() {
                              .on_call = [this](const CallOutcome& call) { take_outcome(call); }};
   if (folder_) {
     options.id = id_;
+    options.most_events = 512;  // there are hundreds of such environments
     options.lasting_state_dir = folder_->state();
     if (offer_->gives_own_folder()) {
       pipeline.workspace = folder_->workspace();

@@ -12,6 +12,17 @@ using wire::Type;
 constexpr std::int64_t greeting_ms = 30'000;
 constexpr std::size_t longest_complaint = 2000;
 
+// A small operation takes less time than going to sleep and waking does.
+bool polls_ready_soon(std::span<pollfd> fds) {
+  for (const auto end = Clock::now() + std::chrono::microseconds{100}; Clock::now() < end;) {
+    ::sched_yield();
+    if (::poll(fds.data(), fds.size(), 0) > 0) {
+      return true;
+    }
+  }
+  return false;
+}
+
 Error broke_protocol(const std::string& how) {
   return {Code::unavailable, "the guest broke its protocol: " + how};
 }
@@ -85,7 +96,9 @@ void Connection::wait(std::span<pollfd> fds, Deadline deadline, const Inbox& own
   }
   lock.unlock();
   fds[0] = {reads ? transport_->ready_fd() : -1, POLLIN, 0};
-  poll_until(fds, deadline);
+  if (!reads || !polls_ready_soon(fds)) {
+    poll_until(fds, deadline);
+  }
   if (fds[0].revents != 0) {
     receive(&own);
   }

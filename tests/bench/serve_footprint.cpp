@@ -49,6 +49,14 @@ void share_out(std::vector<ApiClient>& clients, std::size_t count,
   });
 }
 
+// The server keeps its latest events, so it grows until it has as many as it keeps.
+void fill_event_log(ApiClient& client) {
+  const std::string id = client.create();
+  for (int event = 0; event < 8192; ++event) {
+    client.call(id, "create_checkpoint", {});
+  }
+}
+
 // Runs a tenth of the count to warm up, and compares what is held then with the end.
 void add_growth(std::vector<Figure>& figures, const std::string& what, std::size_t count,
                 const std::function<void(std::size_t)>& run) {
@@ -77,6 +85,7 @@ void add_growth_over_calls(std::vector<Figure>& figures) {
   for (ApiClient& client : clients) {
     write_and_run(client, ids.emplace_back(client.create()));
   }
+  fill_event_log(clients[0]);
   add_growth(figures, "calls", scaled(100'000), [&](std::size_t count) {
     on_threads(clients.size(), [&](std::size_t index) {
       ApiClient& client = clients[index];
@@ -98,6 +107,7 @@ void add_growth_over_calls(std::vector<Figure>& figures) {
 void add_growth_over_environments(std::vector<Figure>& figures) {
   const EnvhostServer server{default_pipeline()};
   std::vector<ApiClient> clients = clients_of(server, 4);
+  fill_event_log(clients[0]);
   add_growth(figures, "environments", scaled(2000), [&](std::size_t count) {
     share_out(clients, count, [](ApiClient& client, std::size_t /*number*/) {
       const std::string id = client.create();

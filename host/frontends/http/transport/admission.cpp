@@ -8,8 +8,8 @@ namespace envhost::host::http {
 namespace {
 
 constexpr std::int64_t own_descriptors = 32;
-// Its cancellation, its place in the guest's stream, and the files of a checkpoint.
-constexpr std::int64_t descriptors_per_call = 12;
+// Its place in the guest's stream, and the files of a checkpoint.
+constexpr std::int64_t descriptors_per_call = 10;
 // Commands inherit the limit, and some of them close every descriptor up to it.
 constexpr rlim_t most_wanted = 65536;
 constexpr std::int64_t most_bytes = 1024 * limits::mib;
@@ -35,7 +35,7 @@ Admission::Admission(service::Settings& settings) : max_calls_{settings.max_call
   }
   // What these two leave is for calls.
   const std::int64_t environments = descriptors_ * 55 / 100;
-  const std::int64_t connections = descriptors_ * 25 / 100;
+  const std::int64_t connections = descriptors_ * 30 / 100 / descriptors_per_connection;
   is_short_ = connections < settings.max_connections;
   if (is_short_ || environments < settings.max_environments) {
     settings.max_environments = std::min(settings.max_environments, environments);

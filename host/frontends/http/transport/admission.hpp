@@ -8,6 +8,9 @@
 
 namespace envhost::host::http {
 
+// Its socket and its cancellation.
+inline constexpr std::int64_t descriptors_per_connection = 3;
+
 // Safe from many threads.
 class Admission {
  public:

@@ -63,7 +63,7 @@ bool Connection::answer_one(RequestReader& reader, const Handler& handler,
   bool stays = false;
   {
     const Clock::time_point start = Clock::now();
-    Exchange exchange{around_, *socket_, reader, std::move(*head)};
+    Exchange exchange{around_, *socket_, reader, cancellation_, std::move(*head)};
     if (!set_exchange(&exchange)) {
       return false;
     }

@@ -31,6 +31,7 @@ class Connection {
 
   Surroundings& around_;
   std::unique_ptr<Socket> socket_;
+  Cancellation cancellation_{socket_->fd()};
   std::string client_;
 
   mutable std::mutex mutex_;

@@ -73,18 +73,23 @@ class Exchange::BodySource final : public Source {
   std::optional<ReadAhead> ahead_;
 };
 
-Exchange::Exchange(Surroundings& around, Socket& socket, RequestReader& reader, RequestHead head)
+Exchange::Exchange(Surroundings& around, Socket& socket, RequestReader& reader,
+                   const Cancellation& cancellation, RequestHead head)
     : around_{around},
       socket_{socket},
       reader_{reader},
       head_{std::move(head)},
+      cancellation_{cancellation},
       responder_{socket,
                  {.stall_ms = around.settings.client_timeout.ms,
-                  .cancel_fd = cancelled_.fd(),
+                  .cancel_fd = own_cancel_fd(),
                   .takes_chunks = reader.takes_chunks(),
                   .wants_body = head_.method != "HEAD"}} {}
 
 Exchange::~Exchange() {
+  if (was_cancelled_) {
+    cancellation_.flag.lower();
+  }
   if (held_bytes_ > 0) {
     around_.admission.release_bytes(held_bytes_);
   }
@@ -98,8 +103,8 @@ Exchange::~Exchange() {
 
 void Exchange::admit() {
   around_.admission.admit_call(
-      [this] { return around_.environments() + 2 * around_.connections; },
-      [this] { return cancelled_.raised() || wait_for(socket_.fd(), POLLRDHUP, after_ms(0)); });
+      [this] { return around_.environments() + descriptors_per_connection * around_.connections; },
+      [this] { return is_readable(cancel_fd()); });
   is_admitted_ = true;
 }
 
@@ -161,12 +166,9 @@ bool Exchange::leaves_connection_usable() {
   return responder_.allows_another() && reader_.wants_to_stay() && reader_.skip_ready_body();
 }
 
-int Exchange::cancel_fd() {
-  if (!cancelled_or_gone_) {
-    cancelled_or_gone_.emplace(
-        AnyOf::Interests{{cancelled_.fd(), EPOLLIN}, {socket_.fd(), EPOLLRDHUP}});
-  }
-  return cancelled_or_gone_->fd();
+void Exchange::cancel() {
+  was_cancelled_ = true;
+  cancellation_.flag.raise();
 }
 
 }  // namespace envhost::host::http

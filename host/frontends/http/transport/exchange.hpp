@@ -20,10 +20,19 @@ struct Surroundings {
   std::atomic<bool> turns_away = false;  // connections close after their answer
 };
 
+// Made once for a connection, since making it takes as long as a small call does.
+struct Cancellation {
+  explicit Cancellation(int socket) : or_gone{{flag.fd(), EPOLLIN}, {socket, EPOLLRDHUP}} {}
+
+  Flag flag;
+  AnyOf or_gone;
+};
+
 // For the connection's own thread, unless a function says otherwise.
 class Exchange {
  public:
-  Exchange(Surroundings& around, Socket& socket, RequestReader& reader, RequestHead head);
+  Exchange(Surroundings& around, Socket& socket, RequestReader& reader,
+           const Cancellation& cancellation, RequestHead head);
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
   ~Exchange();
@@ -46,10 +55,10 @@ class Exchange {
   [[nodiscard]] bool leaves_connection_usable();
 
   // Readable once cancel() was called, and for the first also once the client has gone.
-  [[nodiscard]] int cancel_fd();
-  [[nodiscard]] int own_cancel_fd() const { return cancelled_.fd(); }
+  [[nodiscard]] int cancel_fd() const { return cancellation_.or_gone.fd(); }
+  [[nodiscard]] int own_cancel_fd() const { return cancellation_.flag.fd(); }
   // These are for any thread.
-  void cancel() const { cancelled_.raise(); }
+  void cancel();
   // An exchange with no end of its own is cancelled as soon as a drain begins. Throws busy.
   void mark_endless();
   [[nodiscard]] bool is_endless() const { return is_endless_; }
@@ -63,14 +72,14 @@ class Exchange {
   Socket& socket_;
   RequestReader& reader_;
   RequestHead head_;
-  Flag cancelled_;
+  const Cancellation& cancellation_;
   Responder responder_;
-  std::optional<AnyOf> cancelled_or_gone_;
   std::unique_ptr<Source> source_;
   std::optional<Refusal> body_failure_;
   std::int64_t held_bytes_ = 0;
   bool body_has_begun_ = false;
   bool is_admitted_ = false;
+  std::atomic<bool> was_cancelled_ = false;
   std::atomic<bool> is_endless_ = false;
 };
 

@@ -41,6 +41,7 @@ Session::Session(Machine& shared, const wire::Configure& configuration)
       configured_env{configuration.env},
       shell{choose_shell(configuration.shell, inherited_env.at("PATH") + ":/bin:/usr/bin")},
       ephemeral{configuration.ephemeral},
-      place{configuration.place} {}
+      place{configuration.place},
+      sandbox{configuration.sandbox} {}
 
 }  // namespace envhost::guest

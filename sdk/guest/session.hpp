@@ -23,6 +23,7 @@ struct Session {
   std::string shell;
   bool ephemeral;
   std::optional<std::string> place;
+  std::optional<std::string> sandbox;
   Tracker tracker;
 };
 

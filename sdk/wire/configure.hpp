@@ -20,6 +20,7 @@ struct Configure {
   StringMap aliases;
   bool ephemeral = false;
   std::optional<std::string> place;
+  std::optional<std::string> sandbox;
 
   void fields(auto& field) {
     field.required("workspace", workspace, "Made if missing.");
@@ -30,8 +31,9 @@ struct Configure {
     field.optional("user", user, "Whom calls act as by default; else the guest's own user.");
     field.optional("allowUsers", allow_users);
     field.optional("aliases", aliases, "Paths of the host's, and what each is called here.");
-    field.optional("ephemeral", ephemeral, "This and the next are for scan_workspace's result.");
+    field.optional("ephemeral", ephemeral, "This and the rest are for scan_workspace's result.");
     field.optional("place", place);
+    field.optional("sandbox", sandbox);
   }
 
   struct Result {

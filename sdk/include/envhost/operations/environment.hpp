@@ -41,6 +41,7 @@ struct EnvironmentState : StatusEvent {
   std::string working_directory;
   std::string workspace;
   std::optional<std::string> container_id;
+  std::optional<std::string> sandbox_id;
   std::optional<std::vector<PublishedPort>> ports;
 
   void fields(auto& field) {
@@ -48,6 +49,7 @@ struct EnvironmentState : StatusEvent {
     field.required("workingDirectory", working_directory);
     field.optional("workspace", workspace, "Its path as commands see it.");
     field.optional("containerId", container_id);
+    field.optional("sandboxId", sandbox_id);
     field.optional("ports", ports);
   }
 };
@@ -77,9 +79,11 @@ struct StopEnvironment {
       .audience = Audience::operators};
 
   bool remove = false;
+  bool freeze = false;
 
   void fields(auto& field) {
     field.optional("remove", remove, "Also remove its container or sandbox, if it has one.");
+    field.optional("freeze", freeze, "Where the backend can, suspend its processes and end none.");
   }
 
   using Result = EnvironmentState;

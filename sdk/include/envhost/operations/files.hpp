@@ -98,12 +98,16 @@ struct WriteFile : PathArgument {
   std::string content;
   Encoding encoding = Encoding::text;
   WriteMode mode = WriteMode::overwrite;
+  std::optional<StringMap> attributes;
 
   void fields(auto& field) {
     PathArgument::fields(field);
     field.required("content", content, "Written exactly; no line break is added.");
     field.optional("encoding", encoding, "Of content.");
     field.optional("mode", mode, "create fails if the file exists.");
+    field.optional("attributes", attributes,
+                   "Its user.* extended attributes from now on, without that prefix.",
+                   {.operator_only = true});
   }
 
   struct Result : PathResult {

@@ -16,6 +16,10 @@ struct FileEntry {
   std::string modified;
   std::optional<std::string> mode;
   std::optional<std::string> target;
+  std::optional<std::string> owner;
+  std::optional<std::string> group;
+  std::optional<EntryType> target_type;
+  std::optional<StringMap> attributes;
 
   void fields(auto& field) {
     field.required("name", name);
@@ -25,8 +29,14 @@ struct FileEntry {
     field.required("modified", modified, "RFC 3339.");
     field.optional("mode", mode, "Permissions in octal, like 0644.");
     field.optional("target", target, "Where a symlink points.");
+    field.optional("owner", owner, "This and the rest come with details.");
+    field.optional("group", group);
+    field.optional("targetType", target_type, "Of what a symlink leads to, if that can be reached.");
+    field.optional("attributes", attributes, "Its user.* extended attributes, without that prefix.");
   }
 };
+
+inline constexpr const char* about_details = "Also the mode, owner, group and attributes.";
 
 // How a long list is cut into pages.
 struct ListPage {
@@ -51,11 +61,16 @@ struct ListFiles : ListPage {
   std::string path = ".";
   bool recursive = false;
   bool include_hidden = false;
+  std::optional<std::int64_t> depth;
+  bool details = false;
 
   void fields(auto& field) {
     field.optional("path", path, "The folder.");
     field.optional("recursive", recursive, "Also what lies deeper. Links are not followed.");
     field.optional("includeHidden", include_hidden, "Also names that start with a dot.");
+    field.optional("depth", depth, "With recursive, the most levels; 1 is the folder's own entries.",
+                   {.min = 1});
+    field.optional("details", details, about_details, {.operator_only = true});
     ListPage::fields(field);
   }
 
@@ -76,6 +91,14 @@ struct StatFile : PathArgument {
       .summary = "Tell the type, size, time and permissions of a file, folder or link.",
       .effect = Effect::none,
       .takes_user = true};
+
+  bool details = false;
+
+  void fields(auto& field) {
+    PathArgument::fields(field);
+    field.optional("details", details, about_details, {.operator_only = true});
+  }
+
   using Result = FileEntry;
 };
 

@@ -21,6 +21,8 @@ struct StartProcess : CommandLine {
   std::int64_t rows = 24;
   std::int64_t columns = 80;
   std::int64_t timeout_ms = 0;
+  bool open_input = true;
+  bool paced = false;
 
   void fields(auto& field) {
     CommandLine::fields(field);
@@ -31,6 +33,12 @@ struct StartProcess : CommandLine {
     field.optional("columns", columns, "Of the terminal.", terminal_size);
     field.optional("timeoutMs", timeout_ms, "Then it and all it started are killed. 0 for none.",
                    {.max = limits::timeout_ms});
+    field.optional("openInput", open_input, "If false and with no terminal, its input is empty.",
+                   {.operator_only = true});
+    field.optional("paced", paced,
+                   "Hold it back rather than drop output that nobody has read, unless nobody has "
+                   "read for 10 seconds.",
+                   {.operator_only = true});
   }
 
   struct Result {

@@ -38,12 +38,14 @@ struct ScanWorkspace {
     bool processes_running = false;
     bool ephemeral = false;
     std::optional<std::string> place;
+    std::optional<std::string> sandbox;
 
     void fields(auto& field) {
       field.optional("token", token, "Missing if the one given was unknown: ask without one.");
       field.optional("processesRunning", processes_running);
       field.optional("ephemeral", ephemeral, "The files die with their container or sandbox.");
       field.optional("place", place, "Names the files' home, if that is not the host's folder.");
+      field.optional("sandbox", sandbox, "Which of that place's sandboxes they are in.");
     }
   };
 };

@@ -28,6 +28,9 @@ class Faults:
         with self._lock:
             self._planned += [(fault, path_end)] * times
 
+    def have_all_struck(self):
+        return not self._planned
+
     def strikes(self, fault, path):
         with self._lock:
             for planned in self._planned:

@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import pwd
+import shutil
 import socket
 import subprocess
 import sys
@@ -94,6 +95,10 @@ with open("/etc/passwd", "a") as users, open("/etc/group", "a") as groups:
     groups.write("user:x:1000:\n")
 os.makedirs("/home/user")
 os.chown("/home/user", 1000, 1000)
+os.chmod(shutil.copy("/stand-in/busybox", "/bin"), 0o755)
+for applet in subprocess.check_output(["/bin/busybox", "--list"], text=True).split():
+    if not shutil.which(applet):
+        os.symlink("busybox", f"/bin/{applet}")
 
 listener = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
 listener.bind("/stand-in/socket")

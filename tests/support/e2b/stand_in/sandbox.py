@@ -1,5 +1,6 @@
 """One sandbox: a container with no network, and what the control plane knows about it."""
 
+import functools
 import json
 import os
 import secrets
@@ -12,6 +13,13 @@ from pathlib import Path
 
 IMAGE = "envhost-test:python"
 USERS = ["user", "root", "nobody"]
+
+
+@functools.cache
+def busybox():
+    """It supplies the programs that a stock template has and the image lacks, such as tar."""
+    run = ["docker", "run", "--rm", "--network=none", "--pull=never", "envhost-test:busybox"]
+    return subprocess.check_output([*run, "cat", "/bin/busybox"])
 
 
 class InsideError(Exception):
@@ -31,6 +39,7 @@ class Sandbox:
         self.processes = []
         # Only its owner may enter, so in the sandbox only root reaches the socket.
         self._folder = tempfile.TemporaryDirectory(prefix="e2b-stand-in-")
+        Path(self._folder.name, "busybox").write_bytes(busybox())
         program = Path(__file__).with_name("inside.py").read_text()
         run = ["docker", "run", "--rm", "--interactive", "--init", "--network=none", "--pull=never"]
         run += [f"--name=e2b-stand-in-{self.id}", f"--volume={self._folder.name}:/stand-in"]

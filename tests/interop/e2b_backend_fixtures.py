@@ -1,0 +1,57 @@
+"""The e2b backend, pointed at the stand-in for E2B's cloud and nowhere else."""
+
+import os
+import secrets
+import subprocess
+
+import pytest
+from docker_lab import Client, toml
+from raw_mcp import PATIENCE_S
+
+
+class Backend:
+    def __init__(self, program, folder, cloud):
+        self.program, self.folder, self.cloud = program, folder, cloud
+
+    def command(self, pipeline=("e2b",), **keys):
+        """The start of a command line with these [e2b] keys."""
+        keys = {"api_url": self.cloud.url, "sandbox_url": self.cloud.url} | keys
+        file = self.folder / f"{secrets.token_hex(4)}.toml"
+        file.write_text(f"pipeline = {toml(pipeline)}\ne2b = {toml(keys)}\n")
+        return [self.program, "-c", file]
+
+    def run(self, *arguments, code=0, **keys):
+        done = subprocess.run(
+            [*self.command(**keys), *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            cwd=self.folder,
+            timeout=PATIENCE_S,
+            check=False,
+        )
+        assert done.returncode == code, done
+        return done
+
+    def sh(self, command, **keys):
+        return self.run("exec", command, **keys).stdout
+
+    def mcp(self, **keys):
+        return Client([*self.command(**keys), "mcp", "--operator-tools"])
+
+
+@pytest.fixture
+def cloud(engine_host, monkeypatch):
+    # The SDK takes a while to load, which tests that do not use it should not pay for.
+    from stand_in import Cloud
+
+    for name in [name for name in os.environ if name.startswith("E2B_")]:
+        monkeypatch.delenv(name)
+    with Cloud() as cloud:
+        monkeypatch.setenv("E2B_API_KEY", cloud.api_key)
+        yield cloud
+
+
+@pytest.fixture
+def backend(envhost_program, tmp_path, cloud):
+    return Backend(envhost_program, tmp_path, cloud)

@@ -10,9 +10,11 @@ add_library(envhost_guest_parts STATIC
   archive/export_archive.cpp
   archive/import_archive.cpp
   archive/merge.cpp
+  files/attributes.cpp
   files/directory.cpp
   files/distant_move.cpp
   files/folder_operations.cpp
+  files/list_files.cpp
   files/path_walk.cpp
   files/read_file.cpp
   files/staged_file.cpp
@@ -40,6 +42,7 @@ add_library(envhost_guest_parts STATIC
   search/line_matcher.cpp
   search/search_operations.cpp
   search/source_walker.cpp
+  server/relay.cpp
   server/rendezvous.cpp
   server/served_call.cpp
   server/stream_server.cpp
@@ -49,7 +52,10 @@ add_library(envhost_guest_parts STATIC
   snapshot/snapshot_operations.cpp
   snapshot/tracked_tree.cpp
   snapshot/tracker.cpp
-  snapshot/watcher.cpp)
+  snapshot/watcher.cpp
+  watch/folder_watch.cpp
+  watch/watch_operations.cpp
+  watch/watch_table.cpp)
 target_link_libraries(envhost_guest_parts PUBLIC
   envhost_wire "${STATIC_ARCHIVE}" "${STATIC_RE2}" "${STATIC_Z}")
 

@@ -84,6 +84,11 @@ bool set_thread_groups(const std::vector<gid_t>& groups) {
   return ::syscall(SYS_setgroups, groups.size(), groups.data()) == 0;
 }
 
+std::string name_or_number(const std::map<unsigned, std::string>& names, unsigned number) {
+  const auto found = names.find(number);
+  return found == names.end() ? std::to_string(number) : found->second;
+}
+
 }  // namespace
 
 Accounts::Accounts(const std::optional<std::string>& usual, std::vector<std::string> allowed)
@@ -106,6 +111,17 @@ User Accounts::for_call(const std::optional<std::string>& named) const {
   check_can_become(user, *named);
   return user;
 }
+
+OwnerNames::OwnerNames() {
+  for_each_entry("/etc/passwd", ::fgetpwent_r,
+                 [&](const passwd& entry) { users_.emplace(entry.pw_uid, entry.pw_name); });
+  for_each_entry("/etc/group", ::fgetgrent_r,
+                 [&](const ::group& entry) { groups_.emplace(entry.gr_gid, entry.gr_name); });
+}
+
+std::string OwnerNames::user(uid_t uid) const { return name_or_number(users_, uid); }
+
+std::string OwnerNames::group(gid_t gid) const { return name_or_number(groups_, gid); }
 
 ActingAs::ActingAs(const User& user) {
   if (user.is_own) {

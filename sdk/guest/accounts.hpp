@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,6 +31,19 @@ class Accounts {
  private:
   User usual_;
   std::vector<std::string> allowed_;
+};
+
+// The names of owners, as they are when it is made. One that has none is given as its number.
+class OwnerNames {
+ public:
+  OwnerNames();
+
+  [[nodiscard]] std::string user(uid_t uid) const;
+  [[nodiscard]] std::string group(gid_t gid) const;
+
+ private:
+  std::map<unsigned, std::string> users_;
+  std::map<unsigned, std::string> groups_;
 };
 
 // While it lives, this thread and those it starts reach files as the user.

@@ -6,6 +6,7 @@
 #include "guest/process/running_commands.hpp"
 #include "guest/process/shell_table.hpp"
 #include "guest/server/event_hub.hpp"
+#include "guest/watch/watch_table.hpp"
 
 namespace envhost::guest {
 
@@ -15,6 +16,7 @@ struct Machine {
   RunningCommands commands;
   ShellTable shells;
   ProcessTable processes;
+  WatchTable watches;
 
   // A lasting shell is a job too, but one that does nothing by itself.
   [[nodiscard]] bool has_running_commands() const { return Job::count() > LastingShell::count(); }

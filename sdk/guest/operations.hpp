@@ -43,6 +43,11 @@ ScanWorkspace::Result answer(const ScanWorkspace& request, Scope& scope);
 ReadWorkspace::Result answer(const ReadWorkspace& request, Scope& scope);
 ApplyToWorkspace::Result answer(const ApplyToWorkspace& request, Scope& scope);
 
+// watch/
+StartWatch::Result answer(const StartWatch& request, Scope& scope);
+WatchEvents::Result answer(const WatchEvents& request, Scope& scope);
+StopWatch::Result answer(const StopWatch& request, Scope& scope);
+
 // Picks the function by the call's operation.
 Result route(Session& session, Call& call);
 

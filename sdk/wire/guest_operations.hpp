@@ -7,6 +7,7 @@
 #include <envhost/operations/processes.hpp>
 #include <envhost/operations/search.hpp>
 #include <envhost/operations/snapshots.hpp>
+#include <envhost/operations/watches.hpp>
 
 #include "wire/tree_copy.hpp"
 
@@ -21,7 +22,8 @@ using GuestOperations =
     OperationList<ExecuteCommand, SignalCommand, StartProcess, ProcessStatus, ProcessOutput,
                   WriteToProcess, TerminateProcess, ListProcesses, ResizeProcess, ReadFile,
                   WriteFile, EditFile, ListFiles, StatFile, DeleteFile, MoveFile, MakeDirectory,
-                  ChangeDirectory, FindFiles, SearchFiles, ExportArchive, ImportArchive,
-                  ScanWorkspace, ReadWorkspace, ApplyToWorkspace, DescribeTree, MergeArchive>;
+                  ChangeDirectory, FindFiles, SearchFiles, ExportArchive, ImportArchive, StartWatch,
+                  WatchEvents, StopWatch, ScanWorkspace, ReadWorkspace, ApplyToWorkspace,
+                  DescribeTree, MergeArchive>;
 
 }  // namespace envhost::wire

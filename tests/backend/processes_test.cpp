@@ -259,6 +259,37 @@ BOOST_AUTO_TEST_CASE(a_wait_for_output_covers_children_that_outlive_the_process)
              "later\n");
 }
 
+BOOST_AUTO_TEST_CASE(without_open_input_a_process_reads_the_end_at_once) {
+  const std::string id = start("cat; echo done", {{"openInput", false}});
+  BOOST_TEST(wait_for_exit(id).text("stdout") == "done\n");
+}
+
+BOOST_AUTO_TEST_CASE(a_paced_process_loses_nothing_to_a_slow_reader) {
+  const std::string id = start("head -c 12000000 /dev/zero >&2", {{"paced", true}});
+  std::int64_t offset = 0;
+  for (bool more = true; more;) {
+    const Reply page = call("process_output", {{"processId", id},
+                                               {"stderrOffset", offset},
+                                               {"encoding", "base64"},
+                                               {"maxBytes", 200'000},
+                                               {"waitMs", 60'000}});
+    BOOST_TEST_REQUIRE(page.number("droppedBytes") == 0);
+    offset = page.number("stderrOffset");
+    more = page.flag("running") || page.flag("hasMore");
+  }
+  BOOST_TEST(offset == 12'000'000);
+}
+
+BOOST_AUTO_TEST_CASE(a_process_that_is_held_back_still_times_out_and_can_be_ended) {
+  const std::string ended = start("yes", {{"paced", true}});
+  const std::string timed = start("yes", {{"paced", true}, {"timeoutMs", 200}});
+  wait_for_event("process_exited", "processId", timed);
+  BOOST_TEST(call("terminate_process", {{"processId", ended}}).number("exitCode") == 143);
+  const Reply first = call("process_output", {{"processId", timed}, {"maxBytes", 16}});
+  BOOST_TEST(first.flag("timedOut"));
+  BOOST_TEST(first.number("droppedBytes") == 0);
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 }  // namespace envhost::test

@@ -1,12 +1,8 @@
-#include <dirent.h>
-
 #include <cstdio>
-#include <envhost/timestamp.hpp>
 #include <filesystem>
 
 #include "guest/files/directory.hpp"
 #include "guest/files/distant_move.hpp"
-#include "guest/files/page_cutter.hpp"
 #include "guest/files/staged_file.hpp"
 #include "guest/operations.hpp"
 
@@ -14,29 +10,6 @@ namespace envhost::guest {
 namespace {
 
 constexpr Resolution the_link_itself{.follow_last_link = false};
-
-EntryType type_of(mode_t mode) {
-  switch (mode & S_IFMT) {
-    case S_IFREG:
-      return EntryType::file;
-    case S_IFDIR:
-      return EntryType::directory;
-    case S_IFLNK:
-      return EntryType::symlink;
-    default:
-      return EntryType::other;
-  }
-}
-
-FileEntry entry_for(int parent, const std::string& name, const struct stat& status,
-                    const std::string& path, const Scope& scope) {
-  return {.name = path.substr(path.rfind('/') + 1),
-          .path = scope.workspace().shown(path),
-          .type = type_of(status.st_mode),
-          .size = status.st_size,
-          .modified = timestamp(status.st_mtim),
-          .target = S_ISLNK(status.st_mode) ? read_link(parent, name) : std::nullopt};
-}
 
 // Finds what is to be deleted or moved away. As with rm and mv, a path that ends in . or .. is more
 // likely a slip than a wish to lose that whole folder.
@@ -53,46 +26,6 @@ Location find_removable(const std::string& path, const Scope& scope, const std::
 }
 
 }  // namespace
-
-ListFiles::Result answer(const ListFiles& request, Scope& scope) {
-  constexpr std::size_t bytes_beside_names = 90;
-  OpenFolder top = scope.workspace().find_directory(request.path);
-  TreeWalker walker{std::move(top.fd)};
-  PageCutter page{request, scope.output_limit()};
-  ListFiles::Result result;
-  for (std::optional<TreeWalker::Entry> entry; !page.has_more() && (entry = walker.next());) {
-    const int parent = entry->parent->get();
-    const bool is_hidden = entry->name.starts_with('.') && !request.include_hidden;
-    const std::optional<struct stat> status =
-        is_hidden ? std::nullopt : stat_at(parent, entry->name);
-    if (!status) {
-      continue;
-    }
-    if (page.takes(bytes_beside_names + entry->name.size() + entry->path.size())) {
-      result.entries.push_back(
-          entry_for(parent, entry->name, *status, join_path(top.path, entry->path), scope));
-    }
-    if (request.recursive && entry->type == DT_DIR) {
-      scope.call.throw_if_cancelled();
-      walker.enter(*entry);
-    }
-  }
-  result.has_more = page.has_more();
-  return result;
-}
-
-StatFile::Result answer(const StatFile& request, Scope& scope) {
-  const Location location = scope.workspace().find(request.path, the_link_itself);
-  const std::optional<struct stat> status = stat_at(location.parent.get(), location.name);
-  if (!status) {
-    throw system_failure("cannot look at " + in_quotes(request.path));
-  }
-  FileEntry entry = entry_for(location.parent.get(), location.name, *status, location.path, scope);
-  std::array<char, 8> mode{};
-  std::snprintf(mode.data(), mode.size(), "%04o", status->st_mode & ALLPERMS);
-  entry.mode = mode.data();
-  return entry;
-}
 
 DeleteFile::Result answer(const DeleteFile& request, Scope& scope) {
   const Location location = find_removable(request.path, scope, "delete");

@@ -10,11 +10,22 @@
 namespace envhost::guest {
 namespace {
 
+constexpr std::string_view temporary_start = ".envhost-";
+constexpr std::string_view temporary_end = ".tmp";
+constexpr std::string_view replacement_end = ".next.tmp";
+
+std::string name_ending(std::string_view end) {
+  return (std::string{temporary_start} + random_id()).append(end);
+}
+
 // Access control lists and security labels are among them.
-bool copy_attributes(int from, int to) {
+bool copy_attributes(int from, int to, bool also_users) {
   std::array<char, 4096> names;
   const ssize_t size = ::flistxattr(from, names.data(), names.size());
   for (ssize_t at = 0; at < size; at += static_cast<ssize_t>(std::strlen(&names[at])) + 1) {
+    if (!also_users && std::string_view{&names[at]}.starts_with(user_attribute_prefix)) {
+      continue;
+    }
     std::array<char, 4096> value;
     const ssize_t length = ::fgetxattr(from, &names[at], value.data(), value.size());
     if (length < 0 || ::fsetxattr(to, &names[at], value.data(), length, 0) != 0) {
@@ -26,7 +37,15 @@ bool copy_attributes(int from, int to) {
 
 }  // namespace
 
-std::string temporary_name() { return ".envhost-" + random_id() + ".tmp"; }
+std::string temporary_name() { return name_ending(temporary_end); }
+
+bool is_temporary_name(std::string_view name) {
+  return name.starts_with(temporary_start) && name.ends_with(temporary_end);
+}
+
+bool is_replacement_name(std::string_view name) {
+  return name.starts_with(temporary_start) && name.ends_with(replacement_end);
+}
 
 void replace_with_link(int parent, const std::string& name, const std::string& shown,
                        const std::function<int(const char*)>& make_link) {
@@ -79,6 +98,13 @@ void StagedFile::write(std::string_view bytes) {
   size_ += static_cast<off_t>(bytes.size());
 }
 
+void StagedFile::set_attributes(const StringMap& attributes) {
+  if (folder_refusal_ == 0) {
+    replace_attributes(file_.get(), attributes, shown_);
+  }
+  attributes_ = attributes;
+}
+
 bool StagedFile::link_as(const std::string& name) {
   if (folder_refusal_ != 0) {
     errno = folder_refusal_;
@@ -94,14 +120,17 @@ bool StagedFile::link_as(const std::string& name) {
           ::linkat(AT_FDCWD, by_proc.c_str(), parent_, name.c_str(), AT_SYMLINK_FOLLOW) == 0);
 }
 
-void StagedFile::take_name(int parent, const std::string& name) {
+void StagedFile::link_temporarily(std::string temporary) {
   if (temporary_name_.empty()) {
-    const std::string temporary = temporary_name();
     if (!link_as(temporary)) {
       throw failure();
     }
-    temporary_name_ = temporary;
+    temporary_name_ = std::move(temporary);
   }
+}
+
+void StagedFile::take_name(int parent, const std::string& name) {
+  link_temporarily(temporary_name());
   if (::renameat(parent_, temporary_name_.c_str(), parent, name.c_str()) != 0) {
     throw failure();
   }
@@ -110,6 +139,9 @@ void StagedFile::take_name(int parent, const std::string& name) {
 
 void StagedFile::take_free_name() {
   if (link_as(name_)) {
+    // To those who watch the folder a link is no write, while a new modification time is one.
+    const std::array times{timespec{.tv_nsec = UTIME_OMIT}, timespec{.tv_nsec = UTIME_NOW}};
+    ::utimensat(parent_, name_.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
     return;
   }
   if (errno == EEXIST) {
@@ -125,12 +157,13 @@ bool StagedFile::resemble(const RegularFile& old) {
   return own.st_dev == old.status.st_dev &&
          (same_owner || ::fchown(file_.get(), old.status.st_uid, old.status.st_gid) == 0) &&
          ::fchmod(file_.get(), old.status.st_mode & ALLPERMS) == 0 &&
-         copy_attributes(old.fd.get(), file_.get());
+         copy_attributes(old.fd.get(), file_.get(), /*also_users=*/!attributes_);
 }
 
 void StagedFile::replace(const RegularFile& old) {
   if (old.status.st_nlink == 1 && resemble(old)) {
     try {
+      link_temporarily(name_ending(replacement_end));
       take_name();
       return;
     } catch (const Error& error) {
@@ -153,6 +186,9 @@ void StagedFile::copy_into(const RegularFile& old, off_t offset) {
   if (size_ > 0 && ::fallocate(old.fd.get(), FALLOC_FL_KEEP_SIZE, offset, size_) != 0 &&
       (errno == ENOSPC || errno == EDQUOT)) {
     throw failure();
+  }
+  if (attributes_) {
+    replace_attributes(old.fd.get(), *attributes_, shown_);
   }
   ::lseek(file_.get(), 0, SEEK_SET);
   std::array<char, 65536> buffer;

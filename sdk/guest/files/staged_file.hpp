@@ -4,12 +4,16 @@
 #include <functional>
 #include <mutex>
 
+#include "guest/files/attributes.hpp"
 #include "guest/files/regular_file.hpp"
 
 namespace envhost::guest {
 
 // A name for something on its way to another.
 std::string temporary_name();
+bool is_temporary_name(std::string_view name);
+// Whether it is that of new contents for a file that exists.
+bool is_replacement_name(std::string_view name);
 
 // Puts a link under `name` in one step. `make_link` makes it under the name that it is given, and
 // returns as a system call does.
@@ -29,6 +33,8 @@ class StagedFile {
 
   [[nodiscard]] int fd() const { return file_.get(); }
   void write(std::string_view bytes);
+  // The file gets these user attributes, and keeps none of the old file's.
+  void set_attributes(const StringMap& attributes);
 
   // Takes the name from whatever has it, link or file.
   void take_name() { take_name(parent_, name_); }
@@ -43,6 +49,7 @@ class StagedFile {
 
  private:
   bool link_as(const std::string& name);
+  void link_temporarily(std::string temporary);
   bool resemble(const RegularFile& old);
   void copy_into(const RegularFile& old, off_t offset);
   [[nodiscard]] Error failure() const;
@@ -54,6 +61,7 @@ class StagedFile {
   std::string temporary_name_;  // empty while it has no name at all
   int folder_refusal_ = 0;      // why it could not be made in the folder
   off_t size_ = 0;
+  std::optional<StringMap> attributes_;
 };
 
 }  // namespace envhost::guest

@@ -27,6 +27,9 @@ WriteFile::Result answer(const WriteFile& request, Scope& scope) {
   if (names_a_folder(request.path)) {
     throw Error{Code::is_directory, in_quotes(request.path) + " names a folder; add a file name"};
   }
+  if (request.attributes) {
+    check_attributes(*request.attributes);
+  }
   const bool is_base64 = request.encoding == Encoding::base64;
   const std::string decoded = is_base64 ? base64::decode(request.content) : std::string{};
   const std::string_view content = is_base64 ? decoded : request.content;
@@ -43,6 +46,9 @@ WriteFile::Result answer(const WriteFile& request, Scope& scope) {
   result.path = scope.workspace().shown(location.path);
   result.size = static_cast<std::int64_t>(content.size());
   StagedFile staged{location.parent.get(), location.name, request.path, existed ? 0600U : 0666U};
+  if (request.attributes) {
+    staged.set_attributes(*request.attributes);
+  }
   staged.write(content);
   std::array<char, 65536> buffer;
   for (std::size_t count = 0;

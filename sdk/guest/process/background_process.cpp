@@ -64,7 +64,13 @@ BackgroundProcess::BackgroundProcess(const StartProcess& request, const Scope& s
     theirs = {std::move(pipes[0].read), std::move(pipes[1].write), std::move(pipes[2].write)};
     input_ = std::move(pipes[0].write);
     set_nonblocking(input_.get());
+    if (!request.open_input) {
+      input_.reset();
+    }
     output_.emplace(std::move(pipes[1].read), std::move(pipes[2].read));
+  }
+  if (request.paced) {
+    pace_ = std::make_shared<Pace>();
   }
   Launch launch = plan_launch(line, scope);
   launch.fds = {theirs[0].get(), theirs[1].get(), theirs[2].get()};
@@ -88,8 +94,11 @@ void BackgroundProcess::collect(EventHub& events) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor made it
   OutputPipes output = std::move(*output_);
   for (bool over = false; !over;) {
-    std::array fds{output.watch_out(), output.watch_err(), pollfd{job_->news_fd(), POLLIN, 0}};
-    poll_until(fds, {});
+    std::array fds{output.watch_out(), output.watch_err(), pollfd{job_->news_fd(), POLLIN, 0},
+                   pollfd{-1, POLLIN, 0}};
+    const Deadline held_until = hold_back(std::span{fds}.first(2));
+    fds[3].fd = held_until ? pace_->news().fd() : -1;
+    poll_until(fds, held_until);
     output.pass_ready(fds, *this);
     if (fds[2].revents == 0) {
       continue;
@@ -109,11 +118,29 @@ void BackgroundProcess::collect(EventHub& events) {
     over = job_->is_over();
     if (over) {
       job_.reset();
+      pace_.reset();
       input_.reset();
       their_terminal_.reset();
     }
     notify();
   }
+}
+
+// Takes the pipes that must wait out of the poll, and tells until when.
+Deadline BackgroundProcess::hold_back(std::span<pollfd> pipes) const {
+  if (!pace_) {
+    return {};
+  }
+  const std::lock_guard lock{mutex_};
+  pace_->news().lower();
+  Deadline until;
+  for (std::size_t stream = 0; stream < pipes.size(); ++stream) {
+    if (const Deadline hold = pace_->hold(stream, logs_.at(stream))) {
+      pipes[stream].fd = -1;
+      until = hold;
+    }
+  }
+  return until;
 }
 
 void BackgroundProcess::write(Channel channel, std::string_view bytes) {
@@ -164,6 +191,7 @@ ProcessOutput::Result BackgroundProcess::read(const ProcessOutput& request, std:
                                               bool whole_characters, const Call& call) {
   const Deadline deadline = after_ms(request.wait_ms);
   std::unique_lock lock{mutex_};
+  const Pace::Reader reader{pace_};
   const bool was_running = summary_.running;
   for (;;) {
     ProcessOutput::Result result =
@@ -172,6 +200,9 @@ ProcessOutput::Result BackgroundProcess::read(const ProcessOutput& request, std:
     const bool has_news =
         !result.out.empty() || !result.err.empty() || !job_ || result.running != was_running;
     if (has_news || !wait(lock, deadline, call)) {
+      if (pace_) {
+        pace_->note_given(result);
+      }
       return result;
     }
   }

@@ -1,5 +1,5 @@
-// A process from start_process. A thread of its own collects its output, so no reader can hold it
-// up, and any number can follow it.
+// A process from start_process. A thread of its own collects its output, so any number of
+// readers can follow it. None can hold it up, except the fastest if it is paced.
 #pragma once
 
 #include <envhost/operations/processes.hpp>
@@ -8,6 +8,7 @@
 
 #include "guest/process/job.hpp"
 #include "guest/process/output_log.hpp"
+#include "guest/process/pace.hpp"
 #include "guest/process/pipes.hpp"
 #include "guest/process/terminal.hpp"
 
@@ -36,6 +37,7 @@ class BackgroundProcess final : Sink {
   BackgroundProcess(const StartProcess& request, const Scope& scope);
 
   void collect(EventHub& events);
+  Deadline hold_back(std::span<pollfd> pipes) const;
   void write(Channel channel, std::string_view bytes) override;
   void notify() const;
   bool wait(std::unique_lock<std::mutex>& lock, Deadline deadline, const Call& call);
@@ -52,6 +54,7 @@ class BackgroundProcess final : Sink {
   Fd their_terminal_;  // held, or the terminal would end whenever no process has it open
   Typist typist_;
   std::array<OutputLog, 2> logs_;
+  std::shared_ptr<Pace> pace_;  // only if it is paced, and until it is over
   std::list<const Flag*> waiting_;
 };
 

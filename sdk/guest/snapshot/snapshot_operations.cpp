@@ -85,7 +85,7 @@ ScanWorkspace::Result answer(const ScanWorkspace& request, Scope& scope) {
   // Asked first: a process that ends during the look may still have written beside it.
   const bool processes_running = scope.session.machine.has_running_commands();
   return {scope.session.tracker.look(request, scope), processes_running, scope.session.ephemeral,
-          scope.session.place};
+          scope.session.place, scope.session.sandbox};
 }
 
 ReadWorkspace::Result answer(const ReadWorkspace& request, Scope& scope) {

@@ -1,0 +1,21 @@
+#include "guest/machine.hpp"
+#include "guest/operations.hpp"
+
+namespace envhost::guest {
+
+StartWatch::Result answer(const StartWatch& request, Scope& scope) {
+  return {scope.session.machine.watches.start(scope.workspace().find_directory(request.path).fd,
+                                              request.recursive, scope.user, scope.call)};
+}
+
+WatchEvents::Result answer(const WatchEvents& request, Scope& scope) {
+  return scope.session.machine.watches.take_events(request.watch_id, after_ms(request.wait_ms),
+                                                   scope.call);
+}
+
+StopWatch::Result answer(const StopWatch& request, Scope& scope) {
+  scope.session.machine.watches.stop(request.watch_id);
+  return {};
+}
+
+}  // namespace envhost::guest

@@ -106,6 +106,12 @@ class Docker final : public link::GuestBackend {
     }
   }
 
+  // The guest sees its stream end only when it thaws, so the pause does not make it an orphan.
+  bool freeze(const Call& call) override {
+    const std::lock_guard lock{site_mutex_};
+    return site_->freeze(call);
+  }
+
   void before_stop() override {
     if (!site_->owns_container()) {
       end_guest();

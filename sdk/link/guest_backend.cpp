@@ -253,9 +253,13 @@ EnvironmentState GuestBackend::stop_environment(const StopEnvironment& request, 
     stopped_ = true;
   }
   const std::string reason = "the environment was stopped";
-  before_stop();
-  disconnect(reason);
-  stop(call, request.remove);
+  if (request.freeze && !request.remove && freeze(call)) {
+    disconnect(reason);
+  } else {
+    before_stop();
+    disconnect(reason);
+    stop(call, request.remove);
+  }
   if (request.remove) {
     const std::lock_guard lock{mutex_};
     state_.container_id.reset();

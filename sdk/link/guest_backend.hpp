@@ -61,6 +61,8 @@ class GuestBackend : public Backend {
 
   // Starts whatever is not running yet. Never called twice at once, nor beside stop().
   virtual Guest connect(const Call& call) = 0;
+  // Suspends the guest's machine, before the stream closes. If false, it is stopped instead.
+  virtual bool freeze(const Call& /*call*/) { return false; }
   // These two run before and after the stream closes.
   virtual void before_stop() {}
   virtual void stop(const Call& /*call*/, bool /*remove*/) {}

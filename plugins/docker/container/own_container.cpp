@@ -220,7 +220,7 @@ Place OwnContainer::resume(const Container& container, const Call& call) {
   if (const std::optional<std::string> sockets = socket_folder_of(container)) {
     make_private_folder(*sockets);
   }
-  if (flag_at(container.details, {"State", "Paused"})) {
+  if (container.is_paused()) {
     engine.send({"POST", "/containers/" + container.id() + "/unpause"})
         .check("resume the container");
   } else if (!container.is_running()) {
@@ -274,6 +274,18 @@ void OwnContainer::take_down(const Call& call, bool remove_it) {
       stop_container(around_.engine, container->id(), stop_grace_seconds);
     }
   }
+}
+
+bool OwnContainer::freeze(const Call& call) {
+  const std::optional<Container> container = find(call);
+  if (!container || !may_end(*container)) {
+    return false;
+  }
+  if (container->is_running() && !container->is_paused()) {
+    around_.engine.send({"POST", "/containers/" + container->id() + "/pause"})
+        .check("pause the container");
+  }
+  return true;
 }
 
 void OwnContainer::discard() {

@@ -12,6 +12,7 @@ class OwnContainer final : public Site {
 
   Place bring_up(const Call& call) override;
   void take_down(const Call& call, bool remove_it) override;
+  bool freeze(const Call& call) override;
   void discard() override;
   [[nodiscard]] bool mounts_workspace() const override { return !spec_.copies_workspace(); }
   [[nodiscard]] bool owns_container() const override { return !is_borrowed_; }

@@ -35,6 +35,8 @@ class Site {
   virtual Place bring_up(const Call& call) = 0;
   // Stops, and perhaps removes, only what is envhost's to stop.
   virtual void take_down(const Call& call, bool remove) = 0;
+  // Pauses it until the next bring_up, if it runs. False if that is not envhost's to do.
+  virtual bool freeze(const Call& /*call*/) { return false; }
   // Removes it when a lasting environment is deleted, so its files do not matter.
   virtual void discard() { take_down({}, /*remove=*/true); }
   // Whether the host's workspace folder holds the live files, and no others.

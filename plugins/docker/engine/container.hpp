@@ -15,6 +15,7 @@ struct Container {
     return string_at(details, {"Config", "Labels", key});
   }
   [[nodiscard]] bool is_running() const { return flag_at(details, {"State", "Running"}); }
+  [[nodiscard]] bool is_paused() const { return flag_at(details, {"State", "Paused"}); }
   [[nodiscard]] std::vector<PublishedPort> ports() const;
   // Of one that is not running: "was killed (exit code 137)".
   [[nodiscard]] std::string fate() const;

@@ -1,6 +1,7 @@
 add_subdirectory(core)
 add_subdirectory(service)
 add_subdirectory(frontends/cli)
+add_subdirectory(frontends/e2b)
 add_subdirectory(frontends/http)
 add_subdirectory(frontends/mcp)
 

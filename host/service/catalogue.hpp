@@ -18,6 +18,9 @@ struct Offer {
   [[nodiscard]] bool gives_own_folder() const {
     return pipeline.workspace_is_folder && pipeline.binding != Binding::place;
   }
+
+  // Whether its commands can do all that the server's user can.
+  [[nodiscard]] bool runs_unconfined() const { return pipeline.backend_name() == "local"; }
 };
 
 // It never changes, so any thread may read it.

@@ -4,6 +4,8 @@
 #include <envhost/operations/snapshots.hpp>
 #include <envhost/streams.hpp>
 
+#include "service/folder_tree.hpp"
+
 namespace envhost::host::service {
 namespace {
 
@@ -86,6 +88,24 @@ Contents Contents::of_checkpoint(Environment& source, const std::string& id,
   const Result result =
       contents.record(source, Call{.cancel_fd = cancel_fd}.nested(ExportCheckpoint{id}), scratch);
   contents.checkpoint_ = from_object<ExportCheckpoint::Result>(result.object());
+  return contents;
+}
+
+void Contents::keep_in(const fs::path& folder, int cancel_fd) const {
+  if (folder_) {
+    copy_tree({.from = *folder_, .to = folder / "files", .cancel_fd = cancel_fd});
+  } else {
+    fs::copy_file("/proc/self/fd/" + std::to_string(stream_.get()), folder / "files.tar");
+  }
+}
+
+Contents Contents::kept_in(const fs::path& folder) {
+  if (fs::exists(folder / "files")) {
+    return Contents{folder / "files"};
+  }
+  Contents contents;
+  contents.stream_ = Fd::checked(::open((folder / "files.tar").c_str(), O_RDONLY | O_CLOEXEC),
+                                 "cannot read the snapshot");
   return contents;
 }
 

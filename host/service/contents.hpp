@@ -19,6 +19,10 @@ class Contents {
   static Contents of_checkpoint(Environment& source, const std::string& id, const fs::path& scratch,
                                 int cancel_fd);
 
+  // For a workspace's contents that are to outlast it. `folder` exists.
+  void keep_in(const fs::path& folder, int cancel_fd) const;
+  static Contents kept_in(const fs::path& folder);
+
   // It is copied before the environment opens.
   [[nodiscard]] const std::optional<fs::path>& folder() const { return folder_; }
   // Gives an open environment the stream, if there is one. Safe from many threads.

@@ -90,6 +90,7 @@ std::vector<Served> Fleet::reserve(const Order& order) {
                        .backend = order.offer.pipeline.backend_name(),
                        .created = timestamp(wall_time()),
                        .forked_from = order.forked_from,
+                       .settings = order.settings,
                        .notes = order.notes ? order.notes() : json::object{}});
   }
   std::ranges::sort(records, {}, [](const Record& one) { return std::tie(one.created, one.id); });

@@ -123,6 +123,12 @@ Served Fleet::at(std::string_view id) {
                                           std::nullopt);
 }
 
+Served Fleet::find(std::string_view id) const {
+  const std::scoped_lock lock{mutex_};
+  const auto found = listed_.find(id);
+  return found != listed_.end() ? found->second : nullptr;
+}
+
 std::vector<Served> Fleet::all() const {
   std::multimap<std::string, Served> by_age;
   {
@@ -139,10 +145,7 @@ std::vector<Served> Fleet::all() const {
 }
 
 void Fleet::remove(std::string_view id) {
-  std::unique_lock lock{mutex_};
-  const auto found = listed_.find(id);
-  const Served served = found != listed_.end() ? found->second : nullptr;
-  lock.unlock();
+  const Served served = find(id);
   if (!(served && remove(served)) && id != default_name) {
     throw no_such_environment(id);
   }

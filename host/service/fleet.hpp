@@ -16,6 +16,8 @@ struct Order {
   std::optional<std::string> forked_from{};
   // Asked for once there is room. By default, the pipeline's workspace if one is set.
   std::function<Contents()> contents{};
+  // Laid over the backend's. Never what a client sent.
+  json::object settings{};
   // Gives each new record its notes.
   std::function<json::object()> notes{};
   int cancel_fd = -1;
@@ -36,6 +38,8 @@ class Fleet {
   std::vector<Served> create(const Order& order);
   // Throws not_found. The default environment is there as soon as it is asked for.
   Served at(std::string_view id);
+  // Null if there is none.
+  [[nodiscard]] Served find(std::string_view id) const;
   void remove(std::string_view id);
   // False if it is gone already.
   bool remove(const Served& served);

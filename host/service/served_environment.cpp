@@ -62,9 +62,9 @@ Environment& ServedEnvironment::open() {
     // A backend starts as its settings say, and not as it was left.
     if (const std::optional<bool> stopped = record().stopped) {
       try {
-        environment_.value().call_directly(
-            {.operation = *stopped ? StopEnvironment::about.name : StartEnvironment::about.name},
-            Depth::backend);
+        environment_.value().call_directly(*stopped ? Call{}.nested(StopEnvironment{.freeze = true})
+                                                    : Call{}.nested(StartEnvironment{}),
+                                           Depth::backend);
       } catch (const Error& error) {
         log(LogLevel::warning, error.what(), {{"environment", id_}});
       }
@@ -78,6 +78,9 @@ void ServedEnvironment::open_layers() {
     throw Error{Code::unavailable, summary().message.value_or("")};
   }
   Pipeline pipeline = offer_->pipeline;
+  for (const Record now = record(); const auto& setting : now.settings) {
+    pipeline.stages.back().settings[setting.key()] = setting.value();
+  }
   EnvironmentOptions options{.on_event = [this](const json::object& event) { take_event(event); },
                              .on_call = [this](const CallOutcome& call) { take_outcome(call); }};
   if (folder_) {

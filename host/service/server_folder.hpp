@@ -24,6 +24,7 @@ struct Record {
   std::string created;
   std::optional<std::string> forked_from;
   std::optional<bool> stopped;  // by the latest stop_environment or start_environment
+  json::object settings;        // laid over its backend's
   json::object notes;           // a front end's own, under its name
 
   void fields(auto& field) {
@@ -34,6 +35,7 @@ struct Record {
     field.required("created", created);
     field.optional("forkedFrom", forked_from);
     field.optional("stopped", stopped);
+    field.optional("settings", settings);
     field.optional("notes", notes);
   }
 };

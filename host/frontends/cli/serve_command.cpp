@@ -1,7 +1,7 @@
 // envhost serve
 #include "frontends/cli/command.hpp"
 #include "frontends/cli/console.hpp"
-#include "frontends/http/serve.hpp"
+#include "frontends/cli/serve.hpp"
 
 namespace envhost::host::cli {
 namespace {
@@ -10,7 +10,7 @@ class Serve final : public Command {
  public:
   [[nodiscard]] Usage usage() const override {
     return {.name = "serve",
-            .summary = "Serve many environments over HTTP and MCP",
+            .summary = "Serve many environments over HTTP, MCP and E2B's API",
             .examples = "  envhost serve\n  envhost -c envhost.toml serve --listen 127.0.0.1:0"};
   }
 
@@ -23,7 +23,7 @@ class Serve final : public Command {
     const auto announce = [&globals](const std::string& url) {
       print((globals.json ? to_text(json::object{{"url", url}}) : url) + '\n');
     };
-    http::serve({globals.choice, globals.session, listen_, announce});
+    serve({globals.choice, globals.session, listen_, announce});
     return 0;
   }
 

@@ -12,7 +12,6 @@ add_library(envhost_http STATIC
   api/operation_routes.cpp
   guard.cpp
   idempotency.cpp
-  serve.cpp
   transport/admission.cpp
   transport/connection.cpp
   transport/crowd.cpp
@@ -25,5 +24,5 @@ add_library(envhost_http STATIC
   transport/tls_socket.cpp)
 target_include_directories(envhost_http PRIVATE "${OPENSSL_INCLUDE_DIR}")
 target_compile_definitions(envhost_http PRIVATE BOOST_DLL_USE_STD_FS)
-target_link_libraries(envhost_http PUBLIC envhost_service PRIVATE envhost_mcp "${STATIC_NETTLE}")
+target_link_libraries(envhost_http PUBLIC envhost_service envhost_mcp "${STATIC_NETTLE}")
 envhost_precompile(envhost_http)

@@ -49,6 +49,9 @@ Forks make_forks(const Backing& backing, Exchange& exchange, const ForkRequest& 
                                                .count = request.count,
                                                .forked_from = source.served().id(),
                                                .contents = gather,
+                                               .settings = &offer == source.served().offer()
+                                                               ? source.served().record().settings
+                                                               : json::object{},
                                                .cancel_fd = cancel_fd}))
                              .environments;
   } catch (...) {

@@ -78,6 +78,7 @@ void Responder::send_continue() {
 
 void Responder::plan_stream(StreamPlan plan) {
   const std::scoped_lock lock{mutex_};
+  manner_.stall_ms = plan.stall_ms.value_or(manner_.stall_ms);
   plan_ = std::move(plan);
   last_write_ = Clock::now();
 }

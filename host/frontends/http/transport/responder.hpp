@@ -15,6 +15,8 @@ struct StreamPlan {
   std::int64_t heartbeat_ms = 15'000;
   // A stream that has been silent that long begins all the same.
   std::optional<std::int64_t> begin_after_ms{};
+  // In place of the usual patience with a reader.
+  std::optional<std::int64_t> stall_ms{};
 };
 
 // Safe from many threads. Once a write has failed, all later ones do.

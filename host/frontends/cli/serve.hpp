@@ -1,10 +1,11 @@
+// Puts a server together from its parts.
 #pragma once
 
 #include <functional>
 
 #include "core/pipeline.hpp"
 
-namespace envhost::host::http {
+namespace envhost::host::cli {
 
 struct ServeOptions {
   PipelineChoice choice;
@@ -16,4 +17,4 @@ struct ServeOptions {
 // Serves until SIGTERM or SIGINT, and drains. Call it before other threads exist.
 void serve(const ServeOptions& options);
 
-}  // namespace envhost::host::http
+}  // namespace envhost::host::cli

@@ -1,4 +1,4 @@
-#include "frontends/http/serve.hpp"
+#include "frontends/cli/serve.hpp"
 
 #include <malloc.h>
 
@@ -6,13 +6,16 @@
 
 #include "core/folders.hpp"
 #include "core/log.hpp"
+#include "frontends/e2b/api.hpp"
 #include "frontends/http/api/api.hpp"
 #include "frontends/http/guard.hpp"
 #include "frontends/http/transport/listener.hpp"
 #include "service/token.hpp"
 
-namespace envhost::host::http {
+namespace envhost::host::cli {
 namespace {
+
+using namespace http;  // NOLINT(google-build-using-namespace)
 
 // Otherwise one large body, or one burst of threads, would keep its memory for good.
 void return_memory_soon() {
@@ -21,8 +24,6 @@ void return_memory_soon() {
   ::mallopt(M_TRIM_THRESHOLD, 2 << 20);
 }
 
-bool runs_unconfined(const Pipeline& pipeline) { return pipeline.backend_name() == "local"; }
-
 void log_what_is_served(const service::Catalogue& catalogue, const service::ServerFolder& folder) {
   for (const auto& [name, offer] : catalogue.all()) {
     json::array chain;
@@ -30,7 +31,7 @@ void log_what_is_served(const service::Catalogue& catalogue, const service::Serv
       chain.emplace_back(stage.plugin->name);
     }
     log(LogLevel::info, "serving a pipeline", {{"pipeline", name}, {"chain", chain}});
-    if (runs_unconfined(offer.pipeline)) {
+    if (offer.runs_unconfined()) {
       log(LogLevel::warning,
           "the commands of the pipeline " + in_quotes(name) +
               " are not confined: they can reach other environments, the token and all else that " +
@@ -75,6 +76,7 @@ void serve(const ServeOptions& options) {
   Idempotency idempotency{folder.path() / "requests"};
   Surroundings around{settings, admission, [&fleet] { return fleet.size(); }};
   const Api api{{fleet, idempotency, around}, token.secret};
+  e2b::Api e2b_api{fleet, idempotency, settings, token.secret};
   const Handler handler = [&](Exchange& exchange) {
     const RequestHead& head = exchange.head();
     if (head.path() == "/healthz") {
@@ -86,10 +88,10 @@ void serve(const ServeOptions& options) {
       return;
     }
     check_host_and_origin(head, settings);
-    api.answer(exchange);
+    e2b::Api::is_meant_by(head) ? e2b_api.answer(exchange) : api.answer(exchange);
   };
   Crowd crowd{around, handler, fleet.metrics()};
   listener.run(crowd);
 }
 
-}  // namespace envhost::host::http
+}  // namespace envhost::host::cli

@@ -77,6 +77,7 @@ BackgroundProcess::BackgroundProcess(const StartProcess& request, const Scope& s
   launch.timeout_ms = request.timeout_ms;
   launch.terminal = has_terminal_;
   launch.background = true;
+  launch.times_leftovers = !request.paced;
   job_ = std::make_unique<Job>(scope.session.machine.keepers, launch);
   job_->update();
   if (const std::optional<Exit>& exit = job_->exit(); exit && !exit->complaint.empty()) {
@@ -197,8 +198,8 @@ ProcessOutput::Result BackgroundProcess::read(const ProcessOutput& request, std:
     ProcessOutput::Result result =
         read_logs(logs_, request, {limit, whole_characters, /*more_may_come=*/job_ != nullptr});
     static_cast<ProcessState&>(result) = summary_;
-    const bool has_news =
-        !result.out.empty() || !result.err.empty() || !job_ || result.running != was_running;
+    const bool has_news = !result.out.empty() || !result.err.empty() || !job_ ||
+                          result.running != was_running || (pace_ && !result.running);
     if (has_news || !wait(lock, deadline, call)) {
       if (pace_) {
         pace_->note_given(result);

@@ -28,7 +28,8 @@ std::string order_for(const Launch& launch) {
                           .gid = user.gid,
                           .switch_user = !user.is_own,
                           .terminal = launch.terminal,
-                          .background = launch.background};
+                          .background = launch.background,
+                          .times_leftovers = launch.times_leftovers};
   std::string bytes{reinterpret_cast<const char*>(&order), sizeof order};
   bytes.append(reinterpret_cast<const char*>(user.groups.data()),
                user.groups.size() * sizeof(gid_t));

@@ -121,7 +121,7 @@ std::optional<pid_t> start(Order& order) {
 class Watch {
  public:
   Watch(pid_t pid, const Order& order, int child_signals)
-      : pid_{pid}, background_{order.background}, child_signals_{child_signals} {
+      : pid_{pid}, times_leftovers_{order.times_leftovers}, child_signals_{child_signals} {
     if (order.timeout_ms > 0) {
       deadline_ = after_ms(order.timeout_ms);
     }
@@ -173,7 +173,7 @@ class Watch {
       news.kind = Kind::exited;
       news.value = *exit_code_;
       report(news);
-      if (!background_) {
+      if (!times_leftovers_) {
         deadline_.reset();
       }
     } else if (news.empty) {
@@ -182,7 +182,7 @@ class Watch {
   }
 
   pid_t pid_;
-  bool background_;
+  bool times_leftovers_;
   int child_signals_;
   Deadline deadline_;
   std::optional<int> exit_code_;

@@ -26,6 +26,7 @@ struct KeeperOrder {
   bool switch_user;
   bool terminal;
   bool background;  // report the start, and keep the timeout running after the command's own end
+  bool times_leftovers;  // the timeout also holds for what the command leaves running
 };
 
 struct KeeperReport {

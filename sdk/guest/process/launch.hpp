@@ -18,6 +18,7 @@ struct Launch {
   std::int64_t timeout_ms = 0;
   bool terminal = false;
   bool background = false;
+  bool times_leftovers = false;  // the timeout also holds for what the command leaves running
 };
 
 // Throws unless it has exactly one of command and argv, and nothing that a process cannot take.

@@ -25,7 +25,7 @@ struct KeeperOrder {
   gid_t gid;
   bool switch_user;
   bool terminal;
-  bool background;  // report the start, and keep the timeout running after the command's own end
+  bool background;       // report the start
   bool times_leftovers;  // the timeout also holds for what the command leaves running
 };
 

@@ -1,5 +1,6 @@
 add_subdirectory(checkpoint)
 add_subdirectory(docker)
+add_subdirectory(e2b)
 add_subdirectory(local)
 add_subdirectory(pdf)
 add_subdirectory(remote)

@@ -20,6 +20,7 @@ add_subdirectory(support)
 add_subdirectory(backend)
 add_subdirectory(bench)
 add_subdirectory(checkpoint)
+add_subdirectory(e2b)
 add_subdirectory(sdk)
 
 # For host/ alone: a file that uses one of these misses the compiler cache in a new checkout.

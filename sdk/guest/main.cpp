@@ -3,6 +3,7 @@
 //   stdio                 serves one stream, and ends with it
 //   attach NAME SECONDS   hands its stream to the lasting guest NAME, which ends after that long
 //     [SOCKET TOKEN]      with no stream; 0 is never. It prefers a stream to the host's SOCKET
+//   relay NAME SECONDS    like attach, but stays between the two, so that the stream can resume
 //   init                  is a container's first process
 //   keeper LIMIT          runs commands for a guest
 #include <malloc.h>
@@ -16,6 +17,8 @@
 #include "guest/machine.hpp"
 #include "guest/process/descendants.hpp"
 #include "guest/process/keeper_main.hpp"
+#include "guest/server/patience.hpp"
+#include "guest/server/relay.hpp"
 #include "guest/server/rendezvous.hpp"
 #include "guest/server/stream_server.hpp"
 
@@ -76,8 +79,9 @@ void prepare_to_serve() {
   const Flag stream_ended;
   for (;;) {
     std::array fds{pollfd{listener, POLLIN, 0}, pollfd{stream_ended.fd(), POLLIN, 0}};
-    if (!poll_until(fds, streams == 0 && orphan_seconds > 0 ? after_ms(orphan_seconds * 1000)
-                                                            : Deadline{})) {
+    if (streams > 0 || orphan_seconds == 0) {
+      poll_until(fds, {});
+    } else if (!Patience{orphan_seconds}.poll(fds)) {
       end(machine, exit_orphaned);
     }
     stream_ended.lower();
@@ -135,6 +139,15 @@ int run(std::span<char*> arguments) {
   if (mode == "attach" && (arguments.size() == 4 || arguments.size() == 6)) {
     attach(arguments[2], arguments.size() == 6 ? call_host(arguments[4], arguments[5]) : Fd{},
            [&](const Fd& listener) { serve_lasting(listener, std::stoll(arguments[3])); });
+    return 0;
+  }
+  if (mode == "relay" && arguments.size() == 4) {
+    std::pair<Fd, Fd> ends = socket_pair();
+    attach(arguments[2], std::move(ends.second), [&](const Fd& listener) {
+      ends.first.reset();
+      serve_lasting(listener, std::stoll(arguments[3]));
+    });
+    relay(ends.first);
     return 0;
   }
   if (mode == "init") {

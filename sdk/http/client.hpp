@@ -43,6 +43,7 @@ struct Request {
   std::size_t max_body_bytes = 16 * limits::mib;  // of a body that is collected
 
   Deadline deadline{};
+  std::optional<std::int64_t> max_silence_ms{};  // with nothing from the server
   int cancel_fd = -1;
 };
 
@@ -66,6 +67,9 @@ class Failure : public Error {
 struct Options {
   // The only authorities to trust. If empty, CURL_CA_BUNDLE, SSL_CERT_FILE or else the system's.
   std::string ca_file{};
+  // Less than servers tend to wait, so that a request seldom meets a connection as it is closed.
+  // A client whose requests are all repeatable can afford more.
+  long reuse_within_seconds = 15;
 };
 
 class Handles;

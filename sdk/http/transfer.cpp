@@ -9,8 +9,6 @@ namespace envhost::http_client {
 namespace {
 
 constexpr long connect_seconds = 15;
-// Less than servers tend to wait, so that a request seldom meets a connection as it is closed.
-constexpr long reuse_within_seconds = 15;
 constexpr std::size_t max_head_bytes = 256 * limits::kib;
 constexpr std::string_view line_enders{"\r\n\0", 3};
 constexpr const char* closed_early = "the connection closed before the answer was complete";
@@ -52,7 +50,7 @@ void Transfer::set_connection() {
   handles_.set(CURLOPT_NOSIGNAL, 1L);
   handles_.set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
   handles_.set(CURLOPT_CONNECTTIMEOUT, connect_seconds);
-  handles_.set(CURLOPT_MAXAGE_CONN, reuse_within_seconds);
+  handles_.set(CURLOPT_MAXAGE_CONN, options_.reuse_within_seconds);
   handles_.set(CURLOPT_TCP_KEEPALIVE, 1L);
   handles_.set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   handles_.set(CURLOPT_PREREQFUNCTION, before_sending);
@@ -134,6 +132,7 @@ std::size_t Transfer::give_body(std::span<char> buffer) {
 }
 
 std::size_t Transfer::take_header(std::span<char> bytes) {
+  last_heard_ = Clock::now();
   head_bytes_ += bytes.size();
   if (head_bytes_ > max_head_bytes) {
     throw Failure{"the answer's headers are over 256 KiB", Failure::Cause::other, true};
@@ -167,6 +166,7 @@ std::size_t Transfer::take_body(std::span<char> bytes) {
   } else {
     response_.body.append(bytes.data(), bytes.size());
   }
+  last_heard_ = Clock::now();
   return has_enough_ ? 0 : bytes.size();
 }
 
@@ -175,20 +175,28 @@ Response Transfer::run() {
   set_message();
   handles_.begin();
   do {
+    const Deadline deadline = next_deadline();
     if (is_readable(request_.cancel_fd)) {
       throw Error{Code::cancelled, "the call was cancelled"};
     }
-    if (request_.deadline && Clock::now() >= *request_.deadline) {
+    if (deadline && Clock::now() >= *deadline) {
       throw Failure{"no answer came in time", Failure::Cause::timeout, was_sent_};
     }
     if (is_paused_ && is_readable(request_.source->ready_fd())) {
       is_paused_ = false;
       curl_easy_pause(handles_.easy(), CURLPAUSE_CONT);
     }
-    handles_.advance({request_.cancel_fd, is_paused_ ? request_.source->ready_fd() : -1},
-                     request_.deadline);
+    handles_.advance({request_.cancel_fd, is_paused_ ? request_.source->ready_fd() : -1}, deadline);
   } while (!is_over());
   return std::move(response_);
+}
+
+Deadline Transfer::next_deadline() const {
+  if (!request_.max_silence_ms) {
+    return request_.deadline;
+  }
+  const Clock::time_point end = last_heard_ + std::chrono::milliseconds{*request_.max_silence_ms};
+  return std::min(end, request_.deadline.value_or(end));
 }
 
 bool Transfer::is_over() {

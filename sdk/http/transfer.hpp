@@ -31,6 +31,7 @@ class Transfer {
   std::size_t take_header(std::span<char> bytes);
   std::size_t take_body(std::span<char> bytes);
 
+  [[nodiscard]] Deadline next_deadline() const;
   [[nodiscard]] bool is_over();
   [[nodiscard]] Failure failure(CURLcode code) const;
 
@@ -48,6 +49,7 @@ class Transfer {
   bool is_paused_ = false;
 
   Response response_;
+  Clock::time_point last_heard_ = Clock::now();
   std::size_t head_bytes_ = 0;
   std::size_t body_bytes_ = 0;
   bool has_head_ = false;

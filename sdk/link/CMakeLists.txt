@@ -3,6 +3,7 @@ add_library(envhost_link STATIC
   connection.cpp
   exchange.cpp
   guest_backend.cpp
+  guest_file.cpp
   program_transport.cpp
   run_program.cpp
   stream_watch.cpp

@@ -84,8 +84,10 @@ std::shared_ptr<Connection> GuestBackend::connected(const Call& call) {
 
 std::shared_ptr<Connection> GuestBackend::open_connection(const Call& call) {
   Guest guest = connect(call);
-  if (const std::string directory = state().working_directory; !directory.empty()) {
-    guest.configuration.working_directory = directory;
+  // A new sandbox has none of the old one's folders.
+  if (const EnvironmentState last = state();
+      !last.working_directory.empty() && last.sandbox_id == guest.sandbox_id) {
+    guest.configuration.working_directory = last.working_directory;
   }
   Connection::Listener listener{
       .on_event =
@@ -114,6 +116,7 @@ std::shared_ptr<Connection> GuestBackend::open_connection(const Call& call) {
     state_.working_directory = std::move(configured.working_directory);
     state_.workspace = std::move(configured.workspace);
     state_.container_id = std::move(guest.container_id);
+    state_.sandbox_id = std::move(guest.sandbox_id);
     state_.ports = std::move(guest.ports);
   }
   set_status(Status::connected);
@@ -263,6 +266,7 @@ EnvironmentState GuestBackend::stop_environment(const StopEnvironment& request, 
   if (request.remove) {
     const std::lock_guard lock{mutex_};
     state_.container_id.reset();
+    state_.sandbox_id.reset();
   }
   set_status(Status::disconnected, reason);
   return state();

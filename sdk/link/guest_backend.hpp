@@ -42,6 +42,7 @@ class GuestBackend : public Backend {
     std::unique_ptr<Transport> transport;
     wire::Configure configuration;
     std::optional<std::string> container_id{};
+    std::optional<std::string> sandbox_id{};
     std::optional<std::vector<PublishedPort>> ports{};
   };
 

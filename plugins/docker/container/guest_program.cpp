@@ -3,40 +3,11 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#include <envhost/fd.hpp>
-#include <envhost/limits.hpp>
-
 #include "engine/transfer.hpp"
+#include "link/guest_file.hpp"
 
 namespace envhost::docker {
 namespace {
-
-#if defined(__aarch64__)
-constexpr std::string_view own_architecture = "arm64";
-#elif defined(__x86_64__)
-constexpr std::string_view own_architecture = "amd64";
-#else
-constexpr std::string_view own_architecture = "other";
-#endif
-
-std::string find_program(const std::string& guest_dir, const std::string& architecture) {
-  std::string native = guest_dir + "/envhost-guest";
-  if (std::string named = native + '-' + architecture;
-      !contains(architecture, "/") && ::access(named.c_str(), R_OK) == 0) {
-    return named;
-  }
-  if (architecture == own_architecture || architecture.empty()) {
-    return native;
-  }
-  throw Error{
-      Code::unsupported,
-      "the image is for " + in_quotes(architecture) + ", and this envhost has no guest for " +
-          "that; use an image for " + std::string{own_architecture} +
-          (architecture == "arm64"
-               ? ", or install g++-aarch64-linux-gnu, libarchive-dev:arm64, libre2-dev:arm64 "
-                 "and zlib1g-dev:arm64 and build envhost again"
-               : "")};
-}
 
 // The engine makes the folders above it.
 std::string tar_of(const std::string& path, std::string_view bytes) {
@@ -62,12 +33,11 @@ std::string tar_of(const std::string& path, std::string_view bytes) {
 
 }  // namespace
 
-GuestProgram::GuestProgram(const std::string& guest_dir, const std::string& architecture)
-    : host_path_{find_program(guest_dir, architecture)} {
-  const Fd file = Fd::checked(::open(host_path_.c_str(), O_RDONLY | O_CLOEXEC),
-                              "cannot read the guest program " + in_quotes(host_path_));
-  bytes_ = read_all(file.get(), 256 * limits::mib);
-  name_ = "guest-" + std::to_string(std::hash<std::string>{}(bytes_));
+GuestProgram::GuestProgram(const std::string& guest_dir, const std::string& architecture) {
+  link::GuestFile file = link::read_guest_file(guest_dir, architecture, "image");
+  host_path_ = std::move(file.path);
+  bytes_ = std::move(file.bytes);
+  name_ = std::move(file.name);
 }
 
 std::string GuestProgram::path_under(const std::string& parent) const {

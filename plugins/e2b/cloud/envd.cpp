@@ -1,0 +1,203 @@
+#include "cloud/envd.hpp"
+
+#include <charconv>
+#include <envhost/base64.hpp>
+
+#include "cloud/answers.hpp"
+#include "cloud/connect_frames.hpp"
+
+namespace envhost::e2b {
+namespace {
+
+using http_client::Response;
+using Kind = ProcessEvent::Kind;
+
+constexpr std::int64_t ping_seconds = 10;
+constexpr std::int64_t dead_after_ms = 25'000;
+constexpr std::size_t longest_refusal = 64 * limits::kib;
+
+// The proxy in front of envd answers 502 both for this and for its own troubles.
+bool says_gone(const Response& response) {
+  return response.status == 502 && response.body.find("was not found") != std::string::npos;
+}
+
+bool may_pass(const Response& response) {
+  return http_client::invites_retry(response) && !says_gone(response);
+}
+
+json::object selector(std::int64_t pid) { return {{"process", json::object{{"pid", pid}}}}; }
+
+std::optional<ProcessEvent> event_in(const json::object& message) {
+  const json::object* event = child(&message, "event");
+  if (const json::object* data = child(event, "data")) {
+    const bool is_error = data->contains("stderr");
+    return ProcessEvent{
+        is_error ? Kind::error_output : Kind::output, 0,
+        base64::decode(std::string{text_at(*data, is_error ? "stderr" : "stdout")})};
+  }
+  if (const json::object* start = child(event, "start")) {
+    return ProcessEvent{Kind::start, number_at(*start, "pid")};
+  }
+  if (const json::object* end = child(event, "end")) {
+    return ProcessEvent{Kind::end, number_at(*end, "exitCode")};
+  }
+  return child(event, "keepalive") != nullptr ? std::optional{ProcessEvent{Kind::keepalive}}
+                                              : std::nullopt;
+}
+
+void throw_if_refused(const json::object& last_message, const std::string& token) {
+  static const std::map<std::string_view, Code> lasting{
+      {"not_found", Code::not_found},
+      {"invalid_argument", Code::invalid_argument},
+      {"unauthenticated", Code::permission_denied},
+      {"permission_denied", Code::permission_denied},
+      {"unimplemented", Code::unsupported}};
+  if (const json::object* error = child(&last_message, "error")) {
+    const std::string message = quoted_without(token, std::string{text_at(*error, "message")});
+    const auto code = lasting.find(text_at(*error, "code"));
+    if (code == lasting.end()) {
+      throw Cut{message};
+    }
+    throw Error{code->second, "the sandbox would not run a process: " + message};
+  }
+}
+
+}  // namespace
+
+void Envd::start(const Script& script, const Listener& listener, int cancel_fd) {
+  json::array arguments{"-c", script.text, "envhost"};
+  for (const std::string& argument : script.arguments) {
+    arguments.emplace_back(argument);
+  }
+  // A user's home may be missing.
+  const json::object process{{"cmd", "/bin/sh"}, {"args", arguments}, {"cwd", "/"}};
+  stream("Start", {{"process", process}, {"stdin", script.has_input}}, script.user, listener,
+         cancel_fd);
+}
+
+void Envd::follow(std::int64_t pid, const Listener& listener, int cancel_fd) {
+  stream("Connect", selector(pid), "", listener, cancel_fd);
+}
+
+// With Connect-Timeout-Ms, envd would kill the process when that has passed.
+void Envd::stream(const char* method, const json::object& message, const std::string& user,
+                  const Listener& listener, int cancel_fd) {
+  const std::string body = encode(ConnectFrame{.text = to_text(message)});
+  http_client::Request request =
+      post(std::string{"/process.Process/"} + method, "application/connect+json", body, cancel_fd);
+  request.headers.emplace_back("Keepalive-Ping-Interval", std::to_string(ping_seconds));
+  if (const std::string name = name_for(user); !name.empty()) {
+    request.headers.emplace_back("Authorization", "Basic " + base64::encode(name + ':'));
+  }
+  request.max_silence_ms = dead_after_ms;
+
+  Response answer;
+  ConnectDecoder decoder;
+  bool has_ended = false;
+  request.on_head = [&](const Response& head) { answer = head; };
+  request.on_body = [&](std::string_view bytes) {
+    if (!answer.succeeded()) {
+      return answer.body.append(bytes).size() < longest_refusal ? http_client::Wanted::more
+                                                                : http_client::Wanted::enough;
+    }
+    decoder.feed(bytes);
+    while (const std::optional<ConnectFrame> frame = decoder.next()) {
+      const json::object content = object_in(frame->text);
+      if (frame->is_last && !has_ended) {
+        throw_if_refused(content, access_.token);
+      } else if (const std::optional<ProcessEvent> event = event_in(content)) {
+        has_ended = has_ended || event->kind == Kind::end;
+        listener(*event);
+      }
+    }
+    return http_client::Wanted::more;
+  };
+  std::string reason = "its stream ended early";
+  try {
+    client_.send(request);
+  } catch (const http_client::Failure& failure) {
+    if (failure.cause() == http_client::Failure::Cause::certificate) {
+      throw Error{Code::unavailable, "cannot trust " + access_.url + ": " + failure.what()};
+    }
+    reason = failure.what();
+  }
+  if (answer.status != 0 && !answer.succeeded()) {
+    if (may_pass(answer)) {
+      throw Cut{complaint_in(answer, access_.token), http_client::retry_after_ms(answer)};
+    }
+    throw refusal(answer, "run a process");
+  }
+  if (!has_ended) {
+    throw Cut{reason};
+  }
+}
+
+void Envd::send_input(std::int64_t pid, std::string_view bytes, int cancel_fd) {
+  json::object message = selector(pid);
+  message["input"] = json::object{{"stdin", base64::encode(bytes)}};
+  const std::string body = json::serialize(message);
+  send(post("/process.Process/SendInput", "application/json", body, cancel_fd),
+       {.attempt_ms = 25'000, .most_answers = 30, .most_failures = 30}, "take input");
+}
+
+void Envd::close_input(std::int64_t pid) {
+  const std::string body = to_text(selector(pid));
+  try {
+    if (!is_given_up_) {
+      send(post("/process.Process/CloseStdin", "application/json", body, -1),
+           {.within_ms = 0, .attempt_ms = 2000}, "close an input");
+    }
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the process has its own time limit
+  }
+}
+
+http_client::Request Envd::post(const std::string& path, const std::string& type,
+                                std::string_view body, int cancel_fd) const {
+  http_client::Request request{.method = "POST",
+                               .url = access_.url + path,
+                               .headers = {{"Content-Type", type},
+                                           {"Connect-Protocol-Version", "1"},
+                                           {"E2b-Sandbox-Id", access_.id},
+                                           {"E2b-Sandbox-Port", "49983"}},
+                               .body = body,
+                               .cancel_fd = cancel_fd};
+  if (!access_.token.empty()) {
+    request.headers.emplace_back("X-Access-Token", access_.token);
+  }
+  return request;
+}
+
+void Envd::send(http_client::Request request, http_client::Retries retries,
+                const std::string& attempt) {
+  retries.wanted = may_pass;
+  try {
+    if (const Response response = send_with_retries(client_, std::move(request), retries);
+        !response.succeeded()) {
+      throw refusal(response, attempt);
+    }
+  } catch (const http_client::Failure& failure) {
+    throw Cut{failure.what()};
+  }
+}
+
+Error Envd::refusal(const Response& response, const std::string& attempt) const {
+  return {code_of_http(response.status), "the sandbox " + access_.id + " would not " + attempt +
+                                             ": " + complaint_in(response, access_.token)};
+}
+
+bool Envd::is_at_least(std::array<int, 3> version) const {
+  std::array<int, 3> own{};
+  std::string_view rest = access_.envd_version;
+  for (int& part : own) {
+    std::from_chars(rest.begin(), rest.end(), part);
+    rest.remove_prefix(std::min(rest.find('.'), rest.size() - 1) + 1);
+  }
+  return own >= version;
+}
+
+// An old envd has no default user.
+std::string Envd::name_for(const std::string& user) const {
+  return user.empty() && !is_at_least({0, 4, 0}) ? "user" : user;
+}
+
+}  // namespace envhost::e2b

@@ -1,0 +1,37 @@
+// Sends a request again when the server asks for that, or no answer came.
+#pragma once
+
+#include "http/client.hpp"
+
+namespace envhost::http_client {
+
+// Waits longer each time, with some chance in it, so that many clients do not come back at once.
+class Backoff {
+ public:
+  explicit Backoff(std::int64_t within_ms)
+      : end_{Clock::now() + std::chrono::milliseconds{within_ms}} {}
+
+  // False, at once, if the wait would pass the limit. Throws on cancellation.
+  bool wait(int cancel_fd, std::optional<std::int64_t> asked_ms = {});
+
+ private:
+  Clock::time_point end_;
+  std::int64_t pause_ms_ = 50;
+};
+
+// By Should-Retry, or else for 429, 502, 503 and 504.
+bool invites_retry(const Response& response);
+std::optional<std::int64_t> retry_after_ms(const Response& response);
+
+struct Retries {
+  std::int64_t within_ms = 60'000;
+  std::int64_t attempt_ms = 60'000;
+  int most_answers = 10;
+  int most_failures = 5;
+  bool (*wanted)(const Response&) = invites_retry;
+};
+
+// Only for a request that does no harm twice. Returns the last answer, or throws the last failure.
+Response send_with_retries(Client& client, Request request, const Retries& retries = {});
+
+}  // namespace envhost::http_client

@@ -4,6 +4,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 venv=$root/build/venv
+old_e2b_sdk=$root/build/e2b-old
 
 say() { printf 'envhost: %s\n' "$*" >&2; }
 
@@ -79,6 +80,18 @@ install_python_tools() {
     python3 -m venv "$venv" </dev/null >&2
     "$venv/bin/python" -m pip install --quiet --requirement "$requirements" </dev/null >&2
     cp "$requirements" "$venv/requirements.txt"
+  fi
+}
+
+# A folder of its own, which hides the newer SDK of build/venv when it is on PYTHONPATH.
+install_old_e2b_sdk() {
+  local requirements=$root/tests/requirements-e2b-old.txt
+  if ! cmp -s "$requirements" "$old_e2b_sdk/requirements.txt"; then
+    say "installing tests/requirements-e2b-old.txt into build/e2b-old"
+    rm -rf "$old_e2b_sdk"
+    "$venv/bin/python" -m pip install --quiet --no-deps --no-compile --target "$old_e2b_sdk" \
+      --requirement "$requirements" </dev/null >&2
+    cp "$requirements" "$old_e2b_sdk/requirements.txt"
   fi
 }
 

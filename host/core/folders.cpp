@@ -118,10 +118,18 @@ fs::path workspace_state_dir(const Pipeline& pipeline) {
   if (workspace.is_absolute()) {
     workspace = resolve_path(real_path(workspace).native(), "/");
   }
+  std::string key = workspace.native();
+  // A path in a sandbox, such as /workspace, is the same for every project. Backends of ABI 1.0
+  // keep the folders that they have.
+  if (!pipeline.workspace_is_folder && pipeline.stages.back().plugin->abi_minor >= 1) {
+    const std::string file =
+        pipeline.settings_file.empty() ? "" : real_path(pipeline.settings_file).native();
+    key = pipeline.backend_name() + '\0' + file + '\0' + pipeline.workspace;
+  }
   constexpr std::size_t longest = 64;
   std::string name{utf8::without_partial_end(workspace.filename().string().substr(0, longest))};
   return pipeline.installation.state_dir / "workspaces" /
-         ((name.empty() ? "workspace" : name) + '-' + stable_hash(workspace.native()));
+         ((name.empty() ? "workspace" : name) + '-' + stable_hash(key));
 }
 
 }  // namespace envhost::host

@@ -10,6 +10,7 @@ envhost_add_plugin(checkpoint
   history/patch.cpp
   history/recorder.cpp
   history/restorer.cpp
+  history/sandbox_guard.cpp
   history/timeline.cpp
   history/tree_diff.cpp
   plugin.cpp
@@ -26,5 +27,5 @@ envhost_add_plugin(checkpoint
   store/tree_format.cpp)
 target_include_directories(checkpoint_plugin PRIVATE .)
 target_link_libraries(checkpoint_plugin PRIVATE
-  PkgConfig::LIBGIT2 PkgConfig::LIBDEFLATE PkgConfig::NETTLE)
+  envhost_wire PkgConfig::LIBGIT2 PkgConfig::LIBDEFLATE PkgConfig::NETTLE)
 envhost_precompile(checkpoint_plugin)

@@ -5,12 +5,17 @@
 
 #include "change_gate.hpp"
 #include "history/history.hpp"
+#include "history/sandbox_guard.hpp"
 #include "summary.hpp"
 
 namespace envhost::checkpoint {
 namespace {
 
 using Work = ChangeGate::Work;
+
+bool reaches_workspace(std::string_view operation) {
+  return operation != EnvironmentStatus::about.name && operation != LocateWorkspace::about.name;
+}
 
 class Checkpoints final : public Middleware {
  public:
@@ -19,18 +24,29 @@ class Checkpoints final : public Middleware {
   explicit Checkpoints(const Setup& given)
       : Middleware{given}, history_{setup(), from_object<Settings>(given.settings)} {
     offer<CreateCheckpoint>([this](const CreateCheckpoint& request, Call& call) {
+      guard_.admit(call);
       const ChangeGate::Pass pass{gate_, Work::other_change, call};
       used_ = true;
       return history_.create(call, {.operation = call.operation,
                                     .summary = one_line(request.label),
                                     .beside_commands = pass.beside_commands()});
     });
-    offer<ListCheckpoints>(
-        [this](const auto& request, Call& call) { return history_.list(request, call); });
-    offer<DiffCheckpoint>(
-        [this](const auto& request, Call& call) { return history_.diff(request, call); });
-    offer<ExportCheckpoint>(
-        [this](const auto& request, Call& call) { return history_.send_files(request, call); });
+    offer<ListCheckpoints>([this](const auto& request, Call& call) {
+      admit_if_recovering(call);
+      return history_.list(request, call);
+    });
+    offer<DiffCheckpoint>([this](const auto& request, Call& call) {
+      if (request.to) {
+        admit_if_recovering(call);
+      } else {
+        guard_.admit(call);
+      }
+      return history_.diff(request, call);
+    });
+    offer<ExportCheckpoint>([this](const auto& request, Call& call) {
+      admit_if_recovering(call);
+      return history_.send_files(request, call);
+    });
     offer_restore<RestoreCheckpoint>(
         [this](const auto& request, Call& call) { return history_.restore(request, call); });
     offer_restore<Undo>([this](Undo, Call& call) { return history_.undo(call); });
@@ -44,13 +60,19 @@ class Checkpoints final : public Middleware {
     if (call.operation == Prepare::about.name) {
       return prepare(call);
     }
+    if (call.operation == StartEnvironment::about.name) {
+      Result result = next(call);
+      guard_.admit(call);
+      return result;
+    }
     if (call.operation == StopEnvironment::about.name) {
       mark_end(call);
-    } else if (!recovered_ && call.operation != StartEnvironment::about.name &&
-               call.operation != EnvironmentStatus::about.name &&
-               call.operation != LocateWorkspace::about.name) {
-      history_.recover(call);
-      recovered_ = true;
+    } else if (reaches_workspace(call.operation)) {
+      guard_.admit(call);
+      if (!recovered_) {
+        history_.recover(call);
+        recovered_ = true;
+      }
     }
     return next(call);
   }
@@ -67,6 +89,7 @@ class Checkpoints final : public Middleware {
   template <class Operation, class Function>
   void offer_restore(Function restore) {
     offer<Operation>([this, restore](const Operation& request, Call& call) {
+      guard_.admit(call);
       const ChangeGate::Pass pass{gate_, Work::restore, call};
       used_ = true;
       recovered_ = false;
@@ -74,7 +97,15 @@ class Checkpoints final : public Middleware {
     });
   }
 
+  // Reading the history starts no sandbox, unless a restore is to be finished first.
+  void admit_if_recovering(Call& call) {
+    if (history_.needs_recovery()) {
+      guard_.admit(call);
+    }
+  }
+
   Result change(Call& call) {
+    const bool is_pinned = guard_.admit(call);
     const bool is_command = call.operation == ExecuteCommand::about.name;
     std::optional<ChangeGate::Pass> pass;
     pass.emplace(gate_, is_command ? Work::command : Work::other_change, call);
@@ -93,6 +124,9 @@ class Checkpoints final : public Middleware {
                                                 std::string{call.operation} + " was not run)")};
     }
     used_ = true;
+    if (!is_pinned) {
+      guard_.admit(call);  // that checkpoint may have been the first of a sandbox
+    }
     // A terminal's input is one long call, and the process would outlast it anyway.
     if (call.operation == WriteToProcess::about.name) {
       pass.reset();
@@ -107,18 +141,20 @@ class Checkpoints final : public Middleware {
     return result;
   }
 
-  Result prepare(const Call& call) {
+  Result prepare(Call& call) {
     Result result = next(call);
     if (is_connected(call)) {
+      guard_.admit(call);
       history_.mark(call, marker::open);
     }
     return result;
   }
 
   // What the last change did belongs in the history too. A failure must not block the end.
-  void mark_end(const Call& call) {
+  void mark_end(Call call) {
     try {
       if (used_ && is_connected(call)) {
+        guard_.admit(call);
         history_.mark(call, marker::close);
       }
     } catch (...) {
@@ -133,6 +169,7 @@ class Checkpoints final : public Middleware {
   }
 
   History history_;
+  SandboxGuard guard_{setup(), history_};
   ChangeGate gate_;
   std::atomic<bool> used_{false};
   std::atomic<bool> recovered_{false};

@@ -1,5 +1,7 @@
 #include "guest/operations.hpp"
 
+#include "wire/sandbox_pin.hpp"
+
 namespace envhost::guest {
 namespace {
 
@@ -24,6 +26,9 @@ Result route(Session& session, Call& call) {
   const auto found = routes.find(call.operation);
   if (found == routes.end()) {
     throw Error{Code::unsupported, "this backend does not offer " + in_quotes(call.operation)};
+  }
+  if (session.sandbox) {
+    wire::check_sandbox_pin(call, *session.sandbox);
   }
   Scope scope{.session = session, .call = call, .context = call.known_context()};
   scope.user = session.accounts.for_call(scope.context.user);

@@ -49,7 +49,7 @@ Settings completed(Settings settings, const Setup& setup, const std::string& wor
 // The locked store, with what a crash left behind cleared away.
 class History::Turn {
  public:
-  Turn(History& history, const Call& call)
+  Turn(History& history, const Call& call, bool finishes_restore = true)
       : workspace{*history.setup_.next, call},
         store{accepted(history), [&] {
                 call.throw_if_cancelled();
@@ -61,7 +61,7 @@ class History::Turn {
     if (store.ledger().unfinished) {
       sweep(store);
     }
-    if (Restorer::was_interrupted(store.path())) {
+    if (finishes_restore && history.needs_recovery()) {
       history.restorer_.finish_interrupted(store, workspace);
     }
   }
@@ -135,9 +135,27 @@ PathFilter History::filter_for(const CheckpointSelection& request, const Call& c
 }
 
 void History::recover(const Call& call) {
-  if (Restorer::was_interrupted(store_.path())) {
+  if (needs_recovery()) {
     const Turn turn{*this, call};
   }
+}
+
+bool History::may_seed(const Call& call) {
+  if (const Recorder::Home home = recorder_.home(); home != Recorder::Home::unknown) {
+    return home == Recorder::Home::sandbox;
+  }
+  // Another host may have begun the history since the first call.
+  if (!asked_about_sandboxes_ || call.mutates()) {
+    store_has_sandboxes_ = Recorder::has_met_sandboxes(store_.path());
+    asked_about_sandboxes_ = true;
+  }
+  return store_has_sandboxes_;
+}
+
+void History::seed(const Call& call, const std::string& sandbox) {
+  // An interrupted restore is finished afterwards, or it would log the sandbox while it is empty.
+  Turn turn{*this, call, /*finishes_restore=*/false};
+  restorer_.seed(turn.store, turn.workspace, sandbox);
 }
 
 ListCheckpoints::Result History::list(const ListCheckpoints& request, const Call& call) {

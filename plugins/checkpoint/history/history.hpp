@@ -22,6 +22,11 @@ class History {
   void save_if_ephemeral(const Call& call);
   // Finishes a restore that a crash cut short. Cheap when there is none.
   void recover(const Call& call);
+  [[nodiscard]] bool needs_recovery() const { return Restorer::was_interrupted(store_.path()); }
+  // Whether a sandbox could need seeding. It asks no backend.
+  bool may_seed(const Call& call);
+  // Restores the latest checkpoint there, if that sandbox is new to this session.
+  void seed(const Call& call, const std::string& sandbox);
 
   ListCheckpoints::Result list(const ListCheckpoints& request, const Call& call);
   DiffCheckpoint::Result diff(const DiffCheckpoint& request, const Call& call);
@@ -47,6 +52,8 @@ class History {
   Recorder recorder_;
   Restorer restorer_;
   std::atomic<bool> workspace_accepted_{false};
+  std::atomic<bool> asked_about_sandboxes_{false};
+  std::atomic<bool> store_has_sandboxes_{false};
 };
 
 }  // namespace envhost::checkpoint

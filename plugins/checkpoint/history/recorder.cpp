@@ -13,6 +13,8 @@ namespace {
 // After this many changes the stamps are saved at once, in case the host is killed.
 constexpr std::size_t many_changes = 1000;
 
+constexpr const char* sandboxes_file = "envhost-sandboxes";
+
 Links links_after(const std::optional<Record>& last, const Record& record) {
   // One session may be used on two sets of files, and undo must not put one in the other's place.
   if (!last || last->place != record.place) {
@@ -35,6 +37,32 @@ Record Recorder::take(Store::Lock& store, const RemoteWorkspace& workspace,
   }
 }
 
+Record Recorder::peek(Store::Lock& store, const RemoteWorkspace& workspace) {
+  try {
+    Changes changes = capturer_.look(store, workspace, {.full_scan = true});
+    Record record;
+    record.place = changes.facts.place;
+    record.sandbox = changes.facts.sandbox;
+    Ledger ledger = store.ledger();
+    store.set_ledger({ledger.bytes, /*unfinished=*/true});
+    ObjectWriter writer{store.objects(), changes.records.size()};
+    capturer_.take_in(std::move(changes), workspace, writer);
+    record.tree = capturer_.mirror().write(writer).hex();
+    ledger.bytes += writer.finish();
+    store.reopen_objects();
+    store.set_ledger(ledger);
+    capturer_.forget();  // the next look starts from the latest checkpoint again
+    return record;
+  } catch (...) {
+    capturer_.forget();
+    throw;
+  }
+}
+
+bool Recorder::has_met_sandboxes(const fs::path& store) {
+  return ::access((store / sandboxes_file).c_str(), F_OK) == 0;
+}
+
 Record Recorder::capture(Store::Lock& store, const RemoteWorkspace& workspace,
                          const Occasion& occasion) {
   Changes changes = capturer_.look(store, workspace, occasion.looking);
@@ -47,6 +75,11 @@ Record Recorder::capture(Store::Lock& store, const RemoteWorkspace& workspace,
   record.time = timestamp(wall_time());
   record.concurrent = occasion.beside_commands || changes.facts.processes_running;
   record.place = changes.facts.place;
+  record.sandbox = changes.facts.sandbox;
+  if (record.sandbox && !has_met_sandboxes(store.path())) {
+    replace_file(store.path(), sandboxes_file, "");
+  }
+  home_ = record.sandbox ? Home::sandbox : Home::elsewhere;
   is_ephemeral_ = changes.facts.ephemeral;
   if (last) {
     record.id = last->id;
@@ -72,7 +105,8 @@ Record Recorder::capture(Store::Lock& store, const RemoteWorkspace& workspace,
   }
 
   const bool is_new_state = !last || record.id != last->id;
-  if (is_new_state || !occasion.only_if_changed || record.place != last->place) {
+  if (is_new_state || !occasion.only_if_changed || record.place != last->place ||
+      record.sandbox != last->sandbox) {
     record.links = occasion.links.value_or(links_after(last, record));
     // Losing the record of an unchanged state to a power cut loses no file.
     store.log().append(record, is_new_state || occasion.links.has_value());

@@ -96,6 +96,36 @@ Restored Restorer::restore(Store::Lock& store, const RemoteWorkspace& workspace,
   return result;
 }
 
+// It needs no journal: the sandbox enters the log only at the end, and until then counts as new.
+// Its own first state is never logged, so undo cannot lead there.
+void Restorer::seed(Store::Lock& store, const RemoteWorkspace& workspace,
+                    const std::string& sandbox) {
+  const std::optional<Record> latest = store.log().latest();
+  if (!latest || store.log().find([&](const Record& record) {
+        return record.session == setup_.session && record.sandbox == sandbox;
+      })) {
+    return;
+  }
+  const Record fresh = recorder_.peek(store, workspace);
+  if (fresh.place != latest->place) {
+    return;
+  }
+  const TreeDiff diff = plan(store, fresh, {setup_.session, latest->id, latest->tree, {"/"}, {}});
+  StepSource steps{store.objects(), diff.steps};
+  const ApplyToWorkspace::Result outcome = workspace.call(ApplyToWorkspace{}, &steps);
+  recorder_.take(store, workspace,
+                 {.operation = marker::restored,
+                  .summary = latest->id.substr(0, 8) + " into a new sandbox",
+                  .links = latest->links});
+  if (outcome.failures > 0) {
+    throw Error{Code::permission_denied,
+                "the new sandbox did not get all files of the last checkpoint: " +
+                    outcome.first_failure + " (" + std::to_string(outcome.failures) +
+                    " in all). Remove the cause and restore " + latest->id.substr(0, 12)};
+  }
+  setup_.log(LogLevel::info, "the new sandbox starts from checkpoint " + latest->id.substr(0, 12));
+}
+
 bool Restorer::was_interrupted(const fs::path& store) {
   return ::access((store.native() + '/' + journal_file).c_str(), F_OK) == 0;
 }

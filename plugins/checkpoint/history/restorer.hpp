@@ -32,6 +32,9 @@ class Restorer {
   Restored restore(Store::Lock& store, const RemoteWorkspace& workspace, const Record& present,
                    Restoration restoration);
 
+  // Gives a sandbox that this session has no record of the files of its latest checkpoint.
+  void seed(Store::Lock& store, const RemoteWorkspace& workspace, const std::string& sandbox);
+
   static bool was_interrupted(const fs::path& store);
   // Saves what is there now, then does the rest.
   void finish_interrupted(Store::Lock& store, const RemoteWorkspace& workspace);

@@ -36,6 +36,7 @@ struct Record : CheckpointMoment {
   std::string time;
   bool concurrent = false;
   std::optional<std::string> place;  // of the files, if not the host's folder
+  std::optional<std::string> sandbox;
   Links links;
 
   [[nodiscard]] ObjectId commit_id() const { return ObjectId::from_hex(id).value_or(ObjectId{}); }
@@ -53,6 +54,7 @@ struct Record : CheckpointMoment {
     CheckpointMoment::fields(field);
     field.optional("concurrent", concurrent);
     field.optional("place", place);
+    field.optional("sandbox", sandbox);
     links.fields(field);
   }
 };

@@ -29,6 +29,7 @@ json::object make_dir(Visit& visit, const json::object& request);
 json::object move_path(Visit& visit, const json::object& request);
 json::object list_dir(Visit& visit, const json::object& request);
 json::object remove_path(Visit& visit, const json::object& request);
+std::string path_in(Visit& visit, const json::object& request, const char* key = "path");
 json::object entry_at(Visit& visit, const std::string& absolute_path);
 
 // watch_methods.cpp

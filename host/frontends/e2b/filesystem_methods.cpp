@@ -42,7 +42,10 @@ json::object entry_from(FileEntry entry, const std::string& absolute_path) {
                     {"modifiedTime", entry.modified}};
   if (is_link) {
     info["isSymlink"] = true;
-    info["symlinkTarget"] = entry.target.value_or("");
+    info["symlinkTarget"] =
+        (std::filesystem::path{absolute_path}.parent_path() / entry.target.value_or(""))
+            .lexically_normal()
+            .native();
   }
   if (entry.attributes && !entry.attributes->empty()) {
     info["metadata"] = to_json(entry.attributes);
@@ -60,11 +63,13 @@ typename Operation::Result call_on_path(Visit& visit, Operation request) {
   }
 }
 
-std::string path_in(Visit& visit, const json::object& request, const char* key = "path") {
-  return visit.absolute(text_at(request, key));
-}
-
 }  // namespace
+
+std::string path_in(Visit& visit, const json::object& request, const char* key) {
+  std::string path;
+  FieldReader{request}.optional(key, path);
+  return visit.absolute(path);
+}
 
 json::object entry_at(Visit& visit, const std::string& absolute_path) {
   return entry_from(call_on_path(visit, StatFile{{absolute_path}, /*details=*/true}),

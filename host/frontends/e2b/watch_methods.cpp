@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t most_remembered = 1024;
 
 Watch begin_watch(Visit& visit, const json::object& request) {
-  StartWatch start{{visit.absolute(text_at(request, "path"))}};
+  StartWatch start{{path_in(visit, request)}};
   Watch watch{.folder = start.path};
   FieldReader{request}.optional("recursive", start.recursive);
   FieldReader{request}.optional("includeEntry", watch.includes_entries);

@@ -62,7 +62,7 @@ Access Lease::acquire(int cancel_fd) {
 Life Lease::life() {
   const std::string known = id();
   const Life life = known.empty() ? Life::gone : cloud_.life_of(known);
-  if (life == Life::gone) {
+  if (life == Life::gone && !known.empty()) {
     const std::lock_guard lock{mutex_};
     expired_id_ = known;
   }

@@ -21,8 +21,10 @@ add_test(NAME backend_http
 set_tests_properties(backend_http PROPERTIES TIMEOUT 960)
 
 envhost_add_docker_suite(backend_docker backend_test container)
+envhost_add_e2b_suite(backend_e2b backend_test stand-in)
 if(NOT ENVHOST_SANITIZERS)
   envhost_add_docker_suite(backend_compose backend_test compose)
+  envhost_add_e2b_suite(backend_e2b backend_test served cloud)
 endif()
 
 envhost_add_test_program(demultiplexer_test demultiplexer_test.cpp)

@@ -20,6 +20,16 @@ struct Life : TestEnvironment {
   }
 };
 
+// A command's parent is its keeper, whose parent is the guest.
+constexpr const char* print_guest_pid = "sed -n 's/^PPid://p' /proc/$PPID/status";
+
+static boost::test_tools::assertion_result can_kill_guest(boost::unit_test::test_unit_id /*test*/) {
+  const Reply tried = TestEnvironment{}.run("kill -0 $(" + std::string{print_guest_pid} + ")");
+  boost::test_tools::assertion_result result{tried.number("exitCode") == 0};
+  result.message() << "the guest runs as root and commands do not, so none can kill it";
+  return result;
+}
+
 BOOST_FIXTURE_TEST_SUITE(environment, Life)
 
 BOOST_AUTO_TEST_CASE(the_first_call_connects_and_events_say_so) {
@@ -77,12 +87,11 @@ BOOST_AUTO_TEST_CASE(a_removed_environment_can_start_again) {
   BOOST_TEST(sh("echo back") == "back\n");
 }
 
-BOOST_AUTO_TEST_CASE(a_dead_guest_fails_calls_in_flight_and_is_replaced) {
+BOOST_AUTO_TEST_CASE(a_dead_guest_fails_calls_in_flight_and_is_replaced,
+                     *boost::unit_test::precondition(can_kill_guest)) {
   sh("mkdir sub");
   const std::string directory = call("change_directory", {{"path", "sub"}}).text("path");
-  // A command's parent is its keeper, whose parent is the guest.
-  const std::string guest =
-      std::to_string(std::stoi(sh("sed -n 's/^PPid://p' /proc/$PPID/status")));
+  const std::string guest = std::to_string(std::stoi(sh(print_guest_pid)));
   // In a container its file is named for its contents.
   const std::string name = sh("cat /proc/" + guest + "/comm");
   BOOST_TEST_REQUIRE((name == "envhost-guest\n" || name.starts_with("guest-")), name);

@@ -49,6 +49,10 @@ inline std::string not_captured(const Reply& reply) {
   return pairs(reply, "notCaptured", "reason");
 }
 
+inline bool is_sandbox(TestEnvironment& environment) {
+  return environment.call("environment_status").text("environmentType") == "e2b";
+}
+
 struct Checkpointed : TestEnvironment {
   std::string checkpoint() { return call("create_checkpoint").text("id"); }
   Reply restore(std::string_view id) { return call("restore_checkpoint", {{"id", id}}); }

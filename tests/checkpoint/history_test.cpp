@@ -5,6 +5,14 @@
 
 namespace envhost::test {
 
+static boost::test_tools::assertion_result calls_are_cheap(
+    boost::unit_test::test_unit_id /*test*/) {
+  TestEnvironment environment;
+  boost::test_tools::assertion_result result{!is_sandbox(environment)};
+  result.message() << "it makes hundreds of calls to test the store, which every backend shares";
+  return result;
+}
+
 BOOST_FIXTURE_TEST_SUITE(history, Checkpointed)
 
 BOOST_AUTO_TEST_CASE(each_changing_call_is_listed_with_what_it_changed) {
@@ -64,7 +72,8 @@ BOOST_AUTO_TEST_CASE(a_checkpoint_is_found_by_id_prefix_or_execution_id) {
   }
 }
 
-BOOST_AUTO_TEST_CASE(a_prefix_of_two_checkpoints_is_ambiguous) {
+BOOST_AUTO_TEST_CASE(a_prefix_of_two_checkpoints_is_ambiguous,
+                     *boost::unit_test::precondition(calls_are_cheap)) {
   // Two of about 300 ids share their first four characters.
   std::map<std::string, std::string> seen;
   for (int step = 0;; ++step) {

@@ -241,7 +241,7 @@ BOOST_FIXTURE_TEST_CASE(a_copy_shows_bytes_targets_modes_and_empty_folders, Test
 BOOST_AUTO_TEST_CASE(every_restored_state_equals_the_copy_taken_at_the_time) {
   const unsigned first = number_from("ENVHOST_TEST_FIRST_SEED", 1);
   for (unsigned seed = first; seed < first + number_from("ENVHOST_TEST_SEEDS", 3); ++seed) {
-    Trial{seed}.play(120);
+    Trial{seed}.play(static_cast<int>(number_from("ENVHOST_TEST_STEPS", 120)));
   }
 }
 

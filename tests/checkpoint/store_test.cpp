@@ -24,6 +24,13 @@ class HomeFolder {
   std::optional<std::string> usual_;
 };
 
+boost::test_tools::assertion_result is_on_this_machine(boost::unit_test::test_unit_id /*test*/) {
+  TestEnvironment environment;
+  boost::test_tools::assertion_result result{!is_sandbox(environment)};
+  result.message() << "a sandbox's workspace is no folder of this machine";
+  return result;
+}
+
 }  // namespace
 
 BOOST_FIXTURE_TEST_SUITE(storage, Checkpointed)
@@ -87,8 +94,13 @@ BOOST_AUTO_TEST_CASE(a_newer_format_is_refused_and_left_alone) {
     BOOST_TEST(refused.code == "unsupported");
     ENVHOST_TEST_CONTAINS(refused.message, "newer envhost");
   }
-  BOOST_TEST(read("a") == "kept");
+  // In a sandbox a read needs the store too, which says whether the files must be put back first.
+  if (!is_sandbox(*this)) {
+    BOOST_TEST(read("a") == "kept");
+  }
   BOOST_TEST(on_host(facts) == before);
+  on_host(enter + "echo 1 > envhost-format");
+  BOOST_TEST(read("a") == "kept");
 }
 
 BOOST_AUTO_TEST_CASE(two_hosts_share_a_store) {
@@ -115,7 +127,8 @@ BOOST_AUTO_TEST_CASE(two_hosts_share_a_store) {
   check_store();
 }
 
-BOOST_AUTO_TEST_CASE(the_home_folder_is_refused_until_allowed) {
+BOOST_AUTO_TEST_CASE(the_home_folder_is_refused_until_allowed,
+                     *boost::unit_test::precondition(is_on_this_machine)) {
   write("a", "kept");
   const HomeFolder moved{workspace_setting()};
   reopen();
@@ -134,7 +147,9 @@ BOOST_AUTO_TEST_CASE(the_oldest_checkpoint_of_a_full_history_restores) {
   const auto listed = [&] { return call("list_checkpoints").items("checkpoints"); };
   write("a", "first");
   const std::string dropped = checkpoint();
-  for (int step = 0; step < 20 || listed().size() < 8; ++step) {
+  // In a sandbox, what a call changed is saved at once, which counts too but is not listed.
+  const std::size_t full = is_sandbox(*this) ? 4 : 8;
+  for (int step = 0; step < 20 || listed().size() < full; ++step) {
     BOOST_TEST_REQUIRE(step < 40);
     write("a", std::to_string(step));
     BOOST_TEST(listed().size() <= 8U);
@@ -192,7 +207,8 @@ BOOST_AUTO_TEST_CASE(content_that_was_damaged_in_a_pack_is_stored_again) {
   sh("for n in $(seq 60); do echo $n > small$n; done; echo >> big");
   const std::string bytes = read("big");
   sh("rm big");
-  in_store("printf 12345678 | dd of=$(ls objects/pack/*.pack) bs=1 seek=100000 conv=notrunc");
+  in_store(R"sh(for pack in $(find objects/pack -name '*.pack' -size +100k); do
+    printf 12345678 | dd of=$pack bs=1 seek=100000 conv=notrunc; done)sh");
   BOOST_TEST(attempt("undo").code == "internal");
   write("big", bytes);
   sh("rm big");

@@ -1,7 +1,6 @@
 """The e2b backend, pointed at the stand-in for E2B's cloud and nowhere else."""
 
 import os
-import secrets
 import subprocess
 
 import pytest
@@ -16,7 +15,8 @@ class Backend:
     def command(self, pipeline=("e2b",), **keys):
         """The start of a command line with these [e2b] keys."""
         keys = {"api_url": self.cloud.url, "sandbox_url": self.cloud.url} | keys
-        file = self.folder / f"{secrets.token_hex(4)}.toml"
+        # Always the same file, by which a later run finds what this one kept.
+        file = self.folder / "envhost.toml"
         file.write_text(f"pipeline = {toml(pipeline)}\ne2b = {toml(keys)}\n")
         return [self.program, "-c", file]
 

@@ -14,3 +14,14 @@ function(envhost_add_docker_suite name program kind)
   # The script ends a suite sooner than this, so that it can still clean up.
   set_tests_properties(${name} PROPERTIES TIMEOUT 960 SKIP_RETURN_CODE 77 COST 100 LABELS docker)
 endfunction()
+
+# envhost_add_e2b_suite(NAME PROGRAM served|stand-in|cloud...) adds NAME_KIND for each kind of E2B.
+function(envhost_add_e2b_suite name program)
+  add_dependencies(${program} checkpoint_plugin docker_plugin e2b_plugin envhost)
+  foreach(kind IN LISTS ARGN)
+    add_test(NAME ${name}_${kind}
+      COMMAND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/e2b/run" ${kind} $<TARGET_FILE:${program}>)
+    set_tests_properties(${name}_${kind} PROPERTIES
+      TIMEOUT 960 SKIP_RETURN_CODE 77 COST 100 LABELS e2b)
+  endforeach()
+endfunction()

@@ -29,7 +29,8 @@ def start(answer, streams, user, command, cwd, env):
     own |= dict.fromkeys(["USER", "LOGNAME"], user.pw_name)
     try:
         child = subprocess.Popen(
-            command,
+            # As in envd, a missing program is an exit code and not a refusal.
+            ["/bin/sh", "-c", 'exec "$@"', "--", *command],
             stdin=streams[0],
             stdout=streams[1],
             stderr=streams[2],

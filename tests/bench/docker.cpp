@@ -7,6 +7,7 @@
 #include "benchmark.hpp"
 #include "link/run_program.hpp"
 #include "mcp_client.hpp"
+#include "python_timer.hpp"
 #include "support/machine.hpp"
 
 namespace envhost::bench {
@@ -55,36 +56,6 @@ class ContainerName {
   std::string text_ = "envhost-bench-" + std::to_string(std::random_device{}());
 };
 
-// PyPI's docker, timed inside a Python process that stays.
-class ExecRunTimer {
- public:
-  explicit ExecRunTimer(const std::string& container)
-      : python_{{.argv = {test::program_dir() + "/../venv/bin/python",
-                          test::program_dir() + "/../tests/bench/exec_run_timer.py", container},
-                 .input = requests_.read.get(),
-                 .output = answers_.write.get(),
-                 .errors = STDERR_FILENO}} {
-    answers_.write.reset();
-  }
-
-  [[nodiscard]] double run_true() const {
-    write_all(requests_.write.get(), "\n");
-    std::string line;
-    std::array<char, 64> buffer{};
-    while (!line.ends_with('\n')) {
-      const std::size_t count = read_some(answers_.read.get(), buffer);
-      expect(count > 0, "exec_run");
-      line.append(buffer.data(), count);
-    }
-    return std::stod(line);
-  }
-
- private:
-  Pipe requests_ = Pipe::make();
-  Pipe answers_ = Pipe::make();
-  link::ChildProcess python_;
-};
-
 std::string docker_settings(const std::string& folder, const std::string& more = "") {
   std::string path = folder + "/docker.toml";
   std::ofstream{path} << "pipeline = ['docker']\n[docker]\nworkspace = 'workspace'\nimage = '"
@@ -100,9 +71,9 @@ std::vector<Figure> command_latency(const std::string& folder) {
   McpClient inside{docker_settings(folder), folder + "/state"};
   const ContainerName peer;
   output_of({"docker", "run", "--detach", "--name", peer.text(), image, "sleep", "600"});
-  const ExecRunTimer timer{peer.text()};
+  const PythonTimer timer{"exec_run_timer.py", peer.text()};
   const std::vector<double> medians =
-      interleaved_medians({[&] { return run_true(inside); }, [&] { return timer.run_true(); },
+      interleaved_medians({[&] { return run_true(inside); }, [&] { return timer.time(""); },
                            [&] { return run_true(on_host); }},
                           10, 10);
   const std::string name = "execute_command of true, median";

@@ -22,6 +22,7 @@ constexpr std::array benchmarks{
               checkpoint},
     Benchmark{"docker", R"(pipeline ["docker"] with its defaults, image envhost-test:busybox)",
               docker},
+    Benchmark{"e2b", "MCP on stdio, to envhost serve over Docker, 50 ms away", e2b},
     Benchmark{"serve-memory",
               "default pipeline, 64 clients, 1024 descriptors, 100 inotify instances",
               serve_memory},

@@ -1,0 +1,29 @@
+// A peer that is a Python library, timed inside a Python process that stays.
+#pragma once
+
+#include <string>
+
+#include "link/child_process.hpp"
+
+namespace envhost::bench {
+
+std::string python_program();
+std::string python_script(const std::string& name);
+
+class PythonTimer {
+ public:
+  // For each line on its stdin, the script does some work and prints the milliseconds.
+  PythonTimer(std::string script, const std::string& argument);
+  // Lets the script clean up.
+  ~PythonTimer();
+
+  [[nodiscard]] double time(const std::string& work) const;
+
+ private:
+  std::string script_;
+  Pipe requests_ = Pipe::make();
+  Pipe answers_ = Pipe::make();
+  link::ChildProcess python_;
+};
+
+}  // namespace envhost::bench

@@ -27,7 +27,6 @@ struct ControlRequest {
   [[nodiscard]] int cancel_fd() const { return http::Idempotency::cancel_fd(exchange); }
 };
 
-inline constexpr std::int64_t usual_life_seconds = 300;
 inline constexpr Rules life_seconds{.max = limits::timeout_ms / 1000};
 
 // creation_routes.cpp

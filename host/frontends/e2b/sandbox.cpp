@@ -34,6 +34,7 @@ bool Sandbox::pause(bool keeps_memory) {
   const bool changes = !is_paused();
   if (changes) {
     call(served_, StopEnvironment{.freeze = keeps_memory});
+    was_paused_ = true;
   }
   return changes;
 }
@@ -45,7 +46,19 @@ bool Sandbox::resume(std::int64_t seconds) {
     call(served_, StartEnvironment{});
   }
   set_life(seconds, /*may_shorten=*/false);
+  was_paused_ = false;
   return changes;
+}
+
+std::optional<std::int64_t> Sandbox::end_ms() {
+  if (is_paused()) {
+    was_paused_ = true;
+    return {};
+  }
+  if (was_paused_.exchange(false) && notes().end_ms <= now_ms()) {
+    set_life(usual_life_seconds, /*may_shorten=*/false);
+  }
+  return notes().end_ms;
 }
 
 void Sandbox::expire(service::Fleet& fleet) {

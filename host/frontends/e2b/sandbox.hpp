@@ -5,6 +5,8 @@
 
 namespace envhost::host::e2b {
 
+inline constexpr std::int64_t usual_life_seconds = 300;
+
 std::int64_t now_ms();
 
 // Kept in the environment's record.
@@ -68,6 +70,9 @@ class Sandbox {
   // These two are false if it was so already. Resuming never shortens its life.
   bool pause(bool keeps_memory);
   bool resume(std::int64_t seconds);
+  // When its time is up. Empty while it is paused. If it ran out meanwhile, and another route has
+  // started it again, it gets the usual life.
+  std::optional<std::int64_t> end_ms();
   // Pauses or removes it, if its time is up.
   void expire(service::Fleet& fleet);
 
@@ -81,6 +86,7 @@ class Sandbox {
   std::recursive_mutex life_;
   mutable std::mutex mutex_;
   Notes notes_;
+  std::atomic<bool> was_paused_ = false;
 };
 
 }  // namespace envhost::host::e2b

@@ -64,13 +64,12 @@ void Sandboxes::watch_lives() {
       std::vector<service::Served> due;
       for (const SandboxRef& sandbox : all()) {
         // Without its pipeline it could not be ended whole.
-        if (sandbox->is_paused() || sandbox->served()->offer() == nullptr) {
-          continue;
-        }
-        if (const std::int64_t end_ms = sandbox->notes().end_ms; end_ms <= now_ms()) {
+        const auto end_ms =
+            sandbox->served()->offer() != nullptr ? sandbox->end_ms() : std::nullopt;
+        if (end_ms && *end_ms <= now_ms()) {
           due.push_back(sandbox->served());
-        } else {
-          next_ms = std::min(next_ms, end_ms);
+        } else if (end_ms) {
+          next_ms = std::min(next_ms, *end_ms);
         }
       }
       service::for_each_in_parallel(due, [this](const service::Served& served) {

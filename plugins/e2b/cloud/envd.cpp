@@ -21,8 +21,10 @@ bool says_gone(const Response& response) {
   return response.status == 502 && response.body.find("was not found") != std::string::npos;
 }
 
+// Every request to envd is safe to repeat. The proxy says 409 while a sandbox changes its state.
 bool may_pass(const Response& response) {
-  return http_client::invites_retry(response) && !says_gone(response);
+  const bool is_hiccup = response.status == 500 || response.status == 409;
+  return (is_hiccup || http_client::invites_retry(response)) && !says_gone(response);
 }
 
 json::object selector(std::int64_t pid) { return {{"process", json::object{{"pid", pid}}}}; }
@@ -181,7 +183,7 @@ void Envd::send(http_client::Request request, http_client::Retries retries,
 }
 
 Error Envd::refusal(const Response& response, const std::string& attempt) const {
-  return {code_of_http(response.status), "the sandbox " + access_.id + " would not " + attempt +
+  return {may_pass(response) && response.status != 429 ? Code::unavailable : code_of_http(response.status), "the sandbox " + access_.id + " would not " + attempt +
                                              ": " + complaint_in(response, access_.token)};
 }
 

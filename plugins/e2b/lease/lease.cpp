@@ -76,8 +76,8 @@ std::string Lease::expiry_message() const {
            " has expired, was killed or never existed; check [e2b] sandbox_id";
   }
   return "the sandbox " + expired_id_ +
-         " has expired or was killed, and its files and processes are gone; the next call starts "
-         "a new one";
+         " has expired or was killed, with its files and processes; the next call starts a new "
+         "one, which gets the last checkpoint's files if the pipeline takes checkpoints";
 }
 
 void Lease::accept_loss() {

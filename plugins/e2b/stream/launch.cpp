@@ -20,7 +20,8 @@ constexpr const char* script = R"sh(
     echo "$folder belongs to another user" >&2
     exit 1
   fi
-  if [ -f "$2" ]; then chmod 755 "$2" && mv -f "$2" "$1"; fi
+  # A second run of this script may be beside this one.
+  if [ -f "$2" ]; then chmod 755 "$2" && mv -f "$2" "$1" || [ -x "$1" ]; fi
 ) && exec "$1" relay "$3" "$4"
 )sh";
 

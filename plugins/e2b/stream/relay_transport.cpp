@@ -7,6 +7,7 @@ using Kind = ProcessEvent::Kind;
 using namespace std::chrono_literals;
 
 constexpr int most_requests = 4;
+constexpr int most_silences = 4;
 constexpr std::size_t most_unsent = 4 * wire::max_packet_bytes;
 constexpr std::size_t longest_complaint = 1000;
 constexpr auto sign_of_life_every = 30s;
@@ -130,7 +131,10 @@ void RelayTransport::take(const ProcessEvent& event) {
       complaints_ += event.bytes.substr(0, longest_complaint - complaints_.size());
       break;
     case Kind::keepalive:
-      stream_.note_silence();
+      // envd serves its listeners in turn, so one that is dead but not closed starves the rest.
+      if (stream_.note_silence() > most_silences) {
+        throw Error{Code::unavailable, "the sandbox no longer passes on the guest's output"};
+      }
       break;
     case Kind::end: {
       has_exited_ = true;

@@ -120,8 +120,11 @@ class Checkpoints final : public Middleware {
                                   is_command ? &command_mark : nullptr);
     } catch (...) {
       const Error error = current_error();
-      throw Error{error.code(), error.what() + (" (so no checkpoint could be taken, and " +
-                                                std::string{call.operation} + " was not run)")};
+      // That would be said of the look at the workspace, but be read as said of the call.
+      std::string reason = error.what();
+      reason.erase(std::min(reason.find("; this call may have run"), reason.size()));
+      throw Error{error.code(), reason + " (so no checkpoint could be taken, and " +
+                                    std::string{call.operation} + " was not run)"};
     }
     used_ = true;
     if (!is_pinned) {

@@ -18,6 +18,7 @@ struct Configure {
   std::optional<std::string> user;
   std::vector<std::string> allow_users;
   StringMap aliases;
+  bool adopts_workspace = false;
   bool ephemeral = false;
   std::optional<std::string> place;
   std::optional<std::string> sandbox;
@@ -31,6 +32,7 @@ struct Configure {
     field.optional("user", user, "Whom calls act as by default; else the guest's own user.");
     field.optional("allowUsers", allow_users);
     field.optional("aliases", aliases, "Paths of the host's, and what each is called here.");
+    field.optional("adoptsWorkspace", adopts_workspace, "Give it to the user, with all in it.");
     field.optional("ephemeral", ephemeral, "This and the rest are for scan_workspace's result.");
     field.optional("place", place);
     field.optional("sandbox", sandbox);

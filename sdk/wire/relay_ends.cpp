@@ -42,6 +42,7 @@ std::string HostEnd::receive(std::string_view output) {
   reader_.feed(output);
   awaits_marker_ = awaits_marker_ && !reader_.skip_past(marker_of(nonce_));
   std::string fresh;
+  silences_ = 0;
   try {
     while (!awaits_marker_) {
       const std::optional<Packet> packet = reader_.next();
@@ -68,10 +69,12 @@ void HostEnd::rewind() {
   awaits_marker_ = true;
 }
 
-void HostEnd::note_silence() {
+int HostEnd::note_silence() {
+  silences_ = awaits_marker_ ? silences_ + 1 : 0;
   if (awaits_marker_ || !reader_.is_empty()) {
     rewind();
   }
+  return silences_;
 }
 
 std::string RelayEnd::receive(std::string_view input) {

@@ -31,7 +31,8 @@ class HostEnd {
   // Call once output is being heard again after a break.
   void rewind();
   // Call when the output has been quiet for long, since the rest of a packet may have been lost.
-  void note_silence();
+  // Returns how often in a row that has been so while a marker was due.
+  int note_silence();
 
  private:
   [[nodiscard]] bool has_room() const;
@@ -47,6 +48,7 @@ class HostEnd {
   std::uint64_t told_epoch_ = 0;
   std::uint64_t nonce_ = 0;
   bool awaits_marker_ = false;
+  int silences_ = 0;
 };
 
 class RelayEnd {

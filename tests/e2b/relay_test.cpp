@@ -145,6 +145,18 @@ BOOST_AUTO_TEST_CASE(a_full_relay_has_room_again_after_the_hosts_own_ack) {
   BOOST_TEST(relay.has_room());
 }
 
+BOOST_AUTO_TEST_CASE(silences_count_up_only_while_a_marker_is_due) {
+  HostEnd host;
+  BOOST_TEST(host.note_silence() == 0);
+  host.rewind();
+  BOOST_TEST(host.note_silence() == 1);
+  BOOST_TEST(host.note_silence() == 2);
+  RelayEnd relay;
+  relay.receive(host.next_packet().packet);
+  host.receive(relay.output());
+  BOOST_TEST(host.note_silence() == 0);
+}
+
 BOOST_AUTO_TEST_CASE(the_relay_refuses_packets_that_break_the_rules) {
   std::string damaged = encode(Packet{.bytes = "rm -r build"});
   damaged.back() = '/';

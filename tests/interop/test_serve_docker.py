@@ -1,5 +1,6 @@
 """A server's environments in containers: restarts, deletion and forks."""
 
+import os
 import signal
 
 import pytest
@@ -204,3 +205,15 @@ def test_a_bad_image_gives_an_error_and_leaves_nothing(start, containers):
     assert server.ids() == [origin]
     assert containers() == []
     assert [each.name for each in (server.state / "server" / "environments").iterdir()] == [origin]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a folder to another user")
+def test_the_configured_user_owns_a_served_workspace_and_its_seed(lab, serve, tmp_path):
+    (tmp_path / "seed").mkdir()
+    (tmp_path / "seed" / "a").write_text("a")
+    server = serve(
+        'pipeline = ["docker"]\n[docker]\nimage = "envhost-test:busybox"\nuser = "1000:1000"\n'
+        f'workspace = "{tmp_path / "seed"}"'
+    )
+    assert server.sh(server.create(), "echo b >> a; touch c; stat -c %u . a c") == "1000\n" * 3
+    assert (tmp_path / "seed" / "a").stat().st_uid == 0

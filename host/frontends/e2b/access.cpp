@@ -37,7 +37,11 @@ SandboxRef sandbox_that_signed(const http::RequestHead& head, Sandboxes& sandbox
 
 }  // namespace
 
-http::Refusal not_running() { return {502, Code::unavailable, "The sandbox was not found"}; }
+http::Refusal not_running(bool is_paused) {
+  return {502, Code::unavailable,
+          std::string{"The sandbox was not found"} +
+              (is_paused ? " running: it is paused, and connect resumes it" : "")};
+}
 
 SandboxRef sandbox_opened_by(const http::RequestHead& head, Sandboxes& sandboxes) {
   const std::string_view token = head.header("x-access-token");

@@ -13,6 +13,6 @@ SandboxRef sandbox_opened_by(const http::RequestHead& head, Sandboxes& sandboxes
 std::string user_named_by(const http::RequestHead& head);
 
 // The words and status by which E2B's clients know a sandbox that is gone or paused.
-http::Refusal not_running();
+http::Refusal not_running(bool is_paused = false);
 
 }  // namespace envhost::host::e2b

@@ -145,7 +145,9 @@ void Api::add_daemon_routes() {
 bool Api::is_meant_by(const http::RequestHead& head) {
   constexpr std::array<std::string_view, 4> roots{"sandboxes", "v2", "snapshots", "templates"};
   const std::string& root = head.segments[0];
-  return root != "v1" && root != "mcp" &&
+  // A client with only E2B's headers has /v1 in its URL by mistake, and is told so there.
+  const bool has_bearer = head.header("authorization").starts_with("Bearer ");
+  return !(has_bearer && (root == "v1" || root == "mcp")) &&
          (is_for_daemon(head) || std::ranges::count(roots, root) > 0 ||
           !head.header("x-api-key").empty());
 }
@@ -191,7 +193,7 @@ void Api::answer_daemon(Exchange& exchange) {
   try {
     if (sandbox->is_paused()) {
       if (!sandbox->notes().auto_resume || head.path() == "/health") {
-        throw not_running();
+        throw not_running(/*is_paused=*/true);
       }
       sandbox->resume(usual_life_seconds);
       sandboxes_.recheck_lives();
@@ -200,7 +202,7 @@ void Api::answer_daemon(Exchange& exchange) {
     (*route)(visit);
   } catch (...) {
     if (!sandboxes_.find(sandbox->id()) || sandbox->is_paused()) {
-      throw not_running();
+      throw not_running(sandbox->is_paused());
     }
     if (is_rpc(head)) {
       throw;

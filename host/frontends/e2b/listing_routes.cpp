@@ -69,7 +69,7 @@ Response page_of(const Items& items, const http::RequestHead& head) {
   const std::string after{head.parameter("nextToken")};
   json::array page;
   http::Headers headers;
-  const auto fill = [&](auto item, auto end) {
+  const auto fill = [&](auto item, const auto& end) {
     for (; item != end && std::ssize(page) < *limit; ++item) {
       page.push_back(item->second);
     }

@@ -3,6 +3,7 @@
 #include <envhost/random_id.hpp>
 #include <envhost/timestamp.hpp>
 #include <ranges>
+#include <set>
 
 #include "core/log.hpp"
 #include "service/folder_tree.hpp"

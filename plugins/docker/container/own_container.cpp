@@ -249,6 +249,8 @@ Place OwnContainer::place_in(const std::string& id, const std::string& guest_pat
   configuration.beneath_workspace = false;
   configuration.aliases[around_.setup.workspace] = spec_.working_dir();
   configuration.user = settings.user;
+  // A server made the folder, so nobody else could prepare it. Only root can still delete it then.
+  configuration.adopts_workspace = around_.setup.lasting && ::geteuid() == 0;
   if (spec_.copies_workspace()) {
     configuration.ephemeral = true;
     configuration.user = settings.user.value_or(image.user.empty() ? "0" : image.user);

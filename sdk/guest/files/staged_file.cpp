@@ -163,7 +163,13 @@ bool StagedFile::resemble(const RegularFile& old) {
 void StagedFile::replace(const RegularFile& old) {
   if (old.status.st_nlink == 1 && resemble(old)) {
     try {
-      link_temporarily(name_ending(replacement_end));
+      const std::string replacement = name_ending(replacement_end);
+      link_temporarily(replacement);
+      // Where files cannot be nameless it has had another name so far.
+      if (temporary_name_ != replacement &&
+          ::renameat(parent_, temporary_name_.c_str(), parent_, replacement.c_str()) == 0) {
+        temporary_name_ = replacement;
+      }
       take_name();
       return;
     } catch (const Error& error) {

@@ -1,11 +1,36 @@
 #include "guest/files/workspace.hpp"
 
+#include <dirent.h>
+
 #include <climits>
+#include <envhost/real_path.hpp>
 #include <filesystem>
 
 #include "guest/files/directory.hpp"
 
 namespace envhost::guest {
+namespace {
+
+// The top goes last, so that its owner tells whether this has been done.
+void give_tree(const std::string& top, const User& user) {
+  const std::optional<struct stat> status = stat_at(AT_FDCWD, top);
+  if (!status || status->st_uid == user.uid) {
+    return;
+  }
+  const auto give = [&](int parent, const std::string& name) {
+    std::ignore = ::fchownat(parent, name.c_str(), user.uid, user.gid, AT_SYMLINK_NOFOLLOW);
+  };
+  TreeWalker walker{open_directory(AT_FDCWD, top)};
+  while (const std::optional<TreeWalker::Entry> entry = walker.next()) {
+    give(entry->parent->get(), entry->name);
+    if (entry->type == DT_DIR) {
+      walker.enter(*entry);
+    }
+  }
+  give(AT_FDCWD, top);
+}
+
+}  // namespace
 
 Workspace::Workspace(const wire::Configure& configuration, User owner)
     : owner_{std::move(owner)}, aliases_{configuration.aliases} {
@@ -15,6 +40,9 @@ Workspace::Workspace(const wire::Configure& configuration, User owner)
       std::filesystem::is_empty(configuration.workspace)) {
     [[maybe_unused]] const int outcome =
         ::chown(configuration.workspace.c_str(), owner_.uid, owner_.gid);
+  }
+  if (configuration.adopts_workspace && !owner_.is_own) {
+    give_tree(configuration.workspace, owner_);
   }
   path_ = std::filesystem::canonical(configuration.workspace);
   boundary_ = configuration.beneath_workspace ? path_ : "/";
@@ -59,11 +87,9 @@ void Workspace::set_working_directory(std::string path) {
 
 // The longest alias wins. A path in the workspace is never the host's, even if the host has it too.
 std::string Workspace::translated(const std::string& path) const {
-  const auto lies_in = [&](const std::string& folder) {
-    return (path + '/').starts_with(folder + '/');
-  };
   for (auto alias = aliases_.rbegin(); alias != aliases_.rend(); ++alias) {
-    if (lies_in(alias->first) && (!lies_in(path_) || alias->first.size() > path_.size())) {
+    if (lies_in(path, alias->first) &&
+        (!lies_in(path, path_) || alias->first.size() > path_.size())) {
       return alias->second + path.substr(alias->first.size());
     }
   }

@@ -50,6 +50,12 @@ struct Rules {
   Binding binds = Binding::none;
 };
 
+inline Error out_of_range(std::string_view name, const Rules& rules) {
+  return {Code::invalid_argument, in_quotes(name) + " must be a number from " +
+                                      std::to_string(rules.min) + " to " +
+                                      std::to_string(rules.max)};
+}
+
 using StringMap = std::map<std::string, std::string>;
 
 template <class T, template <class...> class Template>
@@ -180,8 +186,9 @@ void from_json(const json::value& tree, T& value, std::string_view name, const R
   } else if constexpr (std::is_arithmetic_v<T>) {
     boost::system::error_code problem;
     value = tree.to_number<T>(problem);
-    expect(!problem && value >= static_cast<T>(rules.min) && value <= static_cast<T>(rules.max),
-           "a number within its stated limits");
+    if (problem || value < static_cast<T>(rules.min) || value > static_cast<T>(rules.max)) {
+      throw out_of_range(name, rules);
+    }
   } else if constexpr (std::is_same_v<T, std::string>) {
     expect(tree.is_string(), "a string");
     value = std::string_view{tree.get_string()};

@@ -35,10 +35,11 @@ struct StartProcess : CommandLine {
                    {.max = limits::timeout_ms});
     field.optional("openInput", open_input, "If false and with no terminal, its input is empty.",
                    {.operator_only = true});
-    field.optional("paced", paced,
-                   "Hold it back rather than drop output that nobody has read, unless nobody has "
-                   "read for 10 seconds.",
-                   {.operator_only = true});
+    field.optional(
+        "paced", paced,
+        "Hold it back rather than drop output that nobody has read, unless nobody has "
+        "read for 10 seconds. Its timeout, and a wait for output, end with its own process.",
+        {.operator_only = true});
   }
 
   struct Result {

@@ -55,7 +55,9 @@ class Exchange(BaseHTTPRequestHandler):
             if self.suffers(Fault.RATE_LIMIT):
                 raise Refusal(429, "Rate limit exceeded")
             if self.suffers(Fault.UNAVAILABLE):
-                raise Refusal(self.cloud.faults.pick([502, 503, 504]), "Upstream is unavailable")
+                is_envd = "E2b-Sandbox-Id" in self.headers
+                statuses = [502, 503, 504] + [409, 500] * is_envd
+                raise Refusal(self.cloud.faults.pick(statuses), "Upstream is unavailable")
             self.cloud.serve(self)
         except Refusal as refusal:
             status, message = refusal.args

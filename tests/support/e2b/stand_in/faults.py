@@ -7,7 +7,7 @@ import threading
 
 class Fault(enum.Enum):
     RATE_LIMIT = enum.auto()  # 429 with Retry-After, and nothing is done
-    UNAVAILABLE = enum.auto()  # 502, 503 or 504, and nothing is done
+    UNAVAILABLE = enum.auto()  # 502, 503 or 504, from envd also 409 or 500, and nothing is done
     LOST_ANSWER = enum.auto()  # the request is carried out, then the connection closes
     CUT_STREAM = enum.auto()  # the connection closes in the middle of a frame
 

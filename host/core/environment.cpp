@@ -140,7 +140,9 @@ Environment::Environment(const Pipeline& pipeline, const EnvironmentOptions& opt
       .workspace = pipeline.workspace,
       .workspace_state_dir = lasting ? options.lasting_state_dir : workspace_state_dir(pipeline),
       .guest_dir = pipeline.installation.library_dir,
-      .lasting = lasting};
+      .lasting = lasting,
+      .settings_file = pipeline.settings_file,
+      .state_root = pipeline.installation.state_dir};
   std::vector<Description> all = state_->chain.open(pipeline, place, state_->events);
   // A backend that leads to another host has that host's events.
   state_->answers_wait_events =

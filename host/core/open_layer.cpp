@@ -18,7 +18,9 @@ OpenLayer::OpenLayer(const Stage& stage, const LayerPlace& place, EventLog& even
                             .workspace = bytes_of(place.workspace),
                             .state_dir = bytes_of(state_dir),
                             .guest_dir = bytes_of(place.guest_dir.native()),
-                            .flags = place.lasting ? unsigned{ENVHOST_SETUP_LASTING} : 0U};
+                            .flags = place.lasting ? unsigned{ENVHOST_SETUP_LASTING} : 0U,
+                            .settings_file = bytes_of(place.settings_file.native()),
+                            .state_root = bytes_of(place.state_root.native())};
   Outbound errors{nullptr, nullptr};
   errors.finish(stage.plugin->open(&setup, errors.sink(), &plugin_));
   if (plugin_ == nullptr || !ENVHOST_HAS_FIELD(envhost_layer, plugin_, close) ||

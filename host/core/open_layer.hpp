@@ -16,6 +16,8 @@ struct LayerPlace {
   std::filesystem::path workspace_state_dir;
   std::filesystem::path guest_dir;
   bool lasting = false;
+  std::filesystem::path settings_file;
+  std::filesystem::path state_root;
 };
 
 class OpenLayer {

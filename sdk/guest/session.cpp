@@ -40,6 +40,8 @@ Session::Session(Machine& shared, const wire::Configure& configuration)
       inherited_env{own_environment()},
       configured_env{configuration.env},
       shell{choose_shell(configuration.shell, inherited_env.at("PATH") + ":/bin:/usr/bin")},
+      memory_bytes{configuration.memory_bytes},
+      max_processes{configuration.max_processes},
       ephemeral{configuration.ephemeral},
       place{configuration.place},
       sandbox{configuration.sandbox} {}

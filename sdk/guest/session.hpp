@@ -21,6 +21,8 @@ struct Session {
   StringMap inherited_env;
   StringMap configured_env;
   std::string shell;
+  std::int64_t memory_bytes;
+  std::int64_t max_processes;
   bool ephemeral;
   std::optional<std::string> place;
   std::optional<std::string> sandbox;

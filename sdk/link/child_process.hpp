@@ -16,6 +16,7 @@ struct ChildSpec {
   int errors = -1;
   std::string directory{};                                // empty for the host's
   std::optional<std::vector<std::string>> environment{};  // NAME=value; by default the host's
+  std::vector<int> more_fds{};  // borrowed too; they become 3, 4 and so on
 };
 
 // Runs in a session of its own, which is killed if it outlives this object.

@@ -44,6 +44,7 @@ class GuestBackend : public Backend {
     std::optional<std::string> container_id{};
     std::optional<std::string> sandbox_id{};
     std::optional<std::vector<PublishedPort>> ports{};
+    std::optional<std::vector<std::string>> confinement{};
   };
 
   // Of the guest's machine, after its stream was lost.

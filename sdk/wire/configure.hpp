@@ -19,6 +19,8 @@ struct Configure {
   std::vector<std::string> allow_users;
   StringMap aliases;
   bool adopts_workspace = false;
+  std::int64_t memory_bytes = 0;
+  std::int64_t max_processes = 0;
   bool ephemeral = false;
   std::optional<std::string> place;
   std::optional<std::string> sandbox;
@@ -33,6 +35,8 @@ struct Configure {
     field.optional("allowUsers", allow_users);
     field.optional("aliases", aliases, "Paths of the host's, and what each is called here.");
     field.optional("adoptsWorkspace", adopts_workspace, "Give it to the user, with all in it.");
+    field.optional("memoryBytes", memory_bytes, "For each process of a command; 0 is no limit.");
+    field.optional("maxProcesses", max_processes, "Of its user, threads included; likewise.");
     field.optional("ephemeral", ephemeral, "This and the rest are for scan_workspace's result.");
     field.optional("place", place);
     field.optional("sandbox", sandbox);

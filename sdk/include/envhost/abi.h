@@ -138,7 +138,10 @@ typedef struct envhost_setup {
   envhost_bytes workspace; /* the backend's workspace setting, with its default filled in */
   envhost_bytes state_dir; /* lasts, one per plugin and workspace; make it when you need it */
   envhost_bytes guest_dir; /* holds envhost-guest */
-  uint32_t flags;          /* since 1.1 */
+  /* The rest came with 1.1. */
+  uint32_t flags;
+  envhost_bytes settings_file; /* the one in use, or empty. A sandbox must not change it */
+  envhost_bytes state_root;    /* holds all of envhost's state. A sandbox must not see it */
 } envhost_setup;
 
 enum { ENVHOST_KIND_BACKEND = 1, ENVHOST_KIND_MIDDLEWARE = 2 };

@@ -34,12 +34,15 @@ struct Context {
   std::optional<std::string> user;
   std::optional<std::int64_t> output_limit;
   bool last_call = false;
+  std::optional<std::vector<std::string>> denied_paths;
 
   void fields(auto& field) {
     field.optional("executionId", execution_id, "Ties events and records to the call.");
     field.optional("user", user, "Whom to act as.");
     field.optional("outputLimit", output_limit, "Bytes of text in a result, unless asked for.");
     field.optional("lastCall", last_call, "The environment closes after this call.");
+    field.optional("deniedPaths", denied_paths,
+                   "Lines as in a .gitignore, for what the call may neither see nor change.");
   }
 };
 

@@ -30,6 +30,8 @@ struct Setup {
   std::string state_dir;
   std::string guest_dir;
   bool lasting = false;
+  std::string settings_file{};
+  std::string state_root{};
 
   void emit(std::string_view type, const json::object& fields) const {
     host->emit(host->self, bytes_of(type), bytes_of(to_text(fields)));
@@ -154,16 +156,19 @@ class Exported {
   static envhost_status open(const envhost_setup* raw, const envhost_sink* errors,
                              const envhost_layer** layer) noexcept {
     try {
-      const std::uint32_t flags = ENVHOST_HAS_FIELD(envhost_setup, raw, flags) ? raw->flags : 0;
-      const Setup setup{.host = raw->host,
-                        .next = raw->next,
-                        .settings = parse_object(view_of(raw->settings)),
-                        .environment_id = std::string{view_of(raw->environment_id)},
-                        .session = std::string{view_of(raw->session)},
-                        .workspace = std::string{view_of(raw->workspace)},
-                        .state_dir = std::string{view_of(raw->state_dir)},
-                        .guest_dir = std::string{view_of(raw->guest_dir)},
-                        .lasting = (flags & ENVHOST_SETUP_LASTING) != 0};
+      Setup setup{.host = raw->host,
+                  .next = raw->next,
+                  .settings = parse_object(view_of(raw->settings)),
+                  .environment_id = std::string{view_of(raw->environment_id)},
+                  .session = std::string{view_of(raw->session)},
+                  .workspace = std::string{view_of(raw->workspace)},
+                  .state_dir = std::string{view_of(raw->state_dir)},
+                  .guest_dir = std::string{view_of(raw->guest_dir)}};
+      if (ENVHOST_HAS_FIELD(envhost_setup, raw, state_root)) {
+        setup.lasting = (raw->flags & ENVHOST_SETUP_LASTING) != 0;
+        setup.settings_file = view_of(raw->settings_file);
+        setup.state_root = view_of(raw->state_root);
+      }
       *layer = &(new Exported{setup})->layer_;
       return ENVHOST_OK;
     } catch (...) {

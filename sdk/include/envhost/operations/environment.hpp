@@ -43,6 +43,7 @@ struct EnvironmentState : StatusEvent {
   std::optional<std::string> container_id;
   std::optional<std::string> sandbox_id;
   std::optional<std::vector<PublishedPort>> ports;
+  std::optional<std::vector<std::string>> confinement;
 
   void fields(auto& field) {
     StatusEvent::fields(field);
@@ -51,6 +52,7 @@ struct EnvironmentState : StatusEvent {
     field.optional("containerId", container_id);
     field.optional("sandboxId", sandbox_id);
     field.optional("ports", ports);
+    field.optional("confinement", confinement, "What is in force, if local commands are confined.");
   }
 };
 

@@ -79,11 +79,12 @@ def test_a_command_and_an_edit_take_few_requests_on_kept_connections(
     with backend.mcp(pipeline=pipeline) as client:
         client.sh("echo 0 > file")
         client.sh("true")
-        known = {request.client_port for request in cloud.log}
+        start = len(cloud.log)
         counts = []
         for old, new in itertools.pairwise("012345"):
             counts.append(requests_of("execute_command", command="echo >> log; echo said"))
             counts.append(requests_of("edit_file", path="file", search=old, replace=new))
         assert min(counts) >= 1
         assert max(counts) <= most, counts
-        assert {request.client_port for request in cloud.log} == known
+        # A result may overtake its request's answer, so up to four connections take turns.
+        assert len({request.client_port for request in cloud.log[start:]}) <= 4

@@ -5,6 +5,7 @@ add_library(envhost_link STATIC
   guest_backend.cpp
   guest_file.cpp
   program_transport.cpp
+  protected_files.cpp
   run_program.cpp
   stream_watch.cpp
   transport.cpp)

@@ -1,0 +1,97 @@
+#include "link/protected_files.hpp"
+
+#include <sys/stat.h>
+
+#include <envhost/real_path.hpp>
+
+namespace envhost::link {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int no_follow = O_PATH | O_NOFOLLOW | O_CLOEXEC;
+
+bool has_type(const Fd& fd, mode_t type) {
+  struct stat status{};
+  return ::fstat(fd.get(), &status) == 0 && (status.st_mode & S_IFMT) == type;
+}
+
+// Empty if it lies elsewhere, or is the workspace itself.
+fs::path from_workspace(const Setup& setup, const fs::path& path) {
+  for (const fs::path& top : {fs::path{setup.workspace}, real_path(setup.workspace)}) {
+    for (const fs::path& spelling : {path, real_path(path)}) {
+      if (spelling != top && lies_in(spelling.native(), top.native())) {
+        return spelling.lexically_relative(top);
+      }
+    }
+  }
+  return {};
+}
+
+// From the first folder down to the path itself. Empty if it cannot be reached.
+std::vector<Protection> steps_to(const Setup& setup, const fs::path& relative) {
+  const Fd top{::open(setup.workspace.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)};
+  std::vector<Protection> steps;
+  fs::path so_far;
+  for (const fs::path& name : relative) {
+    Fd handle{::openat((steps.empty() ? top : steps.back().handle).get(), name.c_str(), no_follow)};
+    so_far /= name;
+    if (handle && has_type(handle, S_IFLNK)) {
+      setup.log(LogLevel::warning, "cannot keep commands from changing " +
+                                       in_quotes(relative.native()) + ", since " +
+                                       in_quotes(so_far.native()) + " is a link");
+      return {};
+    }
+    if (!handle) {
+      return {};
+    }
+    steps.push_back({so_far, so_far == relative, std::move(handle)});
+  }
+  return steps;
+}
+
+}  // namespace
+
+std::vector<std::string> usual_protected_files(const Setup& setup) {
+  if (setup.lasting && lies_in(setup.workspace, setup.state_root)) {
+    return {};
+  }
+  std::vector<std::string> paths;
+  const std::string git = setup.workspace + "/.git";
+  const Fd handle{::open(git.c_str(), no_follow)};
+  if (has_type(handle, S_IFDIR)) {
+    // Only what exists can be mounted. To git, empty is the same as missing.
+    ::mkdirat(handle.get(), "hooks", ACCESSPERMS);
+    ::mknodat(handle.get(), "config", S_IFREG | DEFFILEMODE, 0);
+    paths = {git + "/hooks", git + "/config", git + "/config.worktree", git + "/commondir"};
+  } else {
+    paths = {git};  // in a linked worktree, a file that says where the rest is
+  }
+  if (!setup.settings_file.empty()) {
+    paths.push_back(setup.settings_file);
+  }
+  return paths;
+}
+
+std::vector<Protection> protections_for(const Setup& setup, const std::vector<std::string>& paths) {
+  std::map<std::string, Protection> by_path;
+  for (const std::string& path : paths) {
+    for (Protection& step : steps_to(setup, from_workspace(setup, path))) {
+      if (Protection& kept = by_path[step.path]; !kept.is_read_only) {
+        kept = std::move(step);
+      }
+    }
+  }
+  std::vector<Protection> protections;
+  for (auto& [path, protection] : by_path) {
+    // A writable folder mounted beneath a read-only one would open it again.
+    if (std::ranges::none_of(protections, [&path = path](const Protection& above) {
+          return above.is_read_only && lies_in(path, above.path);
+        })) {
+      protections.push_back(std::move(protection));
+    }
+  }
+  return protections;
+}
+
+}  // namespace envhost::link

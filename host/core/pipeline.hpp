@@ -24,6 +24,8 @@ struct PipelineChoice {
   std::optional<std::string> name{};
   std::optional<std::string> workspace{};
   Installation installation{};
+  // Where the settings have neither a pipeline nor a [local] table, confine the usual one.
+  bool confines_by_default = false;
 };
 
 struct Stage {
@@ -42,6 +44,11 @@ struct Pipeline {
   Binding binding = Binding::none;
 
   [[nodiscard]] std::string backend_name() const { return stages.back().plugin->name; }
+  // Whether its commands can do all that envhost's user can.
+  [[nodiscard]] bool runs_unconfined() const {
+    const json::value* confine = stages.back().settings.if_contains("confine");
+    return backend_name() == "local" && (confine == nullptr || *confine != true);
+  }
 };
 
 // Throws Error, naming the file, line and key of any mistake.

@@ -21,7 +21,9 @@ PipelineSettings::PipelineSettings(const PipelineChoice& choice)
   if (const auto file = find_settings_file(choice)) {
     file_ = SettingsFile::read(*file);
   }
-  file_.root.emplace("pipeline", json::array(default_pipeline.begin(), default_pipeline.end()));
+  bool names_no_pipeline =
+      file_.root.emplace("pipeline", json::array(default_pipeline.begin(), default_pipeline.end()))
+          .second;
   if (json::value* named = file_.root.if_contains("pipelines")) {
     require_fit(file_, {"pipelines"}, *named,
                 parse_object(R"({"type": "object", "additionalProperties": {"type": "object"}})"));
@@ -31,7 +33,12 @@ PipelineSettings::PipelineSettings(const PipelineChoice& choice)
   }
   note_listed(file_.root);
   if (choice.name) {
+    const json::object& named = object_at(object_at(file_.root, "pipelines"), *choice.name);
+    names_no_pipeline = names_no_pipeline && !named.contains("pipeline");
     select(*choice.name);
+  }
+  if (choice.confines_by_default && names_no_pipeline) {
+    file_.root.emplace("local", json::object{{"confine", true}, {"network", true}});
   }
 
   plugin_names_ = strings_at("pipeline", false);

@@ -22,7 +22,8 @@ Catalogue::Catalogue(const PipelineChoice& choice)
   }
 }
 
-void Catalogue::add(const std::string& name, const PipelineChoice& choice) {
+void Catalogue::add(const std::string& name, PipelineChoice choice) {
+  choice.confines_by_default = true;
   Offer offer{.name = name, .pipeline = load_pipeline(choice)};
   offer.operations = Environment{offer.pipeline}.operations();
   offers_.emplace(name, std::move(offer));

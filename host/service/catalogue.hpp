@@ -18,9 +18,6 @@ struct Offer {
   [[nodiscard]] bool gives_own_folder() const {
     return pipeline.workspace_is_folder && pipeline.binding != Binding::place;
   }
-
-  // Whether its commands can do all that the server's user can.
-  [[nodiscard]] bool runs_unconfined() const { return pipeline.backend_name() == "local"; }
 };
 
 // It never changes, so any thread may read it.
@@ -37,7 +34,7 @@ class Catalogue {
   [[nodiscard]] std::vector<std::string> names() const;
 
  private:
-  void add(const std::string& name, const PipelineChoice& choice);
+  void add(const std::string& name, PipelineChoice choice);
 
   std::map<std::string, Offer, std::less<>> offers_;
   std::string default_;

@@ -81,6 +81,10 @@ void ServedEnvironment::open_layers() {
   for (const Record now = record(); const auto& setting : now.settings) {
     pipeline.stages.back().settings[setting.key()] = setting.value();
   }
+  // These were chosen for a sandbox, and a local backend that is no longer one would ignore them.
+  if (pipeline.runs_unconfined() && !record().settings.empty()) {
+    pipeline.stages.back().settings["confine"] = true;
+  }
   EnvironmentOptions options{.on_event = [this](const json::object& event) { take_event(event); },
                              .on_call = [this](const CallOutcome& call) { take_outcome(call); }};
   if (folder_) {

@@ -1,6 +1,7 @@
 // envhost-guest: the only code that touches a workspace's files and processes.
 //
 //   stdio                 serves one stream, and ends with it
+//   confined              the same under bubblewrap, whose errors shared the stream until now
 //   attach NAME SECONDS   hands its stream to the lasting guest NAME, which ends after that long
 //     [SOCKET TOKEN]      with no stream; 0 is never. It prefers a stream to the host's SOCKET
 //   relay NAME SECONDS    like attach, but stays between the two, so that the stream can resume
@@ -133,7 +134,10 @@ int run(std::span<char*> arguments) {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     run_keeper(std::stoull(arguments[2]));
   }
-  if (mode == "stdio") {
+  if (mode == "confined") {
+    ::dup2(Fd{::open("/dev/null", O_WRONLY)}.get(), STDERR_FILENO);
+  }
+  if (mode == "stdio" || mode == "confined") {
     serve_stdio();
   }
   if (mode == "attach" && (arguments.size() == 4 || arguments.size() == 6)) {

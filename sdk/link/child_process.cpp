@@ -30,6 +30,15 @@ pid_t spawn(const ChildSpec& spec) {
   const std::vector<char*> environment =
       spec.environment ? pointers_to(*spec.environment) : std::vector<char*>{};
 
+  // Above the places that they go to, so that none is overwritten before its turn.
+  std::vector<Fd> more;
+  more.reserve(spec.more_fds.size());
+  const auto first_free = static_cast<int>(STDERR_FILENO + 1 + spec.more_fds.size());
+  for (const int fd : spec.more_fds) {
+    more.push_back(
+        Fd::checked(::fcntl(fd, F_DUPFD_CLOEXEC, first_free), "cannot copy a descriptor"));
+  }
+
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   int target = 0;
@@ -39,6 +48,9 @@ pid_t spawn(const ChildSpec& spec) {
     } else {
       ::posix_spawn_file_actions_adddup2(&actions, fd, target++);
     }
+  }
+  for (const Fd& fd : more) {
+    ::posix_spawn_file_actions_adddup2(&actions, fd.get(), target++);
   }
   ::posix_spawn_file_actions_addclosefrom_np(&actions, target);
   if (!spec.directory.empty()) {

@@ -118,6 +118,7 @@ std::shared_ptr<Connection> GuestBackend::open_connection(const Call& call) {
     state_.container_id = std::move(guest.container_id);
     state_.sandbox_id = std::move(guest.sandbox_id);
     state_.ports = std::move(guest.ports);
+    state_.confinement = std::move(guest.confinement);
   }
   set_status(Status::connected);
   if (!connection->is_open()) {

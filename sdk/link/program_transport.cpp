@@ -28,7 +28,7 @@ std::vector<std::string> environment_without_secrets() {
   std::vector<std::string> variables;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     const std::string_view variable = *entry;
-    if (!variable.starts_with("ENVHOST_TOKEN=") && !variable.starts_with("E2B_API_KEY=")) {
+    if (!is_own_secret(variable.substr(0, variable.find('=')))) {
       variables.emplace_back(variable);
     }
   }
@@ -37,19 +37,24 @@ std::vector<std::string> environment_without_secrets() {
 
 }  // namespace
 
-std::unique_ptr<Transport> start_program(ChildSpec spec) {
+std::unique_ptr<Transport> start_program(ChildSpec spec, bool with_errors) {
   auto [ours, theirs] = socket_pair();
   spec.input = spec.output = theirs.get();
+  spec.errors = with_errors ? theirs.get() : spec.errors;
   return std::make_unique<ProgramTransport>(std::move(ours), spec);
 }
 
-std::unique_ptr<Transport> start_local_guest(const std::string& guest_dir) {
-  const std::string program = guest_dir + "/envhost-guest";
+std::string local_guest_program(const std::string& guest_dir) {
+  std::string program = guest_dir + "/envhost-guest";
   if (::access(program.c_str(), X_OK) != 0) {
     throw Error{Code::unavailable, "the guest program " + in_quotes(program) +
                                        " is missing; build or install envhost again"};
   }
-  return start_program({.argv = {program, "stdio"},
+  return program;
+}
+
+std::unique_ptr<Transport> start_local_guest(const std::string& guest_dir) {
+  return start_program({.argv = {local_guest_program(guest_dir), "stdio"},
                         .errors = STDERR_FILENO,
                         .environment = environment_without_secrets()});
 }

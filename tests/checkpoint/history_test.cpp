@@ -50,7 +50,11 @@ BOOST_AUTO_TEST_CASE(starting_a_process_and_its_input_can_be_undone) {
   wait_for_output(id, "ready");
   call("write_to_process", {{"processId", id}, {"input", "2\n"}});
   wait_for_exit(id);
-  BOOST_TEST(call("list_checkpoints").items("checkpoints").at(0).flag("concurrent"));
+  // A sandbox may have a later one, from after the input.
+  BOOST_TEST(
+      std::ranges::any_of(call("list_checkpoints").items("checkpoints"), [](const Reply& one) {
+        return one.text("operation") == "write_to_process" && one.flag("concurrent");
+      }));
   undo();
   BOOST_TEST(read("a") == "1\n");
   undo();

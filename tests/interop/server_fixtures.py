@@ -154,7 +154,10 @@ def serve(envhost_program, private_folders, tmp_path_factory, monkeypatch):
     monkeypatch.delenv("ENVHOST_LOG", raising=False)
     with contextlib.ExitStack() as servers:
 
-        def start(settings="", *, env=None, args=(), preexec_fn=None):
+        def start(settings="", *, env=None, args=(), preexec_fn=None, as_written=False):
+            """Without a pipeline a server confines, and tests could not watch its processes."""
+            if not as_written and "pipeline" not in tomllib.loads(settings):
+                settings = f'pipeline = ["pdf", "checkpoint", "local"]\n{settings}'
             folder = tmp_path_factory.mktemp("server")
             server = Server(envhost_program, folder, settings, env or {}, args, preexec_fn)
             server.start()
@@ -166,5 +169,5 @@ def serve(envhost_program, private_folders, tmp_path_factory, monkeypatch):
 
 @pytest.fixture
 def server(serve):
-    """With the default settings."""
+    """With the usual pipeline, unconfined."""
     return serve()

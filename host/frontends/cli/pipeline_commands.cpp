@@ -101,13 +101,26 @@ class Check final : public Command {
                   {"chain", chain},
                   {"backend", status}});
     } else {
-      print_table({{invocation.globals().server ? "status     " : "status    ",
-                    std::string{text_at(status, "status")}}});
+      print_table(status_rows(status, pipeline, invocation.globals().server.has_value()));
     }
     return text_at(status, "status") == "error" ? 1 : 0;
   }
 
  private:
+  static Rows status_rows(const json::object& status, const Pipeline& pipeline, bool is_served) {
+    // Padded to line up with the table before it.
+    Rows rows{{is_served ? "status     " : "status    ", std::string{text_at(status, "status")}}};
+    std::vector<std::string> confinement;
+    FieldReader{status}.optional("confinement", confinement);
+    if (pipeline.runs_unconfined()) {
+      confinement = {"no; commands can do all that you can, unless [local] confine = true"};
+    }
+    for (const std::string& line : confinement) {
+      rows.push_back({"confined", line});
+    }
+    return rows;
+  }
+
   static json::object probe(Invocation& invocation) {
     for (const auto name : {StartEnvironment::about.name, EnvironmentStatus::about.name}) {
       if (invocation.environment().find(name) != nullptr) {

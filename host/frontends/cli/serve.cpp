@@ -31,16 +31,17 @@ void log_what_is_served(const service::Catalogue& catalogue, const service::Serv
       chain.emplace_back(stage.plugin->name);
     }
     log(LogLevel::info, "serving a pipeline", {{"pipeline", name}, {"chain", chain}});
-    if (offer.runs_unconfined()) {
+    if (offer.pipeline.runs_unconfined()) {
       log(LogLevel::warning,
           "the commands of the pipeline " + in_quotes(name) +
               " are not confined: they can reach other environments, the token and all else that " +
-              "this user can. Commands are kept apart only in containers or under confinement",
+              "this user can. Commands are kept apart only in containers or with [local] confine = "
+              "true",
           {{"pipeline", name}});
     }
   }
   const Pipeline& usual = catalogue.at(service::default_name).pipeline;
-  if (usual.workspace_is_folder &&
+  if (usual.runs_unconfined() &&
       lies_in(real_path(folder.path()).native(), real_path(usual.workspace).native())) {
     log(LogLevel::warning, "the default environment's workspace " + in_quotes(usual.workspace) +
                                " holds the server's state, and so all other environments' files; " +

@@ -144,12 +144,14 @@ void Api::add_daemon_routes() {
 
 bool Api::is_meant_by(const http::RequestHead& head) {
   constexpr std::array<std::string_view, 4> roots{"sandboxes", "v2", "snapshots", "templates"};
-  const std::string& root = head.segments[0];
-  // A client with only E2B's headers has /v1 in its URL by mistake, and is told so there.
-  const bool has_bearer = head.header("authorization").starts_with("Bearer ");
-  return !(has_bearer && (root == "v1" || root == "mcp")) &&
-         (is_for_daemon(head) || std::ranges::count(roots, root) > 0 ||
-          !head.header("x-api-key").empty());
+  const auto is_root = [&](std::size_t index) {
+    return index < head.segments.size() && std::ranges::count(roots, head.segments[index]) > 0;
+  };
+  // With /v1 in E2B_API_URL by mistake, a client should hear that and not that its key is wrong.
+  if (head.segments[0] == "v1" || head.segments[0] == "mcp") {
+    return is_root(1) && !head.header("x-api-key").empty();
+  }
+  return is_for_daemon(head) || is_root(0) || !head.header("x-api-key").empty();
 }
 
 void Api::answer(Exchange& exchange) {

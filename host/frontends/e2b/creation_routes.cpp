@@ -54,20 +54,24 @@ void refuse_what_is_not_served(const json::object& body) {
   }
 }
 
-// These can only move the workspace and take the network away, so a client gains nothing by them.
+// None of these lets a client reach more than its commands could.
 json::object backend_settings(const service::Offer& offer, bool has_internet) {
   const Stage& backend = offer.pipeline.stages.back();
   const json::object known = object_at(settings_schema_of(*backend.plugin), "properties");
-  const bool is_ours = offer.pipeline.binding == Binding::none && !offer.runs_unconfined();
+  const bool is_ours = offer.pipeline.binding == Binding::none && !offer.pipeline.runs_unconfined();
   json::object settings;
   if (is_ours && known.contains("working_dir") && !backend.settings.contains("working_dir")) {
     settings["working_dir"] = "/home/user";
+  }
+  if (is_ours && known.contains("files_beyond_workspace") &&
+      !backend.settings.contains("files_beyond_workspace")) {
+    settings["files_beyond_workspace"] = true;
   }
   if (!has_internet) {
     if (!is_ours || !known.contains("network")) {
       throw Error{Code::unsupported, "the pipeline " + in_quotes(offer.name) +
                                          " cannot take a sandbox's network away; use one that " +
-                                         "runs a container of its own"};
+                                         "is confined or runs a container of its own"};
     }
     const bool is_switch = text_at(object_at(known, "network"), "type") == "boolean";
     settings["network"] = is_switch ? json::value(false) : json::value("none");

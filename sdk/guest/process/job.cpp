@@ -21,6 +21,8 @@ std::string order_for(const Launch& launch) {
   strings += launch.environment;
   const User& user = launch.user;
   const KeeperOrder order{.timeout_ms = launch.timeout_ms,
+                          .memory_bytes = launch.memory_bytes,
+                          .max_processes = launch.max_processes,
                           .group_count = static_cast<std::uint32_t>(user.groups.size()),
                           .argument_count = static_cast<std::uint32_t>(launch.argv.size()),
                           .string_bytes = static_cast<std::uint32_t>(strings.size()),

@@ -2,6 +2,7 @@
 
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -58,6 +59,16 @@ void receive(Order& order) {
 
 void report(KeeperReport what) { ::send(guest_socket, &what, sizeof what, MSG_NOSIGNAL); }
 
+// The hard limit too, so that the command cannot raise it again. A lower one stays.
+void lower_limit(int resource, std::int64_t most) {
+  rlimit limit{};
+  if (most > 0 && ::getrlimit(resource, &limit) == 0) {
+    limit.rlim_max = std::min(limit.rlim_max, static_cast<rlim_t>(most));
+    limit.rlim_cur = std::min(limit.rlim_cur, limit.rlim_max);
+    ::setrlimit(resource, &limit);
+  }
+}
+
 // Runs after vfork, so it makes system calls only. Returns the step that failed.
 Kind become_command(const Order& order) {
   ::setsid();
@@ -77,6 +88,9 @@ Kind become_command(const Order& order) {
   if (::chdir(order.strings.c_str()) != 0) {
     return Kind::cannot_enter;
   }
+  // Not the address space, most of which a JVM or V8 only reserves.
+  lower_limit(RLIMIT_DATA, order.memory_bytes);
+  lower_limit(RLIMIT_NPROC, order.max_processes);
   sigset_t none;
   ::sigemptyset(&none);
   ::sigprocmask(SIG_SETMASK, &none, nullptr);

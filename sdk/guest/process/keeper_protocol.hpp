@@ -18,6 +18,8 @@ inline constexpr int first_extra_fd = 7;
 // the directory, the arguments and the environment.
 struct KeeperOrder {
   std::int64_t timeout_ms;
+  std::int64_t memory_bytes;  // 0 is no limit, as for the next
+  std::int64_t max_processes;
   std::uint32_t group_count;
   std::uint32_t argument_count;
   std::uint32_t string_bytes;

@@ -90,7 +90,9 @@ Launch plan_launch(const CommandLine& line, const Scope& scope) {
   Launch launch{.argv = line.command ? shell_argv(shell_for(scope), *line.command)
                                      : line.argv.value_or(std::vector<std::string>{}),
                 .directory = directory_for(line, scope),
-                .user = scope.user};
+                .user = scope.user,
+                .memory_bytes = scope.session.memory_bytes,
+                .max_processes = scope.session.max_processes};
   launch.environment = environment_for(line, scope, launch.directory);
   return launch;
 }

@@ -15,6 +15,8 @@ struct Launch {
   std::string directory;
   User user;
   std::vector<int> fds;  // borrowed: the standard three, then any extra ones
+  std::int64_t memory_bytes = 0;
+  std::int64_t max_processes = 0;
   std::int64_t timeout_ms = 0;
   bool terminal = false;
   bool background = false;

@@ -1,6 +1,7 @@
 """A session's new sandbox starts from its last checkpoint."""
 
 import json
+import shutil
 import subprocess
 
 import pytest
@@ -69,7 +70,8 @@ def test_a_stopped_environment_is_not_started_for_seeding(client, cloud):
 
 
 def test_the_next_run_has_the_files_of_its_own_project_and_session_only(backend, cloud):
-    project, other = backend.command(PIPELINE), backend.command(PIPELINE)
+    project = backend.command(PIPELINE)
+    other = [*project[:-1], shutil.copy(project[-1], backend.folder / "other.toml")]
     run(project, "exec", "echo one > a")
     assert json.loads(run(project, "call", "stat_file", '{"path": "a"}'))["size"] == 4
     assert run(other, "exec", "ls") == ""

@@ -151,7 +151,9 @@ bool Api::is_meant_by(const http::RequestHead& head) {
   if (head.segments[0] == "v1" || head.segments[0] == "mcp") {
     return is_root(1) && !head.header("x-api-key").empty();
   }
-  return is_for_daemon(head) || is_root(0) || !head.header("x-api-key").empty();
+  const bool has_bearer = head.header("authorization").starts_with("Bearer ");
+  return !head.header("x-api-key").empty() || !head.header("e2b-sandbox-id").empty() ||
+         (!has_bearer && (is_for_daemon(head) || is_root(0)));
 }
 
 void Api::answer(Exchange& exchange) {

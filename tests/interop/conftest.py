@@ -8,7 +8,9 @@ from pathlib import Path
 import pytest
 
 # Tests import these before pytest loads them as plugins.
-pytest.register_assert_rewrite("e2b_sdk_fixtures", "server_fixtures")
+pytest.register_assert_rewrite(
+    "audit_fixtures", "e2b_sdk_fixtures", "policy_fixtures", "server_fixtures"
+)
 
 BUILD = Path(__file__).resolve().parents[2] / "build"
 SOURCE_PACKAGE = "six-1.17.0"

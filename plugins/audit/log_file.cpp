@@ -1,0 +1,143 @@
+#include "log_file.hpp"
+
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include <thread>
+
+namespace envhost::audit {
+namespace {
+
+constexpr std::int64_t pipe_patience_ms = 5000;
+
+void make_private_folders(const std::filesystem::path& folder) {
+  std::filesystem::path made;
+  for (const std::filesystem::path& name : folder) {
+    made /= name;
+    ::mkdir(made.c_str(), 0700);  // if this fails, so does the open, with the reason
+  }
+}
+
+// With O_APPEND, Linux's pwrite ignores its offset. An append-only file refuses to drop the flag.
+bool overwrite(const Fd& file, off_t offset, std::string_view bytes) {
+  return ::fcntl(file.get(), F_SETFL, 0) == 0 &&
+         ::pwrite(file.get(), bytes.data(), bytes.size(), offset) == std::ssize(bytes);
+}
+
+// Not if the file was deleted, or truncated and perhaps filled again by others.
+bool is_intact(const LogFile::Place& place) {
+  struct stat status{};
+  std::string found(place.bytes.size(), '\0');
+  return ::fstat(place.file.get(), &status) == 0 && status.st_nlink > 0 &&
+         ::pread(place.file.get(), found.data(), found.size(), place.offset) == std::ssize(found) &&
+         found == place.bytes;
+}
+
+}  // namespace
+
+void LogFile::append(std::string line) const {
+  line += '\n';
+  if (is_regular()) {
+    write_to_file(open(true), line);
+  } else {
+    write_to_pipe(open(false), line);
+  }
+}
+
+LogFile::Place LogFile::begin(std::string line, std::size_t width) const {
+  if (append_only_ || !is_regular()) {
+    append(std::move(line));
+    return {};
+  }
+  line.resize(std::max(width, line.size()), ' ');
+  line += '\n';
+  Fd file = open(true);
+  write_to_file(file, line);
+  const off_t offset = ::lseek(file.get(), 0, SEEK_CUR) - std::ssize(line);
+  return {std::move(file), offset, std::move(line)};
+}
+
+void LogFile::complete(const Place& place, std::string line) const {
+  if (place.file && line.size() < place.bytes.size()) {
+    std::string padded = line;
+    padded.resize(place.bytes.size() - 1, ' ');
+    if (is_intact(place) && overwrite(place.file, place.offset, padded)) {
+      return;
+    }
+  }
+  append(std::move(line));
+}
+
+// Or missing, and so about to be.
+bool LogFile::is_regular() const {
+  struct stat status{};
+  return ::stat(path_.c_str(), &status) != 0 || S_ISREG(status.st_mode);
+}
+
+Fd LogFile::open(bool is_regular) const {
+  const auto open_for = [&](int access) {
+    return Fd{::open(path_.c_str(), access | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600)};
+  };
+  // A pipe that is opened for reading too would swallow records when nobody else reads it.
+  const int access = is_regular ? O_RDWR : O_WRONLY | O_NONBLOCK;
+  Fd file = open_for(access);
+  if (!file && errno == ENOENT) {
+    make_private_folders(path_.parent_path());
+    file = open_for(access);
+  }
+  if (!file && errno == EACCES) {
+    file = open_for(O_WRONLY | O_NONBLOCK);
+  }
+  if (!file) {
+    throw failure(errno);
+  }
+  return file;
+}
+
+Error LogFile::failure(int number) const {
+  const bool is_unread = number == ENXIO || number == EPIPE || number == EAGAIN;
+  return {Code::unavailable,
+          "cannot write the audit log " + in_quotes(path_.native()) + ": " +
+              (is_unread ? "nothing is reading it" : std::generic_category().message(number))};
+}
+
+// One write, which the kernel keeps apart from those of other threads and processes.
+void LogFile::write_to_file(const Fd& file, std::string_view bytes) const {
+  ssize_t count = 0;
+  do {
+    count = ::write(file.get(), bytes.data(), bytes.size());
+  } while (count < 0 && errno == EINTR);
+  if (count < 0) {
+    throw failure(errno);
+  }
+  if (count < std::ssize(bytes)) {
+    // The next record will share this piece's line, and is still valid JSON after blanks.
+    if (!append_only_) {
+      overwrite(file, ::lseek(file.get(), 0, SEEK_CUR) - count,
+                std::string(static_cast<std::size_t>(count), ' '));
+    }
+    throw failure(ENOSPC);
+  }
+}
+
+// A pipe keeps only short writes whole, hence the lock, which ends with the descriptor.
+void LogFile::write_to_pipe(const Fd& pipe, std::string_view bytes) const {
+  const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds{pipe_patience_ms};
+  while (::flock(pipe.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+    if (Clock::now() >= deadline) {
+      throw failure(EAGAIN);
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  }
+  while (!bytes.empty()) {
+    if (const ssize_t count = ::write(pipe.get(), bytes.data(), bytes.size()); count >= 0) {
+      bytes.remove_prefix(static_cast<std::size_t>(count));
+    } else if (errno != EAGAIN && errno != EINTR) {
+      throw failure(errno);
+    } else if (!wait_for(pipe.get(), POLLOUT, deadline)) {
+      throw failure(EAGAIN);
+    }
+  }
+}
+
+}  // namespace envhost::audit

@@ -1,0 +1,141 @@
+// Records every operation, and keeps secrets out of the records and of commands' output.
+#include <atomic>
+#include <envhost/plugin.hpp>
+#include <envhost/real_path.hpp>
+#include <envhost/variable.hpp>
+
+#include "log_file.hpp"
+#include "record.hpp"
+#include "redaction/output.hpp"
+#include "settings.hpp"
+
+namespace envhost::audit {
+namespace {
+
+enum class Logging : std::uint8_t { never, afterwards, beforehand };
+
+Logging logging_of(const Description& operation) {
+  constexpr std::array<std::string_view, 3> handing_out_files{"export_checkpoint",
+                                                              "locate_workspace", "read_workspace"};
+  if (operation.audience == Audience::internal && !operation.mutates() && !operation.gives_bytes &&
+      std::ranges::find(handing_out_files, operation.name) == handing_out_files.end()) {
+    return Logging::never;
+  }
+  return operation.read_only ? Logging::afterwards : Logging::beforehand;
+}
+
+Secrets secrets_of(const Settings& settings) {
+  std::vector<std::string> values = settings.redact;
+  for (const char* name : {"ENVHOST_TOKEN", "E2B_API_KEY"}) {
+    if (const std::string own = variable(name).value_or(""); own.size() >= Secrets::fewest_bytes) {
+      values.push_back(own.substr(0, Secrets::most_bytes));
+    }
+  }
+  return Secrets{values};
+}
+
+// A served environment's own folder is deleted with it, and its log must outlast that.
+std::string default_file(const Setup& setup) {
+  return (setup.lasting ? setup.state_root : setup.state_dir) + "/audit.jsonl";
+}
+
+class Audit final : public Middleware {
+ public:
+  using Settings = audit::Settings;
+
+  explicit Audit(const Setup& setup) : Middleware{setup} {
+    const Result below = next({.operation = Describe::about.name});
+    for (const Description& operation : from_object<Describe::Result>(below.object()).operations) {
+      logging_[operation.name] = logging_of(operation);
+    }
+    logging_[std::string{Prepare::about.name}] = Logging::never;
+    if (!setup.workspace.empty() &&
+        (lies_in(log_.path().native(), setup.workspace) ||
+         lies_in(real_path(log_.path()).native(), real_path(setup.workspace).native()))) {
+      warn("the log " + in_quotes(log_.path().native()) +
+           " lies in the workspace, where commands may change it; set [audit] file to a path "
+           "outside");
+    }
+  }
+
+  Result call(Call& call) override {
+    try {
+      const auto known = logging_.find(call.operation);
+      const Logging logging = known != logging_.end() ? known->second : Logging::beforehand;
+      return logging == Logging::never ? next(call) : run_recorded(call, logging);
+    } catch (...) {
+      throw current_error_redacted();
+    }
+  }
+
+ private:
+  Result run_recorded(Call& call, Logging logging) {
+    const Record record{setup(), call, secrets_};
+    const LogFile::Place place = logging == Logging::beforehand ? begin(record) : LogFile::Place{};
+    try {
+      Result result = run_redacted(call);
+      complete(place, record.succeeded(result));
+      return result;
+    } catch (...) {
+      complete(place, record.failed(current_error_redacted()));
+      throw;
+    }
+  }
+
+  [[nodiscard]] Result run_redacted(const Call& call) const {
+    using Redactor = Result (*)(const Call&, const Secrets&, const Forward&);
+    static constexpr std::array<std::pair<std::string_view, Redactor>, 3> redactors{
+        {{"execute_command", execute_command},
+         {"list_processes", list_processes},
+         {"process_output", process_output}}};
+    for (const auto& [operation, redactor] : redactors) {
+      if (operation == call.operation && !secrets_.empty()) {
+        return redactor(call, secrets_, [this](const Call& nested) { return next(nested); });
+      }
+    }
+    return next(call);
+  }
+
+  [[nodiscard]] LogFile::Place begin(const Record& record) const {
+    try {
+      return log_.begin(record.started(), record.widest());
+    } catch (const Error& error) {
+      throw Error{error.code(), std::string{error.what()} +
+                                    ". No change runs without its record: mend that, or set "
+                                    "[audit] file to another path"};
+    }
+  }
+
+  // The operation has run, so its caller gets the outcome whatever becomes of the record.
+  void complete(const LogFile::Place& place, std::string line) {
+    try {
+      log_.complete(place, std::move(line));
+      is_losing_records_ = false;
+    } catch (const Error& error) {
+      if (!is_losing_records_.exchange(true)) {
+        warn(std::string{error.what()} + ". Reads and outcomes go unrecorded until that is mended");
+      }
+    }
+  }
+
+  [[nodiscard]] Error current_error_redacted() const {
+    const Error error = current_error();
+    return {error.code(), redacted_message(error.what(), secrets_)};
+  }
+
+  void warn(std::string_view message) const {
+    setup().log(LogLevel::warning, redacted_message(message, secrets_));
+  }
+
+  Settings settings_ = from_object<Settings>(setup().settings);
+  Secrets secrets_ = secrets_of(settings_);
+  LogFile log_{settings_.file.value_or(default_file(setup())), settings_.append_only};
+  std::map<std::string, Logging, std::less<>> logging_;
+  std::atomic<bool> is_losing_records_ = false;
+};
+
+}  // namespace
+}  // namespace envhost::audit
+
+ENVHOST_PLUGIN(envhost::audit::Audit, "audit", ENVHOST_VERSION,
+               "Records every operation, and redacts secrets in commands' output.")

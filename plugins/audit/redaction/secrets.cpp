@@ -1,0 +1,140 @@
+#include "redaction/secrets.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <envhost/error.hpp>
+
+namespace envhost::audit {
+namespace {
+
+constexpr std::size_t nowhere = std::string_view::npos;
+
+// Unlike string_view::find, memmem stays quick on text that is full of the secret's first byte.
+std::size_t find(std::string_view text, std::string_view secret, std::size_t from) {
+  if (from >= text.size()) {
+    return nowhere;
+  }
+  const void* found = ::memmem(&text[from], text.size() - from, secret.data(), secret.size());
+  return found != nullptr ? static_cast<std::size_t>(static_cast<const char*>(found) - text.data())
+                          : nowhere;
+}
+
+std::string as_a_terminal_prints(std::string_view value) {
+  std::string printed;
+  for (const char byte : value) {
+    if (byte == '\n') {
+      printed += '\r';
+    }
+    printed += byte;
+  }
+  return printed;
+}
+
+}  // namespace
+
+Secrets::Secrets(const std::vector<std::string>& values) {
+  if (values.size() > most_values) {
+    throw Error{Code::invalid_argument, "[audit] redact takes at most " +
+                                            std::to_string(most_values) +
+                                            " values, envhost's own included"};
+  }
+  for (std::size_t index = 0; index < values.size(); ++index) {
+    const std::string& value = values[index];
+    if (value.size() < fewest_bytes || value.size() > most_bytes) {
+      throw Error{Code::invalid_argument,
+                  "[audit] redact: value " + std::to_string(index + 1) + " must have " +
+                      std::to_string(fewest_bytes) + " to " + std::to_string(most_bytes) +
+                      " bytes; if it is a variable, check what that is set to"};
+    }
+    for (const std::string& form : {value, as_a_terminal_prints(value)}) {
+      if (std::ranges::find(values_, form) == values_.end()) {
+        values_.push_back(form);
+        longest_ = std::max(longest_, form.size());
+      }
+    }
+  }
+}
+
+std::size_t Secrets::copy(std::string_view text, Range range, std::string& out) const {
+  std::vector<std::size_t> starts;
+  starts.reserve(values_.size());
+  for (const std::string& value : values_) {
+    starts.push_back(find(text, value, 0));
+  }
+  std::size_t at = range.from;
+  bool follows_mark = range.follows_mark;
+  for (;;) {
+    const auto first = std::ranges::min_element(starts);
+    if (first == starts.end() || *first >= range.to) {
+      break;
+    }
+    const std::string& value = values_[static_cast<std::size_t>(first - starts.begin())];
+    const std::size_t start = *first;
+    *first = find(text, value, start + 1);
+    if (start >= at) {
+      out.append(text.substr(at, start - at)).append(mark);
+    } else if (start + value.size() <= at) {
+      continue;
+    } else if (!follows_mark) {
+      out += mark;
+    }
+    follows_mark = true;
+    at = start + value.size();
+  }
+  if (at < range.to) {
+    out += text.substr(at, range.to - at);
+  }
+  return std::max(at, range.to);
+}
+
+std::string Secrets::redacted(std::string_view text, Cuts cuts) const {
+  const std::size_t from = cuts.start ? open_start(text) : 0;
+  const std::size_t to = text.size() - (cuts.end ? open_end(text) : 0);
+  std::string out{from > 0 ? mark : ""};
+  if (copy(text, {from, to, from > 0}, out) == to && to < text.size()) {
+    out += mark;
+  }
+  return out;
+}
+
+std::size_t Secrets::open_end(std::string_view text) const {
+  std::size_t most = 0;
+  for (const std::string& value : values_) {
+    for (std::size_t size = std::min(value.size() - 1, text.size()); size > most; --size) {
+      if (text[text.size() - size] == value[0] &&
+          value.starts_with(text.substr(text.size() - size))) {
+        most = size;
+        break;
+      }
+    }
+  }
+  return most;
+}
+
+std::size_t Secrets::open_start(std::string_view text) const {
+  std::size_t most = 0;
+  for (const std::string_view value : values_) {
+    for (std::size_t skipped = 1; skipped < value.size(); ++skipped) {
+      if (const std::string_view rest = value.substr(skipped, text.size());
+          text.starts_with(rest)) {
+        most = std::max(most, rest.size());
+        break;
+      }
+    }
+  }
+  return most;
+}
+
+std::string StreamRedactor::feed(std::string_view bytes) {
+  held_ += bytes;
+  return release(held_.size() - secrets_->open_end(held_));
+}
+
+std::string StreamRedactor::release(std::size_t count) {
+  std::string out;
+  marked_ = secrets_->copy(held_, {marked_, count, marked_ > 0}, out) - count;
+  held_.erase(0, count);
+  return out;
+}
+
+}  // namespace envhost::audit

@@ -1,0 +1,70 @@
+// Finds secret values in bytes, also where only a part of one is in sight.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace envhost::audit {
+
+class Secrets {
+ public:
+  static constexpr std::string_view mark = "[redacted]";
+  static constexpr std::size_t fewest_bytes = 4;
+  static constexpr std::size_t most_bytes = 16384;
+  static constexpr std::size_t most_values = 256;
+
+  // Where bytes were left out, so that a secret may go on out of sight.
+  struct Cuts {
+    bool start = false;
+    bool end = false;
+  };
+
+  struct Range {
+    std::size_t from = 0;
+    std::size_t to = 0;
+    bool follows_mark = false;  // a secret that reaches in from before needs no other
+  };
+
+  // Throws Error for a value that is too short or too long.
+  explicit Secrets(const std::vector<std::string>& values);
+
+  [[nodiscard]] bool empty() const { return values_.empty(); }
+  [[nodiscard]] std::size_t longest() const { return longest_; }
+
+  // Secrets that overlap share one mark.
+  [[nodiscard]] std::string redacted(std::string_view text) const { return redacted(text, {}); }
+  [[nodiscard]] std::string redacted(std::string_view text, Cuts cuts) const;
+
+  // Appends that range to `out`, redacted; the rest of `text` is context. Returns where to go on,
+  // which is past the range if it ends inside a secret.
+  std::size_t copy(std::string_view text, Range range, std::string& out) const;
+
+  // How many of its last bytes could be the start of a secret that goes on.
+  [[nodiscard]] std::size_t open_end(std::string_view text) const;
+  // How many of its first bytes could belong to a secret that began earlier.
+  [[nodiscard]] std::size_t open_start(std::string_view text) const;
+
+ private:
+  std::vector<std::string> values_;
+  std::size_t longest_ = 0;
+};
+
+// Redacts a stream, with the same outcome wherever it is split.
+class StreamRedactor {
+ public:
+  explicit StreamRedactor(const Secrets& secrets) : secrets_{&secrets} {}
+
+  // Holds back only what could be the start of a secret.
+  std::string feed(std::string_view bytes);
+  std::string finish() { return release(held_.size()); }
+
+ private:
+  std::string release(std::size_t count);
+
+  const Secrets* secrets_;
+  std::string held_;
+  std::size_t marked_ = 0;  // the first bytes of held_, for which a mark has been sent
+};
+
+}  // namespace envhost::audit

@@ -48,6 +48,7 @@ std::string source_tree(std::size_t files);
 
 std::vector<Figure> local();
 std::vector<Figure> checkpoint();
+std::vector<Figure> confine();
 std::vector<Figure> docker();
 std::vector<Figure> e2b();
 std::vector<Figure> serve_memory();

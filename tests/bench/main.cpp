@@ -20,6 +20,7 @@ constexpr std::array benchmarks{
     Benchmark{"local", R"(MCP on stdio, pipeline ["pdf", "local"], shell sh)", local},
     Benchmark{"checkpoint", R"(MCP on stdio, pipeline ["checkpoint", "local"], shell sh)",
               checkpoint},
+    Benchmark{"confine", "MCP on stdio, shell sh, image envhost-test:busybox", confine},
     Benchmark{"docker", R"(pipeline ["docker"] with its defaults, image envhost-test:busybox)",
               docker},
     Benchmark{"e2b", "MCP on stdio, to envhost serve over Docker, 50 ms away", e2b},

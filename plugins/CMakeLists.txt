@@ -1,6 +1,8 @@
+add_subdirectory(audit)
 add_subdirectory(checkpoint)
 add_subdirectory(docker)
 add_subdirectory(e2b)
 add_subdirectory(local)
 add_subdirectory(pdf)
+add_subdirectory(policy)
 add_subdirectory(remote)

@@ -17,10 +17,12 @@ function(envhost_add_test_program name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(audit)
 add_subdirectory(backend)
 add_subdirectory(bench)
 add_subdirectory(checkpoint)
 add_subdirectory(e2b)
+add_subdirectory(policy)
 add_subdirectory(sdk)
 
 # For host/ alone: a file that uses one of these misses the compiler cache in a new checkout.

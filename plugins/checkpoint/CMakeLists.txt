@@ -5,6 +5,7 @@ pkg_check_modules(NETTLE REQUIRED IMPORTED_TARGET nettle)
 envhost_add_plugin(checkpoint
   history/budget.cpp
   history/capturer.cpp
+  history/concealment.cpp
   history/history.cpp
   history/mirror.cpp
   history/patch.cpp
@@ -27,5 +28,5 @@ envhost_add_plugin(checkpoint
   store/tree_format.cpp)
 target_include_directories(checkpoint_plugin PRIVATE .)
 target_link_libraries(checkpoint_plugin PRIVATE
-  envhost_wire PkgConfig::LIBGIT2 PkgConfig::LIBDEFLATE PkgConfig::NETTLE)
+  envhost_paths envhost_wire PkgConfig::LIBGIT2 PkgConfig::LIBDEFLATE PkgConfig::NETTLE)
 envhost_precompile(checkpoint_plugin)

@@ -86,6 +86,14 @@ class Checkpoints final : public Middleware {
   }
 
  private:
+  void amend(Description& inherited) const override {
+    if (inherited.name == paths::denying_layer_mark) {
+      throw Error{Code::invalid_argument,
+                  "its diffs would show what [policy] deny_paths hides; put \"policy\" before "
+                  "\"checkpoint\" in the pipeline"};
+    }
+  }
+
   template <class Operation, class Function>
   void offer_restore(Function restore) {
     offer<Operation>([this, restore](const Operation& request, Call& call) {
@@ -167,8 +175,8 @@ class Checkpoints final : public Middleware {
   }
 
   [[nodiscard]] bool is_connected(const Call& call) const {
-    const Result state = next(call.nested(EnvironmentStatus{}));
-    return from_object<StatusEvent>(state.object()).status == Status::connected;
+    return RemoteWorkspace{*setup().next, call}.call(EnvironmentStatus{}).status ==
+           Status::connected;
   }
 
   History history_;

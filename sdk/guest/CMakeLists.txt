@@ -21,6 +21,7 @@ add_library(envhost_guest_parts STATIC
   files/text_edit.cpp
   files/text_encoding.cpp
   files/workspace.cpp
+  files/workspace_view.cpp
   files/write_file.cpp
   process/background_process.cpp
   process/descendants.cpp
@@ -37,7 +38,6 @@ add_library(envhost_guest_parts STATIC
   process/process_operations.cpp
   process/process_table.cpp
   process/shell_table.cpp
-  search/glob.cpp
   search/ignore_rules.cpp
   search/line_matcher.cpp
   search/search_operations.cpp
@@ -57,7 +57,7 @@ add_library(envhost_guest_parts STATIC
   watch/watch_operations.cpp
   watch/watch_table.cpp)
 target_link_libraries(envhost_guest_parts PUBLIC
-  envhost_wire "${STATIC_ARCHIVE}" "${STATIC_RE2}" "${STATIC_Z}")
+  envhost_paths envhost_wire "${STATIC_ARCHIVE}" "${STATIC_RE2}" "${STATIC_Z}")
 
 add_executable(envhost_guest main.cpp)
 target_link_libraries(envhost_guest PRIVATE envhost_guest_parts)

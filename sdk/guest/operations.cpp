@@ -32,6 +32,9 @@ Result route(Session& session, Call& call) {
   }
   Scope scope{.session = session, .call = call, .context = call.known_context()};
   scope.user = session.accounts.for_call(scope.context.user);
+  if (scope.context.denied_paths) {
+    scope.denied = session.workspace.denied_by(*scope.context.denied_paths);
+  }
   const ActingAs acting{scope.user};
   return found->second(scope);
 }

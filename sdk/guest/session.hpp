@@ -4,7 +4,7 @@
 #include <envhost/limits.hpp>
 
 #include "guest/accounts.hpp"
-#include "guest/files/workspace.hpp"
+#include "guest/files/workspace_view.hpp"
 #include "guest/snapshot/tracker.hpp"
 #include "wire/configure.hpp"
 
@@ -35,8 +35,9 @@ struct Scope {
   Call& call;
   Context context;
   User user;
+  std::shared_ptr<const paths::DeniedPaths> denied;  // null if nothing is
 
-  [[nodiscard]] Workspace& workspace() const { return session.workspace; }
+  [[nodiscard]] WorkspaceView workspace() const { return {session.workspace, denied.get()}; }
 
   [[nodiscard]] std::int64_t output_limit() const {
     return context.output_limit.value_or(limits::default_output_bytes);

@@ -5,10 +5,11 @@
 #include "guest/files/text_encoding.hpp"
 #include "guest/process/output_capture.hpp"
 #include "guest/process/output_log.hpp"
-#include "guest/search/glob.hpp"
+#include "paths/glob.hpp"
 
 using namespace envhost;
 using namespace envhost::guest;
+using paths::GlobSet;
 
 BOOST_AUTO_TEST_SUITE(guest_text)
 

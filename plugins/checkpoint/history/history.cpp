@@ -97,9 +97,11 @@ void History::take_before_change(const Call& call, const Occasion& occasion, Fd*
 }
 
 CreateCheckpoint::Result History::create(const Call& call, const Occasion& occasion) {
+  const Concealment concealment = concealment_for(call);
   Turn turn{*this, call};
-  CreateCheckpoint::Result result{.id = recorder_.take(turn.store, turn.workspace, occasion).id,
-                                  .not_captured = recorder_.capturer().mirror().not_captured()};
+  CreateCheckpoint::Result result{
+      .id = recorder_.take(turn.store, turn.workspace, occasion).id,
+      .not_captured = concealment.visible(recorder_.capturer().mirror().not_captured())};
   recorder_.keep_within_caps(turn.store);
   return result;
 }
@@ -134,6 +136,12 @@ PathFilter History::filter_for(const CheckpointSelection& request, const Call& c
   return {paths, workspace_};
 }
 
+Concealment History::concealment_for(const Call& call, const PathFilter& chosen) const {
+  Concealment concealment{RemoteWorkspace{*setup_.next, call}};
+  concealment.check(chosen);
+  return concealment;
+}
+
 void History::recover(const Call& call) {
   if (needs_recovery()) {
     const Turn turn{*this, call};
@@ -159,13 +167,16 @@ void History::seed(const Call& call, const std::string& sandbox) {
 }
 
 ListCheckpoints::Result History::list(const ListCheckpoints& request, const Call& call) {
+  const Concealment concealment = concealment_for(call);
   Turn turn{*this, call};
   return list_checkpoints(turn.store, request.session.value_or(setup_.session), request,
-                          call.known_context().output_limit.value_or(limits::read_bytes));
+                          call.known_context().output_limit.value_or(limits::read_bytes),
+                          concealment);
 }
 
 DiffCheckpoint::Result History::diff(const DiffCheckpoint& request, const Call& call) {
   const PathFilter filter = filter_for(request, call);
+  const Concealment concealment = concealment_for(call, filter);
   const std::string session = request.session.value_or(setup_.session);
   Turn turn{*this, call};
   const Log& log = turn.store.log();
@@ -179,11 +190,13 @@ DiffCheckpoint::Result History::diff(const DiffCheckpoint& request, const Call& 
       call.known_context().output_limit.value_or(limits::default_output_bytes));
   ObjectDatabase& objects = turn.store.objects();
   check_paths_known(objects, from.tree_id(), to.tree_id(), filter);
-  return render_diff(objects, diff_trees(objects, from.tree_id(), to.tree_id(), filter),
+  return render_diff(objects,
+                     concealment.visible(diff_trees(objects, from.tree_id(), to.tree_id(), filter)),
                      request.include_ignored, max_bytes, call);
 }
 
 ExportCheckpoint::Result History::send_files(const ExportCheckpoint& request, const Call& call) {
+  const Concealment concealment = concealment_for(call);
   if (call.output == nullptr) {
     throw Error{Code::invalid_argument, "export_checkpoint needs a stream to send the files to"};
   }
@@ -197,7 +210,9 @@ ExportCheckpoint::Result History::send_files(const ExportCheckpoint& request, co
     call.throw_if_cancelled();
     call.output->write(Channel::data, {buffer.data(), count});
   }
-  return {.id = target.id, .not_captured = read_commit(objects, target.commit_id()).not_captured};
+  return {
+      .id = target.id,
+      .not_captured = concealment.visible(read_commit(objects, target.commit_id()).not_captured)};
 }
 
 void History::erase() const { fs::remove_all(store_.path()); }
@@ -227,6 +242,7 @@ Record History::take_rescue(Turn& turn, std::string summary) {
 
 Restored History::restore(const RestoreCheckpoint& request, const Call& call) {
   const PathFilter filter = filter_for(request, call);
+  const Concealment concealment = concealment_for(call, filter);
   Turn turn{*this, call};
   const Record target =
       find_checkpoint(turn.store.log(), request.session.value_or(setup_.session), request.id);
@@ -246,27 +262,32 @@ Restored History::restore(const RestoreCheckpoint& request, const Call& call) {
   for (const std::string& path : filter.paths()) {
     restoration.paths.push_back('/' + path);
   }
-  return restorer_.restore(turn.store, turn.workspace, present, std::move(restoration));
+  return restorer_.restore(turn.store, turn.workspace, present, std::move(restoration),
+                           concealment);
 }
 
 Restored History::undo(const Call& call) {
+  const Concealment concealment = concealment_for(call);
   Turn turn{*this, call};
   check_has_history(turn.store.log(), setup_.session);
   const Record target = undo_target(turn.store.log(), look_before_restore(turn));
   const Record present = take_rescue(turn);
   return restorer_.restore(
       turn.store, turn.workspace, present,
-      {setup_.session, target.id, target.tree, {"/"}, {target.links.undo_to, present.sequence}});
+      {setup_.session, target.id, target.tree, {"/"}, {target.links.undo_to, present.sequence}},
+      concealment);
 }
 
 Restored History::redo(const Call& call) {
+  const Concealment concealment = concealment_for(call);
   Turn turn{*this, call};
   check_has_history(turn.store.log(), setup_.session);
   const Record target = redo_target(turn.store.log(), look_before_restore(turn));
   const Record present = take_rescue(turn);
   return restorer_.restore(
       turn.store, turn.workspace, present,
-      {setup_.session, target.id, target.tree, {"/"}, {present.sequence, target.links.redo_to}});
+      {setup_.session, target.id, target.tree, {"/"}, {present.sequence, target.links.redo_to}},
+      concealment);
 }
 
 }  // namespace envhost::checkpoint

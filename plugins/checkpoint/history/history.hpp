@@ -41,6 +41,7 @@ class History {
   class Turn;
 
   [[nodiscard]] PathFilter filter_for(const CheckpointSelection& request, const Call& call) const;
+  [[nodiscard]] Concealment concealment_for(const Call& call, const PathFilter& chosen = {}) const;
   Record look(Turn& turn);
   Record look_before_restore(Turn& turn);
   Record take_rescue(Turn& turn, std::string summary = {});

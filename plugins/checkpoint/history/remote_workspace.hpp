@@ -4,6 +4,8 @@
 #include <envhost/operations/snapshots.hpp>
 #include <envhost/plugin.hpp>
 
+#include "wire/own_call.hpp"
+
 namespace envhost::checkpoint {
 
 class RemoteWorkspace {
@@ -12,6 +14,7 @@ class RemoteWorkspace {
     // A checkpoint is the same whoever's call it precedes.
     context_ = cause.context.object();
     context_.erase("user");
+    context_[wire::own_call_key] = true;
   }
 
   [[nodiscard]] const Call& cause() const { return cause_; }

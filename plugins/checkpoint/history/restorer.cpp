@@ -54,7 +54,8 @@ TreeDiff Restorer::plan(Store::Lock& store, const Record& present, const Restora
 }
 
 Restored Restorer::restore(Store::Lock& store, const RemoteWorkspace& workspace,
-                           const Record& present, Restoration restoration) {
+                           const Record& present, Restoration restoration,
+                           const Concealment& concealment) {
   TreeDiff diff = plan(store, present, restoration);
   workspace.cause().throw_if_cancelled();
   // From here on it runs to its end: half a restore is a state that nobody asked for.
@@ -83,13 +84,15 @@ Restored Restorer::restore(Store::Lock& store, const RemoteWorkspace& workspace,
   sync_folder(store.path());
   if (outcome.failures > 0) {
     throw Error{Code::permission_denied,
-                "the restore is incomplete: " + outcome.first_failure + " (" +
-                    std::to_string(outcome.failures) + " in all). Remove the cause and restore " +
-                    restoration.id.substr(0, 12) + " again, or " + present.id.substr(0, 12) +
+                "the restore is incomplete: " + concealment.visible_text(outcome.first_failure) +
+                    " (" + std::to_string(outcome.failures) +
+                    " in all). Remove the cause and restore " + restoration.id.substr(0, 12) +
+                    " again, or " + present.id.substr(0, 12) +
                     " to get back what was there before"};
   }
-  Restored result = report(restoration.id, std::move(diff),
-                           recorder_.capturer().mirror().not_captured(), {restoration.paths, "/"});
+  Restored result = report(restoration.id, concealment.visible(std::move(diff)),
+                           concealment.visible(recorder_.capturer().mirror().not_captured()),
+                           {restoration.paths, "/"});
   setup_.emit(CheckpointRestored::type,
               to_object(CheckpointRestored{result.id, present.execution_id, present.operation,
                                            result.change_count}));
@@ -138,7 +141,7 @@ void Restorer::finish_interrupted(Store::Lock& store, const RemoteWorkspace& wor
                                          .looking = {.full_scan = true}});
   try {
     const auto restoration = from_object<Restoration>(parse_object(journal));
-    restore(store, workspace, present, restoration);
+    restore(store, workspace, present, restoration, {});
     setup_.log(LogLevel::warning, "finished an interrupted restore of " + restoration.id +
                                       "; what was there before that is checkpoint " + present.id);
   } catch (const Error& error) {

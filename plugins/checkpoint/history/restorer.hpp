@@ -1,6 +1,7 @@
 // Puts the workspace back to a checkpoint, in a way that survives a crash halfway.
 #pragma once
 
+#include "history/concealment.hpp"
 #include "history/recorder.hpp"
 #include "history/tree_diff.hpp"
 
@@ -30,7 +31,7 @@ class Restorer {
 
   // `present` must have been taken just now, after a full scan.
   Restored restore(Store::Lock& store, const RemoteWorkspace& workspace, const Record& present,
-                   Restoration restoration);
+                   Restoration restoration, const Concealment& concealment);
 
   // Gives a sandbox that this session has no record of the files of its latest checkpoint.
   void seed(Store::Lock& store, const RemoteWorkspace& workspace, const std::string& sandbox);

@@ -20,13 +20,16 @@ void add_changes(Checkpoint& checkpoint, const TreeDiff& diff) {
 }
 
 Checkpoint describe(ObjectDatabase& objects, const Record& record,
-                    const std::optional<Record>& next) {
+                    const std::optional<Record>& next, const Concealment& concealment) {
   Checkpoint checkpoint{static_cast<const CheckpointMoment&>(record), record.time,
                         record.concurrent};
+  checkpoint.summary = concealment.visible_text(std::move(checkpoint.summary));
   try {
-    checkpoint.not_captured = read_commit(objects, record.commit_id()).not_captured;
+    checkpoint.not_captured =
+        concealment.visible(read_commit(objects, record.commit_id()).not_captured);
     if (next && next->place == record.place) {
-      add_changes(checkpoint, diff_trees(objects, record.tree_id(), next->tree_id()));
+      add_changes(checkpoint,
+                  concealment.visible(diff_trees(objects, record.tree_id(), next->tree_id())));
     }
   } catch (const DamagedStore&) {
     // It is listed all the same, and a restore says what is wrong.
@@ -48,7 +51,8 @@ Record linked(const Log& log, std::int64_t sequence) {
 }  // namespace
 
 ListCheckpoints::Result list_checkpoints(Store::Lock& store, const std::string& session,
-                                         const ListCheckpoints& request, std::int64_t max_bytes) {
+                                         const ListCheckpoints& request, std::int64_t max_bytes,
+                                         const Concealment& concealment) {
   ListCheckpoints::Result result{.store = store.path()};
   std::int64_t to_skip = request.offset;
   std::optional<Record> next;
@@ -61,7 +65,7 @@ ListCheckpoints::Result list_checkpoints(Store::Lock& store, const std::string& 
     if (!is_redundant && --to_skip < 0) {
       result.has_more = std::ssize(result.checkpoints) == request.limit || max_bytes <= 0;
       if (!result.has_more) {
-        result.checkpoints.push_back(describe(store.objects(), record, next));
+        result.checkpoints.push_back(describe(store.objects(), record, next, concealment));
         max_bytes -= std::ssize(to_text(to_object(result.checkpoints.back())));
       }
     }

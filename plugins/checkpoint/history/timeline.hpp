@@ -1,12 +1,14 @@
 // Reading one session's history.
 #pragma once
 
+#include "history/concealment.hpp"
 #include "store/store.hpp"
 
 namespace envhost::checkpoint {
 
 ListCheckpoints::Result list_checkpoints(Store::Lock& store, const std::string& session,
-                                         const ListCheckpoints& request, std::int64_t max_bytes);
+                                         const ListCheckpoints& request, std::int64_t max_bytes,
+                                         const Concealment& concealment);
 
 // Throws not_found if this session has no checkpoint.
 void check_has_history(const Log& log, const std::string& session);

@@ -109,6 +109,9 @@ ExportArchive::Result answer(const ExportArchive& request, Scope& scope) {
   }
   TreeWalker walker{std::move(top)};
   while (const std::optional<TreeWalker::Entry> entry = walker.next()) {
+    if (scope.workspace().hides(location.path, *entry)) {
+      continue;
+    }
     tar.add(entry->parent->get(), entry->name, entry->path);
     if (entry->type == DT_DIR && walker.enter(*entry) == nullptr && errno != ENOENT) {
       throw system_failure("cannot export " + in_quotes(entry->path));

@@ -20,8 +20,9 @@ std::array<timespec, 2> times_of(archive_entry* entry) {
 
 class TarReader {
  public:
-  TarReader(Source& source, const OpenFolder& top, Merge* merge = nullptr)
-      : source_{source}, top_{top}, merge_{merge} {
+  TarReader(Source& source, const OpenFolder& top, const paths::DeniedPaths* denied,
+            Merge* merge = nullptr)
+      : source_{source}, top_{top}, denied_{denied}, merge_{merge} {
     archive_read_support_format_tar(tar_.get());
     archive_read_support_filter_gzip(tar_.get());
     check(archive_read_open(tar_.get(), this, nullptr, receive, nullptr));
@@ -66,9 +67,13 @@ class TarReader {
     return self.tar_.guarded([&] { return self.source_.read(self.received_); });
   }
 
-  [[nodiscard]] Location locate(const std::string& path) const {
+  [[nodiscard]] Location locate(const std::string& path, bool becomes_folder = false) const {
     return resolve_beneath(top_.fd.duplicate(), top_.path, path,
-                           {.follow_last_link = false, .make_parents = true}, path);
+                           {.follow_last_link = false,
+                            .make_parents = true,
+                            .becomes_folder = becomes_folder,
+                            .denied = denied_},
+                           path);
   }
 
   void unpack_entry(archive_entry* entry, const std::string& path) {
@@ -94,7 +99,7 @@ class TarReader {
     if (merge_ != nullptr && !merge_->is_new_folder(absolute(path), mode_of(entry))) {
       return;
     }
-    const Location location = locate(path);
+    const Location location = locate(path, /*becomes_folder=*/true);
     if (location.name == ".") {
       return;
     }
@@ -182,6 +187,7 @@ class TarReader {
 
   Source& source_;
   const OpenFolder& top_;
+  const paths::DeniedPaths* denied_;
   Merge* merge_;
   std::array<char, 65536> received_{};
   std::vector<Folder> folders_;
@@ -197,9 +203,12 @@ ImportArchive::Result answer(const ImportArchive& request, Scope& scope) {
     throw Error{Code::invalid_argument,
                 "import_archive needs a tar stream; on the command line, give --input"};
   }
-  const Location location = scope.workspace().find(request.path, {.make_parents = true});
+  const Location location =
+      scope.workspace().find(request.path, {.make_parents = true, .becomes_folder = true});
   ::mkdirat(location.parent.get(), location.name.c_str(), 0777);
-  return TarReader{*scope.call.input, scope.workspace().find_directory(request.path)}.unpack();
+  return TarReader{*scope.call.input, scope.workspace().find_directory(request.path),
+                   scope.denied.get()}
+      .unpack();
 }
 
 wire::MergeArchive::Result answer(const wire::MergeArchive& request, Scope& scope) {
@@ -213,7 +222,7 @@ wire::MergeArchive::Result answer(const wire::MergeArchive& request, Scope& scop
   }
   const OpenFolder top = scope.workspace().find_directory(request.path);
   Merge merge{base, top.path};
-  TarReader{*scope.call.input, top, &merge}.unpack();
+  TarReader{*scope.call.input, top, nullptr, &merge}.unpack();
   merge.delete_the_rest(top);
   return {merge.conflicts()};
 }

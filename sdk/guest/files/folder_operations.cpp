@@ -9,12 +9,10 @@
 namespace envhost::guest {
 namespace {
 
-constexpr Resolution the_link_itself{.follow_last_link = false};
-
 // Finds what is to be deleted or moved away. As with rm and mv, a path that ends in . or .. is more
 // likely a slip than a wish to lose that whole folder.
 Location find_removable(const std::string& path, const Scope& scope, const std::string& verb) {
-  Location location = scope.workspace().find(path, the_link_itself);
+  Location location = scope.workspace().find(path, {.follow_last_link = false});
   const std::string bare = '/' + path.substr(0, path.find_last_not_of('/') + 1);
   if (location.name == "." || location.path == scope.workspace().path() || bare.ends_with("/.") ||
       bare.ends_with("/..")) {
@@ -22,6 +20,7 @@ Location find_removable(const std::string& path, const Scope& scope, const std::
                 "cannot " + verb + ' ' + in_quotes(path) +
                     ": name a file or folder inside the workspace, with no . or .. at the end"};
   }
+  scope.workspace().check_contents(location, location.path, in_quotes(path) + " holds what is");
   return location;
 }
 
@@ -50,8 +49,17 @@ MoveFile::Result answer(const MoveFile& request, Scope& scope) {
   if (destination.lexically_normal().native().starts_with(from.path + '/')) {
     throw Error{Code::invalid_argument, attempt + ": it cannot go inside itself"};
   }
-  const Location to = scope.workspace().find(request.destination,
-                                             {.follow_last_link = false, .make_parents = true});
+  const auto check_arrival = [&](const std::string& path) {
+    scope.workspace().check_contents(from, path,
+                                     in_quotes(request.destination) + " would hold what is");
+  };
+  const Location to = scope.workspace().find(
+      request.destination, {.follow_last_link = false,
+                            .make_parents = true,
+                            .becomes_folder = S_ISDIR(moved->st_mode) || S_ISLNK(moved->st_mode),
+                            .before_making = check_arrival});
+  check_arrival(to.path);
+  scope.workspace().check_contents(to, to.path, in_quotes(request.destination) + " holds what is");
   const auto lock = lock_file_changes();
   const std::optional<struct stat> replaced = stat_at(to.parent.get(), to.name);
   if (replaced && !request.overwrite) {
@@ -78,7 +86,8 @@ MakeDirectory::Result answer(const MakeDirectory& request, Scope& scope) {
   const std::string attempt = "cannot make the folder " + in_quotes(request.path);
   Location location;
   try {
-    location = scope.workspace().find(request.path, {.make_parents = request.parents});
+    location = scope.workspace().find(request.path,
+                                      {.make_parents = request.parents, .becomes_folder = true});
   } catch (const Error& error) {
     if (error.code() != Code::not_found || request.parents) {
       throw;

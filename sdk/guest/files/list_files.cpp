@@ -83,7 +83,8 @@ ListFiles::Result answer(const ListFiles& request, Scope& scope) {
   ListFiles::Result result;
   for (std::optional<TreeWalker::Entry> entry; !page.has_more() && (entry = walker.next());) {
     const int parent = entry->parent->get();
-    const bool is_hidden = entry->name.starts_with('.') && !request.include_hidden;
+    const bool is_hidden = (entry->name.starts_with('.') && !request.include_hidden) ||
+                           scope.workspace().hides(top.path, *entry);
     const std::optional<struct stat> status =
         is_hidden ? std::nullopt : stat_at(parent, entry->name);
     if (!status) {

@@ -68,6 +68,9 @@ class Walk {
   }
 
   void go_up() {
+    if (is_guarded()) {
+      how_.denied->check(path_of("."), /*is_folder=*/true, shown_);
+    }
     if (!outside_ && inside_.size() > 1) {
       inside_.pop_back();
     } else {
@@ -79,6 +82,12 @@ class Walk {
     Fd folder{::openat(here(), name.c_str(), folder_flags)};
     if (!folder && errno == ENOENT && !outside_ && how_.make_parents &&
         std::ranges::find(todo_, "..") == todo_.end()) {
+      if (is_guarded()) {
+        const std::string end = check_ahead(name);
+        if (how_.before_making) {
+          how_.before_making(end);
+        }
+      }
       if (::mkdirat(here(), name.c_str(), 0777) == 0 || errno == EEXIST) {
         folder.reset(::openat(here(), name.c_str(), folder_flags));
       }
@@ -87,6 +96,9 @@ class Walk {
       const int cause = errno;
       if ((!todo_.empty() || how_.follow_last_link) && follow_link(name)) {
         return;
+      }
+      if (is_guarded()) {
+        check_ahead(name);
       }
       // Whether something exists out there is none of the caller's business.
       throw outside_ ? escape() : system_failure("cannot reach " + in_quotes(shown_), cause);
@@ -101,6 +113,10 @@ class Walk {
   bool follow_link(const std::string& name) {
     const std::optional<std::string> target = read_link(here(), name);
     if (target) {
+      if (is_guarded()) {
+        how_.denied->check(path_of(name), /*is_folder=*/true, shown_);
+        check_ahead(name);
+      }
       if (++links_ > most_links) {
         throw system_failure("cannot reach " + in_quotes(shown_), ELOOP);
       }
@@ -120,13 +136,37 @@ class Walk {
     outside_ = is_back ? Fd{} : std::move(folder);
   }
 
-  Location located(std::string name) {
+  // A check covers the folders above too, so one is due only where the walk turns, fails or ends.
+  [[nodiscard]] bool is_guarded() const { return how_.denied != nullptr && !outside_; }
+
+  // Checks and gives the path that the rest of the walk spells, up to any "..".
+  // NOLINTNEXTLINE(modernize-use-nodiscard): the check is the point
+  std::string check_ahead(const std::string& name) const {
+    std::string path = path_of(name);
+    auto next = todo_.rbegin();
+    for (; next != todo_.rend() && *next != ".."; ++next) {
+      path.append(1, '/').append(*next);
+    }
+    how_.denied->check(path, next != todo_.rend() || how_.becomes_folder, shown_);
+    return path;
+  }
+
+  [[nodiscard]] std::string path_of(const std::string& name) const {
     std::string path = boundary_path_;
     for (const Folder& folder : std::span{inside_}.subspan(1)) {
       path = join_path(path, folder.name);
     }
-    if (name != ".") {
-      path = join_path(path, name);
+    return name == "." ? path : join_path(path, name);
+  }
+
+  Location located(std::string name) {
+    std::string path = path_of(name);
+    // What it is matters to few rules, so the file system is rarely asked.
+    if (is_guarded() && (how_.denied->rule_for(path, true) != nullptr ||
+                         how_.denied->rule_for(path, false) != nullptr)) {
+      const std::optional<struct stat> status = stat_at(here(), name);
+      const bool is_folder = status && (S_ISDIR(status->st_mode) || S_ISLNK(status->st_mode));
+      how_.denied->check(path, is_folder || how_.becomes_folder, shown_);
     }
     return {std::move(inside_.back().fd), std::move(name), std::move(path)};
   }

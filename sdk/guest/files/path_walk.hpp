@@ -6,6 +6,9 @@
 #pragma once
 
 #include <envhost/fd.hpp>
+#include <functional>
+
+#include "paths/denied_paths.hpp"
 
 namespace envhost::guest {
 
@@ -19,6 +22,11 @@ struct Location {
 struct Resolution {
   bool follow_last_link = true;
   bool make_parents = false;
+  // The rest matters only where paths are denied.
+  bool becomes_folder = false;
+  const paths::DeniedPaths* denied = nullptr;
+  // Gets the absolute path that the walk will end at, before a folder is made. It may throw.
+  std::function<void(const std::string&)> before_making{};
 };
 
 // A relative path starts at the boundary. `shown` names the path in errors.

@@ -123,8 +123,8 @@ Location Workspace::find(const std::string& path, const Resolution& how) const {
   return location;
 }
 
-OpenFolder Workspace::find_directory(const std::string& path) const {
-  Location location = find(path);
+OpenFolder Workspace::find_directory(const std::string& path, const Resolution& how) const {
+  Location location = find(path, how);
   Fd folder = open_directory(location.parent.get(), location.name);
   if (!folder) {
     throw system_failure("cannot open the folder " + in_quotes(path));
@@ -137,6 +137,18 @@ Fd Workspace::open_top() const {
     make(path_);
   }
   return Fd::checked(open_directory(AT_FDCWD, path_).release(), "cannot open the workspace");
+}
+
+std::shared_ptr<const paths::DeniedPaths> Workspace::denied_by(
+    const std::vector<std::string>& lines) {
+  const std::lock_guard lock{mutex_};
+  if (!denied_ || lines != denied_lines_) {
+    denied_ = std::make_shared<const paths::DeniedPaths>(
+        lines, path_,
+        [this](const std::string& folder) { return real_path(translated(folder)).native(); });
+    denied_lines_ = lines;
+  }
+  return denied_;
 }
 
 std::string Workspace::shown(const std::string& path) const {

@@ -1,6 +1,7 @@
 // Where callers' paths lead.
 #pragma once
 
+#include <memory>
 #include <mutex>
 
 #include "guest/accounts.hpp"
@@ -30,12 +31,15 @@ class Workspace {
 
   [[nodiscard]] Location find(const std::string& path, const Resolution& how = {}) const;
   // Open for listing.
-  [[nodiscard]] OpenFolder find_directory(const std::string& path) const;
+  [[nodiscard]] OpenFolder find_directory(const std::string& path, const Resolution& how) const;
   // The workspace itself, whatever the working directory is.
   [[nodiscard]] Fd open_top() const;
 
   // How results name an absolute path: from the working directory, if it lies beneath that.
   [[nodiscard]] std::string shown(const std::string& path) const;
+
+  // Compiled once, for as long as calls bring the same lines.
+  std::shared_ptr<const paths::DeniedPaths> denied_by(const std::vector<std::string>& lines);
 
  private:
   [[nodiscard]] std::string translated(const std::string& path) const;
@@ -48,6 +52,8 @@ class Workspace {
   StringMap aliases_;
   mutable std::mutex mutex_;
   std::string working_directory_;
+  std::vector<std::string> denied_lines_;
+  std::shared_ptr<const paths::DeniedPaths> denied_;
 };
 
 }  // namespace envhost::guest

@@ -6,19 +6,6 @@
 #include <envhost/limits.hpp>
 
 namespace envhost::guest {
-namespace {
-
-std::string_view without_trailing_space(std::string_view line) {
-  if (line.ends_with('\r')) {
-    line.remove_suffix(1);
-  }
-  while (line.ends_with(' ') && !line.ends_with("\\ ")) {
-    line.remove_suffix(1);
-  }
-  return line;
-}
-
-}  // namespace
 
 IgnoreRules IgnoreRules::within(int folder, std::string_view path, const char* file_name) const {
   const Fd file{::openat(folder, file_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
@@ -36,15 +23,14 @@ IgnoreRules IgnoreRules::with(std::string_view text, std::string_view path) cons
   File file{.outer = innermost_, .prefix_size = path.empty() ? 0 : path.size() + 1};
   while (!text.empty()) {
     const std::size_t end = std::min(text.find('\n'), text.size());
-    const std::string_view line = without_trailing_space(text.substr(0, end));
+    const std::string_view line = text.substr(0, end);
     text.remove_prefix(std::min(text.size(), end + 1));
     // To git, "./a" and "a//b" match nothing.
     const bool is_idle = line.starts_with("./") || line.starts_with("!./") ||
                          line.find("/./") != std::string_view::npos ||
                          line.find("//") != std::string_view::npos;
-    if (!line.empty() && !line.starts_with('#') && !is_idle) {
-      const bool negated = line.starts_with('!');
-      file.rules.push_back({Glob{line.substr(negated ? 1 : 0)}, negated, line.ends_with('/')});
+    if (std::optional<paths::IgnoreLine> rule = paths::IgnoreLine::parse(line); rule && !is_idle) {
+      file.rules.push_back(std::move(*rule));
     }
   }
   IgnoreRules rules;
@@ -57,7 +43,7 @@ bool IgnoreRules::ignores(std::string_view path, bool is_folder) const {
   for (const File* file = innermost_.get(); file != nullptr; file = file->outer.get()) {
     const std::string_view relative = path.substr(file->prefix_size);
     for (auto rule = file->rules.rbegin(); rule != file->rules.rend(); ++rule) {
-      if ((is_folder || !rule->folders_only) && rule->glob.matches(relative)) {
+      if (rule->matches(relative, is_folder)) {
         return !rule->negated;
       }
     }

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "guest/search/glob.hpp"
+#include "paths/ignore_line.hpp"
 
 namespace envhost::guest {
 
@@ -20,16 +20,10 @@ class IgnoreRules {
   [[nodiscard]] bool ignores(std::string_view path, bool is_folder) const;
 
  private:
-  struct Rule {
-    Glob glob;
-    bool negated;
-    bool folders_only;
-  };
-
   struct File {
     std::shared_ptr<const File> outer;
     std::size_t prefix_size;
-    std::vector<Rule> rules;
+    std::vector<paths::IgnoreLine> rules;
   };
 
   std::shared_ptr<const File> innermost_;

@@ -67,7 +67,7 @@ std::optional<TreeWalker::Entry> SourceWalker::next() {
     }
     const std::string path = join_path(top_from_workspace_, entry->path);
     rules_.resize(entry->depth + 1);
-    if (rules_.back().ignores(path, is_folder)) {
+    if (rules_.back().ignores(path, is_folder) || scope_.workspace().hides(top_path_, *entry)) {
       continue;
     }
     if (!is_folder) {

@@ -25,7 +25,7 @@ class SourceWalker {
 
   const Scope& scope_;
   bool obeys_rules_;
-  std::optional<GlobSet> glob_;
+  std::optional<paths::GlobSet> glob_;
   std::string top_path_;
   std::string top_from_workspace_;
   std::optional<TreeWalker> tree_;

@@ -89,7 +89,7 @@ std::optional<std::string> Tracker::look(const ScanWorkspace& request, const Sco
     state->top.doubt_all();
   }
   for (const std::string& target : request.targets) {
-    state->doubt_target(target, scope.workspace());
+    state->doubt_target(target, scope.session.workspace);
   }
   RecordSender sender{scope.sink()};
   bool again = state->top.wholly_doubted || !state->top.doubts.empty();

@@ -14,9 +14,13 @@ constexpr std::size_t most_waiting_events = 10'000;
 
 }  // namespace
 
-FolderWatch::FolderWatch(SharedInotify& inotify, Fd top, bool recursive, User user,
+FolderWatch::FolderWatch(SharedInotify& inotify, WatchedFolder top, bool recursive, User user,
                          const Call& call)
-    : inotify_{inotify}, top_{std::move(top)}, recursive_{recursive}, user_{std::move(user)} {
+    : inotify_{inotify},
+      top_{std::move(top.fd)},
+      hides_{std::move(top.hides)},
+      recursive_{recursive},
+      user_{std::move(user)} {
   if (recursive_) {
     mark_tree(top_.duplicate(), "", &call);
   } else {
@@ -51,7 +55,7 @@ void FolderWatch::note_change(const inotify_event& event, const std::string& fol
   if ((event.mask & IN_MOVED_FROM) != 0) {
     depart(event, path);
   }
-  if (is_temporary_name(name)) {
+  if (is_temporary_name(name) || (hides_ && hides_(path, (event.mask & IN_ISDIR) != 0))) {
     return;
   }
   if ((event.mask & (IN_MODIFY | IN_ATTRIB)) != 0) {
@@ -118,10 +122,10 @@ void FolderWatch::mark_tree(Fd top, const std::string& path, const Call* startin
   std::vector<bool> is_new_at_depth{mark(top.get(), path)};
   TreeWalker walker{std::move(top)};
   while (const std::optional<TreeWalker::Entry> entry = walker.next()) {
-    if (is_temporary_name(entry->name)) {
+    const std::string whole = join_path(path, entry->path);
+    if (is_temporary_name(entry->name) || (hides_ && hides_(whole, entry->type == DT_DIR))) {
       continue;
     }
-    const std::string whole = join_path(path, entry->path);
     if (starting == nullptr && is_new_at_depth[entry->depth]) {
       report(whole, WatchChange::create);
       if (entry->type == DT_REG) {

@@ -5,6 +5,7 @@
 
 #include <envhost/call.hpp>
 #include <envhost/operations/watches.hpp>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -13,10 +14,17 @@
 
 namespace envhost::guest {
 
+struct WatchedFolder {
+  Fd fd;
+  // Whether a path from that folder is left out. Empty if none is.
+  std::function<bool(const std::string& path, bool is_folder)> hides;
+};
+
 class FolderWatch {
  public:
   // The thread must be acting as that user.
-  FolderWatch(SharedInotify& inotify, Fd top, bool recursive, User user, const Call& call);
+  FolderWatch(SharedInotify& inotify, WatchedFolder top, bool recursive, User user,
+              const Call& call);
 
   // Takes any event of the instance, on a thread that acts as the guest's own user.
   void note(const inotify_event& event);
@@ -53,6 +61,7 @@ class FolderWatch {
 
   SharedInotify& inotify_;
   Fd top_;
+  decltype(WatchedFolder::hides) hides_;
   bool recursive_;
   User user_;
   Folders folders_;

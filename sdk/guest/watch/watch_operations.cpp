@@ -4,8 +4,16 @@
 namespace envhost::guest {
 
 StartWatch::Result answer(const StartWatch& request, Scope& scope) {
-  return {scope.session.machine.watches.start(scope.workspace().find_directory(request.path).fd,
-                                              request.recursive, scope.user, scope.call)};
+  OpenFolder top = scope.workspace().find_directory(request.path);
+  WatchedFolder watched{.fd = std::move(top.fd)};
+  if (scope.denied) {
+    watched.hides = [denied = scope.denied, folder = top.path](const std::string& path,
+                                                               bool is_folder) {
+      return denied->rule_for(join_path(folder, path), is_folder) != nullptr;
+    };
+  }
+  return {scope.session.machine.watches.start(std::move(watched), request.recursive, scope.user,
+                                              scope.call)};
 }
 
 WatchEvents::Result answer(const WatchEvents& request, Scope& scope) {

@@ -13,7 +13,8 @@ constexpr std::chrono::hours abandoned_after{1};
 
 }  // namespace
 
-std::string WatchTable::start(Fd folder, bool recursive, const User& user, const Call& call) {
+std::string WatchTable::start(WatchedFolder folder, bool recursive, const User& user,
+                              const Call& call) {
   std::unique_lock lock{mutex_};
   if (!inotify_) {
     inotify_ = std::make_unique<SharedInotify>();

@@ -13,7 +13,7 @@ namespace envhost::guest {
 class WatchTable {
  public:
   // Gives its id. The thread must be acting as that user.
-  std::string start(Fd folder, bool recursive, const User& user, const Call& call);
+  std::string start(WatchedFolder folder, bool recursive, const User& user, const Call& call);
   WatchEvents::Result take_events(const std::string& id, Deadline deadline, const Call& call);
   void stop(const std::string& id);
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-namespace envhost::guest {
+namespace envhost::paths {
 
 class Glob {
  public:
@@ -34,4 +34,4 @@ class GlobSet {
   bool negated_;
 };
 
-}  // namespace envhost::guest
+}  // namespace envhost::paths

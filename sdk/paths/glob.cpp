@@ -1,4 +1,4 @@
-#include "guest/search/glob.hpp"
+#include "paths/glob.hpp"
 
 #include <fnmatch.h>
 
@@ -9,7 +9,7 @@
 #include <set>
 #include <tuple>
 
-namespace envhost::guest {
+namespace envhost::paths {
 namespace {
 
 constexpr auto none = std::string_view::npos;
@@ -151,4 +151,4 @@ bool GlobSet::matches(std::string_view path) const {
          std::ranges::any_of(globs_, [&](const Glob& glob) { return glob.matches(path); });
 }
 
-}  // namespace envhost::guest
+}  // namespace envhost::paths

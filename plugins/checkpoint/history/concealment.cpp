@@ -1,0 +1,80 @@
+#include "history/concealment.hpp"
+
+#include <envhost/operations/environment.hpp>
+#include <filesystem>
+
+namespace envhost::checkpoint {
+
+Concealment::Concealment(const RemoteWorkspace& workspace) {
+  const std::optional<std::vector<std::string>> lines =
+      workspace.cause().known_context().denied_paths;
+  if (!lines) {
+    return;
+  }
+  if (std::ranges::any_of(*lines, [](const std::string& line) {
+        return line.starts_with('/') || line.starts_with("!/");
+      })) {
+    const std::string inside = workspace.call(EnvironmentStatus{}).workspace;
+    if (inside.empty()) {
+      throw Error{Code::unavailable,
+                  "[policy] deny_paths has an absolute path, and where the workspace lies is not "
+                  "known until the environment has started; call start_environment"};
+    }
+    top_ = std::filesystem::path{inside} / "";
+  }
+  denied_.emplace(*lines, top_);
+}
+
+bool Concealment::hides(const std::string& path, bool is_folder) const {
+  return denied_ && denied_->rule_for(top_ + path, is_folder) != nullptr;
+}
+
+void Concealment::check(const PathFilter& filter) const {
+  for (const std::string& path : filter.paths()) {
+    if (denied_) {
+      denied_->check(top_ + path, /*is_folder=*/true, path);
+      denied_->check(top_ + path, /*is_folder=*/false, path);
+    }
+  }
+}
+
+TreeDiff Concealment::visible(TreeDiff diff) const {
+  const auto hides_side = [this](const std::string& path, NodeKind kind) {
+    return kind != NodeKind::absent &&
+           hides(path, kind == NodeKind::folder || kind == NodeKind::link);
+  };
+  std::erase_if(diff.steps, [&](const Step& step) {
+    return hides_side(step.path, step.from.state.kind) || hides_side(step.path, step.to.state.kind);
+  });
+  diff.blocked = visible(std::move(diff.blocked));
+  return diff;
+}
+
+std::vector<NotCaptured> Concealment::visible(std::vector<NotCaptured> listed) const {
+  std::erase_if(listed, [this](const NotCaptured& entry) {
+    return hides(entry.path, true) || hides(entry.path, false);
+  });
+  return listed;
+}
+
+std::string Concealment::visible_text(std::string text) const {
+  if (!denied_) {
+    return text;
+  }
+  const auto is_denied = [this](const std::string& word) {
+    const std::filesystem::path path =
+        (std::filesystem::path{top_} / word / "").lexically_normal().parent_path();
+    // An absolute word may spell the workspace in another way.
+    return !word.empty() && (denied_->rule_for(path.native(), true) != nullptr ||
+                             (word[0] == '/' && hides(path.relative_path(), true)));
+  };
+  bool names_one = is_denied(text);
+  for (std::size_t start = 0; start < text.size() && !names_one;) {
+    const std::size_t end = std::min(text.find_first_of(" \"'`<>|;&()=", start), text.size());
+    names_one = is_denied(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return names_one ? "(names a denied path)" : text;
+}
+
+}  // namespace envhost::checkpoint

@@ -1,0 +1,209 @@
+#include <algorithm>
+#include <array>
+#include <cctype>
+#include <utility>
+
+#include "shell_reader.hpp"
+
+namespace envhost::policy {
+namespace {
+
+bool is_assignment(std::string_view source) {
+  const auto* end = std::ranges::find_if_not(
+      source, [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+  const std::string_view rest{end, source.end()};
+  return end != source.begin() && std::isdigit(static_cast<unsigned char>(source[0])) == 0 &&
+         (rest.starts_with('=') || rest.starts_with("+=") ||
+          (rest.starts_with('[') && rest.find("]=") != std::string_view::npos));
+}
+
+bool only_leads_on(std::string_view source) {
+  constexpr std::array keywords{"if",    "then",  "elif", "else", "fi", "do",    "done",
+                                "while", "until", "!",    "{",    "}",  "coproc"};
+  return std::ranges::find(keywords, source) != keywords.end();
+}
+
+}  // namespace
+
+// Sorts the words of a list into those of commands and those of the grammar around them.
+class ShellReader::Sentence {
+ public:
+  enum class Part : std::uint8_t { command, loop_name, loop_words, name, subject, patterns, items };
+
+  Sentence(Reading& reading, Part first) : part{first}, reading_{reading} {}
+
+  void add(Token token) {
+    const std::string_view source = token.source;
+    if (part == Part::command) {
+      add_to_command(std::move(token));
+    } else if (part == Part::loop_name) {
+      part = Part::loop_words;
+      follows_loop_name_ = true;
+    } else if (part == Part::name || (part == Part::loop_words &&
+                                      std::exchange(follows_loop_name_, false) && source == "do")) {
+      part = Part::command;
+    } else if (part == Part::subject && source == "in") {
+      part = Part::patterns;
+    } else if (part == Part::patterns && source == "esac") {
+      part = Part::command;
+      --open_cases;
+    }
+  }
+
+  void end_command() {
+    if (!words.empty()) {
+      reading_.commands.push_back(std::exchange(words, {}));
+    }
+    if (part == Part::loop_name || part == Part::loop_words) {
+      part = Part::command;
+    }
+  }
+
+  Part part;
+  Command words;
+  int open_cases = 0;
+
+ private:
+  void add_to_command(Token token) {
+    const std::string_view source = token.source;
+    const bool is_first = words.empty() || (words.size() == 1 && words[0].text == "time");
+    if (is_first && (source == "for" || source == "select")) {
+      part = Part::loop_name;
+    } else if (is_first && source == "function") {
+      part = Part::name;
+    } else if (is_first && source == "case") {
+      part = Part::subject;
+      ++open_cases;
+    } else if (is_first && source == "esac" && open_cases > 0) {
+      --open_cases;
+    } else if (!is_first || !(only_leads_on(source) || is_assignment(source))) {
+      words.push_back(std::move(token.word));
+      return;
+    }
+    words.clear();
+  }
+
+  Reading& reading_;
+  bool follows_loop_name_ = false;
+};
+
+Reading read_shell_text(std::string_view text, int depth) {
+  Reading reading;
+  ShellReader{text, depth, reading}.read_list(ShellReader::List::whole_text);
+  return reading;
+}
+
+void ShellReader::read_list(List kind) {
+  using Part = Sentence::Part;
+  Sentence sentence{reading_, kind == List::array ? Part::items : Part::command};
+  for (skip_blanks(); !rest_.empty(); skip_blanks()) {
+    if (rest_[0] == '#') {
+      skip(rest_.find('\n'));
+    } else if (take("\n")) {
+      sentence.end_command();
+      read_here_documents();
+    } else if (read_redirection()) {
+      continue;
+    } else if (at_word()) {
+      Token token = read_word();
+      if (token.source.ends_with('=') && take("(")) {
+        descend([this] { read_list(List::array); });
+      }
+      sentence.add(std::move(token));
+    } else if (take("(")) {
+      read_parenthesis(sentence);
+    } else if (take(")")) {
+      sentence.end_command();
+      if (sentence.part == Part::patterns) {
+        sentence.part = Part::command;
+      } else if (kind != List::whole_text) {
+        return;
+      } else {
+        reading_.note_doubt("a parenthesis closes nothing");
+      }
+    } else if (sentence.open_cases > 0 && (take(";;") || take(";&"))) {
+      sentence.end_command();
+      sentence.part = Part::patterns;
+    } else {
+      skip(1);  // one of ; & |
+      sentence.end_command();
+    }
+  }
+  sentence.end_command();
+  if (kind != List::whole_text || sentence.open_cases > 0) {
+    reading_.note_doubt("a parenthesis or a case is not closed");
+  }
+}
+
+// To dash, (( is two subshells, so only a loop's is taken for arithmetic.
+void ShellReader::read_parenthesis(Sentence& sentence) {
+  using Part = Sentence::Part;
+  if (sentence.part == Part::patterns) {
+    return;
+  }
+  if (sentence.part == Part::loop_name) {
+    descend([this] { read_enclosed('(', ')', false); });
+    sentence.part = Part::command;
+    return;
+  }
+  skip_blanks();
+  if (sentence.words.size() <= 1 && take(")")) {
+    sentence.words.clear();  // a function's name
+    return;
+  }
+  if (sentence.words.size() == 1 && sentence.words[0].text == "time") {
+    sentence.words.clear();
+  } else if (!sentence.words.empty()) {
+    reading_.note_doubt("a parenthesis stands inside a command");
+  }
+  sentence.end_command();
+  descend([this] { read_list(List::in_parentheses); });
+}
+
+bool ShellReader::read_redirection() {
+  const std::size_t digits = std::min(rest_.find_first_not_of("0123456789"), rest_.size());
+  const std::string_view after = rest_.substr(digits);
+  constexpr std::array signs{"<<<", "<<-", "<<", "<&", "<>",  "<",
+                             ">>",  ">&",  ">|", ">",  "&>>", "&>"};
+  const auto* found =
+      std::ranges::find_if(signs, [&](const char* sign) { return after.starts_with(sign); });
+  if (found == signs.end() || after.starts_with("<(") || after.starts_with(">(") ||
+      (digits > 0 && after[0] == '&')) {
+    return false;
+  }
+  const std::string_view sign = *found;
+  skip(digits + sign.size());
+  skip_blanks();
+  Token target = read_word();
+  if (sign == "<<" || sign == "<<-") {
+    awaited_.push_back({std::move(target.word.text),
+                        target.source.find_first_of("'\"\\") == std::string_view::npos,
+                        sign == "<<-"});
+  }
+  return true;
+}
+
+void ShellReader::read_here_documents() {
+  for (const HereDocument& document : std::exchange(awaited_, {})) {
+    const std::string_view start = rest_;
+    std::optional<std::string_view> body;
+    while (!body && !rest_.empty()) {
+      const std::string_view so_far = since(start);
+      std::string_view line = rest_.substr(0, rest_.find('\n'));
+      skip(line.size() + 1);
+      if (document.strips_tabs) {
+        line.remove_prefix(std::min(line.find_first_not_of('\t'), line.size()));
+      }
+      body = line == document.delimiter ? std::optional{so_far} : std::nullopt;
+    }
+    if (!body) {
+      reading_.note_doubt("a here-document is not closed");
+    }
+    if (document.expands) {
+      Word unused;
+      ShellReader{body.value_or(start), depth_, reading_}.read_double_quoted(unused, "");
+    }
+  }
+}
+
+}  // namespace envhost::policy

@@ -2,10 +2,13 @@ find_package(CURL 7.83 REQUIRED)
 pkg_check_modules(LIBARCHIVE REQUIRED IMPORTED_TARGET libarchive)
 
 envhost_add_plugin(docker
+  container/archive_filter.cpp
   container/compose_command.cpp
+  container/compose_guards.cpp
   container/compose_service.cpp
   container/container_spec.cpp
   container/direct_socket.cpp
+  container/guard_mounts.cpp
   container/guest_program.cpp
   container/own_container.cpp
   container/ownership.cpp

@@ -35,6 +35,7 @@ struct Settings : link::GuestSettings {
   bool auto_start = true;
   bool auto_remove = true;
   std::optional<bool> copy_workspace;
+  bool protect_files = true;
   bool direct_socket = true;
   StringMap volumes;
   std::map<std::string, std::int64_t> ports;
@@ -63,6 +64,8 @@ struct Settings : link::GuestSettings {
     field.optional("auto_remove", auto_remove, "If false, the container outlives envhost.");
     field.optional("copy_workspace", copy_workspace,
                    "Copy it in and back instead of mounting it; by default with a remote engine.");
+    field.optional("protect_files", protect_files,
+                   "Keep .git/hooks, .git/config, and the settings and Compose files read-only.");
     field.optional("direct_socket", direct_socket,
                    "Bypass a local engine's relay through a mounted socket.");
     field.optional("volumes", volumes, "Host path = container path, with :ro for read-only.",

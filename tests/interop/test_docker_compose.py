@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from docker_lab import BUSYBOX
+from protected_probes import CHANGES, make_repository, succeeding
 
 pytest_plugins = ["docker_fixtures"]
 
@@ -132,3 +133,43 @@ def test_a_read_only_service_with_no_volume_is_told_to_add_one(lab, project):
     assert refusal.startswith("unsupported: ")
     assert "volumes: [/envhost]" in refusal
     assert project.containers() + project.networks() == []
+
+
+@pytest.mark.parametrize("protects", [True, False])
+def test_a_service_that_envhost_makes_has_its_files_protected(lab, project, protects):
+    make_repository(lab.workspace)
+    project.define(web={"environment": {"FROM_ENV": "${VALUE}"}})
+    override = {"version": "3.7", "services": {"web": {"environment": {"FROM_OVERRIDE": "2"}}}}
+    (lab.workspace / "docker-compose.override.yml").write_text(json.dumps(override))
+    (lab.workspace / ".env").write_text("VALUE=1\n")
+    names = ["docker-compose.yml", "docker-compose.override.yml", ".env"]
+    probes = [*CHANGES[:2], *(f"echo >> {name}" for name in names), "mv .git aside"]
+    with lab.mcp(protect_files=protects, **project.keys) as client:
+        assert client.sh("touch made; echo $FROM_ENV $FROM_OVERRIDE") == "1 2\n"
+        assert succeeding(client.sh, probes) == ([] if protects else probes)
+    assert project.containers() + project.networks() == []
+
+
+def test_a_running_service_is_left_as_it_is_with_one_warning(lab, project):
+    project.define(web={})
+    project.compose("up", "-d")
+    before = project.containers()
+    warning = lab.run("exec", "true", **project.keys).stderr.decode()
+    assert warning.count("not protected") == 1
+    assert "/app/docker-compose.yml" in warning
+    assert "let envhost bring it up" in warning
+    assert lab.run("exec", "true", protect_files=False, **project.keys).stderr == b""
+    assert project.containers() == before
+
+
+def test_a_stopped_service_is_not_started_on_a_planted_link(lab, project):
+    make_repository(lab.workspace)
+    project.define(web={})
+    assert lab.run("exec", "true", auto_remove=False, **project.keys).stderr == b""
+    lab.docker("kill", *project.containers())
+    (lab.folder / "outside").mkdir()
+    (lab.folder / "outside" / "key").touch()
+    (lab.workspace / ".git" / "hooks").rmdir()
+    (lab.workspace / ".git" / "hooks").symlink_to(lab.folder / "outside")
+    done = lab.run("exec", "! cat .git/hooks/key && ! echo >> .git/config", **project.keys)
+    assert b"is a link" in done.stderr

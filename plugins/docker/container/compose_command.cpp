@@ -45,10 +45,13 @@ std::vector<std::string> environment_for(const Endpoint& endpoint) {
 
 void run_compose(const Endpoint& endpoint, const ComposeSettings& compose,
                  const std::filesystem::path& root, const std::vector<std::string>& arguments,
-                 int cancel_fd) {
+                 int cancel_fd, const std::vector<std::string>& files) {
   link::ChildSpec spec{
       .argv = find_compose(cancel_fd), .directory = root, .environment = environment_for(endpoint)};
-  if (compose.file) {
+  for (const std::string& file : files) {
+    spec.argv.push_back("--file=" + file);
+  }
+  if (compose.file && files.empty()) {
     spec.argv.push_back("--file=" + (root / *compose.file).native());
   }
   if (compose.project) {

@@ -3,6 +3,7 @@
 #include <envhost/real_path.hpp>
 
 #include "container/compose_command.hpp"
+#include "container/compose_guards.hpp"
 #include "engine/image.hpp"
 #include "engine/transfer.hpp"
 
@@ -129,8 +130,16 @@ Place ComposeService::bring_up(const Call& call) {
     const std::optional<std::string> id = service_container(project);
     return id ? inspect(around_.engine, *id, call.cancel_fd) : std::nullopt;
   };
-  const json::array before = project_containers(call);
+  json::array before = project_containers(call);
   std::optional<Container> container = current(before);
+  // Only a container that envhost had made has guards.
+  if (const auto path =
+          container && !container->is_running() ? broken_guard(*container) : std::nullopt) {
+    around_.setup.log(LogLevel::warning, "making the service's container anew, since " +
+                                             in_quotes(*path) + " has gone or become a link");
+    remove_service(before);
+    before = project_containers(call);
+  }
   if (!container || !container->is_running()) {
     start_service(before, call);
     container = current(project_containers(call));
@@ -145,15 +154,53 @@ Place ComposeService::bring_up(const Call& call) {
                     " needs a command that keeps running: " +
                     explain_end(around_.engine, container->id()).value_or("it keeps restarting")};
   }
+  if (std::exchange(guards_checked_, container->id()) != container->id()) {
+    warn_of_missing(around_.setup, missing_guards(around_, *container, root_),
+                    "the service " + in_quotes(compose_.service),
+                    "remove its container (`docker compose rm --stop " + compose_.service +
+                        "`) and let envhost bring it up");
+  }
   return place_in(std::move(*container), call);
+}
+
+void ComposeService::remove_service(const json::array& project) {
+  for (const json::value& summary : project) {
+    if (compose_label(summary, "service") == compose_.service) {
+      remove_container(around_.engine, string_at(summary, {"Id"}));
+    }
+  }
+}
+
+// For a service with no container. One that is made but never started tells which files Compose
+// reads and what the service mounts, in every version of Compose. Empty if that one will do.
+std::vector<std::string> ComposeService::files_with_guards(const Call& call) {
+  run_compose(around_.engine.endpoint(), compose_, root_,
+              {"up", "--no-start", "--no-recreate", "--", compose_.service}, call.cancel_fd);
+  const json::array project = project_containers({});
+  const std::optional<std::string> id = service_container(project);
+  const std::optional<Container> draft = id ? inspect(around_.engine, *id) : std::nullopt;
+  if (!draft || draft->is_running()) {
+    return {};
+  }
+  const std::vector<Mount> guards = missing_guards(around_, *draft, root_);
+  std::vector<std::string> files = compose_files_of(*draft, root_);
+  const auto exists = [](const std::string& file) { return fs::exists(file); };
+  if (guards.empty() || files.empty() || !std::ranges::all_of(files, exists)) {
+    return {};
+  }
+  files.push_back(write_override(around_.setup, *draft, guards));
+  remove_service(project);
+  return files;
 }
 
 void ComposeService::start_service(const json::array& before, const Call& call) {
   call.report({"Starting the Compose service " + compose_.service});
   std::exception_ptr failure;
   try {
+    const bool makes_it = !service_container(before) && around_.engine.endpoint().is_local();
     run_compose(around_.engine.endpoint(), compose_, root_,
-                {"up", "-d", "--no-recreate", "--", compose_.service}, call.cancel_fd);
+                {"up", "-d", "--no-recreate", "--", compose_.service}, call.cancel_fd,
+                makes_it ? files_with_guards(call) : std::vector<std::string>{});
   } catch (const Error&) {
     failure = std::current_exception();  // it may have started some, which must not be left behind
   }

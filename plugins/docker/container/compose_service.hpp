@@ -21,6 +21,8 @@ class ComposeService final : public Site {
   [[nodiscard]] std::string project_name() const;
   [[nodiscard]] json::array project_containers(const Call& call) const;
   [[nodiscard]] std::optional<std::string> service_container(const json::array& project) const;
+  std::vector<std::string> files_with_guards(const Call& call);
+  void remove_service(const json::array& project);
   void start_service(const json::array& before, const Call& call);
   [[nodiscard]] Place place_in(Container container, const Call& call) const;
 
@@ -28,6 +30,7 @@ class ComposeService final : public Site {
   ComposeSettings compose_;
   std::filesystem::path root_;
   StartedServices started_;
+  std::string guards_checked_;  // the id of the container that was last looked at
 };
 
 }  // namespace envhost::docker

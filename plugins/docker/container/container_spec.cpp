@@ -89,6 +89,18 @@ std::string ContainerSpec::fingerprint() const {
                   settings.read_only_root, to_json(settings.runtime)}));
 }
 
+std::vector<Mount> ContainerSpec::guards() const {
+  if (copies_workspace_ && !around_.engine.endpoint().is_local()) {
+    return {};  // its volumes are another machine's folders
+  }
+  std::vector<Mount> mounts;
+  for (const json::value& mount : mounts_) {
+    mounts.push_back(
+        {string_at(mount, {"Source"}), string_at(mount, {"Target"}), flag_at(mount, {"ReadOnly"})});
+  }
+  return guards_for(around_.setup, mounts, protected_files(around_));
+}
+
 json::object ContainerSpec::host_config() const {
   const Settings& settings = around_.settings;
   json::object config{{"CapDrop", json::array{"ALL"}},
@@ -112,9 +124,16 @@ json::object ContainerSpec::host_config() const {
 }
 
 json::object ContainerSpec::request(const std::string& guest_path, const StringMap& own_mounts,
-                                    const Ports& ports, json::object labels) const {
+                                    const std::vector<Mount>& guards, const Ports& ports,
+                                    json::object labels) const {
   json::object host = host_config();
   json::array& mounts = host["Mounts"].as_array();
+  for (const Mount& guard : guards) {
+    mounts.push_back({{"Type", "bind"},
+                      {"Source", guard.source},
+                      {"Target", guard.target},
+                      {"ReadOnly", guard.read_only}});
+  }
   bool mounts_guest = false;
   for (const auto& [source, target] : own_mounts) {
     mounts.push_back(

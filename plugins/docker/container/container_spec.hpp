@@ -1,8 +1,8 @@
 // From the settings to what the engine is asked to create.
 #pragma once
 
+#include "container/guard_mounts.hpp"
 #include "container/ports.hpp"
-#include "container/site.hpp"
 
 namespace envhost::docker {
 
@@ -17,9 +17,13 @@ class ContainerSpec {
   // Equal for settings that make the same container. Stored in labels, so it must stay as it is.
   [[nodiscard]] std::string fingerprint() const;
 
+  // For the workspace as it is now.
+  [[nodiscard]] std::vector<Mount> guards() const;
+
   // `own_mounts` are envhost's own: host path = container path, read-only.
   [[nodiscard]] json::object request(const std::string& guest_path, const StringMap& own_mounts,
-                                     const Ports& ports, json::object labels) const;
+                                     const std::vector<Mount>& guards, const Ports& ports,
+                                     json::object labels) const;
 
  private:
   void add_bind(const std::string& source, std::string target);

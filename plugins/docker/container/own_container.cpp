@@ -107,7 +107,37 @@ Place OwnContainer::bring_up(const Call& call) {
     remove(*container, call);
     return make(call);
   }
+  if (const auto path = container->is_running() ? std::nullopt : broken_guard(*container)) {
+    const std::string cause = "the container " + in_quotes(name_) + " cannot start again, since " +
+                              in_quotes(*path) + " has gone or become a link";
+    if (is_borrowed_) {
+      throw Error{Code::unavailable, cause + "; set another container_name"};
+    }
+    around_.setup.log(LogLevel::warning, cause + "; making a new one");
+    remove(*container, call);
+    return make(call);
+  }
+  warn_of_other_guards(*container);
   return resume(*container, call);
+}
+
+// Mounts cannot be changed, and a new container would lose the processes and files of this one.
+void OwnContainer::warn_of_other_guards(const Container& container) {
+  if (std::exchange(guards_checked_, container.id()) == container.id() ||
+      spec_.copies_workspace()) {
+    return;
+  }
+  const std::string place = "the container " + in_quotes(name_);
+  const std::string remedy = R"(replace it: `envhost call stop_environment '{"remove": true}'`)";
+  warn_of_missing(around_.setup,
+                  guards_for(around_.setup, mounts_of(container), protected_files(around_)), place,
+                  remedy);
+  if (const std::string had = container.label(label::guards);
+      !around_.settings.protect_files && !had.empty() && had != guards_label(spec_.guards())) {
+    around_.setup.log(
+        LogLevel::warning,
+        place + " still protects files; for protect_files = false to hold, " + remedy);
+  }
 }
 
 Place OwnContainer::make(const Call& call) {
@@ -143,7 +173,9 @@ Place OwnContainer::make(const Call& call) {
 // Not cancellable, or a container could be left that nobody knows of.
 std::string OwnContainer::create(const GuestProgram& guest, const Ports& ports, const Call& call) {
   call.throw_if_cancelled();
+  const std::vector<Mount> guards = spec_.guards();
   const json::object labels{{label::name, name_},
+                            {label::guards, guards_label(guards)},
                             {label::spec, spec_.fingerprint()},
                             {label::owner, around_.outlives_host() ? "" : this_owner()},
                             {label::workspace, around_.setup.workspace},
@@ -161,7 +193,7 @@ std::string OwnContainer::create(const GuestProgram& guest, const Ports& ports, 
     own_mounts[sockets] = DirectSocket::folder_inside;
   }
   const json::object request =
-      spec_.request(guest.path_under(guest_parent()), own_mounts, ports, labels);
+      spec_.request(guest.path_under(guest_parent()), own_mounts, guards, ports, labels);
   may_exist_ = true;
   const Response response = around_.engine.send(
       {"POST", "/containers/create?name=" + url_escaped(name_), to_text(request)});

@@ -26,6 +26,7 @@ class OwnContainer final : public Site {
   Place make(const Call& call);
   std::string create(const GuestProgram& guest, const Ports& ports, const Call& call);
   Place resume(const Container& container, const Call& call);
+  void warn_of_other_guards(const Container& container);
   Place place_in(const std::string& id, const std::string& guest_path, const Image& image,
                  const Call& call);
   [[nodiscard]] bool may_end(const Container& container) const;
@@ -40,6 +41,7 @@ class OwnContainer final : public Site {
   bool is_borrowed_ = false;  // made by another host, which is to remove it
   bool mounts_guest_;
   bool mounts_sockets_;
+  std::string guards_checked_;  // the id of the container that was last looked at
   Ports added_ports_;
 };
 

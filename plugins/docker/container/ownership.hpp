@@ -17,6 +17,7 @@ inline constexpr std::string_view workspace = "envhost.workspace";
 inline constexpr std::string_view copy = "envhost.copy";
 inline constexpr std::string_view session = "envhost.session";
 inline constexpr std::string_view added_ports = "envhost.added-ports";
+inline constexpr std::string_view guards = "envhost.guards";  // the sources of its guard mounts
 }  // namespace label
 
 // Names this process, among all machines and boots.

@@ -3,11 +3,15 @@
 #include <archive.h>
 
 #include <envhost/operations/folders.hpp>
+#include <envhost/real_path.hpp>
 #include <envhost/streams.hpp>
 #include <future>
 
+#include "container/archive_filter.hpp"
+#include "container/guard_mounts.hpp"
 #include "engine/transfer.hpp"
 #include "link/program_transport.hpp"
+#include "link/protected_files.hpp"
 #include "wire/tree_copy.hpp"
 
 namespace envhost::docker {
@@ -112,6 +116,28 @@ std::optional<std::string> read_receipt(Engine& engine, const std::string& conta
   return only_file_in(tar);
 }
 
+// Of `files` and the state folder, those that are in the workspace, as paths from it.
+std::vector<std::string> to_leave_out(const Setup& setup, std::vector<std::string> files) {
+  files.push_back(real_path(setup.state_root));
+  std::vector<std::string> paths;
+  for (link::Protection& protection : link::protections_for(setup, files)) {
+    if (protection.is_read_only) {
+      paths.push_back(std::move(protection.path));
+    }
+  }
+  return paths;
+}
+
+// A tar stream through the filter, unless that has nothing to do.
+void send_filtered(ArchiveFilter& filter, const std::function<void(Sink&)>& produce, Sink& sink) {
+  if (filter.is_idle()) {
+    produce(sink);
+    return;
+  }
+  Produced whole{produce};
+  filter.filter_tar(whole, sink);
+}
+
 }  // namespace
 
 void copy_workspace_in(const Surroundings& around, const Place& place, const Call& call) {
@@ -127,7 +153,9 @@ void copy_workspace_in(const Surroundings& around, const Place& place, const Cal
   }
   End host = host_end(around, call.cancel_fd);
   End user{attach_to_guest(around, place, call.cancel_fd), place.configuration, call.cancel_fd};
-  Produced archive{[&](Sink& sink) { host.call(ExportArchive{{"."}}, nullptr, &sink); }};
+  ArchiveFilter filter{around.setup.workspace, to_leave_out(around.setup, {})};
+  const auto pack = [&](Sink& sink) { host.call(ExportArchive{{"."}}, nullptr, &sink); };
+  Produced archive{[&](Sink& sink) { send_filtered(filter, pack, sink); }};
   user.call(ImportArchive{{"."}}, &archive);
   Produced receipt{[&](Sink& sink) {
     root.call(wire::DescribeTree{{place.configuration.workspace}}, nullptr, &sink);
@@ -142,8 +170,9 @@ void copy_workspace_back(const Surroundings& around, const std::string& containe
     return;
   }
   End host = host_end(around, call.cancel_fd);
-  Produced input{[&](Sink& sink) {
-    sink.write(Channel::data, *receipt);
+  ArchiveFilter filter{around.setup.workspace, to_leave_out(around.setup, protected_files(around))};
+  const std::string base = filter.filter_receipt(*receipt);
+  const auto fetch = [&](Sink& sink) {
     around.engine
         .send({.method = "GET",
                .path = archive_url(container, working_dir + "/."),
@@ -151,14 +180,23 @@ void copy_workspace_back(const Surroundings& around, const std::string& containe
                .on_data = [&](std::string_view bytes) { sink.write(Channel::data, bytes); }},
               call.cancel_fd)
         .check("read the container's workspace");
+  };
+  Produced input{[&](Sink& sink) {
+    sink.write(Channel::data, base);
+    send_filtered(filter, fetch, sink);
   }};
   if (const std::int64_t conflicts =
-          host.call(wire::MergeArchive{{"."}, std::ssize(*receipt)}, &input).conflicts;
+          host.call(wire::MergeArchive{{"."}, std::ssize(base)}, &input).conflicts;
       conflicts > 0) {
     around.setup.log(LogLevel::warning,
                      "some files were changed both here and in the container (" +
                          std::to_string(conflicts) +
                          "); the container's are kept beside yours, as NAME.theirs-ID");
+  }
+  for (const std::string& path : filter.differing()) {
+    around.setup.log(LogLevel::warning, in_quotes(path) +
+                                            " differs in the container, and was not copied back "
+                                            "since it is protected; see [docker] protect_files");
   }
 }
 

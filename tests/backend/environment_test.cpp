@@ -24,9 +24,10 @@ struct Life : TestEnvironment {
 constexpr const char* print_guest_pid = "sed -n 's/^PPid://p' /proc/$PPID/status";
 
 static boost::test_tools::assertion_result can_kill_guest(boost::unit_test::test_unit_id /*test*/) {
-  const Reply tried = TestEnvironment{}.run("kill -0 $(" + std::string{print_guest_pid} + ")");
+  const Reply tried = TestEnvironment{}.run("guest=$(" + std::string{print_guest_pid} +
+                                            "); [ $guest != 1 ] && kill -0 $guest");
   boost::test_tools::assertion_result result{tried.number("exitCode") == 0};
-  result.message() << "the guest runs as root and commands do not, so none can kill it";
+  result.message() << "no command can kill a guest that is the first process, or root's alone";
   return result;
 }
 

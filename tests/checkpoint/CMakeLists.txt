@@ -14,6 +14,7 @@ foreach(pipeline local_watch local_scan)
 endforeach()
 
 if(NOT ENVHOST_SANITIZERS)
+  envhost_add_confined_suite(checkpoint_confined checkpoint_test non-root)
   envhost_add_docker_suite(checkpoint_docker checkpoint_test container)
   envhost_add_docker_suite(checkpoint_compose checkpoint_test compose)
   envhost_add_e2b_suite(checkpoint_e2b checkpoint_test served stand-in cloud)

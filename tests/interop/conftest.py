@@ -9,7 +9,7 @@ import pytest
 
 # Tests import these before pytest loads them as plugins.
 pytest.register_assert_rewrite(
-    "audit_fixtures", "e2b_sdk_fixtures", "policy_fixtures", "server_fixtures"
+    "docker_fixtures", "audit_fixtures", "e2b_sdk_fixtures", "policy_fixtures", "server_fixtures"
 )
 
 BUILD = Path(__file__).resolve().parents[2] / "build"

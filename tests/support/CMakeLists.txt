@@ -25,3 +25,14 @@ function(envhost_add_e2b_suite name program)
       TIMEOUT 960 SKIP_RETURN_CODE 77 COST 100 LABELS e2b)
   endforeach()
 endfunction()
+
+# envhost_add_confined_suite(NAME PROGRAM self|non-root...) adds NAME_WHO for each kind of user.
+function(envhost_add_confined_suite name program)
+  add_dependencies(${program} checkpoint_plugin local_plugin pdf_plugin)
+  foreach(who IN LISTS ARGN)
+    add_test(NAME ${name}_${who}
+      COMMAND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/confined/run" ${who} "${PROJECT_BINARY_DIR}"
+              $<TARGET_FILE:${program}>)
+    set_tests_properties(${name}_${who} PROPERTIES TIMEOUT 960 SKIP_RETURN_CODE 77 LABELS confined)
+  endforeach()
+endfunction()

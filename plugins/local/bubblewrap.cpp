@@ -47,7 +47,7 @@ void check_started(link::Transport& transport, int cancel_fd) {
   std::array fds{pollfd{transport.ready_fd(), POLLIN, 0}, pollfd{cancel_fd, POLLIN, 0}};
   poll_until(fds, after_ms(start_ms));
   char first = 0;
-  if (::recv(transport.ready_fd(), &first, 1, MSG_PEEK | MSG_DONTWAIT) != 1 || first == 'e') {
+  if (::recv(transport.ready_fd(), &first, 1, MSG_PEEK | MSG_DONTWAIT) < 0 || first == 'e') {
     return;
   }
   wait_for(transport.ready_fd(), POLLRDHUP, after_ms(1000));

@@ -100,7 +100,12 @@ void PipelineSettings::check_table_names() const {
     if (installed.contains(key)) {
       // Someone who wrote a sandbox's table and forgot to list it believes that they have one.
       log(LogLevel::warning,
-          file_.mistake({key}, '[' + key + "] has no effect, because no pipeline lists it").what());
+          file_
+              .mistake(
+                  {key},
+                  '[' + key +
+                      "] has no effect, because no pipeline lists it; add it to pipeline = [...]")
+              .what());
       continue;
     }
     Names known{own_keys.begin(), own_keys.end()};

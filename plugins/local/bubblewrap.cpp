@@ -54,14 +54,20 @@ void check_started(link::Transport& transport, int cancel_fd) {
   std::array<char, 2000> buffer{};
   std::string said{buffer.data(), transport.read(buffer).value_or(0)};
   said.erase(said.find_last_not_of(".\n") + 1);
-  const char* remedy = said.find("Unknown option") != std::string::npos
-                           ? "Install bubblewrap 0.10, or an older one with its security updates"
-                           : "Confinement needs user namespaces: check the sysctls "
-                             "user.max_user_namespaces, kernel.unprivileged_userns_clone and "
-                             "kernel.apparmor_restrict_unprivileged_userns, and inside a container "
-                             "its seccomp and AppArmor profiles";
-  throw Error{Code::unavailable,
-              "cannot confine commands (" + said + "). " + remedy + "; or " + ways_out};
+  const auto mentions = [&](const char* words) { return said.find(words) != std::string::npos; };
+  const char* remedy =
+      "Confinement needs user namespaces: check the sysctls user.max_user_namespaces, "
+      "kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns, and "
+      "inside "
+      "a container its seccomp and AppArmor profiles";
+  if (mentions("Unknown option")) {
+    remedy = "Install bubblewrap 0.10, or an older one with its security updates";
+  } else if (mentions("Can't ") && !mentions("/proc")) {
+    remedy = "Check that path, and read_only, read_write and working_dir";
+  }
+  throw Error{Code::unavailable, "cannot confine commands (" +
+                                     (said.empty() ? "bwrap ended" : said) + "). " + remedy +
+                                     "; or " + ways_out};
 }
 
 }  // namespace

@@ -1,4 +1,5 @@
 // The local backend: the guest runs as a child of the host, confined or not, and ends with it.
+#include <envhost/limits.hpp>
 #include <envhost/operations/forks.hpp>
 #include <envhost/real_path.hpp>
 #include <envhost/variable.hpp>
@@ -61,6 +62,12 @@ class Local final : public link::GuestBackend {
       refuse_idle_settings(setup.settings);
     } else if (*settings_.confine) {
       find_bubblewrap(setup);
+      if (const auto& memory = settings_.confinement.memory;
+          memory && memory->bytes < 16 * limits::mib) {
+        throw Error{Code::invalid_argument,
+                    "[local] memory is " + memory->text() +
+                        ", and a shell needs 16 MiB; give a unit, like \"2GiB\""};
+      }
     }
     offer<LocateWorkspace>([this](LocateWorkspace, Call&) {
       return LocateWorkspace::Result{this->setup().workspace};

@@ -1,11 +1,10 @@
 #include "view.hpp"
 
-#include <pwd.h>
-
 #include <envhost/real_path.hpp>
 #include <envhost/variable.hpp>
 #include <set>
 
+#include "host_paths.hpp"
 #include "link/protected_files.hpp"
 
 namespace envhost::local {
@@ -16,43 +15,6 @@ using Kind = Mount::Kind;
 
 constexpr std::array system_folders{"/usr", "/bin",    "/sbin", "/lib", "/lib32",    "/lib64",
                                     "/etc", "/libx32", "/opt",  "/sys", "/nix/store"};
-
-// Root's commands have no capability left, but root's own files would still be theirs to read.
-const std::vector<std::string>& closed_to_others_in_etc() {
-  static const std::vector<std::string> paths = [] {
-    std::vector<std::string> found;
-    std::error_code problem;
-    for (fs::recursive_directory_iterator entry{"/etc", problem}, end; !problem && entry != end;
-         entry.increment(problem)) {
-      std::error_code vanished;
-      if (!entry->is_symlink(vanished) &&
-          (entry->status(vanished).permissions() & fs::perms::others_read) == fs::perms::none) {
-        found.push_back(entry->path());
-        entry.disable_recursion_pending();
-      }
-    }
-    return found;
-  }();
-  return paths;
-}
-
-// HOME first, and then the account's.
-std::vector<std::string> home_folders() {
-  passwd entry{};
-  passwd* found = nullptr;
-  std::array<char, 4096> strings{};
-  ::getpwuid_r(::geteuid(), &entry, strings.data(), strings.size(), &found);
-  std::vector<std::string> homes;
-  for (const std::string& home :
-       {variable("HOME").value_or(""), std::string{found != nullptr ? found->pw_dir : ""}}) {
-    // A service's account may have a system folder for a home.
-    if (const std::string real = real_path(home);
-        home.starts_with('/') && real != "/" && !lies_in(real, "/usr") && real != "/dev/null") {
-      homes.push_back(real);
-    }
-  }
-  return homes;
-}
 
 std::string checked_working_dir(const std::string& path) {
   const std::string normal = (fs::path{path} / "").lexically_normal().parent_path();
@@ -66,10 +28,15 @@ std::string checked_working_dir(const std::string& path) {
   return normal;
 }
 
+// Every folder is mounted at its real path, so no mount can hide or reopen another by an alias.
 class Planner {
  public:
   Planner(const Setup& setup, const Confinement& confinement)
-      : setup_{setup}, confinement_{confinement}, workspace_{real_path(setup.workspace)} {}
+      : setup_{setup},
+        confinement_{confinement},
+        workspace_{real_path(setup.workspace)},
+        read_only_{real_paths(confinement.read_only, "read_only")},
+        writable_{real_paths(confinement.read_write, "read_write")} {}
 
   View plan() && {
     const std::vector<std::string> homes = home_folders();
@@ -80,10 +47,11 @@ class Planner {
     for (const char* folder : {"/tmp", "/var/tmp", "/dev/shm", view_.home.c_str()}) {
       add(Kind::scratch, folder);
     }
-    add_chosen(Kind::read_only, confinement_.read_only, "read_only");
-    add_chosen(Kind::read_write, confinement_.read_write, "read_write");
-    add_workspace();
+    add_chosen();
+    add_writable(workspace_, view_.workspace);
     hide_secrets(homes);
+    add_links();
+    check_working_dir();
     // Of two at one path, the later is seen.
     std::ranges::stable_sort(view_.mounts, {}, &Mount::target);
     return std::move(view_);
@@ -96,6 +64,11 @@ class Planner {
 
   [[nodiscard]] bool is_in_workspace(const std::string& path) const {
     return lies_in(path, setup_.workspace) || lies_in(real_path(path).native(), workspace_);
+  }
+
+  [[nodiscard]] bool commands_can_replace(const std::string& path) const {
+    const auto holds_it = [&](const std::string& top) { return path != top && lies_in(path, top); };
+    return holds_it(workspace_) || std::ranges::any_of(writable_, holds_it);
   }
 
   void add_system() {
@@ -113,43 +86,99 @@ class Planner {
     }
   }
 
-  void add_chosen(Kind kind, const std::vector<std::string>& paths, const std::string& key) {
-    for (const std::string& path : paths) {
-      if (::access(path.c_str(), F_OK) != 0) {
-        throw system_failure("[local] " + key + ": cannot use " + in_quotes(path));
+  // What lies in a writable folder is shown with that, and guarded there.
+  void add_chosen() {
+    for (const std::string& path : read_only_) {
+      if (!commands_can_replace(path) && path != workspace_) {
+        add(Kind::read_only, path, path);
       }
-      if (path == "/" || lies_in(path, "/proc")) {
-        throw Error{Code::invalid_argument, "[local] " + key + ": " + in_quotes(path) +
-                                                " is too wide; name what is needed"};
+    }
+    for (const std::string& path : writable_) {
+      const auto clashes = [&](const std::string& top) {
+        return path == top ||
+               (lies_in(path, top) && (commands_can_replace(top) || top == workspace_));
+      };
+      if (std::ranges::any_of(read_only_, clashes)) {
+        throw Error{Code::invalid_argument, "[local] read_write: " + in_quotes(path) +
+                                                " is also under read_only; keep one of the two"};
       }
-      if (!is_in_workspace(path)) {
-        add(kind, path, real_path(path));
+      if (!commands_can_replace(path) && path != workspace_) {
+        add_writable(path, path);
       }
     }
   }
 
-  void add_workspace() {
-    std::vector<std::string> guarded = confinement_.read_only;
+  void add_writable(const std::string& folder, const std::string& place) {
+    std::vector<std::string> guarded{read_only_.begin(), read_only_.end()};
     guarded.push_back(setup_.state_root);
     if (confinement_.protect_files) {
       std::ranges::copy(link::usual_protected_files(setup_), std::back_inserter(guarded));
     }
-    const bool is_read_only =
-        std::ranges::any_of(confinement_.read_only,
-                            [&](const std::string& path) { return real_path(path) == workspace_; });
-    // A chosen folder around it shows it a second time, and must not open what is guarded.
-    std::vector<std::string> places{view_.workspace};
-    for (const Mount& mount : view_.mounts) {
-      if (mount.kind == Kind::read_write && lies_in(workspace_, mount.source)) {
-        places.push_back(mount.target + workspace_.substr(mount.source.size()));
+    if (!setup_.settings_file.empty() && !is_in_workspace(setup_.settings_file)) {
+      guarded.push_back(setup_.settings_file);
+    }
+    const Kind kind = read_only_.contains(folder) ? Kind::read_only : Kind::read_write;
+    add(kind, place, folder);
+    Setup within = setup_;
+    within.workspace = folder;
+    // Or a command could move one aside, and leave a link to anywhere for the next start.
+    std::vector<std::string> pinned{writable_.begin(), writable_.end()};
+    pinned.push_back(workspace_);
+    for (link::Protection& pin : link::protections_for(within, pinned)) {
+      const bool is_read_only = std::ranges::any_of(read_only_, [&](const std::string& top) {
+        return lies_in(top, folder) && lies_in(folder + '/' + pin.path, top);
+      });
+      view_.mounts.push_back({is_read_only ? Kind::read_only : Kind::read_write,
+                              place + '/' + pin.path, "", std::move(pin.handle)});
+    }
+    for (link::Protection& protection : link::protections_for(within, guarded)) {
+      view_.mounts.push_back({protection.is_read_only ? Kind::read_only : kind,
+                              place + '/' + protection.path, "", std::move(protection.handle)});
+    }
+  }
+
+  // So that paths also work as they were spelt.
+  void add_links() {
+    StringMap links = links_along(variable("HOME").value_or("/"));
+    const std::vector<std::string> workspace{setup_.workspace};
+    for (const auto* paths : {&workspace, &confinement_.read_only, &confinement_.read_write}) {
+      for (const std::string& path : *paths) {
+        for (const auto& [link, target] : links_along(path)) {
+          if (commands_can_replace(link)) {
+            throw Error{Code::invalid_argument,
+                        "[local] " + in_quotes(path) + " leads through the link " +
+                            in_quotes(link) +
+                            ", which commands could point anywhere; name the real path"};
+          }
+          links[link] = target;
+        }
       }
     }
-    for (const std::string& place : std::set(places.begin(), places.end())) {
-      add(is_read_only ? Kind::read_only : Kind::read_write, place, workspace_);
-      for (link::Protection& protection : link::protections_for(setup_, guarded)) {
-        view_.mounts.push_back(
-            {protection.is_read_only || is_read_only ? Kind::read_only : Kind::read_write,
-             place + '/' + protection.path, "", std::move(protection.handle)});
+    for (const auto& [link, target] : links) {
+      if (std::ranges::none_of(view_.mounts, [&link = link](const Mount& mount) {
+            return mount.kind == Kind::scratch
+                       ? lies_in(mount.target, link)
+                       : lies_in(link, mount.target) || lies_in(mount.target, link);
+          })) {
+        add(Kind::link, link, target);
+      }
+    }
+  }
+
+  // A mount point would have to be made in the user's own folder, or in a read-only one.
+  void check_working_dir() const {
+    for (const Mount& mount : view_.mounts) {
+      const bool is_beneath =
+          mount.target != view_.workspace && lies_in(mount.target, view_.workspace);
+      const bool is_own = mount.handle || mount.kind > Kind::scratch ||
+                          (mount.kind == Kind::scratch && is_beneath &&
+                           fs::exists(workspace_ + mount.target.substr(view_.workspace.size())));
+      const bool is_above = mount.kind <= Kind::read_write && mount.source != workspace_ &&
+                            lies_in(view_.workspace, mount.target);
+      if (view_.workspace != workspace_ && !is_own && (is_beneath || is_above)) {
+        throw Error{Code::invalid_argument,
+                    "[local] working_dir overlaps " + in_quotes(mount.target) +
+                        ", which commands also see; choose another, like /workspace"};
       }
     }
   }
@@ -164,6 +193,11 @@ class Planner {
       }
     }
     for (const std::string& place : places) {
+      // What pins or guards a path in there would show it again.
+      std::erase_if(view_.mounts, [&](const Mount& mount) {
+        return mount.handle && mount.target != place && lies_in(mount.target, place) &&
+               !(lies_in(view_.workspace, place) && lies_in(mount.target, view_.workspace));
+      });
       if (fs::exists(secret)) {
         add(fs::is_directory(secret) ? kind : Kind::hidden_file, place);
       }
@@ -188,6 +222,8 @@ class Planner {
   const Setup& setup_;
   const Confinement& confinement_;
   std::string workspace_;
+  std::set<std::string> read_only_;
+  std::set<std::string> writable_;
   View view_;
 };
 

@@ -39,6 +39,15 @@ paths::IgnoreLine checked(const std::string& text, const std::set<std::string>& 
   return *line;
 }
 
+// With the links resolved in the folders before its first glob, if it is absolute.
+std::string with_real_folder(const std::string& pattern) {
+  const std::size_t end =
+      pattern.rfind('/', std::min(pattern.find_first_of("*?[{\\"), pattern.size() - 2));
+  return pattern.starts_with('/') && end > 0
+             ? real_path(pattern.substr(0, end)).native() + pattern.substr(end)
+             : pattern;
+}
+
 }  // namespace
 
 PathRules::PathRules(const std::vector<std::string>& lines, const std::string& host_workspace,
@@ -56,9 +65,11 @@ PathRules::PathRules(const std::vector<std::string>& lines, const std::string& h
   for (const std::string& text : lines) {
     const paths::IgnoreLine line = checked(text, tops);
     // The guest may know the workspace by another name.
-    for (const std::string& top : tops) {
-      if (!top.empty() && line.pattern.starts_with(top)) {
-        lines_.emplace_back((line.negated ? "!./" : "./") + line.pattern.substr(top.size()));
+    for (const std::string& spelling : std::set{line.pattern, with_real_folder(line.pattern)}) {
+      for (const std::string& top : tops) {
+        if (!top.empty() && spelling.starts_with(top)) {
+          lines_.emplace_back((line.negated ? "!./" : "./") + spelling.substr(top.size()));
+        }
       }
     }
     lines_.emplace_back(text);

@@ -175,7 +175,11 @@ bool ShellReader::read_redirection() {
   skip(digits + sign.size());
   skip_blanks();
   Token target = read_word();
-  if (sign == "<<" || sign == "<<-") {
+  skip_blanks();
+  if (sign.starts_with('&') && !rest_.empty() && rest_[0] != '#' && at_word()) {
+    reading_.note_doubt("words follow &>, which to some shells start a new command");
+  }
+  if ((sign == "<<" || sign == "<<-") && !met_unclosed_document_) {
     awaited_.push_back({std::move(target.word.text),
                         target.source.find_first_of("'\"\\") == std::string_view::npos,
                         sign == "<<-"});
@@ -202,6 +206,12 @@ void ShellReader::read_here_documents() {
     if (document.expands) {
       Word unused;
       ShellReader{body.value_or(start), depth_, reading_}.read_double_quoted(unused, "");
+    }
+    // It may have been a shift, as in (( 1 << 2 )), so the rest is read as commands too. Only once.
+    if (!body) {
+      rest_ = start;
+      met_unclosed_document_ = true;
+      return;
     }
   }
 }

@@ -90,6 +90,7 @@ class ShellReader {
   int depth_;
   Reading& reading_;
   std::vector<HereDocument> awaited_;
+  bool met_unclosed_document_ = false;
 };
 
 }  // namespace envhost::policy

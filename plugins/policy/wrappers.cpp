@@ -165,6 +165,8 @@ std::optional<Wrapped> unwrap(const Command& command, int depth) {
   std::optional<Reading> inner;
   if (wrapper != wrappers.end()) {
     inner = command_of_wrapper(*wrapper, arguments, depth);
+  } else if (name == "trap" && arguments.size() >= 2) {
+    inner = read_joined(arguments.subspan(arguments[0].text == "--" ? 1 : 0, 1), depth);
   } else if (name == "eval") {
     inner = read_joined(arguments, depth);
   } else if (std::ranges::find(shells, name) != shells.end()) {

@@ -50,6 +50,23 @@ std::vector<Protection> steps_to(const Setup& setup, const fs::path& relative) {
   return steps;
 }
 
+// With those of its submodules. Each costs mounts, and commands can make more, so there is a limit.
+std::vector<std::string> git_folders(const std::string& git) {
+  constexpr std::size_t most = 32;
+  std::vector<std::string> folders{git};
+  std::error_code problem;
+  int entries_left = 1000;
+  for (fs::recursive_directory_iterator entry{git + "/modules", problem}, end;
+       !problem && entry != end && folders.size() <= most && --entries_left > 0;
+       entry.increment(problem)) {
+    if (::access((entry->path() / "HEAD").c_str(), F_OK) == 0) {
+      folders.push_back(entry->path());
+      entry.disable_recursion_pending();
+    }
+  }
+  return folders;
+}
+
 }  // namespace
 
 std::vector<std::string> usual_protected_files(const Setup& setup) {
@@ -63,7 +80,11 @@ std::vector<std::string> usual_protected_files(const Setup& setup) {
     // Only what exists can be mounted. To git, empty is the same as missing.
     ::mkdirat(handle.get(), "hooks", ACCESSPERMS);
     ::mknodat(handle.get(), "config", S_IFREG | DEFFILEMODE, 0);
-    paths = {git + "/hooks", git + "/config", git + "/config.worktree", git + "/commondir"};
+    for (const std::string& folder : git_folders(git)) {
+      for (const char* name : {"/hooks", "/config", "/config.worktree", "/commondir"}) {
+        paths.push_back(folder + name);
+      }
+    }
   } else {
     paths = {git};  // in a linked worktree, a file that says where the rest is
   }

@@ -96,9 +96,7 @@ def test_a_writable_folder_around_the_workspace_opens_no_protected_file(machine,
     assert machine.succeeding(probes, read_write=[machine.home], working_dir="/work") == []
 
 
-def test_a_workspace_in_a_writable_folder_cannot_be_swapped(machine, confined, request):
-    reason = "the folders between a read_write path and the workspace can be moved aside"
-    request.applymarker(pytest.mark.xfail(confined, reason=reason, strict=True))
+def test_a_workspace_in_a_writable_folder_cannot_be_swapped(machine, confined):
     workspace = machine.file("open/group/project/file").parent
     make_repository(workspace)
     hook = workspace / ".git" / "hooks" / "pre-commit"

@@ -186,3 +186,15 @@ def test_a_container_takes_every_spelling(lab):
         client.sh("echo 1 | tee host inner plain")
         files = client.succeed("diff_checkpoint", id="undo")["files"]
         assert [file["path"] for file in files] == ["plain"]
+
+
+def test_a_diff_hides_a_path_that_is_denied_through_a_linked_folder(
+    under, tmp_path, tmp_path_factory
+):
+    link = tmp_path_factory.mktemp("links") / "project"
+    link.symlink_to(tmp_path)
+    client = under("policy", "checkpoint", "local", deny_paths=[f"{link}/secrets/key"])
+    client.sh(f"mkdir secrets; echo {SECRET} > secrets/key; echo plain > secrets/other")
+    patch = client.succeed("diff_checkpoint", id="undo")["patch"]
+    assert "plain" in patch
+    assert SECRET not in patch

@@ -63,6 +63,16 @@ Texts nestings() {
 
 }  // namespace
 
+BOOST_AUTO_TEST_CASE(a_shift_a_trap_and_an_ampersand_hide_no_command) {
+  const CommandRules denying{{"touch"}, std::nullopt};
+  BOOST_TEST(!passes(denying, "(( x = 1 << 2 ))\ntouch t"));
+  BOOST_TEST(!passes(denying, "trap 'touch t' EXIT"));
+  BOOST_TEST(passes(denying, "trap 'echo touch' EXIT"));
+  const CommandRules allowing{{}, Texts{"echo"}};
+  BOOST_TEST(!passes(allowing, "echo a &>/dev/null touch t"));
+  BOOST_TEST(passes(allowing, "echo a &>/dev/null; echo b"));
+}
+
 BOOST_AUTO_TEST_SUITE(command_rules)
 
 BOOST_AUTO_TEST_CASE(a_command_is_found_however_it_is_nested) {

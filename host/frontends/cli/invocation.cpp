@@ -16,9 +16,11 @@ const Pipeline& Invocation::pipeline() {
 }
 
 Environment& Invocation::environment() {
-  return environment_
-             ? *environment_
-             : environment_.emplace(pipeline(), EnvironmentOptions{.session = globals_.session});
+  if (environment_) {
+    return *environment_;
+  }
+  unset_secret_variables(pipeline());
+  return environment_.emplace(pipeline(), EnvironmentOptions{.session = globals_.session});
 }
 
 Result Invocation::call(std::string_view operation, json::object arguments, Extras extras) {

@@ -101,18 +101,18 @@ class Check final : public Command {
                   {"chain", chain},
                   {"backend", status}});
     } else {
-      print_table(status_rows(status, pipeline, invocation.globals().server.has_value()));
+      print_table(status_rows(status, invocation.globals().server.has_value()));
     }
     return text_at(status, "status") == "error" ? 1 : 0;
   }
 
  private:
-  static Rows status_rows(const json::object& status, const Pipeline& pipeline, bool is_served) {
+  static Rows status_rows(const json::object& status, bool is_served) {
     // Padded to line up with the table before it.
     Rows rows{{is_served ? "status     " : "status    ", std::string{text_at(status, "status")}}};
     std::vector<std::string> confinement;
     FieldReader{status}.optional("confinement", confinement);
-    if (pipeline.runs_unconfined()) {
+    if (confinement.empty() && text_at(status, "environmentType") == "local") {
       confinement = {"no; commands can do all that you can, unless [local] confine = true"};
     }
     for (const std::string& line : confinement) {

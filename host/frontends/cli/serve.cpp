@@ -61,6 +61,7 @@ void serve(const ServeOptions& options) {
   const StructuredLog structured;
   const service::Catalogue catalogue{options.choice};
   service::unset_variables_holding(token.secret);
+  unset_secret_variables(catalogue.at(service::default_name).pipeline);
   Listener listener{settings};
   Admission admission{settings};
   options.on_ready(listener.url());

@@ -183,8 +183,10 @@ void Envd::send(http_client::Request request, http_client::Retries retries,
 }
 
 Error Envd::refusal(const Response& response, const std::string& attempt) const {
-  return {may_pass(response) && response.status != 429 ? Code::unavailable : code_of_http(response.status), "the sandbox " + access_.id + " would not " + attempt +
-                                             ": " + complaint_in(response, access_.token)};
+  return {may_pass(response) && response.status != 429 ? Code::unavailable
+                                                       : code_of_http(response.status),
+          "the sandbox " + access_.id + " would not " + attempt + ": " +
+              complaint_in(response, access_.token)};
 }
 
 bool Envd::is_at_least(std::array<int, 3> version) const {

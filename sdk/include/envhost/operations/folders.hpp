@@ -31,8 +31,10 @@ struct FileEntry {
     field.optional("target", target, "Where a symlink points.");
     field.optional("owner", owner, "This and the rest come with details.");
     field.optional("group", group);
-    field.optional("targetType", target_type, "Of what a symlink leads to, if that can be reached.");
-    field.optional("attributes", attributes, "Its user.* extended attributes, without that prefix.");
+    field.optional("targetType", target_type,
+                   "Of what a symlink leads to, if that can be reached.");
+    field.optional("attributes", attributes,
+                   "Its user.* extended attributes, without that prefix.");
   }
 };
 
@@ -68,8 +70,8 @@ struct ListFiles : ListPage {
     field.optional("path", path, "The folder.");
     field.optional("recursive", recursive, "Also what lies deeper. Links are not followed.");
     field.optional("includeHidden", include_hidden, "Also names that start with a dot.");
-    field.optional("depth", depth, "With recursive, the most levels; 1 is the folder's own entries.",
-                   {.min = 1});
+    field.optional("depth", depth,
+                   "With recursive, the most levels; 1 is the folder's own entries.", {.min = 1});
     field.optional("details", details, about_details, {.operator_only = true});
     ListPage::fields(field);
   }

@@ -3,13 +3,13 @@
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 
+#include <envhost/task_stack.hpp>
 #include <map>
 #include <ranges>
 
 #include "file_copier.hpp"
 #include "folder_listing.hpp"
 #include "folder_tree.hpp"
-#include "job_stack.hpp"
 
 namespace envhost::host::service {
 namespace {
@@ -59,7 +59,7 @@ class Copier {
 
   void run() {
     naming(".", [this] { copy_folder("."); });
-    jobs_.run();
+    jobs_.run([](const std::function<void()>& job) { job(); }, /*tasks_done_alone=*/0);
     // Children come first, as a finished folder may let nobody in.
     for (const auto& [path, facts] : std::views::reverse(folders_)) {
       naming(path, [this, &path = path, &facts = facts] {
@@ -228,7 +228,7 @@ class Copier {
   Fd to_;
   struct stat fresh_{};  // the top of the copy, as it was made
   std::optional<FileIdentity> left_out_;
-  JobStack jobs_;
+  TaskStack<std::function<void()>> jobs_;
   std::mutex mutex_;
   std::vector<std::pair<fs::path, struct stat>> folders_;
   std::map<FileIdentity, fs::path> linked_;

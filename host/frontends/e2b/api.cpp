@@ -2,6 +2,7 @@
 
 #include "frontends/e2b/access.hpp"
 #include "frontends/e2b/daemon.hpp"
+#include "frontends/http/api/bodies.hpp"
 #include "frontends/http/guard.hpp"
 
 namespace envhost::host::e2b {
@@ -50,10 +51,6 @@ http::Refusal with_files_status(const http::Refusal& refusal, bool body_was_refu
   return {status, refusal.code(), refusal.what(), refusal.headers()};
 }
 
-json::object object_in(const std::string& body) {
-  return body.empty() ? json::object{} : parse_object(body);
-}
-
 void expect_type(const Exchange& exchange, std::string_view type) {
   if (exchange.head().media_type() != type) {
     throw Error{Code::unsupported, "this method takes only " + std::string{type}};
@@ -99,7 +96,7 @@ void Api::add_daemon_routes() {
     daemon_routes_.add("POST", path, [method](Visit& visit) {
       Exchange& exchange = visit.exchange();
       expect_type(exchange, http::json_type);
-      exchange.send(http::json_response(200, method(visit, object_in(exchange.read_body()))));
+      exchange.send(http::json_response(200, method(visit, http::object_in(exchange.read_body()))));
     });
   };
   const auto streaming = [this](const char* path, void (*method)(Visit&, const json::object&)) {
@@ -181,8 +178,8 @@ void Api::answer_control(Exchange& exchange) {
   if (body.size() > largest_control_body) {
     throw Error{Code::too_large, "the body, with its variables and metadata, is over 1 MiB"};
   }
-  exchange.send(idempotency_.once(exchange, body,
-                                  [&] { return (*route)(control_, {exchange, object_in(body)}); }));
+  exchange.send(idempotency_.once(
+      exchange, body, [&] { return (*route)(control_, {exchange, http::object_in(body)}); }));
 }
 
 void Api::answer_daemon(Exchange& exchange) {

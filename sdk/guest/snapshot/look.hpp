@@ -2,12 +2,12 @@
 #pragma once
 
 #include <atomic>
+#include <envhost/task_stack.hpp>
 #include <set>
 
 #include "guest/snapshot/capture_rules.hpp"
 #include "guest/snapshot/file_stamp.hpp"
 #include "guest/snapshot/record_sender.hpp"
-#include "guest/snapshot/task_stack.hpp"
 
 namespace envhost::guest {
 

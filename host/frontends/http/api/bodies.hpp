@@ -5,6 +5,8 @@
 
 namespace envhost::host::http {
 
+inline constexpr std::string_view tar_type = "application/x-tar";
+
 struct CreateRequest {
   std::optional<std::string> pipeline;
 

@@ -178,7 +178,6 @@ void add_fixed_routes(Writer& writer, const service::Catalogue& catalogue) {
 }
 
 void add_operation(Writer& writer, const Description& operation) {
-  constexpr std::string_view tar_type = "application/x-tar";
   const json::object result = content(json_type, operation.output_schema.value_or(json::object{}));
   json::object gives = operation.name == ExportArchive::about.name ? content(tar_type) : result;
   gives[events_type].emplace_object();

@@ -12,8 +12,6 @@ namespace {
 
 using Form = Delivery::Form;
 
-constexpr std::string_view tar_type = "application/x-tar";
-
 struct Plan {
   std::string_view operation;
   bool body_is_bytes = false;

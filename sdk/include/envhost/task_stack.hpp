@@ -4,7 +4,7 @@
 #include <condition_variable>
 #include <envhost/parallel.hpp>
 
-namespace envhost::guest {
+namespace envhost {
 
 // Last in, first out: a walk then holds few folders open.
 template <class Task>
@@ -16,9 +16,9 @@ class TaskStack {
     changed_.notify_one();
   }
 
-  // Starts alone, since most jobs are done before a thread could be started.
-  void run(const std::function<void(Task&)>& perform) {
-    constexpr std::size_t tasks_done_alone = 32;
+  // Until none is left. The first failure is rethrown, and no task starts after it. It begins
+  // alone, since most jobs are done before a thread could be started.
+  void run(const std::function<void(Task&)>& perform, std::size_t tasks_done_alone = 32) {
     work(perform, tasks_done_alone);
     if (!tasks_.empty()) {
       in_parallel([&] { work(perform, ~std::size_t{0}); });
@@ -58,4 +58,4 @@ class TaskStack {
   bool failed_ = false;
 };
 
-}  // namespace envhost::guest
+}  // namespace envhost

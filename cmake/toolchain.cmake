@@ -38,9 +38,22 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 find_package(Boost 1.81 CONFIG REQUIRED)
 
-# Worth it for a target of more than a few files.
-function(envhost_precompile target)
-  target_precompile_headers(${target} PRIVATE "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/precompiled.hpp"
+# envhost_make_precompiled(NAME HEADERS...) compiles headers once, for all targets that name it.
+function(envhost_make_precompiled name)
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
+  add_library(${name} OBJECT "${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp")
+  target_precompile_headers(${name} PRIVATE "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/precompiled.hpp"
                             ${ARGN})
-  target_compile_options(${target} PRIVATE -fpch-preprocess)
+  target_compile_options(${name} PRIVATE -fpch-preprocess)
+  target_link_libraries(${name} PRIVATE envhost_sdk)
+endfunction()
+
+# envhost_precompile(TARGET [NAME]) The target must be compiled with the same flags as NAME.
+function(envhost_precompile target)
+  list(APPEND ARGN envhost_precompiled)
+  list(GET ARGN 0 headers)
+  target_precompile_headers(${target} REUSE_FROM ${headers})
+  # A program would get -fPIE, which does not go with headers compiled for a library.
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+  target_compile_options(${target} PRIVATE -fPIC -fpch-preprocess)
 endfunction()

@@ -4,6 +4,8 @@ target_include_directories(envhost_sdk PUBLIC include)
 target_compile_definitions(envhost_sdk PUBLIC ENVHOST_VERSION="${PROJECT_VERSION}")
 target_link_libraries(envhost_sdk PUBLIC Boost::headers Threads::Threads)
 
+envhost_make_precompiled(envhost_precompiled)
+
 add_subdirectory(paths)
 add_subdirectory(wire)
 add_subdirectory(guest)

@@ -7,12 +7,17 @@ add_library(envhost_test_main STATIC main.cpp)
 target_include_directories(envhost_test_main PUBLIC .)
 target_link_libraries(envhost_test_main PUBLIC Boost::unit_test_framework envhost_sdk)
 
+envhost_make_precompiled(envhost_test_precompiled <boost/test/unit_test.hpp>)
+target_compile_options(envhost_test_precompiled PRIVATE -O0)
+target_link_libraries(envhost_test_precompiled PRIVATE Boost::unit_test_framework)
+
 # envhost_add_test_program(NAME SOURCES...) builds a Boost.Test program. Optimising the tests
 # themselves would only slow the build.
 function(envhost_add_test_program name)
   add_executable(${name} ${ARGN})
   target_compile_options(${name} PRIVATE -O0)
   target_link_libraries(${name} PRIVATE envhost_test_main)
+  envhost_precompile(${name} envhost_test_precompiled)
   add_dependencies(envhost_tests ${name})
 endfunction()
 

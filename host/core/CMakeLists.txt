@@ -10,3 +10,4 @@ target_compile_definitions(envhost_core PRIVATE BOOST_DLL_USE_STD_FS)
 target_link_libraries(envhost_core
   PUBLIC envhost_sdk
   PRIVATE spdlog::spdlog tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
+envhost_precompile(envhost_core)

@@ -9,3 +9,4 @@ envhost_add_plugin(audit
   redaction/secrets.cpp)
 target_include_directories(audit_plugin PRIVATE .)
 target_link_libraries(audit_plugin PRIVATE PkgConfig::NETTLE)
+envhost_precompile(audit_plugin)

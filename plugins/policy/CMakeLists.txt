@@ -6,3 +6,5 @@ target_link_libraries(envhost_command_rules PUBLIC envhost_sdk)
 
 envhost_add_plugin(policy operation_rules.cpp path_rules.cpp plugin.cpp)
 target_link_libraries(policy_plugin PRIVATE envhost_command_rules envhost_paths)
+envhost_precompile(envhost_command_rules)
+envhost_precompile(policy_plugin)

@@ -10,3 +10,4 @@ add_library(envhost_link STATIC
   stream_watch.cpp
   transport.cpp)
 target_link_libraries(envhost_link PUBLIC envhost_wire)
+envhost_precompile(envhost_link)

@@ -5,5 +5,6 @@ foreach(script delay_proxy.py e2b_sdk_timer.py exec_run_timer.py)
   configure_file(${script} . COPYONLY)
 endforeach()
 target_link_libraries(envhost_bench PRIVATE envhost_link envhost_test_machine)
+envhost_precompile(envhost_bench)
 # The tests do not run it, but they keep it building.
 add_dependencies(envhost_tests envhost_bench)

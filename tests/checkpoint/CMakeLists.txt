@@ -3,7 +3,6 @@ pkg_check_modules(TEST_LIBARCHIVE REQUIRED IMPORTED_TARGET libarchive)
 envhost_add_test_program(checkpoint_test
   capture_test.cpp history_test.cpp property_test.cpp store_test.cpp)
 target_link_libraries(checkpoint_test PRIVATE envhost_test_support PkgConfig::TEST_LIBARCHIVE)
-envhost_precompile(checkpoint_test <boost/test/unit_test.hpp>)
 add_dependencies(checkpoint_test checkpoint_plugin local_plugin)
 
 # The suite runs once for each NAME.toml listed here.

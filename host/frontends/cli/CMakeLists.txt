@@ -6,3 +6,4 @@ add_library(envhost_cli STATIC
   reference_page.cpp serve.cpp serve_command.cpp served_pipeline.cpp shell_command.cpp signal_watch.cpp)
 target_include_directories(envhost_cli PRIVATE "${PROJECT_SOURCE_DIR}/sdk")
 target_link_libraries(envhost_cli PUBLIC envhost_core PRIVATE envhost_e2b envhost_http envhost_mcp CLI11::CLI11)
+envhost_precompile(envhost_cli)

@@ -9,3 +9,4 @@ add_library(envhost_mcp STATIC
   tools.cpp)
 target_include_directories(envhost_mcp PUBLIC ../..)
 target_link_libraries(envhost_mcp PUBLIC envhost_core)
+envhost_precompile(envhost_mcp)

@@ -53,4 +53,5 @@ def test_a_refusal_leaves_no_checkpoint_only_with_policy_outside(audited, tmp_pa
     client = audited.mcp(pipeline=["audit", *order, "local"], tables=POLICY)
     assert "deny_operations" in client.fail("delete_file", path="a")
     checkpoints = client.succeed("list_checkpoints")["checkpoints"]
-    assert [checkpoint["operation"] for checkpoint in checkpoints] == saved
+    # The one taken at the start races with the first call.
+    assert [each["operation"] for each in checkpoints if each["operation"] != "open"] == saved

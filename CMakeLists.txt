@@ -1,4 +1,12 @@
 cmake_minimum_required(VERSION 3.25)
+
+# Inside another project, as through FetchContent, this is the plugin SDK and nothing else.
+if(NOT CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
+  include(cmake/envhost-sdk.cmake)
+  envhost_define_sdk("${CMAKE_CURRENT_SOURCE_DIR}/sdk/include" "${CMAKE_CURRENT_SOURCE_DIR}/sdk")
+  return()
+endif()
+
 project(envhost VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ENVHOST_BUILD_TESTS "Define the tests and benchmarks (target envhost_tests)" ON)
@@ -15,6 +23,7 @@ endif()
 include(cmake/cross_guest.cmake)
 add_subdirectory(host)
 add_subdirectory(plugins)
+include(cmake/install.cmake)
 
 if(ENVHOST_BUILD_TESTS)
   enable_testing()

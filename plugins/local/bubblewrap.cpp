@@ -84,8 +84,10 @@ std::string find_bubblewrap(const Setup& setup) {
       return program;
     }
   }
-  throw Error{Code::unavailable, std::string{"confinement needs bubblewrap, and bwrap is not in "} +
-                                     "PATH; install it (apt install bubblewrap), " + ways_out};
+  throw Error{Code::unavailable,
+              "confinement needs bubblewrap, and bwrap is not in PATH; install it "
+              "(apt install bubblewrap), " +
+                  std::string{ways_out}};
 }
 
 std::unique_ptr<link::Transport> start_confined_guest(const Setup& setup,

@@ -52,7 +52,7 @@ class Remote final : public Backend {
   }
 
   [[nodiscard]] std::string path() const {
-    return std::string{environments} + '/' + http_client::url_escaped(id_);
+    return std::string{environments}.append("/").append(http_client::url_escaped(id_));
   }
 
   std::string create_environment(const std::optional<std::string>& pipeline) {

@@ -117,7 +117,7 @@ class Checkpoints final : public Middleware {
     const bool is_command = call.operation == ExecuteCommand::about.name;
     std::optional<ChangeGate::Pass> pass;
     pass.emplace(gate_, is_command ? Work::command : Work::other_change, call);
-    Fd command_mark;
+    LockedFile command_mark;
     const json::object& arguments = call.arguments.object();
     try {
       history_.take_before_change(call,
@@ -125,7 +125,7 @@ class Checkpoints final : public Middleware {
                                    .summary = summary_of(arguments),
                                    .looking = {.targets = targets_of(arguments)},
                                    .beside_commands = pass->beside_commands()},
-                                  is_command ? &command_mark : nullptr);
+                                  is_command ? &command_mark.fd : nullptr);
     } catch (...) {
       const Error error = current_error();
       // That would be said of the look at the workspace, but be read as said of the call.

@@ -1,6 +1,8 @@
 // The store's files, written so that a crash leaves each one whole or absent.
 #pragma once
 
+#include <sys/file.h>
+
 #include <envhost/fd.hpp>
 #include <filesystem>
 
@@ -36,6 +38,13 @@ class NewFile {
 
 // `name` is a path in the store. On return it has reached the disk.
 void replace_file(const fs::path& store, const fs::path& name, std::string_view bytes);
+
+// Gives up a file's lock. Closing is not enough while a child that is being started has a copy of
+// the descriptor.
+struct LockedFile {
+  Fd fd;
+  ~LockedFile() { ::flock(fd.get(), LOCK_UN); }
+};
 
 // A file's bytes, read from disk only as they are touched.
 class MappedFile {

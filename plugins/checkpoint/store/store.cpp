@@ -73,8 +73,8 @@ Fd Store::Lock::mark_command() const {
 }
 
 bool Store::Lock::no_command_runs() const {
-  return ::flock(open_file(path() / commands_file, O_RDONLY | O_CREAT).get(), LOCK_EX | LOCK_NB) ==
-         0;
+  const LockedFile file{open_file(path() / commands_file, O_RDONLY | O_CREAT)};
+  return ::flock(file.fd.get(), LOCK_EX | LOCK_NB) == 0;
 }
 
 // Whatever cannot be read counts as unfinished, and a sweep then works it out again.

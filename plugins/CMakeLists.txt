@@ -1,5 +1,6 @@
 add_subdirectory(audit)
 add_subdirectory(checkpoint)
+add_subdirectory(derive)
 add_subdirectory(docker)
 add_subdirectory(e2b)
 add_subdirectory(local)

@@ -1,8 +1,38 @@
 #include "core/chain.hpp"
 
+#include <envhost/operations/commands.hpp>
 #include <envhost/operations/environment.hpp>
+#include <envhost/operations/snapshots.hpp>
+
+#include "core/loader.hpp"
 
 namespace envhost::host {
+namespace {
+
+// A backend on a guest lacks nothing, and one that leads to another host has what that allows.
+bool wants_deriving(const std::vector<Description>& operations) {
+  const auto has = [&](std::string_view name) {
+    return std::ranges::count(operations, name, &Description::name) != 0;
+  };
+  return has(ExecuteCommand::about.name) && !has(ScanWorkspace::about.name) &&
+         !has(WaitEvents::about.name);
+}
+
+Stage deriving_stage(const Stage& backend, const LayerPlace& place) {
+  const std::filesystem::path file = find_plugin("derive", {place.guest_dir / "plugins"});
+  Stage stage{&load_plugin(file), file, {{"backend", backend.plugin->name}}};
+  for (const auto& [key, kind] : {std::pair{"env", json::kind::object},
+                                  {"shell", json::kind::string},
+                                  {"allow_users", json::kind::array}}) {
+    if (const json::value* value = backend.settings.if_contains(key);
+        value != nullptr && value->kind() == kind) {
+      stage.settings[key] = *value;
+    }
+  }
+  return stage;
+}
+
+}  // namespace
 
 std::vector<Description> Chain::open(const Pipeline& pipeline, const LayerPlace& place,
                                      EventLog& events) {
@@ -12,11 +42,20 @@ std::vector<Description> Chain::open(const Pipeline& pipeline, const LayerPlace&
   StatusEvent event{.environment_type = pipeline.stages.back().plugin->name};
   events.add(StatusEvent::type, to_object(event));
   std::vector<Description> operations;
+  const auto add = [&](const Stage& stage) {
+    const OpenLayer* next = layers_.empty() ? nullptr : layers_.back().get();
+    layers_.push_back(std::make_unique<OpenLayer>(stage, place, events, next));
+    operations = layers_.back()->describe();
+  };
   for (auto stage = pipeline.stages.rbegin(); stage != pipeline.stages.rend(); ++stage) {
     try {
-      const OpenLayer* next = layers_.empty() ? nullptr : layers_.back().get();
-      layers_.push_back(std::make_unique<OpenLayer>(*stage, place, events, next));
-      operations = layers_.back()->describe();
+      add(*stage);
+      if (is_backend(*stage->plugin)) {
+        if (wants_deriving(operations)) {
+          add(deriving_stage(*stage, place));
+        }
+        backend_ = layers_.back().get();
+      }
     } catch (...) {
       const Error error = current_error();
       event.status = Status::error;
@@ -33,7 +72,7 @@ Result Chain::call(const Call& call, Depth depth) const {
   if (layers_.empty()) {
     throw Error{Code::unavailable, "the environment is closed"};
   }
-  return call_layer((depth == Depth::backend ? layers_.front() : layers_.back())->entrance(), call);
+  return call_layer((depth == Depth::backend ? backend_ : layers_.back().get())->entrance(), call);
 }
 
 void Chain::close(Closing how) {

@@ -24,6 +24,7 @@ class Chain {
 
  private:
   std::vector<std::unique_ptr<OpenLayer>> layers_;  // innermost first
+  const OpenLayer* backend_ = nullptr;              // with what is derived from it
 };
 
 }  // namespace envhost::host

@@ -5,6 +5,9 @@
 //   attach NAME SECONDS   hands its stream to the lasting guest NAME, which ends after that long
 //     [SOCKET TOKEN]      with no stream; 0 is never. It prefers a stream to the host's SOCKET
 //   relay NAME SECONDS    like attach, but stays between the two, so that the stream can resume
+//   mailbox NAME SECONDS  like attach, but keeps the stream as BOX, for commands to carry in
+//   pieces:
+//     BOX                 `put BOX` and `take BOX TAKEN MOST`
 //   init                  is a container's first process
 //   keeper LIMIT          runs commands for a guest
 #include <malloc.h>
@@ -18,6 +21,7 @@
 #include "guest/machine.hpp"
 #include "guest/process/descendants.hpp"
 #include "guest/process/keeper_main.hpp"
+#include "guest/server/mailbox.hpp"
 #include "guest/server/patience.hpp"
 #include "guest/server/relay.hpp"
 #include "guest/server/rendezvous.hpp"
@@ -123,6 +127,16 @@ int be_init() {
   return 0;
 }
 
+// Returns the host's end of a new stream to the lasting guest.
+Fd attach_socket(const std::string& name, std::int64_t orphan_seconds) {
+  std::pair<Fd, Fd> ends = socket_pair();
+  attach(name, std::move(ends.second), [&](const Fd& listener) {
+    ends.first.reset();
+    serve_lasting(listener, orphan_seconds);
+  });
+  return std::move(ends.first);
+}
+
 int run(std::span<char*> arguments) {
   // Nothing has a handler: signals are waited for, and a broken pipe is a failed write.
   sigset_t all;
@@ -146,12 +160,21 @@ int run(std::span<char*> arguments) {
     return 0;
   }
   if (mode == "relay" && arguments.size() == 4) {
-    std::pair<Fd, Fd> ends = socket_pair();
-    attach(arguments[2], std::move(ends.second), [&](const Fd& listener) {
-      ends.first.reset();
-      serve_lasting(listener, std::stoll(arguments[3]));
-    });
-    relay(ends.first);
+    relay(attach_socket(arguments[2], std::stoll(arguments[3])));
+    return 0;
+  }
+  if (mode == "mailbox" && arguments.size() == 5) {
+    // A backend's pipe that stayed open in what lives on would keep its command from ending.
+    ::closefrom(STDERR_FILENO + 1);
+    open_mailbox(arguments[4], attach_socket(arguments[2], std::stoll(arguments[3])));
+    return 0;
+  }
+  if (mode == "put" && arguments.size() == 3) {
+    put_in_mailbox(arguments[2]);
+    return 0;
+  }
+  if (mode == "take" && arguments.size() == 5) {
+    take_from_mailbox(arguments[2], std::stoull(arguments[3]), std::stoull(arguments[4]));
     return 0;
   }
   if (mode == "init") {

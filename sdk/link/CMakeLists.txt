@@ -4,6 +4,7 @@ add_library(envhost_link STATIC
   exchange.cpp
   guest_backend.cpp
   guest_file.cpp
+  guest_installer.cpp
   program_transport.cpp
   protected_files.cpp
   run_program.cpp

@@ -36,6 +36,13 @@ std::string find_program(const std::string& guest_dir, const std::string& archit
 
 }  // namespace
 
+std::string architecture_named(const std::string& machine) {
+  if (machine == "x86_64") {
+    return "amd64";
+  }
+  return machine == "aarch64" ? "arm64" : machine;
+}
+
 GuestFile read_guest_file(const std::string& guest_dir, const std::string& architecture,
                           const std::string& source) {
   GuestFile guest;

@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "link/guest_file.hpp"
 #include "link/transport.hpp"
 
 namespace envhost::e2b {
@@ -43,13 +44,6 @@ std::string output_of_script(Envd& envd, int cancel_fd) {
   }
 }
 
-std::string architecture_of(const std::string& machine) {
-  if (machine == "x86_64") {
-    return "amd64";
-  }
-  return machine == "aarch64" ? "arm64" : machine;
-}
-
 }  // namespace
 
 Probe probe(Envd& envd, int cancel_fd) {
@@ -67,7 +61,7 @@ Probe probe(Envd& envd, int cancel_fd) {
     throw Error{Code::unsupported,
                 "the sandbox lacks /bin/sh, id or uname; use a template that has them"};
   }
-  found.architecture = architecture_of(facts["machine"]);
+  found.architecture = link::architecture_named(facts["machine"]);
   found.is_root = facts["uid"] == "0";
   const bool has_name = !facts["user"].empty() && facts["user"] != facts["uid"];
   found.user = has_name ? facts["user"] : facts["uid"] + ':' + facts["gid"];

@@ -22,8 +22,41 @@ bool is_ours(int socket) {
          peer.uid == ::geteuid() && peer.pid != 0;
 }
 
-// Holds none of the attaching process's streams, whose end is how the backend sees a guest die.
-void start_guest(Fd listener, const std::function<void(Fd)>& become_guest) {
+sockaddr_un abstract_address(const std::string& name) {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  ("envhost-" + name).copy(&address.sun_path[1], sizeof address.sun_path - 1);
+  return address;
+}
+
+}  // namespace
+
+Fd listen_as(const std::string& name) {
+  const sockaddr_un address = abstract_address(name);
+  Fd socket = new_socket();
+  const bool is_free =
+      ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0 &&
+      ::listen(socket.get(), SOMAXCONN) == 0;
+  return is_free ? std::move(socket) : Fd{};
+}
+
+Fd connect_to_ours(const std::string& name) {
+  const sockaddr_un address = abstract_address(name);
+  Fd socket = new_socket();
+  if (::connect(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+    return {};
+  }
+  if (!is_ours(socket.get())) {
+    throw Error{Code::permission_denied, "another user's process has taken the guest's socket"};
+  }
+  return socket;
+}
+
+Fd accept_ours(int listener) {
+  Fd socket{::accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)};
+  return socket && is_ours(socket.get()) ? std::move(socket) : Fd{};
+}
+
+void start_detached(const std::function<void()>& work) {
   const pid_t pid = ::fork();
   if (pid < 0) {
     throw system_failure("cannot start the guest");
@@ -35,11 +68,9 @@ void start_guest(Fd listener, const std::function<void(Fd)>& become_guest) {
       ::dup2(nothing.get(), standard);
     }
     nothing.reset();
-    become_guest(std::move(listener));
+    work();
   }
 }
-
-}  // namespace
 
 Fd call_host(const std::string& path, const std::string& token) {
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -52,26 +83,18 @@ Fd call_host(const std::string& path, const std::string& token) {
 }
 
 void attach(const std::string& name, Fd direct, const std::function<void(Fd)>& become_guest) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  ("envhost-" + name).copy(&address.sun_path[1], sizeof address.sun_path - 1);
-  const auto* generic = reinterpret_cast<const sockaddr*>(&address);
   const std::array stream =
       direct ? std::array{direct.get(), direct.get()} : std::array{STDIN_FILENO, STDOUT_FILENO};
   // Another try is needed when a guest is just starting or just ending.
   for (int tries = 0; tries < 500; ++tries) {
-    if (Fd listener = new_socket(); ::bind(listener.get(), generic, sizeof address) == 0) {
-      ::listen(listener.get(), SOMAXCONN);
-      start_guest(std::move(listener), [&](Fd socket) {
+    if (Fd listener = listen_as(name)) {
+      start_detached([&] {
         direct.reset();
-        become_guest(std::move(socket));
+        become_guest(std::move(listener));
       });
     }
-    const Fd guest = new_socket();
     std::array<char, 1> word{};
-    if (::connect(guest.get(), generic, sizeof address) == 0) {
-      if (!is_ours(guest.get())) {
-        throw Error{Code::permission_denied, "another user's process has taken the guest's socket"};
-      }
+    if (const Fd guest = connect_to_ours(name)) {
       if (send_with_fds(guest.get(), "s", stream) &&
           ::read(guest.get(), word.data(), word.size()) == 1) {
         if (!direct) {
@@ -86,10 +109,10 @@ void attach(const std::string& name, Fd direct, const std::function<void(Fd)>& b
 }
 
 std::optional<HandedStream> accept_stream(int listener) {
-  Fd attacher{::accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)};
+  Fd attacher = accept_ours(listener);
   std::array<char, 1> word{};
   std::vector<Fd> fds;
-  if (!attacher || !is_ours(attacher.get()) || !wait_for(attacher.get(), POLLIN, after_ms(5000)) ||
+  if (!attacher || !wait_for(attacher.get(), POLLIN, after_ms(5000)) ||
       !receive_with_fds(attacher.get(), word, fds) || fds.size() != 2 ||
       ::write(attacher.get(), word.data(), word.size()) != 1) {
     return {};

@@ -10,6 +10,15 @@
 
 namespace envhost::guest {
 
+// Each gives a descriptor that is not open if the name is taken, unknown, or the caller not ours.
+Fd listen_as(const std::string& name);
+Fd connect_to_ours(const std::string& name);
+Fd accept_ours(int listener);
+
+// Runs `work`, which must not return, in a child process. That holds none of this one's standard
+// streams, whose end is how a backend sees a command or a guest end.
+void start_detached(const std::function<void()>& work);
+
 // Connects to the host's own socket and says the token there. Not open if that cannot be done.
 Fd call_host(const std::string& path, const std::string& token);
 

@@ -1,0 +1,158 @@
+// The layer that the host puts above a backend that runs commands, to answer what that does not.
+#include <envhost/operations/processes.hpp>
+#include <set>
+
+#include "shell_guest.hpp"
+#include "wire/guest_operations.hpp"
+
+namespace envhost::derive {
+namespace {
+
+using Names = std::set<std::string, std::less<>>;
+
+// What takes the id of a command, process or watch must be answered by whoever made that.
+std::string_view leader_of(std::string_view operation) {
+  static const std::map<std::string_view, std::string_view> leaders{
+      {SignalCommand::about.name, ExecuteCommand::about.name},
+      {ProcessStatus::about.name, StartProcess::about.name},
+      {ProcessOutput::about.name, StartProcess::about.name},
+      {WriteToProcess::about.name, StartProcess::about.name},
+      {TerminateProcess::about.name, StartProcess::about.name},
+      {ListProcesses::about.name, StartProcess::about.name},
+      {ResizeProcess::about.name, StartProcess::about.name},
+      {WatchEvents::about.name, StartWatch::about.name},
+      {StopWatch::about.name, StartWatch::about.name}};
+  const auto found = leaders.find(operation);
+  return found != leaders.end() ? found->second : operation;
+}
+
+std::vector<Description> operations_in(const Result& answer) {
+  return from_object<Describe::Result>(answer.object()).operations;
+}
+
+class Derive final : public Middleware {
+ public:
+  using Settings = derive::Settings;
+
+  explicit Derive(const Setup& given)
+      : Middleware{given}, guest_{given, from_object<Settings>(given.settings)} {
+    Call describe{.operation = Describe::about.name, .changes_workspace = false};
+    for (const Description& operation : operations_in(next(describe))) {
+      if (operation.name != ExecuteCommand::about.name ||
+          operation.audience != Audience::internal) {
+        backends_own_.insert(operation.name);
+      }
+    }
+    for (Description& operation : operations_in(guest_.dispatch(describe))) {
+      standard_.insert(operation.name);
+      if (is_derived(operation.name)) {
+        declare(std::move(operation));
+      }
+    }
+  }
+
+  Result call(Call& call) override {
+    if (!standard_.contains(call.operation)) {
+      return next(call);
+    }
+    if (call.operation == Prepare::about.name) {
+      return prepare(call);
+    }
+    if (call.operation == EnvironmentStatus::about.name && is_derived(call.operation)) {
+      return report_status(call);
+    }
+    if (is_derived(call.operation) || needs_guest(call)) {
+      return guest_.dispatch(call);
+    }
+    if (call.operation == StopEnvironment::about.name) {
+      guest_.dispatch(call);
+    }
+    follow_working_directory(call);
+    Result result = next(call);
+    if (call.operation == StartEnvironment::about.name) {
+      resume_guest(call);
+    }
+    return result;
+  }
+
+  void close(Closing how) override { guest_.close(how); }
+
+ private:
+  // The guest keeps the working directory for both.
+  [[nodiscard]] bool is_derived(std::string_view operation) const {
+    return operation == ChangeDirectory::about.name ||
+           !(backends_own_.contains(operation) || backends_own_.contains(leader_of(operation)));
+  }
+
+  // Only the guest enforces denied paths.
+  static bool needs_guest(const Call& call) {
+    static const Names file_operations{
+        "read_file",      "write_file",     "edit_file",      "list_files", "stat_file",
+        "delete_file",    "move_file",      "make_directory", "find_files", "search_files",
+        "export_archive", "import_archive", "start_watch"};
+    return file_operations.contains(call.operation) && call.known_context().denied_paths;
+  }
+
+  // The backend knows nothing of change_directory.
+  void follow_working_directory(Call& call) const {
+    const EnvironmentState state = guest_.state();
+    if (state.working_directory == state.workspace) {
+      return;
+    }
+    json::object arguments = call.arguments.object();
+    const bool runs =
+        call.operation == ExecuteCommand::about.name || call.operation == StartProcess::about.name;
+    const bool has_default_path = call.operation == ListFiles::about.name ||
+                                  call.operation == FindFiles::about.name ||
+                                  call.operation == SearchFiles::about.name;
+    if ((runs && !arguments.contains("shellId")) || has_default_path) {
+      arguments.emplace(runs ? "cwd" : "path", ".");
+    }
+    for (const std::string_view key : {"cwd", "path", "destination"}) {
+      if (const std::string_view path = text_at(arguments, key);
+          !path.empty() && !path.starts_with('/')) {
+        arguments[key] = state.working_directory + (path == "." ? "" : '/' + std::string{path});
+      }
+    }
+    call.arguments = std::move(arguments);
+  }
+
+  // The guest waits for its first use, unless every command needs it.
+  Result prepare(Call& call) {
+    try {
+      next(call);
+    } catch (const Error& error) {
+      if (error.code() != Code::unsupported) {
+        throw;
+      }
+    }
+    return is_derived(ExecuteCommand::about.name) ? guest_.dispatch(call) : Result{json::object{}};
+  }
+
+  // A backend that takes users' commands itself is of use even where the guest cannot run.
+  Result report_status(Call& call) {
+    auto state = from_object<EnvironmentState>(guest_.dispatch(call).object());
+    if (!is_derived(ExecuteCommand::about.name) && guest_.is_impossible()) {
+      state.status = Status::connected;
+    }
+    return to_object(state);
+  }
+
+  void resume_guest(Call& call) {
+    try {
+      guest_.dispatch(call);
+    } catch (const Error&) {
+      call.throw_if_cancelled();  // a derived operation will say what is wrong
+    }
+  }
+
+  ShellGuest guest_;
+  Names backends_own_;
+  Names standard_;
+};
+
+}  // namespace
+}  // namespace envhost::derive
+
+ENVHOST_PLUGIN(envhost::derive::Derive, "derive", ENVHOST_VERSION,
+               "Completes a backend that only runs commands. The host adds it where it is needed.")

@@ -1,0 +1,21 @@
+// A guest stream for a host that can only run commands, each of which carries one piece of it.
+//
+// A process holds the host's end of the stream between commands, and lends it to each. Pieces are
+// printed and read as base64, since a command's input and output may only be text.
+#pragma once
+
+#include <envhost/fd.hpp>
+
+namespace envhost::guest {
+
+// Leaves that process behind. It ends when no command has come for a while.
+void open_mailbox(const std::string& name, Fd stream);
+
+// Sends the standard input to the guest.
+void put_in_mailbox(const std::string& name);
+
+// Drops `taken` bytes, which the host has, and prints up to `most` of those that follow, or
+// "end". They stay until the next command, so a reply that was cut loses nothing.
+void take_from_mailbox(const std::string& name, std::size_t taken, std::size_t most);
+
+}  // namespace envhost::guest

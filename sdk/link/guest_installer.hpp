@@ -1,0 +1,20 @@
+// Gets the guest onto a machine of which nothing is known but that it runs shell text.
+#pragma once
+
+#include <functional>
+
+#include "link/run_program.hpp"
+
+namespace envhost::link {
+
+// Runs POSIX shell text on the machine, with those bytes as its input.
+using RunScript = std::function<Finished(const std::string& script, std::string_view input)>;
+
+// Returns the guest's path there, in a folder of the user's own. A copy of the same version is
+// reused. Throws `unsupported` if the machine cannot run it, and `unavailable` if a script fails.
+std::string install_guest(const std::string& guest_dir, const RunScript& run);
+
+// One word of shell text, whatever it holds.
+std::string shell_quoted(std::string_view text);
+
+}  // namespace envhost::link

@@ -5,6 +5,7 @@ add_library(envhost_service STATIC
   creation.cpp
   fleet.cpp
   metrics.cpp
+  private_server.cpp
   remove_tree.cpp
   served_environment.cpp
   server_folder.cpp

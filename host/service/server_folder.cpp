@@ -91,7 +91,8 @@ std::optional<Record> EnvironmentFolder::record() const {
   return record;
 }
 
-ServerFolder::ServerFolder(const fs::path& state_dir) : path_{state_dir / "server"} {
+ServerFolder::ServerFolder(const fs::path& state_dir, const std::string& name)
+    : path_{state_dir / name} {
   make_private_folder(path_);
   make_private_folder(path_ / "environments");
   lock_ = Fd::checked(::open((path_ / "lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600),

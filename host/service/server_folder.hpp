@@ -66,7 +66,7 @@ class EnvironmentFolder {
 // Held by one server at a time.
 class ServerFolder {
  public:
-  explicit ServerFolder(const fs::path& state_dir);
+  explicit ServerFolder(const fs::path& state_dir, const std::string& name = "server");
 
   [[nodiscard]] const fs::path& path() const { return path_; }
   [[nodiscard]] EnvironmentFolder environment(const std::string& id) const {

@@ -26,12 +26,16 @@ std::optional<Token> find_token(const Settings& settings, const fs::path& state_
 
 }  // namespace
 
+Token made_up_token(std::string origin) {
+  // Older E2B clients take a key only in this shape.
+  return {"e2b_" + random_id(40), std::move(origin)};
+}
+
 Token obtain_token(const Settings& settings, const fs::path& state_dir) {
   const fs::path file = state_dir / "token";
   std::optional<Token> token = find_token(settings, state_dir);
   if (!token) {
-    // Older E2B clients take a key only in this shape.
-    token = {"e2b_" + random_id(40), file};
+    token = made_up_token(file);
     write_whole_file(file, token->secret + '\n');
   }
   if (token->origin == file) {

@@ -10,6 +10,9 @@ struct Token {
   std::string origin;  // where its owner finds it
 };
 
+// A new one, kept nowhere.
+Token made_up_token(std::string origin);
+
 // ENVHOST_TOKEN, the setting or the stored one. With none of them, one is made up and stored.
 Token obtain_token(const Settings& settings, const std::filesystem::path& state_dir);
 

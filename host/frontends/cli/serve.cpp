@@ -10,6 +10,7 @@
 #include "frontends/http/api/api.hpp"
 #include "frontends/http/guard.hpp"
 #include "frontends/http/transport/listener.hpp"
+#include "service/private_server.hpp"
 #include "service/token.hpp"
 
 namespace envhost::host::cli {
@@ -54,17 +55,22 @@ void log_what_is_served(const service::Catalogue& catalogue, const service::Serv
 void serve(const ServeOptions& options) {
   return_memory_soon();
   service::Settings settings = service::load_settings(options.choice);
+  if (options.is_private) {
+    service::make_private(settings);
+  }
   settings.listen = options.listen.value_or(settings.listen);
   const std::filesystem::path state_dir = with_defaults(options.choice.installation).state_dir;
-  const service::ServerFolder folder{state_dir};
-  const service::Token token = service::obtain_token(settings, state_dir);
+  const service::ServerFolder folder = options.is_private ? service::claim_private_folder(state_dir)
+                                                          : service::ServerFolder{state_dir};
+  const service::Token token = options.is_private ? service::made_up_token("standard output")
+                                                  : service::obtain_token(settings, state_dir);
   const StructuredLog structured;
   const service::Catalogue catalogue{options.choice};
   service::unset_variables_holding(token.secret);
   unset_secret_variables(catalogue.at(service::default_name).pipeline);
   Listener listener{settings};
   Admission admission{settings};
-  options.on_ready(listener.url());
+  options.on_ready(listener.url(), token.secret);
 
   log(LogLevel::info, "listening", {{"url", listener.url()}, {"tokenIn", token.origin}});
   if (!listener.is_on_loopback() && !settings.tls) {
@@ -72,9 +78,15 @@ void serve(const ServeOptions& options) {
         "listening beyond loopback without TLS, so the token travels in the clear; set [server] "
         "tls, or put a TLS proxy in front");
   }
-  log_what_is_served(catalogue, folder);
+  if (!options.is_private) {
+    log_what_is_served(catalogue, folder);
+  }
 
   service::Fleet fleet{settings, catalogue, folder, options.session};
+  std::optional<service::PrivateRun> private_run;
+  if (options.is_private) {
+    private_run.emplace(fleet);
+  }
   Idempotency idempotency{folder.path() / "requests"};
   Surroundings around{settings, admission, [&fleet] { return fleet.size(); }};
   const Api api{{fleet, idempotency, around}, token.secret};

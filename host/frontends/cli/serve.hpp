@@ -11,7 +11,8 @@ struct ServeOptions {
   PipelineChoice choice;
   std::string session;                  // of the default environment
   std::optional<std::string> listen{};  // in place of the setting
-  std::function<void(const std::string& url)> on_ready{};
+  bool is_private = false;
+  std::function<void(const std::string& url, const std::string& token)> on_ready{};
 };
 
 // Serves until SIGTERM or SIGINT, and drains. Call it before other threads exist.

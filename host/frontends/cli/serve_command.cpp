@@ -16,19 +16,25 @@ class Serve final : public Command {
 
   void declare(Options& options) override {
     options.text("--listen", "HOST:PORT", listen_, "Where to listen (default: 127.0.0.1:7464)");
+    options.flag("--private", is_private_, "Serve only the caller, until standard input ends");
   }
 
   int run(Invocation& invocation, const Words& /*words*/) override {
     const Globals& globals = invocation.globals();
-    const auto announce = [&globals](const std::string& url) {
-      print((globals.json ? to_text(json::object{{"url", url}}) : url) + '\n');
+    const auto announce = [&](const std::string& url, const std::string& token) {
+      if (is_private_) {
+        print(to_text(json::object{{"url", url}, {"token", token}}) + '\n');
+      } else {
+        print((globals.json ? to_text(json::object{{"url", url}}) : url) + '\n');
+      }
     };
-    serve({globals.choice, globals.session, listen_, announce});
+    serve({globals.choice, globals.session, listen_, is_private_, announce});
     return 0;
   }
 
  private:
   std::optional<std::string> listen_;
+  bool is_private_ = false;
 };
 
 }  // namespace

@@ -1,0 +1,170 @@
+"""HTTP. This is the only place where blocking and asyncio differ in how they reach a host."""
+
+import asyncio
+import contextlib
+import json
+import re
+import ssl
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import httpx
+
+from .errors import EnvhostError, InvalidArgumentError, UnavailableError, error_from
+
+CONNECT_TIMEOUT_S = 30
+# asyncio copies what a socket does not take at once, so a large body goes in pieces.
+PIECE_BYTES = 256 * 1024
+
+
+@dataclass(frozen=True)
+class Request:
+    method: str
+    path: str
+    query: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = field(default_factory=dict)
+    body: Iterable[bytes] = ()
+
+
+def _pieces(body: Iterable[bytes]) -> Iterator[bytes]:
+    for part in body:
+        for start in range(0, len(part), PIECE_BYTES):
+            yield part[start : start + PIECE_BYTES]
+
+
+async def _async_pieces(body: Iterable[bytes]) -> AsyncIterator[bytes]:
+    for piece in _pieces(body):
+        yield piece
+
+
+@dataclass(frozen=True)
+class Address:
+    url: str
+    token: str = field(repr=False)
+    trust: ssl.SSLContext | None = None
+
+    def client_settings(self) -> dict[str, Any]:
+        try:
+            url = httpx.URL(self.url)
+        except httpx.InvalidURL:
+            url = httpx.URL()
+        if url.scheme not in ("http", "https") or not url.host:
+            raise InvalidArgumentError("the server's URL must be like http://127.0.0.1:7464")
+        if not re.fullmatch("[!-~]+", self.token):
+            raise InvalidArgumentError("the token must be ASCII with no space or line break")
+        # Loading the system's certificates takes longer than starting a host.
+        usual_trust = url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        return {
+            "base_url": url.join(url.path.rstrip("/") + "/v1"),
+            "headers": {"Authorization": f"Bearer {self.token}"},
+            "timeout": httpx.Timeout(None, connect=CONNECT_TIMEOUT_S),
+            "limits": httpx.Limits(max_connections=None, max_keepalive_connections=20),
+            "verify": self.trust or usual_trust,
+            # A proxy would see the token of plain HTTP, and cannot reach our loopback.
+            "trust_env": url.scheme == "https",
+        }
+
+
+class Transport:
+    """Its subclasses send requests. A connection that closes early cancels its call."""
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self._settings = address.client_settings()
+        self._is_closed = False
+
+    async def send(self, request: Request, take: Callable[[bytes], object]) -> None:
+        """Gives `take` the answer's body as it arrives."""
+        raise NotImplementedError
+
+    async def wait_for(self, work: Callable[[], None]) -> None:
+        """Does blocking work, without holding up an event loop."""
+        work()
+
+    async def close(self) -> None:
+        self._is_closed = True
+
+    @contextlib.contextmanager
+    def _reaching_host(self) -> Iterator[None]:
+        if self._is_closed:
+            raise UnavailableError("this host has been closed; start or connect to another")
+        try:
+            yield
+        except httpx.RequestError as problem:
+            cause = str(problem) or type(problem).__name__
+            raise UnavailableError(f"no whole answer from {self.address.url}: {cause}") from problem
+
+    def _refusal(self, response: httpx.Response) -> EnvhostError:
+        try:
+            return error_from(json.loads(response.content))
+        except (ValueError, KeyError, TypeError):
+            return UnavailableError(
+                f"{self.address.url} answered {response.status_code}, and not as envhost does"
+            )
+
+    @staticmethod
+    def _arguments(request: Request, pieces: Callable[[Iterable[bytes]], object]) -> dict[str, Any]:
+        headers = dict(request.headers)
+        if isinstance(request.body, tuple):
+            headers["Content-Length"] = str(sum(map(len, request.body)))
+        return {
+            "method": request.method,
+            "url": request.path,
+            "params": request.query,
+            "headers": headers,
+            "content": pieces(request.body) if request.body else None,
+        }
+
+
+class BlockingTransport(Transport):
+    """Its coroutines never suspend, so they need no event loop."""
+
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        self._client = httpx.Client(**self._settings)
+
+    async def send(self, request: Request, take: Callable[[bytes], object]) -> None:
+        arguments = self._arguments(request, _pieces)
+        with self._reaching_host(), self._client.stream(**arguments) as response:
+            if not response.is_success:
+                response.read()
+                raise self._refusal(response)
+            for chunk in response.iter_bytes():
+                take(chunk)
+
+    async def close(self) -> None:
+        await super().close()
+        self._client.close()
+
+
+class AsyncioTransport(Transport):
+    def __init__(self, address: Address) -> None:
+        super().__init__(address)
+        # A connection belongs to one loop, and programs call asyncio.run many times.
+        self._clients: dict[asyncio.AbstractEventLoop, httpx.AsyncClient] = {}
+
+    def _client(self) -> httpx.AsyncClient:
+        loop = asyncio.get_running_loop()
+        if loop not in self._clients:
+            for ended in [each for each in list(self._clients) if each.is_closed()]:
+                self._clients.pop(ended, None)
+            self._clients[loop] = httpx.AsyncClient(**self._settings)
+        return self._clients[loop]
+
+    async def send(self, request: Request, take: Callable[[bytes], object]) -> None:
+        with self._reaching_host():
+            async with self._client().stream(**self._arguments(request, _async_pieces)) as response:
+                if not response.is_success:
+                    await response.aread()
+                    raise self._refusal(response)
+                async for chunk in response.aiter_bytes():
+                    take(chunk)
+
+    async def close(self) -> None:
+        await super().close()
+        if client := self._clients.pop(asyncio.get_running_loop(), None):
+            await client.aclose()
+
+    async def wait_for(self, work: Callable[[], None]) -> None:
+        await asyncio.to_thread(work)

@@ -1,0 +1,202 @@
+"""Hosts and environments for asyncio."""
+
+import asyncio
+import contextlib
+import logging
+import ssl
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from typing import Any, Self
+
+from ._calls import environment_path
+from ._checkpoints import Checkpoints
+from ._commands import Commands
+from ._files import Files
+from ._private_host import PrivateHost
+from ._settings import Config
+from ._transport import Address, AsyncioTransport, Request, Transport
+from ._wire import Json, StrPath, fetch_json, post
+from .errors import CancelledError, NotFoundError, UnavailableError
+from .results import EnvironmentStatus, StatusEvent, parse
+
+EVENT_WAIT_MS = 60_000
+USUAL_MIDDLEWARE = ("pdf", "checkpoint")
+
+
+class AsyncEnvironment(Commands, Files, Checkpoints):
+    """One workspace with its processes and history. Cancelling a task cancels its call."""
+
+    def __init__(self, host: "AsyncHost", environment_id: str, *, is_ours: bool = False) -> None:
+        super().__init__(host._transport, environment_id)
+        self.host = host
+        self._is_ours = is_ours
+        self._owns_host = False
+
+    async def status(self) -> EnvironmentStatus:
+        return parse(EnvironmentStatus, await self.call("environment_status"))
+
+    async def start(self) -> EnvironmentStatus:
+        return parse(EnvironmentStatus, await self.call("start_environment"))
+
+    async def stop(self, *, remove: bool = False, freeze: bool = False) -> EnvironmentStatus:
+        answer = await self.call("stop_environment", remove=remove, freeze=freeze)
+        return parse(EnvironmentStatus, answer)
+
+    async def fork(
+        self, *, checkpoint: str | None = None, pipeline: str | None = None, count: int = 1
+    ) -> list["AsyncEnvironment"]:
+        """New environments with the live workspace's files, or with a checkpoint's."""
+        arguments = {"checkpoint": checkpoint, "pipeline": pipeline, "count": count}
+        answer = await fetch_json(self._transport, post(f"{self._path}/fork", arguments))
+        return [AsyncEnvironment(self.host, e["id"], is_ours=True) for e in answer["environments"]]
+
+    async def events(self, after: int = 0) -> AsyncGenerator[Json, None]:
+        """The kept events with a higher `sequence` than `after`, and then each new one."""
+        while True:
+            page = await self.call("wait_events", after=after, waitMs=EVENT_WAIT_MS)
+            for event in page["events"]:
+                yield event
+            after = page["nextAfter"]
+
+    def on_status(self, listener: Callable[[StatusEvent], object]) -> asyncio.Task[None]:
+        """Reports each status so far and to come, until the task is cancelled or all ends."""
+        return self.host._keep(asyncio.create_task(self._report_statuses(listener)))
+
+    async def _report_statuses(self, listener: Callable[[StatusEvent], object]) -> None:
+        events = self.events()
+        while True:
+            try:
+                event = await anext(events)
+            except (CancelledError, NotFoundError, UnavailableError):
+                return
+            if event["type"] == "environment_status":
+                listener(parse(StatusEvent, event))
+
+    async def delete(self) -> None:
+        """Ends its processes, and removes the files and history that the host made for it."""
+        await fetch_json(self._transport, Request("DELETE", self._path))
+        self._is_ours = False
+
+    async def close(self) -> None:
+        """Ends what this object began. One that was only looked up goes on."""
+        if self._owns_host:
+            await self.host.close()
+        elif self._is_ours and not self.host._is_closed:
+            with contextlib.suppress(NotFoundError):
+                await self.delete()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *problem: object) -> None:
+        await self.close()
+
+
+class AsyncHost:
+    """A server with its environments. Get one from `start` or `connect`."""
+
+    def __init__(self, transport: Transport, process: PrivateHost | None = None) -> None:
+        self.url = transport.address.url
+        self.token = transport.address.token
+        self._transport = transport
+        self._process = process
+        self._is_closed = False
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @classmethod
+    async def start(
+        cls,
+        config: Config | None = None,
+        *,
+        workspace: StrPath | None = None,
+        pipeline: str | None = None,
+        session: str | None = None,
+        logger: logging.Logger | None = None,
+    ) -> Self:
+        """Starts a private host. `config` is a TOML file, or a dict of what one would hold."""
+        flags = {"workspace": workspace, "pipeline": pipeline, "session": session}
+        process = await asyncio.to_thread(PrivateHost, config, logger, flags)
+        return cls(AsyncioTransport(process.address), process)
+
+    @classmethod
+    async def connect(cls, url: str, token: str, *, trust: ssl.SSLContext | None = None) -> Self:
+        """Uses a running `envhost serve`. `trust` takes the place of the usual certificates."""
+        return await cls(AsyncioTransport(Address(url, token, trust)))._checked()
+
+    async def _checked(self) -> Self:
+        try:
+            await self.list()
+        except BaseException:
+            await self.close()
+            raise
+        return self
+
+    def _keep(self, task: asyncio.Task[None]) -> asyncio.Task[None]:
+        self._tasks.add(task)  # the loop holds it only weakly
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def create(self, pipeline: str | None = None) -> AsyncEnvironment:
+        """A new environment, with a workspace of its own."""
+        answer = await fetch_json(self._transport, post("/environments", {"pipeline": pipeline}))
+        return AsyncEnvironment(self, answer["id"], is_ours=True)
+
+    async def get(self, environment_id: str) -> AsyncEnvironment:
+        """The id "default" is the one that works in the configured workspace itself."""
+        await fetch_json(self._transport, Request("GET", environment_path(environment_id)))
+        return AsyncEnvironment(self, environment_id)
+
+    async def list(self) -> list[AsyncEnvironment]:
+        """Oldest first."""
+        answer = await fetch_json(self._transport, Request("GET", "/environments"))
+        return [AsyncEnvironment(self, each["id"]) for each in answer["environments"]]
+
+    async def _sole_environment(self, *, in_place: bool) -> AsyncEnvironment:
+        try:
+            environment = await (self.get("default") if in_place else self.create())
+            if in_place and (now := await environment.status()).status == "error":
+                raise UnavailableError(f"the environment did not start: {now.message}")
+        except BaseException:
+            await self.close()
+            raise
+        environment._owns_host = True
+        return environment
+
+    async def close(self) -> None:
+        """Ends a private host with all its environments. A served one goes on."""
+        self._is_closed = True
+        if self._process:
+            await self._transport.wait_for(self._process.end)
+        await self._transport.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *problem: object) -> None:
+        await self.close()
+
+
+def settings_for(
+    backend: str,
+    options: Mapping[str, Any] | None,
+    middleware: Sequence[str],
+    tables: Mapping[str, Any] | None,
+) -> tuple[Json, StrPath | None]:
+    """A host's settings, and the workspace to work in, unless the host is to make one."""
+    table = {**(tables or {}).get(backend, {}), **(options or {})}
+    # A sandbox's workspace is no folder of this machine, so it shares no history with others.
+    workspace = None if backend == "e2b" else table.pop("workspace", None)
+    return {**(tables or {}), "pipeline": [*middleware, backend], backend: table}, workspace
+
+
+async def create_async_environment(
+    type: str = "local",
+    options: Mapping[str, Any] | None = None,
+    logger: logging.Logger | None = None,
+    *,
+    middleware: Sequence[str] = USUAL_MIDDLEWARE,
+    tables: Mapping[str, Any] | None = None,
+) -> AsyncEnvironment:
+    """As `create_environment`, for asyncio."""
+    config, workspace = settings_for(type, options, middleware, tables)
+    host = await AsyncHost.start(config, workspace=workspace, logger=logger)
+    return await host._sole_environment(in_place=workspace is not None)

@@ -1,0 +1,186 @@
+"""What the typed methods return. docs/operations.md explains each field."""
+
+import dataclasses
+import functools
+import typing
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeVar
+
+T = TypeVar("T")
+Status = Literal["initializing", "connecting", "connected", "disconnected", "error"]
+
+
+@dataclass(frozen=True)
+class CommandResult:
+    """`stdout_bytes` and `stderr_bytes` count all that was printed, kept or not."""
+
+    status: Literal["success", "error", "timeout"]
+    exit_code: int
+    stdout: str
+    stderr: str
+    stdout_bytes: int
+    stderr_bytes: int
+    truncated: bool
+    lossy: bool
+    duration_ms: int
+
+
+@dataclass(frozen=True)
+class Process:
+    process_id: str
+    pid: int
+    command: str | None = None
+    running: bool = True
+    exit_code: int | None = None
+
+
+@dataclass(frozen=True)
+class ProcessStatus:
+    running: bool
+    exit_code: int | None = None
+    timed_out: bool = False
+
+
+@dataclass(frozen=True)
+class ProcessOutput:
+    stdout: str
+    stderr: str
+    stdout_offset: int
+    stderr_offset: int
+    running: bool
+    dropped_bytes: int
+    has_more: bool
+    lossy: bool
+    exit_code: int | None = None
+    timed_out: bool = False
+
+
+@dataclass(frozen=True)
+class FileText:
+    path: str
+    size: int
+    content: str
+    has_more: bool
+    lossy: bool
+    next_line_offset: int | None = None
+    next_byte_offset: int | None = None
+    extracted_text_length: int | None = None
+
+
+@dataclass(frozen=True)
+class WrittenFile:
+    path: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Entry:
+    name: str
+    path: str
+    type: Literal["file", "directory", "symlink", "other"]
+    size: int
+    modified: str
+    mode: str | None = None
+    target: str | None = None
+    owner: str | None = None
+    group: str | None = None
+    target_type: str | None = None
+
+
+@dataclass(frozen=True)
+class Match:
+    path: str
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Port:
+    host_port: int
+    container_port: int
+    address: str
+
+
+@dataclass(frozen=True)
+class EnvironmentStatus:
+    environment_type: str
+    status: Status
+    working_directory: str
+    message: str | None = None
+    workspace: str | None = None
+    container_id: str | None = None
+    sandbox_id: str | None = None
+    ports: list[Port] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class StatusEvent:
+    sequence: int
+    time: str
+    environment_type: str
+    status: Status
+    message: str | None = None
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    change: Literal["added", "modified", "deleted"]
+
+
+@dataclass(frozen=True)
+class NotCaptured:
+    path: str
+    reason: str
+    missing: bool = False
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    id: str
+    execution_id: str
+    operation: str
+    summary: str
+    time: str
+    not_captured: list[NotCaptured]
+    changes: list[Change] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Diff:
+    files: list[Change]
+    patch: str
+    truncated: bool
+    lossy: bool
+
+
+@dataclass(frozen=True)
+class Restored:
+    id: str
+    changed: list[str]
+    change_count: int
+    not_captured: list[NotCaptured]
+
+
+@functools.cache
+def _fields_of(kind: Any) -> list[tuple[str, str, Any]]:  # noqa: ANN401
+    """Each field's name, its key in JSON, and the dataclass that it is a list of, if any."""
+    found = []
+    for each in dataclasses.fields(kind):
+        first, *rest = each.name.split("_")
+        item = typing.get_args(each.type)[0] if typing.get_origin(each.type) is list else None
+        key = first + "".join(map(str.title, rest))
+        found.append((each.name, key, item if dataclasses.is_dataclass(item) else None))
+    return found
+
+
+def parse(kind: type[T], body: Mapping[str, Any]) -> T:
+    """Leaves out the fields that only a newer host knows."""
+    return kind(
+        **{
+            name: [parse(item, each) for each in body[key]] if item else body[key]
+            for name, key, item in _fields_of(typing.cast(Any, kind))
+            if key in body
+        }
+    )

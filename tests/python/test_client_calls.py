@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import envhost
 import pytest
-from raw_mcp import PATIENCE_S, pid_in, wait_until
+from raw_mcp import PATIENCE_S, has_ended, pid_in, wait_until
 
 
 class Awaited:
@@ -32,10 +32,6 @@ def env(request, tmp_path):
             made = Awaited(runner.run(making), runner)
         yield made
         made.close()
-
-
-def is_alive(pid):
-    return os.path.exists(f"/proc/{pid}")
 
 
 @pytest.mark.parametrize(
@@ -89,7 +85,7 @@ def test_a_listener_that_raises_ends_the_command(env):
 
     with pytest.raises(KeyError) as raised:
         env.execute("echo $$; sleep 600", on_stdout=refuse)
-    wait_until(lambda: not is_alive(raised.value.args[0]))
+    wait_until(lambda: has_ended(raised.value.args[0]))
 
 
 @pytest.mark.parametrize("unit", ["x", b"x"])
@@ -201,7 +197,7 @@ def test_cancelling_a_task_ends_its_command(tmp_path):
             task = asyncio.create_task(env.execute("echo $$ > pid; sleep 600"))
             pid = await asyncio.to_thread(pid_in, tmp_path / "pid")
             task.cancel()
-            await asyncio.to_thread(wait_until, lambda: not is_alive(pid))
+            await asyncio.to_thread(wait_until, lambda: has_ended(pid))
             assert task.cancelled()
             assert (await env.execute("echo on")).stdout == "on\n"
 

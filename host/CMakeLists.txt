@@ -1,4 +1,5 @@
 add_subdirectory(core)
+add_subdirectory(conformance)
 add_subdirectory(service)
 add_subdirectory(frontends/cli)
 add_subdirectory(frontends/e2b)

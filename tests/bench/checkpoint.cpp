@@ -4,9 +4,9 @@
 #include <sstream>
 
 #include "benchmark.hpp"
+#include "conformance/fixture/machine.hpp"
 #include "mcp_client.hpp"
 #include "memory.hpp"
-#include "support/machine.hpp"
 
 namespace envhost::bench {
 namespace {

@@ -2,9 +2,9 @@
 #include <fstream>
 
 #include "benchmark.hpp"
+#include "conformance/fixture/machine.hpp"
 #include "mcp_client.hpp"
 #include "memory.hpp"
-#include "support/machine.hpp"
 
 namespace envhost::bench {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "benchmark.hpp"
-#include "support/machine.hpp"
+#include "conformance/fixture/machine.hpp"
 
 namespace envhost::bench {
 

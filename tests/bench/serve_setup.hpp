@@ -4,9 +4,9 @@
 #include <functional>
 #include <vector>
 
+#include "conformance/fixture/machine.hpp"
 #include "http_client.hpp"
 #include "link/child_process.hpp"
-#include "support/machine.hpp"
 
 namespace envhost::bench {
 

@@ -5,7 +5,7 @@
 #include <boost/test/unit_test.hpp>
 #include <cstdio>
 
-#include "support/test_environment.hpp"
+#include "conformance/fixture/test_environment.hpp"
 
 namespace envhost::test {
 

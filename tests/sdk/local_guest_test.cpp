@@ -4,9 +4,9 @@
 #include <envhost/streams.hpp>
 #include <future>
 
+#include "conformance/fixture/machine.hpp"
 #include "link/connection.hpp"
 #include "link/program_transport.hpp"
-#include "support/machine.hpp"
 #include "wire/configure.hpp"
 
 using namespace envhost;

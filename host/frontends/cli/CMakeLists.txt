@@ -1,7 +1,9 @@
 find_package(CLI11 CONFIG REQUIRED)
 
 add_library(envhost_cli STATIC
-  call_command.cpp console.cpp exec_command.cpp file_commands.cpp history_commands.cpp
+  completion_script.cpp manual_page.cpp
+  call_command.cpp conformance_command.cpp
+  console.cpp exec_command.cpp file_commands.cpp history_commands.cpp
   history_text.cpp invocation.cpp parser.cpp pipeline_commands.cpp program.cpp progress_bar.cpp
   reference_page.cpp serve.cpp serve_command.cpp served_pipeline.cpp shell_command.cpp signal_watch.cpp)
 target_include_directories(envhost_cli PRIVATE "${PROJECT_SOURCE_DIR}/sdk")

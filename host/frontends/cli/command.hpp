@@ -69,6 +69,7 @@ void add_file_commands(Commands& commands);
 void add_history_commands(Commands& commands);
 void add_call_command(Commands& commands);
 void add_pipeline_commands(Commands& commands);
+void add_conformance_command(Commands& commands);
 void add_serve_command(Commands& commands);
 
 }  // namespace envhost::host::cli

@@ -63,7 +63,7 @@ int run(std::vector<std::string> arguments) {
   Commands commands;
   for (const auto add_some :
        {add_exec_command, add_shell_command, add_file_commands, add_history_commands,
-        add_call_command, add_pipeline_commands, add_serve_command}) {
+        add_call_command, add_pipeline_commands, add_conformance_command, add_serve_command}) {
     add_some(commands);
   }
   Parsed parsed;

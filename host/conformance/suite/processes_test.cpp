@@ -2,7 +2,7 @@
 #include <atomic>
 #include <boost/test/unit_test.hpp>
 
-#include "support/test_environment.hpp"
+#include "conformance/fixture/test_environment.hpp"
 
 namespace envhost::test {
 
@@ -189,8 +189,10 @@ BOOST_AUTO_TEST_CASE(terminating_ends_a_daemon_whose_parent_has_exited) {
 }
 
 BOOST_AUTO_TEST_CASE(terminating_gives_a_grace_period_and_then_kills) {
-  const std::string polite = start("trap 'exit 9' HUP; echo ready; while :; do sleep .1; done");
-  const std::string deaf = start("trap '' TERM; echo ready; while :; do sleep .1; done");
+  const std::string polite =
+      start("trap 'exit 9' HUP; echo ready; while [ -d \"$PWD\" ]; do sleep .1; done");
+  const std::string deaf =
+      start("trap '' TERM; echo ready; while [ -d \"$PWD\" ]; do sleep .1; done");
   wait_for_output(polite, "ready");
   wait_for_output(deaf, "ready");
   BOOST_TEST(attempt("terminate_process", {{"processId", deaf}, {"signal", "SIGNOPE"}}).code ==
@@ -251,7 +253,8 @@ BOOST_AUTO_TEST_CASE(a_terminal_outlasts_a_moment_with_no_descriptor_open) {
 }
 
 BOOST_AUTO_TEST_CASE(a_wait_for_output_covers_children_that_outlive_the_process) {
-  const std::string id = start("(while [ ! -e go ]; do sleep .05; done; sleep .1; echo later) &");
+  const std::string id =
+      start("(until [ -e go -o ! -d \"$PWD\" ]; do sleep .05; done; sleep .1; echo later) &");
   wait_until("its end",
              [&] { return !call("process_status", {{"processId", id}}).flag("running"); });
   write("go", "");

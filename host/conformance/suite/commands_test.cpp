@@ -2,7 +2,7 @@
 #include <atomic>
 #include <boost/test/unit_test.hpp>
 
-#include "support/test_environment.hpp"
+#include "conformance/fixture/test_environment.hpp"
 
 namespace envhost::test {
 
@@ -101,7 +101,8 @@ BOOST_AUTO_TEST_CASE(a_broken_source_or_sink_fails_the_call_and_ends_the_command
 
 BOOST_AUTO_TEST_CASE(a_background_child_neither_delays_the_result_nor_dies) {
   const std::string sleep = unique_sleep();
-  const std::string talker = "(until [ -e go ]; do sleep .05; done; echo late && touch printed)";
+  const std::string talker =
+      "(until [ -e go -o ! -d \"$PWD\" ]; do sleep .05; done; echo late && touch printed)";
   BOOST_TEST(sh(sleep + " & " + talker + " & echo ok") == "ok\n");
   write("go", "");
   wait_until("the child to print", [&] { return exists("printed"); });
@@ -224,7 +225,7 @@ BOOST_AUTO_TEST_CASE(a_hundred_commands_run_at_once) {
   calls.reserve(100);
   for (int n = 0; n < 100; ++n) {
     const json::object env{{"N", std::to_string(n)}};
-    const char* command = "touch $N; until [ -e go ]; do sleep 1; done; echo $N";
+    const char* command = "touch $N; until [ -e go -o ! -e $N ]; do sleep 1; done; echo $N";
     calls.push_back(begin("execute_command", {{"command", command}, {"env", env}}));
   }
   wait_until("all to run together",

@@ -4,7 +4,7 @@
 
 #include <boost/test/unit_test.hpp>
 
-#include "support/test_environment.hpp"
+#include "conformance/fixture/test_environment.hpp"
 
 namespace envhost::test {
 

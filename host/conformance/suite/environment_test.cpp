@@ -1,7 +1,7 @@
 // The environment's own life, and its events.
 #include <boost/test/unit_test.hpp>
 
-#include "support/test_environment.hpp"
+#include "conformance/fixture/test_environment.hpp"
 
 namespace envhost::test {
 
@@ -21,15 +21,7 @@ struct Life : TestEnvironment {
 };
 
 // A command's parent is its keeper, whose parent is the guest.
-constexpr const char* print_guest_pid = "sed -n 's/^PPid://p' /proc/$PPID/status";
-
-static boost::test_tools::assertion_result can_kill_guest(boost::unit_test::test_unit_id /*test*/) {
-  const Reply tried = TestEnvironment{}.run("guest=$(" + std::string{print_guest_pid} +
-                                            "); [ $guest != 1 ] && kill -0 $guest");
-  boost::test_tools::assertion_result result{tried.number("exitCode") == 0};
-  result.message() << "no command can kill a guest that is the first process, or root's alone";
-  return result;
-}
+constexpr const char* print_guest_pid = "sed -n 's/^PPid:[^0-9]*//p' /proc/$PPID/status";
 
 BOOST_FIXTURE_TEST_SUITE(environment, Life)
 
@@ -58,6 +50,7 @@ BOOST_AUTO_TEST_CASE(waiting_for_events_returns_only_newer_ones) {
 }
 
 BOOST_AUTO_TEST_CASE(a_stopped_environment_is_unavailable_until_started) {
+  require_own_environment();
   const std::string sleep = unique_sleep();
   write("kept", "still here");
   sh("setsid " + sleep + " &");
@@ -82,20 +75,24 @@ BOOST_AUTO_TEST_CASE(a_stopped_environment_is_unavailable_until_started) {
 }
 
 BOOST_AUTO_TEST_CASE(a_removed_environment_can_start_again) {
+  require_own_environment();
   sh("true");
   BOOST_TEST(call("stop_environment", {{"remove", true}}).text("status") == "disconnected");
   call("start_environment");
   BOOST_TEST(sh("echo back") == "back\n");
 }
 
-BOOST_AUTO_TEST_CASE(a_dead_guest_fails_calls_in_flight_and_is_replaced,
-                     *boost::unit_test::precondition(can_kill_guest)) {
+BOOST_AUTO_TEST_CASE(a_dead_guest_fails_calls_in_flight_and_is_replaced) {
+  // In a container its file is named for its contents.
+  const Reply found = run("guest=$(" + std::string{print_guest_pid} +
+                          "); [ $guest != 1 ] && kill -0 $guest && "
+                          "grep -qE '^(envhost-guest$|guest-)' /proc/$guest/comm && echo $guest");
+  if (found.text("stdout").empty()) {
+    skip("commands do not run beneath an envhost-guest that they can kill");
+  }
   sh("mkdir sub");
   const std::string directory = call("change_directory", {{"path", "sub"}}).text("path");
-  const std::string guest = std::to_string(std::stoi(sh(print_guest_pid)));
-  // In a container its file is named for its contents.
-  const std::string name = sh("cat /proc/" + guest + "/comm");
-  BOOST_TEST_REQUIRE((name == "envhost-guest\n" || name.starts_with("guest-")), name);
+  const std::string guest = std::to_string(std::stoi(found.text("stdout")));
   const std::string sleep = unique_sleep();
   const std::string old_id = start(sleep);
   PendingCall in_flight = begin("execute_command", {{"command", sleep}});

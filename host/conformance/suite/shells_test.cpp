@@ -1,7 +1,7 @@
 // Commands that share a shellId.
 #include <boost/test/unit_test.hpp>
 
-#include "support/test_environment.hpp"
+#include "conformance/fixture/test_environment.hpp"
 
 namespace envhost::test {
 
@@ -82,7 +82,8 @@ BOOST_AUTO_TEST_CASE(a_timeout_kills_the_command_and_keeps_the_shell) {
 }
 
 BOOST_AUTO_TEST_CASE(a_timeout_ends_a_loop_in_the_shell_itself) {
-  BOOST_TEST(in_shell("while :; do :; done", {{"timeoutMs", 200}}).text("status") == "timeout");
+  BOOST_TEST(in_shell("while [ -d \"$PWD\" ]; do :; done", {{"timeoutMs", 200}}).text("status") ==
+             "timeout");
   BOOST_TEST(output_of("echo again") == "again\n");
 }
 

@@ -2,7 +2,7 @@
 #include <boost/json/serialize.hpp>
 #include <boost/test/unit_test.hpp>
 
-#include "support/test_environment.hpp"
+#include "conformance/fixture/test_environment.hpp"
 
 namespace envhost::test {
 
@@ -55,9 +55,11 @@ BOOST_AUTO_TEST_CASE(a_links_target_is_typed_only_if_a_path_could_reach_it) {
 
 BOOST_AUTO_TEST_CASE(attributes_are_replaced_when_given_and_kept_when_not) {
   BOOST_TEST(write_with({}).code == "ok");
-  if (write_with({{"a", "1"}, {"b", ""}}).code == "unsupported") {
-    BOOST_TEST_MESSAGE("skipped: the workspace's file system has no extended attributes");
-    return;
+  const json::object first{{"a", "1"}, {"b", ""}};
+  const Reply written =
+      inquire("write_file", {{"path", "f"}, {"content", "x"}, {"attributes", first}});
+  if (written.code == "unsupported") {
+    skip("not every file system has extended attributes: " + written.message);
   }
   write("f", "plain");
   BOOST_TEST(attributes() == R"({"a":"1","b":""})");

@@ -1,7 +1,7 @@
 // Following the changes in a folder.
 #include <boost/test/unit_test.hpp>
 
-#include "support/test_environment.hpp"
+#include "conformance/fixture/test_environment.hpp"
 
 namespace envhost::test {
 

@@ -5,6 +5,7 @@
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 venv=$root/build/venv
 old_e2b_sdk=$root/build/e2b-old
+platforms_venv=$root/build/platforms-venv
 
 say() { printf 'envhost: %s\n' "$*" >&2; }
 
@@ -51,6 +52,12 @@ install_packages() {
           "${as_root[@]}" mkdir -p /etc/systemd/system
           "${as_root[@]}" ln -sf /dev/null /etc/systemd/system/docker-registry.service
         fi
+        # Likewise. Debian's service obeys this file, with or without systemd.
+        if [[ " ${missing[*]} " == *' openssh-server '* ]]; then
+          say "the ssh service will stay off until you remove /etc/ssh/sshd_not_to_be_run"
+          "${as_root[@]}" mkdir -p /etc/ssh
+          "${as_root[@]}" touch /etc/ssh/sshd_not_to_be_run
+        fi
         "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
           apt-get install -qq --yes --no-install-recommends "${missing[@]}" </dev/null >&2
         # Without systemd the mask does nothing.
@@ -92,6 +99,18 @@ install_old_e2b_sdk() {
     "$venv/bin/python" -m pip install --quiet --no-deps --no-compile --target "$old_e2b_sdk" \
       --requirement "$requirements" </dev/null >&2
     cp "$requirements" "$old_e2b_sdk/requirements.txt"
+  fi
+}
+
+# Inspect and deepagents, whose pins conflict with those of build/venv. That one's pip installs them.
+install_platforms() {
+  local requirements=$root/tests/requirements-platforms.txt
+  if ! cmp -s "$requirements" "$platforms_venv/requirements.txt"; then
+    say "installing tests/requirements-platforms.txt into build/platforms-venv"
+    "$venv/bin/python" -m venv --clear --without-pip "$platforms_venv" </dev/null >&2
+    "$venv/bin/python" -m pip --python "$platforms_venv/bin/python" install --quiet --no-deps \
+      --no-compile --requirement "$requirements" </dev/null >&2
+    cp "$requirements" "$platforms_venv/requirements.txt"
   fi
 }
 

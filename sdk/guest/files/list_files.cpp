@@ -111,7 +111,9 @@ ListFiles::Result answer(const ListFiles& request, Scope& scope) {
 }
 
 StatFile::Result answer(const StatFile& request, Scope& scope) {
-  const Location location = scope.workspace().find(request.path, {.follow_last_link = false});
+  // As for lstat, "link/" is the folder that the link leads to.
+  const Location location =
+      scope.workspace().find(request.path, {.follow_last_link = names_a_folder(request.path)});
   const std::optional<struct stat> status = stat_at(location.parent.get(), location.name);
   if (!status) {
     throw system_failure("cannot look at " + in_quotes(request.path));

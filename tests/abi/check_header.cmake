@@ -1,0 +1,18 @@
+# cmake -DFROZEN=PROGRAM -DCURRENT=PROGRAM -P check_header.cmake, with the builds of layout.cpp.
+file(SHA256 "${CMAKE_CURRENT_LIST_DIR}/v1/envhost/abi.h" hash)
+if(NOT hash STREQUAL "bcd7ae64188849304a80cdc0c564b0766f9e659b6ba6f2565cfb93b33a292d5b")
+  message(FATAL_ERROR "v1/envhost/abi.h was changed. It is the header of ABI 1.0: put it back.")
+endif()
+
+execute_process(COMMAND "${FROZEN}" OUTPUT_VARIABLE frozen COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND "${CURRENT}" OUTPUT_VARIABLE current COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "[^\n]+" frozen "${frozen}")
+string(REGEX MATCHALL "[^\n]+" current "${current}")
+if(NOT frozen)
+  message(FATAL_ERROR "${FROZEN} printed nothing")
+endif()
+foreach(then now IN ZIP_LISTS frozen current)
+  if(NOT then STREQUAL now)
+    message(SEND_ERROR "abi.h breaks released plugins.\n  1.0: ${then}\n  now: ${now}")
+  endif()
+endforeach()

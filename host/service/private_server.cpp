@@ -26,6 +26,8 @@ void make_private(Settings& settings) {
   settings.listen = "127.0.0.1:0";
   settings.tls.reset();
   settings.drain_timeout = {};
+  // One client needs fewer, and so its log need not warn of a usual limit of open files.
+  settings.max_connections = std::min(settings.max_connections, settings.max_calls);
 }
 
 ServerFolder claim_private_folder(const fs::path& state_dir) {

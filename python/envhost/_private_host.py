@@ -42,6 +42,7 @@ def _forward_log(lines: Iterable[bytes], logger: logging.Logger) -> None:
         except (ValueError, KeyError, TypeError, AttributeError):
             logger.warning("%s", line.decode(errors="replace").rstrip())
         else:
+            level = logging.DEBUG if message == "request" else level  # httpx logs each already
             logger.log(level, "%s", f"{message} {json.dumps(record)}" if record else message)
 
 

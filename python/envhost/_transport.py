@@ -4,7 +4,9 @@ import asyncio
 import contextlib
 import json
 import re
+import socket
 import ssl
+import struct
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -53,16 +55,21 @@ class Address:
             raise InvalidArgumentError("the server's URL must be like http://127.0.0.1:7464")
         if not re.fullmatch("[!-~]+", self.token):
             raise InvalidArgumentError("the token must be ASCII with no space or line break")
-        # Loading the system's certificates takes longer than starting a host.
-        usual_trust = url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         return {
             "base_url": url.join(url.path.rstrip("/") + "/v1"),
             "headers": {"Authorization": f"Bearer {self.token}"},
             "timeout": httpx.Timeout(None, connect=CONNECT_TIMEOUT_S),
+            "trust_env": False,  # a proxy would see the token, and cannot reach our loopback
+        }
+
+    def pool_settings(self) -> dict[str, Any]:
+        # Loading the system's certificates takes longer than starting a host.
+        usual = httpx.URL(self.url).scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        return {
             "limits": httpx.Limits(max_connections=None, max_keepalive_connections=20),
-            "verify": self.trust or usual_trust,
-            # A proxy would see the token of plain HTTP, and cannot reach our loopback.
-            "trust_env": url.scheme == "https",
+            "verify": self.trust or usual,
+            # Closing resets. A plain close would wait behind input that a command does not read.
+            "socket_options": [(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))],
         }
 
 
@@ -122,7 +129,8 @@ class BlockingTransport(Transport):
 
     def __init__(self, address: Address) -> None:
         super().__init__(address)
-        self._client = httpx.Client(**self._settings)
+        pool = httpx.HTTPTransport(**address.pool_settings())
+        self._client = httpx.Client(transport=pool, **self._settings)
 
     async def send(self, request: Request, take: Callable[[bytes], object]) -> None:
         arguments = self._arguments(request, _pieces)
@@ -149,7 +157,8 @@ class AsyncioTransport(Transport):
         if loop not in self._clients:
             for ended in [each for each in list(self._clients) if each.is_closed()]:
                 self._clients.pop(ended, None)
-            self._clients[loop] = httpx.AsyncClient(**self._settings)
+            pool = httpx.AsyncHTTPTransport(**self.address.pool_settings())
+            self._clients[loop] = httpx.AsyncClient(transport=pool, **self._settings)
         return self._clients[loop]
 
     async def send(self, request: Request, take: Callable[[bytes], object]) -> None:

@@ -191,10 +191,12 @@ def test_each_error_has_its_class(env):
     assert env.start().status == "connected"
 
 
-def test_cancelling_a_task_ends_its_command(tmp_path):
+@pytest.mark.parametrize("unread_mib", [0, 20])
+def test_cancelling_a_task_ends_its_command(tmp_path, unread_mib):
     async def main():
         async with await envhost.create_async_environment("local", {"workspace": tmp_path}) as env:
-            task = asyncio.create_task(env.execute("echo $$ > pid; sleep 600"))
+            stdin = bytes(unread_mib << 20) or None
+            task = asyncio.create_task(env.execute("echo $$ > pid; sleep 600", stdin=stdin))
             pid = await asyncio.to_thread(pid_in, tmp_path / "pid")
             task.cancel()
             await asyncio.to_thread(wait_until, lambda: has_ended(pid))

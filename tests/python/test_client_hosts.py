@@ -157,13 +157,13 @@ def test_a_missing_program_is_named(tmp_path, monkeypatch):
 
 
 def test_the_logger_gets_the_hosts_log_and_tables_reach_middleware(caplog):
-    caplog.set_level(logging.INFO, "mine")
+    caplog.set_level(logging.DEBUG, "mine")
     policy = {"middleware": ["policy"], "tables": {"policy": {"read_only": True}}}
     with envhost.create_environment("local", None, logging.getLogger("mine"), **policy) as env:
         with pytest.raises(envhost.PermissionDeniedError):
             env.write_file("a", "")
         wait_until(lambda: "write_file" in caplog.text)
-    assert {record.name for record in caplog.records} == {"mine"}
+    assert {each.name for each in caplog.records if "listening" in each.getMessage()} == {"mine"}
 
 
 def test_closing_deletes_only_what_that_object_made(server):

@@ -21,6 +21,8 @@ def replying(**always: object) -> Iterator[Reply]:
     try:
         yield reply
     except EnvhostError as error:
-        reply.update(status="error", message=error.message, code=error.code)
+        # Programs look for these words of PandaAGI's.
+        prefix = "not found: " if error.code == "not_found" else ""
+        reply.update(status="error", message=prefix + error.message, code=error.code)
     except (OSError, UnicodeError) as error:
         reply.update(status="error", message=str(error))

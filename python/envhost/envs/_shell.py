@@ -18,7 +18,7 @@ class Shell(Life):
 
     def _process(self, session_id: str) -> Process:
         if session_id not in self._sessions or not self.is_running:
-            raise NotFoundError(f"Session {session_id} not found")
+            raise NotFoundError(f"there is no session {session_id}")
         return self._sessions[session_id][0]
 
     def _note_start(self, status: EnvironmentStatus) -> None:

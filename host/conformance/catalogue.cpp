@@ -7,6 +7,8 @@
 #include <boost/test/tree/visitor.hpp>
 #include <boost/test/unit_test.hpp>
 #include <boost/test/unit_test_log_formatter.hpp>
+#include <filesystem>
+#include <set>
 #include <sstream>
 
 #include "conformance/fixture/journal.hpp"

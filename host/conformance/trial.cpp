@@ -16,7 +16,8 @@ namespace fs = std::filesystem;
 using test::Placement;
 using test::subject;
 
-constexpr std::chrono::seconds least_time_to_sweep{10};
+// For the start and the clean-up, however short a time each test is given.
+constexpr std::chrono::seconds least_patience{30};
 
 void set_variable(const char* name, const std::string& value) {
   ::setenv(name, value.c_str(), 1);  // NOLINT(concurrency-mt-unsafe): nothing is open yet
@@ -37,7 +38,7 @@ Trial::~Trial() {
   };
   std::string problem;
   try {
-    problem = host::joined(in_child(sweep, std::max(patience_, least_time_to_sweep)).reasons);
+    problem = host::joined(in_child(sweep, std::max(patience_, least_patience)).reasons);
   } catch (...) {
     problem = current_error().what();
   }
@@ -64,7 +65,7 @@ void Trial::check_start() {
     }
     return found();
   };
-  const Outcome outcome = in_child(look, patience_);
+  const Outcome outcome = in_child(look, std::max(patience_, least_patience));
   if (!outcome.result.empty()) {
     placement_ = static_cast<Placement>(std::stoi(outcome.result));
     has_far_scratch_ = outcome.result.ends_with("far");

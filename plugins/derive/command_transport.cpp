@@ -27,9 +27,9 @@ void require_success(const link::Finished& run) {
 
 // Empty if the output was cut short, at its end or in its middle.
 std::optional<std::string> piece_in(const std::string& output) {
-  const std::size_t end = output.rfind(']');
-  const std::size_t start = output.rfind("[envhost ", end);
-  if (end == std::string::npos || start == std::string::npos) {
+  const std::size_t start = output.rfind("[envhost ");
+  const std::size_t end = output.find(']', start);
+  if (end == std::string::npos) {
     return {};
   }
   std::istringstream words{output.substr(start, end - start)};

@@ -15,10 +15,12 @@ constexpr std::size_t piece_in_command = 72 * limits::kib;
 constexpr std::size_t piece_in_stdin = 768 * limits::kib;
 
 constexpr const char* trial_script =
-    R"sh(echo "name=$(uname -n)"; echo "directory=$(pwd)"; exit 3)sh";
+    R"sh(echo "envhost-name=$(uname -n)"; echo "envhost-directory=$(pwd)"; exit 3)sh";
 
-std::optional<std::string> fact(const std::string& output, const std::string& key) {
-  const std::size_t found = output.find(key + '=');
+// A login may print things too, such as "profile=work".
+std::optional<std::string> fact(const std::string& output, const std::string& name) {
+  const std::string key = "envhost-" + name;
+  const std::size_t found = output.rfind(key + '=');
   if (found == std::string::npos) {
     return {};
   }
@@ -58,9 +60,10 @@ Shell::Shell(const envhost_layer& backend, int cancel_fd) : backend_{&backend} {
     // A backend that ignores the text may give the command envhost's own input, or one with no end.
     const std::string echo_input =
         "[ \"$(readlink /proc/self/fd/0)\" != " + link::shell_quoted(own_input()) +
-        " ] && timeout 2 cat";
-    takes_stdin_ =
-        call({{"command", echo_input}, {"stdin", "heard\n"}}, cancel_fd).out.ends_with("heard\n");
+        " ] && [ ! -t 0 ] && timeout 2 cat";
+    const link::Finished echo = call({{"command", echo_input}, {"stdin", "heard\n"}}, cancel_fd);
+    // Input that arrives but never ends would keep each command waiting.
+    takes_stdin_ = echo.exit_code == 0 && echo.out.find("heard") != std::string::npos;
   } catch (const Error& error) {
     if (error.code() == Code::cancelled) {
       throw;
@@ -88,7 +91,7 @@ link::Finished Shell::run_on_bytes(const std::string& script, std::string_view b
     return run(script, {}, cancel_fd);
   }
   constexpr const char* make_file =
-      R"sh(file=$(mktemp || mktemp -p /var/tmp || mktemp -p "$HOME") && echo "file=$file")sh";
+      R"sh(file=$(mktemp || mktemp -p /var/tmp || mktemp -p "$HOME") && echo "envhost-file=$file")sh";
   const std::string file =
       link::shell_quoted(fact(output_of(run(make_file, {}, cancel_fd)), "file").value_or(""));
   const std::string append = "base64 -d >>" + file + " || { rm -f " + file + "; exit 1; }";

@@ -9,6 +9,11 @@ from docker_lab import Client
 from policy_fixtures import settings_file
 from raw_mcp import has_ended, wait_until
 
+# Passes the input on, but never its end.
+ENDLESS_INPUT = (
+    'f=$(mktemp -u); mkfifo "$f"; exec 3<>"$f" 4<&0; rm "$f"; cat <&4 >&3 & sh -c "$0" <&3'
+)
+
 
 @pytest.fixture
 def over(envhost_program, tmp_path, tmp_path_factory, monkeypatch):
@@ -38,6 +43,8 @@ def over(envhost_program, tmp_path, tmp_path_factory, monkeypatch):
         {"most_output": 8000},
         {"banner": "Welcome [to the box]\n"},
         {"starter": ["busybox", "sh", "-c"]},
+        {"starter": ["sh", "-c", 'sh -c "$0"; code=$?; echo "[logged out]"; exit $code']},
+        {"starter": ["sh", "-c", ENDLESS_INPUT]},
     ],
     ids=str,
 )
@@ -58,6 +65,12 @@ def test_files_processes_and_undo_work(over, tmp_path, habits):
     client.succeed("undo")
     read = client.succeed("read_file", path="a b/$(c)", encoding="base64", maxBytes=len(text))
     assert read["content"] == text
+
+
+def test_a_banner_is_not_taken_for_an_answer(over, tmp_path):
+    (tmp_path / "work").write_text("mine")
+    client = over(banner="profile=work\nhome_directory=/nowhere\n")
+    assert client.succeed("read_file", path="work")["content"] == "mine"
 
 
 def test_an_internal_execute_command_gains_timeouts_and_settings(over):

@@ -69,7 +69,8 @@ class PrivateHost:
             given = {**flags, "config": file}.items()
             argv = [find_program(), "--json"]
             argv += [f"--{name}={os.fspath(value)}" for name, value in given if value is not None]
-            self._start([*argv, "serve", "--private"], {"ENVHOST_LOG": level} | secrets, logger)
+            variables = {"ENVHOST_LOG": level, **os.environ, **secrets}
+            self._start([*argv, "serve", "--private"], variables, logger)
 
     def _start(self, argv: list[str], variables: dict[str, str], logger: logging.Logger) -> None:
         try:
@@ -78,7 +79,7 @@ class PrivateHost:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
-                env=variables | dict(os.environ),
+                env=variables,
                 start_new_session=True,  # Ctrl-C is for this program to handle
             )
         except OSError as problem:

@@ -205,3 +205,11 @@ def test_a_bad_address_is_refused_without_showing_the_token():
         with pytest.raises(kind) as raised:
             envhost.Host.connect(url, token)
         assert "hush" not in raised.value.message
+
+
+def test_an_inherited_variable_does_not_replace_a_given_secret(monkeypatch):
+    monkeypatch.setenv("ENVHOST_SECRET_0", "left-by-another-host")
+    with envhost.Host.start(LOCAL) as far:
+        options = {"url": far.url, "token": far.token}
+        with envhost.create_environment("remote", options, middleware=()) as env:
+            assert env.execute("echo hi").stdout == "hi\n"

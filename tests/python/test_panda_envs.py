@@ -302,3 +302,14 @@ def test_e2b_works_in_a_given_sandbox_and_kills_its_own(e2b_cloud):
             failed(await visitor.exec_shell("true"))
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-8-sig"])
+def test_appending_writes_no_second_byte_order_mark(tmp_path, encoding):
+    async def append_twice():
+        async with LocalEnv(tmp_path) as env:
+            for text in ("a", "b"):
+                succeeded(await env.write_file("log", text, mode="a", encoding=encoding))
+
+    asyncio.run(append_twice())
+    assert (tmp_path / "log").read_bytes() == "ab".encode(encoding)

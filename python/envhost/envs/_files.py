@@ -1,13 +1,14 @@
 """PandaAGI's file calls."""
 
 import codecs
+import contextlib
 import io
 import itertools
 from pathlib import Path
 
 from .._files import WriteMode
 from .._wire import Json, StrPath
-from ..errors import InvalidArgumentError
+from ..errors import InvalidArgumentError, NotFoundError
 from ..results import Entry
 from ._life import Life
 from ._replies import replying
@@ -51,6 +52,15 @@ class Files(Life):
                 raise InvalidArgumentError(f"mode must be w, a or x, with or without b: {mode!r}")
             data = content.encode(_codec(encoding)) if isinstance(content, str) else content
             environment = await self._started()
+            if (
+                how == "append"
+                and isinstance(content, str)
+                and (mark := "".encode(_codec(encoding)))
+            ):
+                # A byte order mark belongs only at the start of a file.
+                with contextlib.suppress(NotFoundError):
+                    if await environment.read_bytes(file, max_bytes=1):
+                        data = data.removeprefix(mark)
             size = (await environment.write_bytes(file, data, mode=how)).size
             if how == "append":
                 size = (await environment.stat_file(file)).size

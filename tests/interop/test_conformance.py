@@ -9,6 +9,8 @@ from pathlib import Path
 
 import pytest
 
+pytest_plugins = ["docker_fixtures", "e2b_backend_fixtures"]
+
 BOTH_STREAMS = "commands/a_result_has_both_streams_and_their_sizes"
 EXIT_CODE = "commands/a_failure_is_a_result_that_keeps_its_output"
 EXACT_OUTPUT = "commands/output_is_exact_or_marked_lossy"
@@ -212,3 +214,17 @@ def test_an_environment_that_someone_keeps_is_refused(envhost, conformance):
     assert b"drop --workspace" in envhost("--workspace", ".", "conformance", code=1).stderr
     settings = 'pipeline = ["remote"]\nremote = { url = "http://127.0.0.1:0", environment = "a" }'
     assert "[remote] environment" in conformance(settings, code=1)["error"]["message"]
+
+
+def test_a_sandbox_that_someone_keeps_is_never_paused(conformance, cloud):
+    sandbox = cloud.create("base", 600)
+    settings = f"""
+        pipeline = ["e2b"]
+        [e2b]
+        api_url = "{cloud.url}"
+        sandbox_url = "{cloud.url}"
+        sandbox_id = "{sandbox.id}"
+    """
+    report = conformance(settings, tests=[EDIT, STOP], code=0)
+    assert [each for each in cloud.log if "pause" in str(each)] == []
+    assert not_passed(report) == {STOP: "skipped"}

@@ -7,6 +7,11 @@ if(NOT CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
   return()
 endif()
 
+option(ENVHOST_CHECK_PREREQUISITES "Under pip, first name all packages that are missing" ON)
+if(SKBUILD AND ENVHOST_CHECK_PREREQUISITES)
+  include(packaging/check_prerequisites.cmake)
+endif()
+
 project(envhost VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ENVHOST_BUILD_TESTS "Define the tests and benchmarks (target envhost_tests)" ON)
@@ -24,6 +29,7 @@ include(cmake/cross_guest.cmake)
 add_subdirectory(host)
 add_subdirectory(plugins)
 include(cmake/install.cmake)
+include(packaging/deb.cmake)
 
 if(ENVHOST_BUILD_TESTS)
   enable_testing()

@@ -31,3 +31,29 @@ install(FILES cmake/envhost-config.cmake cmake/envhost-sdk.cmake cmake/plugin.ma
         DESTINATION lib/cmake/envhost)
 configure_file(cmake/envhost.pc.in sdk/envhost.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/sdk/envhost.pc" DESTINATION lib/pkgconfig)
+
+install(DIRECTORY docs/ DESTINATION share/doc/envhost FILES_MATCHING PATTERN "*.md")
+install(CODE [[
+  function(install_printed path)
+    set(file "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/${path}")
+    message(STATUS "Installing: ${file}")
+    execute_process(COMMAND "$<TARGET_FILE:envhost>" ${ARGN} OUTPUT_VARIABLE text
+                    COMMAND_ERROR_IS_FATAL ANY)
+    file(WRITE "${file}" "${text}")
+    file(CHMOD "${file}" PERMISSIONS OWNER_READ OWNER_WRITE GROUP_READ WORLD_READ)
+    list(APPEND CMAKE_INSTALL_MANIFEST_FILES "${CMAKE_INSTALL_PREFIX}/${path}")
+    set(CMAKE_INSTALL_MANIFEST_FILES "${CMAKE_INSTALL_MANIFEST_FILES}" PARENT_SCOPE)
+  endfunction()
+  install_printed(share/man/man1/envhost.1 --manual)
+  install_printed(share/bash-completion/completions/envhost --completion bash)
+  install_printed(share/fish/vendor_completions.d/envhost.fish --completion fish)
+  # Debian's zsh looks in site-functions only under /usr/local.
+  if(CMAKE_INSTALL_PREFIX MATCHES "/usr$" AND EXISTS /etc/debian_version)
+    install_printed(share/zsh/vendor-completions/_envhost --completion zsh)
+  else()
+    install_printed(share/zsh/site-functions/_envhost --completion zsh)
+  endif()]])
+
+if(SKBUILD)
+  install(FILES packaging/wheel/_envhost_command.py DESTINATION "${SKBUILD_PLATLIB_DIR}")
+endif()

@@ -4,6 +4,7 @@
 
 #include "core/spelling.hpp"
 #include "frontends/cli/console.hpp"
+#include "frontends/cli/outline.hpp"
 #include "frontends/cli/served_pipeline.hpp"
 
 namespace envhost::host::cli {
@@ -19,6 +20,9 @@ constexpr const char* overview_footer = R"(Examples:
 Settings come from -c, else ENVHOST_CONFIG, else ~/.config/envhost/envhost.toml.
 With none, commands run on this machine, in the current directory.
 Run envhost COMMAND --help for a command's options.)";
+
+constexpr const char* overview_usage = "envhost [OPTIONS] COMMAND";
+constexpr const char* global_group = "Global options";
 
 // CLI11 takes a bare "++" for syntax of its own. No real argument holds a zero byte.
 constexpr std::string_view hidden_pluses{"\0++", 3};
@@ -68,7 +72,7 @@ class UsageLine final : public CLI::Formatter {
 };
 
 void declare_globals(CLI::App& app, Globals& globals) {
-  AppOptions options{app, "Global options"};
+  AppOptions options{app, global_group};
   options.text("-c,--config", "FILE", globals.choice.settings_file, "The settings file");
   options.text("--pipeline", "NAME", globals.choice.name, "A named pipeline from the settings");
   options.text("--workspace", "DIR", globals.choice.workspace, "Work in this folder");
@@ -98,6 +102,27 @@ void declare_command(CLI::App& app, Command& command, Globals& globals) {
   AppOptions options{own};
   command.declare(options);
   declare_globals(own, globals);
+}
+
+CommandOutline outline_of(const CLI::App& app, std::string usage) {
+  CommandOutline command{app.get_name(), app.get_description(), std::move(usage), app.get_footer()};
+  for (const CLI::Option* option : app.get_options()) {
+    command.options.push_back(
+        {.names = CLI::detail::split(option->get_name(false, true), ','),
+         .placeholder = option->get_items_expected_max() > 0 ? option->get_type_name() : "",
+         .about = option->get_description(),
+         .is_global = option->get_group() == global_group || option == app.get_help_ptr()});
+  }
+  return command;
+}
+
+Outline outline_of(const CLI::App& app, const Commands& commands) {
+  Outline outline{outline_of(app, overview_usage)};
+  for (const auto& command : commands) {
+    const Usage usage = command->usage();
+    outline.commands.push_back(outline_of(*app.get_subcommand(usage.name), usage_line(usage)));
+  }
+  return outline;
 }
 
 // The words are taken as leftovers: as CLI11 positionals, '[ -f x ]' would be split like a list.
@@ -147,8 +172,13 @@ void parse(std::vector<std::string> arguments, const Commands& commands, Parsed&
   CLI::App app{"Runs commands and changes files for an agent, through a chain of plugins.",
                "envhost"};
   app.allow_extras()->require_subcommand(0, 1)->footer(overview_footer);
-  app.formatter(std::make_shared<UsageLine>("envhost [OPTIONS] COMMAND"));
+  app.formatter(std::make_shared<UsageLine>(overview_usage));
   app.set_version_flag("--version", "envhost " ENVHOST_VERSION);
+  bool wants_manual = false;
+  std::optional<std::string> shell;
+  AppOptions options{app};
+  options.flag("--manual", wants_manual, "Print the man page");
+  options.text("--completion", "SHELL", shell, "Print the completion script for bash, zsh or fish");
   declare_globals(app, parsed.globals);
   for (const auto& command : commands) {
     declare_command(app, *command, parsed.globals);
@@ -171,6 +201,12 @@ void parse(std::vector<std::string> arguments, const Commands& commands, Parsed&
   } catch (const std::runtime_error& error) {
     parsed.command = chosen_command(app, commands);
     throw Error{Code::invalid_argument, error.what()};
+  }
+
+  if (wants_manual || shell) {
+    const Outline outline = outline_of(app, commands);
+    print(shell ? completion_script(outline, *shell) : manual_page(outline));
+    return;
   }
 
   parsed.command = chosen_command(app, commands);

@@ -1,6 +1,7 @@
 """The .deb, the tarball and the wheel, each in a container that has never seen the checkout."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -64,10 +65,14 @@ def test_tarball_runs_from_any_folder_and_through_a_link(packages, tmp_path):
 
 @pytest.fixture(scope="module")
 def wheel_installed(packages, tmp_path_factory):
-    wheel = packages[".whl"]
+    # The wheel and its dependencies, for the container's Python.
+    wheels = tmp_path_factory.mktemp("wheels")
+    download = [sys.executable, "-m", "pip", "download", "--only-binary=:all:"]
+    run(*download, "--python-version=3.11", "--dest", wheels, packages[".whl"])
     with container_of(python_image(tmp_path_factory.mktemp("image"))) as container:
-        container.receive(wheel, "/")
-        container.run(f"{VENV}/python", "-m", "pip", "install", "--no-index", f"/{wheel.name}")
+        container.receive(wheels, "/wheels")
+        install = [f"{VENV}/python", "-m", "pip", "install", "--no-index", "--no-compile"]
+        container.run(*install, "--find-links=/wheels", "envhost")
         yield container
 
 

@@ -22,6 +22,8 @@ def test_git_url_gives_the_command_and_the_package(tmp_path):
         "TMPDIR": str(tmp_path / "temporary"),
         "CCACHE_BASEDIR": str(tmp_path / "temporary"),
         "CCACHE_NOHASHDIR": "1",
+        "CC": "cc",
+        "CXX": "c++",
         "CMAKE_BUILD_PARALLEL_LEVEL": str(os.cpu_count()),
         "SKBUILD_BUILD_DIR": "build",
         "SKBUILD_CMAKE_DEFINE": "CMAKE_COMPILE_WARNING_AS_ERROR=ON;ENVHOST_BUILD_TESTS=OFF",

@@ -169,6 +169,15 @@ def test_acknowledged_checkpoints_survive_kills(trial):
     assert not wanted - landed, landed
 
 
+def test_a_half_written_file_goes_though_no_checkpoint_was_under_way(trial):
+    trial.client.succeed("create_checkpoint")
+    assert trial.client.close() == 0
+    (trial.store / "tmp" / "part-of-a-journal").write_text("{")
+    trial.client = RawClient(trial.argv)
+    trial.client.succeed("create_checkpoint")
+    assert_sound(trial.store)
+
+
 @pytest.fixture
 def on_small_disk(tmp_path):
     """The start of a command that sees a 4 MiB tmpfs at tmp_path/disk."""

@@ -48,6 +48,10 @@ void complete_layout(const fs::path& store, const std::string& workspace) {
   for (const char* folder : {"tmp", "objects/pack", "refs/heads"}) {
     fs::create_directories(store / folder);
   }
+  // Another host has held the lock, and may have died in the middle of any file.
+  for (const fs::directory_entry& leftover : fs::directory_iterator{store / "tmp"}) {
+    fs::remove_all(leftover);
+  }
   if (!is_complete) {
     replace_file(store, "HEAD", "ref: " + branch_of("default").native() + '\n');
     replace_file(store, "config", "[core]\n\trepositoryformatversion = 0\n\tbare = true\n");

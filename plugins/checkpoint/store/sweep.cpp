@@ -35,9 +35,6 @@ class Sweep {
   explicit Sweep(Store::Lock& store) : store_{store}, objects_{store.objects()} {}
 
   bool run(const Allowance& allowance) {
-    for (const fs::directory_entry& leftover : fs::directory_iterator{store_.path() / "tmp"}) {
-      fs::remove_all(leftover);
-    }
     take_inventory();
     choose_survivors(allowance);
     // Nothing may name an object any more by the time that it goes.

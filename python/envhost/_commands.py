@@ -10,6 +10,12 @@ from .results import parse
 # httpx reads nothing until it has sent everything, and sockets hold this much meanwhile.
 MOST_BYTES_BESIDE_LIVE_OUTPUT = 32 * 1024
 
+ProcessId = str | results.Process
+
+
+def _id_of(process: ProcessId) -> str:
+    return process.process_id if isinstance(process, results.Process) else process
+
 
 class Commands(Calls):
     async def execute(
@@ -41,14 +47,15 @@ class Commands(Calls):
             "shellId": shell_id,
             "maxOutputBytes": max_output_bytes,
         }
-        if (on_stdout or on_stderr) and len(data or b"") <= MOST_BYTES_BESIDE_LIVE_OUTPUT:
-            live = LiveOutput(on_stdout, on_stderr)
+        out, err = (self._transport.adopt(on) if on else None for on in (on_stdout, on_stderr))
+        if (out or err) and len(data or b"") <= MOST_BYTES_BESIDE_LIVE_OUTPUT:
+            live = LiveOutput(out, err)
             await self._transport.send(post(path, arguments, data, "text/event-stream"), live.take)
             return parse(results.CommandResult, live.result())
         answer = await fetch_json(self._transport, post(path, arguments, data))
-        for listener, text in ((on_stdout, answer["stdout"]), (on_stderr, answer["stderr"])):
+        for listener, text in ((out, answer["stdout"]), (err, answer["stderr"])):
             if listener and text:
-                listener(text)
+                await listener(text)
         return parse(results.CommandResult, answer)
 
     async def start_process(
@@ -74,16 +81,18 @@ class Commands(Calls):
         )
         return parse(results.Process, answer)
 
-    async def process_status(self, process_id: str) -> results.ProcessStatus:
-        return parse(results.ProcessStatus, await self.call("process_status", processId=process_id))
+    async def process_status(self, process_id: ProcessId) -> results.ProcessStatus:
+        return parse(
+            results.ProcessStatus, await self.call("process_status", processId=_id_of(process_id))
+        )
 
     async def process_output(
-        self, process_id: str, *, after: results.ProcessOutput | None = None, wait: float = 0
+        self, process_id: ProcessId, *, after: results.ProcessOutput | None = None, wait: float = 0
     ) -> results.ProcessOutput:
         """What came since the result `after`. If nothing did, it waits up to `wait` seconds."""
         answer = await self.call(
             "process_output",
-            processId=process_id,
+            processId=_id_of(process_id),
             stdoutOffset=after and after.stdout_offset,
             stderrOffset=after and after.stderr_offset,
             waitMs=milliseconds(wait or None),
@@ -91,19 +100,19 @@ class Commands(Calls):
         return parse(results.ProcessOutput, answer)
 
     async def write_to_process(
-        self, process_id: str, text: str, *, press_enter: bool = False, close: bool = False
+        self, process_id: ProcessId, text: str, *, press_enter: bool = False, close: bool = False
     ) -> None:
         await self.call(
             "write_to_process",
-            processId=process_id,
+            processId=_id_of(process_id),
             input=text,
             pressEnter=press_enter,
             close=close,
         )
 
-    async def terminate_process(self, process_id: str, *, signal: str | None = None) -> int:
+    async def terminate_process(self, process_id: ProcessId, *, signal: str | None = None) -> int:
         """Returns its exit code."""
-        answer = await self.call("terminate_process", processId=process_id, signal=signal)
+        answer = await self.call("terminate_process", processId=_id_of(process_id), signal=signal)
         return int(answer["exitCode"])
 
     async def list_processes(self) -> list[results.Process]:

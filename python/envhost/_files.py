@@ -1,6 +1,7 @@
 """File operations."""
 
-from collections.abc import Iterable
+import io
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from . import results
@@ -10,6 +11,16 @@ from .errors import InvalidArgumentError
 from .results import parse
 
 WriteMode = Literal["overwrite", "append", "create"]
+
+
+def _only_bytes(parts: Iterable[object]) -> Iterator[bytes]:
+    for part in parts:
+        if not isinstance(part, bytes | bytearray | memoryview):
+            raise InvalidArgumentError(
+                f"write_bytes takes bytes, but its data yields {type(part).__name__}; "
+                'open a file with "rb", or encode text'
+            )
+        yield bytes(part)
 
 
 class Files(Calls):
@@ -32,6 +43,10 @@ class Files(Calls):
         """`data` may also be an open binary file, or anything else that yields bytes."""
         if isinstance(data, str) or not isinstance(data, Iterable):
             raise InvalidArgumentError("write_bytes takes bytes; for text, use write_file")
+        if isinstance(data, io.TextIOBase):
+            raise InvalidArgumentError('write_bytes takes bytes; open the file with "rb"')
+        if not isinstance(data, bytes | bytearray | memoryview):
+            data = _only_bytes(data)
         request = post(f"{self._path}/write_file", {"path": path, "mode": mode, "user": user}, data)
         return parse(results.WrittenFile, await fetch_json(self._transport, request))
 
@@ -60,6 +75,8 @@ class Files(Calls):
     async def write_file(
         self, path: StrPath, content: str, *, mode: WriteMode = "overwrite", user: str | None = None
     ) -> results.WrittenFile:
+        if isinstance(content, bytes | bytearray | memoryview):
+            raise InvalidArgumentError("write_file takes text; for bytes, use write_bytes")
         answer = await self.call("write_file", path=path, content=content, mode=mode, user=user)
         return parse(results.WrittenFile, answer)
 

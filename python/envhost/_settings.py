@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from .errors import InvalidArgumentError
 # A TOML file, or what one would hold.
 Config = StrPath | Mapping[str, Any]
 SECRET_KEYS = ("api_key", "token")
+HOSTS_OWN_KEYS = ("pipeline", "pipelines", "plugin_path", "server")
 
 
 def _quoted(text: str) -> str:
@@ -47,6 +48,20 @@ def _toml(value: object, secrets: dict[str, str]) -> str:
     raise InvalidArgumentError(
         f"a setting cannot be a {type(value).__name__}; give text, a number, a list or a dict"
     )
+
+
+def refuse_idle_tables(tables: Mapping[str, Any], pipeline: Sequence[str]) -> None:
+    """Whoever gives a policy's table believes that it is in force, and the host only warns."""
+    used = {*HOSTS_OWN_KEYS, *pipeline}
+    if isinstance(named := tables.get("pipelines"), Mapping):
+        for each in named.values():
+            used.update(each.get("pipeline", ()) if isinstance(each, Mapping) else ())
+    for name, table in tables.items():
+        if name not in used and isinstance(table, Mapping):
+            raise InvalidArgumentError(
+                f"tables[{name!r}] would have no effect, since that plugin is not in use; "
+                f"if it is a middleware, pass middleware={[name, *pipeline[:-1]]}"
+            )
 
 
 @contextlib.contextmanager

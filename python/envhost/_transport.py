@@ -2,14 +2,15 @@
 
 import asyncio
 import contextlib
+import inspect
 import json
 import re
 import socket
 import ssl
 import struct
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import httpx
 
@@ -18,6 +19,13 @@ from .errors import EnvhostError, InvalidArgumentError, UnavailableError, error_
 CONNECT_TIMEOUT_S = 30
 # asyncio copies what a socket does not take at once, so a large body goes in pieces.
 PIECE_BYTES = 256 * 1024
+CANNOT_AWAIT = (
+    "the blocking client cannot await a callback; give a plain function, "
+    "or use create_async_environment"
+)
+
+T = TypeVar("T")
+Take = Callable[[T], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -81,8 +89,12 @@ class Transport:
         self._settings = address.client_settings()
         self._is_closed = False
 
-    async def send(self, request: Request, take: Callable[[bytes], object]) -> None:
+    async def send(self, request: Request, take: Take[bytes]) -> None:
         """Gives `take` the answer's body as it arrives."""
+        raise NotImplementedError
+
+    def adopt(self, callback: Callable[[T], object]) -> Take[T]:
+        """A user's callback, in the form that this transport's coroutines can await."""
         raise NotImplementedError
 
     async def wait_for(self, work: Callable[[], None]) -> None:
@@ -132,14 +144,25 @@ class BlockingTransport(Transport):
         pool = httpx.HTTPTransport(**address.pool_settings())
         self._client = httpx.Client(transport=pool, **self._settings)
 
-    async def send(self, request: Request, take: Callable[[bytes], object]) -> None:
+    async def send(self, request: Request, take: Take[bytes]) -> None:
         arguments = self._arguments(request, _pieces)
         with self._reaching_host(), self._client.stream(**arguments) as response:
             if not response.is_success:
                 response.read()
                 raise self._refusal(response)
             for chunk in response.iter_bytes():
-                take(chunk)
+                await take(chunk)
+
+    def adopt(self, callback: Callable[[T], object]) -> Take[T]:
+        if inspect.iscoroutinefunction(callback):
+            raise InvalidArgumentError(CANNOT_AWAIT)
+
+        async def take(value: T) -> None:
+            if inspect.iscoroutine(returned := callback(value)):
+                returned.close()
+                raise InvalidArgumentError(CANNOT_AWAIT)
+
+        return take
 
     async def close(self) -> None:
         await super().close()
@@ -161,14 +184,22 @@ class AsyncioTransport(Transport):
             self._clients[loop] = httpx.AsyncClient(transport=pool, **self._settings)
         return self._clients[loop]
 
-    async def send(self, request: Request, take: Callable[[bytes], object]) -> None:
+    async def send(self, request: Request, take: Take[bytes]) -> None:
         with self._reaching_host():
             async with self._client().stream(**self._arguments(request, _async_pieces)) as response:
                 if not response.is_success:
                     await response.aread()
                     raise self._refusal(response)
                 async for chunk in response.aiter_bytes():
-                    take(chunk)
+                    await take(chunk)
+
+    def adopt(self, callback: Callable[[T], object]) -> Take[T]:
+        async def take(value: T) -> None:
+            # A task that it returns runs by itself, and is not waited for.
+            if inspect.iscoroutine(returned := callback(value)):
+                await returned
+
+        return take
 
     async def close(self) -> None:
         await super().close()

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ._transport import Request, Transport
+from ._transport import Request, Take, Transport
 from .errors import InvalidArgumentError, UnavailableError, error_from
 
 Json = dict[str, Any]
@@ -24,6 +24,12 @@ def milliseconds(seconds: float | None) -> int:
     return max(1, round(seconds * 1000))
 
 
+def _path_text(value: object) -> str:
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    raise TypeError(f"one is of type {type(value).__name__}; give text, a number, a list or a dict")
+
+
 def post(
     path: str,
     arguments: Mapping[str, object],
@@ -33,7 +39,7 @@ def post(
     """`data` is the operation's byte stream: bytes, or an iterable of them."""
     given = {name: value for name, value in arguments.items() if value is not None}
     try:
-        text = json.dumps(given, ensure_ascii=False, allow_nan=False, default=os.fspath).encode()
+        text = json.dumps(given, ensure_ascii=False, allow_nan=False, default=_path_text).encode()
     except (TypeError, ValueError) as problem:
         raise InvalidArgumentError(f"the arguments cannot be sent as JSON: {problem}") from None
     headers = {"Accept": accept, "Content-Type": "application/json"}
@@ -48,7 +54,11 @@ def post(
 
 async def fetch_bytes(transport: Transport, request: Request) -> bytes:
     chunks: list[bytes] = []
-    await transport.send(request, chunks.append)
+
+    async def keep(chunk: bytes) -> None:
+        chunks.append(chunk)
+
+    await transport.send(request, keep)
     return b"".join(chunks)
 
 
@@ -63,20 +73,20 @@ async def fetch_json(transport: Transport, request: Request) -> Json:
 class LiveOutput:
     """Reads a call's server-sent events. The host gives each one line of data."""
 
-    def __init__(self, on_stdout: OnText | None, on_stderr: OnText | None) -> None:
+    def __init__(self, on_stdout: Take[str] | None, on_stderr: Take[str] | None) -> None:
         self._listeners = {b"stdout": on_stdout, b"stderr": on_stderr}
         self._unfinished: list[bytes] = []
         self._event = b""
         self._result: Json | None = None
 
-    def take(self, chunk: bytes) -> None:
+    async def take(self, chunk: bytes) -> None:
         *ends, rest = chunk.split(b"\n")
         for end in ends:
-            self._take_line(b"".join([*self._unfinished, end]))
+            await self._take_line(b"".join([*self._unfinished, end]))
             self._unfinished.clear()
         self._unfinished.append(rest)
 
-    def _take_line(self, line: bytes) -> None:
+    async def _take_line(self, line: bytes) -> None:
         name, _, value = line.partition(b":")
         if name == b"event":
             self._event = value.strip()
@@ -86,7 +96,7 @@ class LiveOutput:
             if self._event == b"result":
                 self._result = json.loads(value)
             elif listener := self._listeners.get(self._event):
-                listener(json.loads(value)["text"])
+                await listener(json.loads(value)["text"])
 
     def result(self) -> Json:
         if self._result is None:

@@ -11,9 +11,10 @@ from ._calls import environment_path
 from ._checkpoints import Checkpoints
 from ._commands import Commands
 from ._files import Files
+from ._opening import Opening
 from ._private_host import PrivateHost
-from ._settings import Config
-from ._transport import Address, AsyncioTransport, Request, Transport
+from ._settings import Config, refuse_idle_tables
+from ._transport import Address, AsyncioTransport, Request, Take, Transport
 from ._wire import Json, StrPath, fetch_json, post
 from .errors import CancelledError, NotFoundError, UnavailableError
 from .results import EnvironmentStatus, StatusEvent, parse
@@ -59,9 +60,10 @@ class AsyncEnvironment(Commands, Files, Checkpoints):
 
     def on_status(self, listener: Callable[[StatusEvent], object]) -> asyncio.Task[None]:
         """Reports each status so far and to come, until the task is cancelled or all ends."""
-        return self.host._keep(asyncio.create_task(self._report_statuses(listener)))
+        reporting = self._report_statuses(self._transport.adopt(listener))
+        return self.host._keep(asyncio.create_task(reporting))
 
-    async def _report_statuses(self, listener: Callable[[StatusEvent], object]) -> None:
+    async def _report_statuses(self, listener: Take[StatusEvent]) -> None:
         events = self.events()
         while True:
             try:
@@ -69,7 +71,7 @@ class AsyncEnvironment(Commands, Files, Checkpoints):
             except (CancelledError, NotFoundError, UnavailableError):
                 return
             if event["type"] == "environment_status":
-                listener(parse(StatusEvent, event))
+                await listener(parse(StatusEvent, event))
 
     async def delete(self) -> None:
         """Ends its processes, and removes the files and history that the host made for it."""
@@ -182,21 +184,26 @@ def settings_for(
     tables: Mapping[str, Any] | None,
 ) -> tuple[Json, StrPath | None]:
     """A host's settings, and the workspace to work in, unless the host is to make one."""
+    refuse_idle_tables(tables or {}, [*middleware, backend])
     table = {**(tables or {}).get(backend, {}), **(options or {})}
     # A sandbox's workspace is no folder of this machine, so it shares no history with others.
     workspace = None if backend == "e2b" else table.pop("workspace", None)
     return {**(tables or {}), "pipeline": [*middleware, backend], backend: table}, workspace
 
 
-async def create_async_environment(
+def create_async_environment(
     type: str = "local",
     options: Mapping[str, Any] | None = None,
     logger: logging.Logger | None = None,
     *,
     middleware: Sequence[str] = USUAL_MIDDLEWARE,
     tables: Mapping[str, Any] | None = None,
-) -> AsyncEnvironment:
-    """As `create_environment`, for asyncio."""
-    config, workspace = settings_for(type, options, middleware, tables)
-    host = await AsyncHost.start(config, workspace=workspace, logger=logger)
-    return await host._sole_environment(in_place=workspace is not None)
+) -> Opening[AsyncEnvironment]:
+    """As `create_environment`, for asyncio. Use it with `await` or `async with`."""
+
+    async def create() -> AsyncEnvironment:
+        config, workspace = settings_for(type, options, middleware, tables)
+        host = await AsyncHost.start(config, workspace=workspace, logger=logger)
+        return await host._sole_environment(in_place=workspace is not None)
+
+    return Opening(create())

@@ -11,7 +11,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from ._private_host import PrivateHost
 from ._settings import Config
-from ._transport import Address, AsyncioTransport, BlockingTransport
+from ._transport import Address, AsyncioTransport, BlockingTransport, Take
 from ._wire import Json, StrPath
 from .aio import USUAL_MIDDLEWARE, AsyncEnvironment, AsyncHost, settings_for
 from .results import StatusEvent
@@ -42,9 +42,7 @@ def _blocking(
 class Subscription:
     """Calls a listener on a thread of its own."""
 
-    def __init__(
-        self, address: Address, environment_id: str, listener: Callable[[StatusEvent], object]
-    ) -> None:
+    def __init__(self, address: Address, environment_id: str, listener: Take[StatusEvent]) -> None:
         # Unlike a blocking read, a task can be interrupted.
         host = AsyncHost(AsyncioTransport(address))
         self._loop = asyncio.new_event_loop()
@@ -126,7 +124,8 @@ class Environment:
 
     def on_status(self, listener: Callable[[StatusEvent], object]) -> Subscription:
         """Reports each status so far and to come, until that is cancelled or all ends."""
-        return Subscription(self._twin._transport.address, self.id, listener)
+        transport = self._twin._transport
+        return Subscription(transport.address, self.id, transport.adopt(listener))
 
     def __enter__(self) -> Self:
         return self

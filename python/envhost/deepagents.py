@@ -68,6 +68,11 @@ class EnvhostSandbox(protocol.SandboxBackendProtocol):
     def write(self, file_path: str, content: str) -> protocol.WriteResult:
         try:
             self.environment.write_bytes(file_path, content.encode())
+        except UnicodeEncodeError as error:
+            return protocol.WriteResult(
+                error=f"invalid_argument: the content has a lone surrogate at index {error.start}, "
+                "which UTF-8 cannot hold; remove it"
+            )
         except EnvhostError as error:
             return protocol.WriteResult(error=_explain(error))
         return protocol.WriteResult(path=file_path)

@@ -168,3 +168,7 @@ def test_an_agents_last_step_can_be_undone(backend, monkeypatch):
     assert backend.download_files(["/workspace/plan.txt"])[0].error == "file_not_found"
     backend.environment.call("undo")
     assert backend.download_files(["/workspace/plan.txt"])[0].content == b"a good plan\n"
+
+
+def test_writing_a_lone_surrogate_returns_an_error(backend):
+    assert "lone surrogate" in backend.write("/workspace/half", "a\ud800").error

@@ -70,7 +70,10 @@ bool passes(const Arguments& arguments) {
   trial.check_start();
   Report report{arguments.json};
   for (auto test = tests.begin(); test != tests.end() && interruption() == 0; ++test) {
-    Outcome outcome = trial.run(*test);
+    Outcome outcome = [&] {
+      const RunningLine line{*test};
+      return trial.run(*test);
+    }();
     if (arguments.strict && outcome.verdict == Verdict::unsupported) {
       outcome.verdict = Verdict::failed;
     }

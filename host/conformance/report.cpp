@@ -1,6 +1,8 @@
 #include "conformance/report.hpp"
 
 #include <envhost/fd.hpp>
+#include <envhost/variable.hpp>
+#include <iostream>
 #include <sstream>
 
 namespace envhost::conformance {
@@ -13,6 +15,20 @@ constexpr std::size_t first_column = 13;
 void print(const std::string& text) { write_all(STDOUT_FILENO, text, "cannot write to stdout"); }
 
 }  // namespace
+
+RunningLine::RunningLine(const std::string& test)
+    : is_shown_{::isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb"} {
+  if (is_shown_) {
+    // With wrapping off, since only one line can be erased.
+    std::cerr << "\033[?7lrunning      " + test + "\033[?7h\r";
+  }
+}
+
+RunningLine::~RunningLine() {
+  if (is_shown_) {
+    std::cerr << "\r\033[K";
+  }
+}
 
 void Report::add(const std::string& test, const Outcome& outcome) {
   const auto index = static_cast<std::size_t>(outcome.verdict);

@@ -8,6 +8,18 @@
 
 namespace envhost::conformance {
 
+// Names a test on stderr for as long as it lives, if that is a terminal.
+class RunningLine {
+ public:
+  explicit RunningLine(const std::string& test);
+  RunningLine(const RunningLine&) = delete;
+  RunningLine& operator=(const RunningLine&) = delete;
+  ~RunningLine();
+
+ private:
+  bool is_shown_;
+};
+
 class Report {
  public:
   explicit Report(bool as_json) : as_json_{as_json} {}

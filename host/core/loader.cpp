@@ -94,6 +94,7 @@ fs::path find_plugin(const std::string& name, const Folders& folders) {
     known.push_back(installed.first);
   }
   throw Error{Code::not_found, "there is no plugin " + in_quotes(name) + " in " + joined(searched) +
+                                   " (plugin_path adds folders)" +
                                    suggestion(name, known, "the plugins there are")};
 }
 

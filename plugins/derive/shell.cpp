@@ -47,10 +47,18 @@ Shell::Shell(const envhost_layer& backend, int cancel_fd) : backend_{&backend} {
   first_directory_ = fact(trial.out, "directory").value_or("");
   machine_name_ = fact(trial.out, "name").value_or("");
   if (!first_directory_.starts_with('/')) {
-    throw Error{Code::unsupported,
-                "its execute_command must run \"command\" with sh -c and return \"stdout\", but `" +
-                    std::string{trial_script} + "` gave " + in_quotes(link::last_lines(trial.out)) +
-                    (trial.err.empty() ? "" : " and " + in_quotes(link::last_lines(trial.err)))};
+    // As from `docker exec` or `ssh` when the machine is down, which may pass.
+    if (const std::string cause = link::last_lines(trial.err);
+        trial.exit_code != 0 && !cause.empty()) {
+      throw Error{Code::unavailable,
+                  cause + " (the backend's trial command failed with exit code " +
+                      std::to_string(trial.exit_code) + "; is its machine running?)"};
+    }
+    throw Error{
+        Code::unsupported,
+        "its execute_command must run \"command\" with sh -c and return \"stdout\", but `" +
+            std::string{trial_script} + "` gave " + in_quotes(link::last_lines(trial.out)) +
+            (trial.err.empty() ? "" : " and on stderr " + in_quotes(link::last_lines(trial.err)))};
   }
   if (trial.exit_code != 3) {
     throw Error{Code::unsupported, "its execute_command returned \"exitCode\" " +

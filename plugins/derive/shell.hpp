@@ -9,7 +9,8 @@ namespace envhost::derive {
 
 class Shell {
  public:
-  // Finds out how the backend behaves. Throws `unsupported` if its results cannot be trusted.
+  // Finds out how the backend behaves. Throws `unsupported` if its results cannot be trusted,
+  // and `unavailable` if it says that it could not run a command.
   Shell(const envhost_layer& backend, int cancel_fd);
 
   // `text` is base64, of at most largest_piece() bytes.

@@ -1,6 +1,7 @@
 """`envhost conformance` against plugins that are broken on purpose, and what it leaves alone."""
 
 import json
+import os
 import shutil
 import signal
 import subprocess
@@ -86,6 +87,28 @@ def test_a_fault_fails_its_own_row_and_says_why(conformance, settings, test, wor
     assert (report["passed"], report["failed"]) == (len(SAMPLE) - 1, 1)
     for word in words:
         assert word in reasons(report, test)
+
+
+def test_a_refused_call_is_the_last_step(conformance):
+    settings = 'pipeline = ["policy", "local"]\npolicy.deny_paths = ["f"]'
+    assert "last step: write_file" in reasons(conformance(settings, tests=[EDIT], code=1), EDIT)
+
+
+def test_only_a_terminal_is_told_the_running_test(envhost, envhost_program, tmp_path, monkeypatch):
+    monkeypatch.setenv("TERM", "xterm")
+    assert envhost("conformance", EDIT).stderr == b""
+    ours, theirs = os.openpty()
+    with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
+        command = [envhost_program, "conformance", EDIT]
+        subprocess.run(command, cwd=tmp_path, stderr=terminal, timeout=60, check=True)
+        os.write(theirs, b"\n")
+        shown = screen.readline().decode()
+    assert f"running      {EDIT}" in shown
+    assert shown.rstrip().endswith("\r\033[K")
+
+
+def test_a_missing_plugin_points_to_plugin_path(conformance):
+    assert "plugin_path" in conformance('pipeline = ["dx"]', code=1)["error"]["message"]
 
 
 def test_a_plugin_that_hangs_fails_the_row_and_the_run_ends(conformance):

@@ -113,6 +113,14 @@ def test_what_cannot_be_derived_is_unsupported_and_commands_still_run(over, habi
     assert client.succeed("environment_status")["status"] == "connected"
 
 
+def test_a_machine_that_is_down_is_unavailable_until_it_is_back(over, tmp_path):
+    gate = f'[ -e {tmp_path}/up ] || {{ echo "No such container: box" >&2; exit 1; }}; sh -c "$0"'
+    client = over(internal=False, starter=["sh", "-c", gate])
+    assert client.fail("list_files").startswith("unavailable: No such container: box")
+    (tmp_path / "up").write_text("back")
+    assert client.succeed("read_file", path="up")["content"] == "back"
+
+
 def test_processes_end_with_the_environment(over):
     client = over()
     pid = client.succeed("start_process", command="sleep 1000")["pid"]

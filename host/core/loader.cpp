@@ -93,9 +93,10 @@ fs::path find_plugin(const std::string& name, const Folders& folders) {
   for (const auto& installed : installed_plugins(folders)) {
     known.push_back(installed.first);
   }
+  const std::string hint = suggestion(name, known, "the plugins there are");
   throw Error{Code::not_found, "there is no plugin " + in_quotes(name) + " in " + joined(searched) +
-                                   " (plugin_path adds folders)" +
-                                   suggestion(name, known, "the plugins there are")};
+                                   hint + (hint.ends_with('?') ? "" : ".") +
+                                   " If it is elsewhere, add its folder to plugin_path"};
 }
 
 const envhost_plugin& load_plugin(const fs::path& file) {

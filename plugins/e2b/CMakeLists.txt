@@ -5,7 +5,6 @@ envhost_add_plugin(e2b
   cloud/envd.cpp
   cloud/upload.cpp
   lease/lease.cpp
-  lease/record.cpp
   stream/launch.cpp
   stream/probe.cpp
   stream/relay_transport.cpp

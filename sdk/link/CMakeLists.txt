@@ -5,8 +5,10 @@ add_library(envhost_link STATIC
   guest_backend.cpp
   guest_file.cpp
   guest_installer.cpp
+  host_identity.cpp
   program_transport.cpp
   protected_files.cpp
+  remembered_id.cpp
   run_program.cpp
   stream_watch.cpp
   transport.cpp)

@@ -69,7 +69,7 @@ std::vector<Figure> e2b() {
   // In place of any real key. With E2B_DEBUG the SDK would ignore the server.
   ::setenv("E2B_API_KEY", ("e2b_" + random_id() + random_id()).c_str(), 1);
   ::unsetenv("E2B_DEBUG");
-  const ServerProcess server{std::string{serve_over_docker} + "'" + test::program_dir() +
+  const ServerProcess server{serve_over_docker + ('\'' + test::program_dir()) +
                              "/envhost' -c ../envhost.toml serve --listen 127.0.0.1:0"};
   const ServerProcess proxy{"exec '" + python_program() + "' '" + python_script("delay_proxy.py") +
                             "' " + std::to_string(server.port()) + ' ' +

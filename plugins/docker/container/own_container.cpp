@@ -87,7 +87,7 @@ std::optional<Container> OwnContainer::find(const Call& call) {
 
 Place OwnContainer::bring_up(const Call& call) {
   std::optional<Container> container = find(call);
-  if (container && is_dead(container->label(label::owner)) && may_end(*container)) {
+  if (container && link::is_dead(container->label(label::owner)) && may_end(*container)) {
     remove(*std::exchange(container, std::nullopt), call);
   }
   if (!container) {
@@ -177,7 +177,7 @@ std::string OwnContainer::create(const GuestProgram& guest, const Ports& ports, 
   const json::object labels{{label::name, name_},
                             {label::guards, guards_label(guards)},
                             {label::spec, spec_.fingerprint()},
-                            {label::owner, around_.outlives_host() ? "" : this_owner()},
+                            {label::owner, around_.outlives_host() ? "" : link::this_owner()},
                             {label::workspace, around_.setup.workspace},
                             {label::copy, spec_.copies_workspace() ? spec_.working_dir() : ""},
                             {label::session, around_.setup.session},
@@ -297,7 +297,8 @@ Place OwnContainer::place_in(const std::string& id, const std::string& guest_pat
 bool OwnContainer::may_end(const Container& container) const {
   const std::string owner = container.label(label::owner);
   return container.label(label::workspace) == around_.setup.workspace &&
-         (owner.empty() ? around_.outlives_host() : owner == this_owner() || is_dead(owner));
+         (owner.empty() ? around_.outlives_host()
+                        : owner == link::this_owner() || link::is_dead(owner));
 }
 
 void OwnContainer::take_down(const Call& call, bool remove_it) {

@@ -1,77 +1,6 @@
 #include "container/ownership.hpp"
 
-#include <csignal>
-#include <envhost/stable_hash.hpp>
-#include <fstream>
-#include <sstream>
-
 namespace envhost::docker {
-namespace {
-
-std::string first_line_of(const std::string& path) {
-  std::string line;
-  std::getline(std::ifstream{path}, line);
-  return line;
-}
-
-// An owner is these, with spaces between.
-struct Owner {
-  std::string machine;
-  std::string boot;
-  std::string pid_namespace;
-  pid_t pid = 0;
-  std::string start_time;
-};
-
-// Tells a process from a later one with its pid. Empty if it has ended or cannot be seen.
-std::string start_time_of(pid_t pid) {
-  const std::string stat = first_line_of("/proc/" + std::to_string(pid) + "/stat");
-  std::istringstream fields{stat.substr(stat.rfind(')') + 1)};
-  std::string state;
-  std::string field;
-  fields >> state;
-  for (int number = 4; number <= 22; ++number) {
-    fields >> field;
-  }
-  return state == "Z" ? "ended" : field;
-}
-
-Owner own() {
-  std::array<char, 256> host_name{};
-  ::gethostname(host_name.data(), host_name.size() - 1);
-  std::error_code unreadable;
-  return {stable_hash(first_line_of("/etc/machine-id") + host_name.data()),
-          stable_hash(first_line_of("/proc/sys/kernel/random/boot_id")),
-          stable_hash(std::filesystem::read_symlink("/proc/self/ns/pid", unreadable).native()),
-          ::getpid(), start_time_of(::getpid())};
-}
-
-}  // namespace
-
-std::string this_owner() {
-  const Owner owner = own();
-  return owner.machine + ' ' + owner.boot + ' ' + owner.pid_namespace + ' ' +
-         std::to_string(owner.pid) + ' ' + owner.start_time;
-}
-
-bool is_dead(const std::string& owner) {
-  const Owner here = own();
-  Owner there;
-  std::istringstream text{owner};
-  text >> there.machine >> there.boot >> there.pid_namespace >> there.pid >> there.start_time;
-  if (!text || there.machine != here.machine || there.pid <= 0) {
-    return false;
-  }
-  if (there.boot != here.boot) {
-    return true;
-  }
-  if (there.pid_namespace != here.pid_namespace) {
-    return false;
-  }
-  const std::string start_time = start_time_of(there.pid);
-  return start_time.empty() ? ::kill(there.pid, 0) != 0 && errno == ESRCH
-                            : start_time != there.start_time;
-}
 
 std::vector<std::string> remove_orphans(Engine& engine) {
   std::vector<std::string> kept;
@@ -79,7 +8,7 @@ std::vector<std::string> remove_orphans(Engine& engine) {
     const json::array& names = items_at(container, {"Names"});
     const std::string name = string_at(container, {"Labels", label::name});
     if (std::ranges::find(names, json::value(json::string{'/' + name})) == names.end() ||
-        !is_dead(string_at(container, {"Labels", label::owner}))) {
+        !link::is_dead(string_at(container, {"Labels", label::owner}))) {
       continue;
     }
     if (string_at(container, {"Labels", label::copy}).empty()) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/container.hpp"
+#include "link/host_identity.hpp"
 
 namespace envhost::docker {
 
@@ -19,11 +20,6 @@ inline constexpr std::string_view session = "envhost.session";
 inline constexpr std::string_view added_ports = "envhost.added-ports";
 inline constexpr std::string_view guards = "envhost.guards";  // the sources of its guard mounts
 }  // namespace label
-
-// Names this process, among all machines and boots.
-std::string this_owner();
-// Only if that is certain: not for a process of another machine or pid namespace.
-bool is_dead(const std::string& owner);
 
 // Removes the containers of hosts that died. One that holds the only copy of some work is just
 // stopped, and its name returned.

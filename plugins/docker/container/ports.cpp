@@ -3,8 +3,7 @@
 #include <arpa/inet.h>
 
 #include <charconv>
-
-#include "engine/json_path.hpp"
+#include <envhost/json_path.hpp>
 
 namespace envhost::docker {
 namespace {

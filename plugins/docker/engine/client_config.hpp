@@ -1,10 +1,9 @@
 // The `docker` command's own settings, which envhost follows.
 #pragma once
 
+#include <envhost/json_path.hpp>
 #include <envhost/variable.hpp>
 #include <filesystem>
-
-#include "engine/json_path.hpp"
 
 namespace envhost::docker {
 

@@ -1,11 +1,11 @@
 // The Docker Engine API.
 #pragma once
 
+#include <envhost/json_path.hpp>
 #include <functional>
 #include <mutex>
 
 #include "engine/endpoint.hpp"
-#include "engine/json_path.hpp"
 
 namespace envhost::docker {
 

@@ -3,7 +3,7 @@
 
 #include "cloud/control_plane.hpp"
 #include "lease/keep_alive.hpp"
-#include "lease/record.hpp"
+#include "link/remembered_id.hpp"
 
 namespace envhost::e2b {
 
@@ -37,7 +37,7 @@ class Lease {
   const Setup& setup_;
   const Settings& settings_;
   ControlPlane cloud_;
-  std::optional<Record> record_;
+  std::optional<link::RememberedId> record_;
 
   std::mutex change_mutex_;  // held while the cloud works
   std::optional<KeepAlive> keep_alive_;

@@ -1,22 +1,20 @@
-#include "lease/record.hpp"
+#include "link/remembered_id.hpp"
 
 #include <sys/file.h>
 
-#include "cloud/control_plane.hpp"
-
-namespace envhost::e2b {
+namespace envhost::link {
 namespace {
 
 Fd open_to_write(const std::filesystem::path& path, int flags) {
   std::error_code ignored;
   std::filesystem::create_directories(path.parent_path(), ignored);
   return Fd::checked(::open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | flags, 0600),
-                     "cannot remember the sandbox in " + in_quotes(path.native()));
+                     "cannot remember an id in " + in_quotes(path.native()));
 }
 
 }  // namespace
 
-Fd Record::lock(int cancel_fd) const {
+Fd RememberedId::lock(int cancel_fd) const {
   Fd file = open_to_write(path_, 0);
   while (::flock(file.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     if (wait_for(cancel_fd, POLLIN, after_ms(20))) {
@@ -26,15 +24,19 @@ Fd Record::lock(int cancel_fd) const {
   return file;
 }
 
-std::string Record::read() const {
+std::string RememberedId::read() const {
   const Fd file{::open(path_.c_str(), O_RDONLY | O_CLOEXEC)};
   const std::string id = file ? read_all(file.get(), 1024) : "";
-  return is_sandbox_id(id) ? id : "";
+  // It goes into URLs.
+  const bool is_plain = std::ranges::all_of(id, [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || letter == '-' || letter == '_';
+  });
+  return is_plain ? id : "";
 }
 
 // In place, since the lock is on this file.
-void Record::write(const std::string& id) const {
+void RememberedId::write(const std::string& id) const {
   write_all(open_to_write(path_, O_TRUNC).get(), id);
 }
 
-}  // namespace envhost::e2b
+}  // namespace envhost::link

@@ -1,10 +1,10 @@
-// Reading the engine's answers, where any part may be missing or null.
+// Reading a server's answers, where any part may be missing or null.
 #pragma once
 
 #include <envhost/document.hpp>
 #include <initializer_list>
 
-namespace envhost::docker {
+namespace envhost {
 
 using Keys = std::initializer_list<std::string_view>;
 
@@ -58,4 +58,4 @@ inline bool contains(std::string_view text, std::string_view part) {
   return text.find(part) != std::string_view::npos;
 }
 
-}  // namespace envhost::docker
+}  // namespace envhost

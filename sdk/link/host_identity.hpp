@@ -1,0 +1,15 @@
+// Lets a host tell whether the one that made a container or pod is still there to remove it.
+#pragma once
+
+#include <string>
+
+namespace envhost::link {
+
+// Letters and digits.
+std::string this_machine();
+// Names this process, among all machines and boots.
+std::string this_owner();
+// Only if that is certain: not for a process of another machine or pid namespace.
+bool is_dead(const std::string& owner);
+
+}  // namespace envhost::link

@@ -42,6 +42,7 @@ add_library(envhost_guest_parts STATIC
   search/line_matcher.cpp
   search/search_operations.cpp
   search/source_walker.cpp
+  server/bridge.cpp
   server/mailbox.cpp
   server/relay.cpp
   server/rendezvous.cpp

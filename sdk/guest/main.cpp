@@ -8,6 +8,9 @@
 //   mailbox NAME SECONDS  like attach, but keeps the stream as BOX, for commands to carry in
 //   pieces:
 //     BOX                 `put BOX` and `take BOX TAKEN MOST`
+//   bridge NAME SECONDS   like attach, but through a process SPAN that outlives this stream, and
+//     SPAN                goes on where it was when `resume SPAN` brings it another
+//   install PATH          copies itself there
 //   init                  is a container's first process
 //   keeper LIMIT          runs commands for a guest
 #include <malloc.h>
@@ -16,11 +19,13 @@
 
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
 #include <thread>
 
 #include "guest/machine.hpp"
 #include "guest/process/descendants.hpp"
 #include "guest/process/keeper_main.hpp"
+#include "guest/server/bridge.hpp"
 #include "guest/server/mailbox.hpp"
 #include "guest/server/patience.hpp"
 #include "guest/server/relay.hpp"
@@ -175,6 +180,18 @@ int run(std::span<char*> arguments) {
   }
   if (mode == "take" && arguments.size() == 5) {
     take_from_mailbox(arguments[2], std::stoull(arguments[3]), std::stoull(arguments[4]));
+    return 0;
+  }
+  if (mode == "bridge" && arguments.size() == 5) {
+    open_bridge(arguments[4], attach_socket(arguments[2], std::stoll(arguments[3])));
+    return resume_bridge(arguments[4]);
+  }
+  if (mode == "resume" && arguments.size() == 3) {
+    return resume_bridge(arguments[2]);
+  }
+  if (mode == "install" && arguments.size() == 3) {
+    std::filesystem::copy_file("/proc/self/exe", arguments[2],
+                               std::filesystem::copy_options::overwrite_existing);
     return 0;
   }
   if (mode == "init") {

@@ -1,24 +1,17 @@
 #include "guest/server/relay.hpp"
 
 #include "guest/server/patience.hpp"
+#include "wire/polling.hpp"
 #include "wire/relay_ends.hpp"
 
 namespace envhost::guest {
 namespace {
 
+using wire::wish;
+using wire::write_some;
+
 // The host speaks every 30 s.
 constexpr std::int64_t silence_seconds = 300;
-
-// Empty if the reader is gone.
-std::optional<std::size_t> write_some(int fd, std::string_view bytes) {
-  const ssize_t count = ::write(fd, bytes.data(), bytes.size());
-  if (count >= 0) {
-    return static_cast<std::size_t>(count);
-  }
-  return errno == EAGAIN || errno == EINTR ? std::optional<std::size_t>{0} : std::nullopt;
-}
-
-pollfd wish(bool wanted, int fd, short events) { return {wanted ? fd : -1, events, 0}; }
 
 }  // namespace
 

@@ -82,9 +82,21 @@ Fd call_host(const std::string& path, const std::string& token) {
   return reached ? std::move(socket) : Fd{};
 }
 
-void attach(const std::string& name, Fd direct, const std::function<void(Fd)>& become_guest) {
+bool hand_over(const Fd& taker, const Fd& direct) {
   const std::array stream =
       direct ? std::array{direct.get(), direct.get()} : std::array{STDIN_FILENO, STDOUT_FILENO};
+  std::array<char, 1> word{};
+  if (!send_with_fds(taker.get(), "s", stream) ||
+      ::read(taker.get(), word.data(), word.size()) != 1) {
+    return false;
+  }
+  if (!direct) {
+    wait_for(taker.get(), POLLIN);
+  }
+  return true;
+}
+
+void attach(const std::string& name, Fd direct, const std::function<void(Fd)>& become_guest) {
   // Another try is needed when a guest is just starting or just ending.
   for (int tries = 0; tries < 500; ++tries) {
     if (Fd listener = listen_as(name)) {
@@ -93,15 +105,8 @@ void attach(const std::string& name, Fd direct, const std::function<void(Fd)>& b
         become_guest(std::move(listener));
       });
     }
-    std::array<char, 1> word{};
-    if (const Fd guest = connect_to_ours(name)) {
-      if (send_with_fds(guest.get(), "s", stream) &&
-          ::read(guest.get(), word.data(), word.size()) == 1) {
-        if (!direct) {
-          wait_for(guest.get(), POLLIN);
-        }
-        return;
-      }
+    if (const Fd guest = connect_to_ours(name); guest && hand_over(guest, direct)) {
+      return;
     }
     std::this_thread::sleep_for(std::chrono::milliseconds{20});
   }

@@ -23,8 +23,11 @@ void start_detached(const std::function<void()>& work);
 Fd call_host(const std::string& path, const std::string& token);
 
 // Hands over `direct` if it is open, and returns. Otherwise it hands over the standard streams, and
-// returns when the guest has dropped them. If no guest has that name, a child process becomes it,
-// by calling `become_guest` with the listening socket.
+// returns when the taker has dropped them. False if it did not take them.
+bool hand_over(const Fd& taker, const Fd& direct);
+
+// Hands a stream to the guest of that name. If there is none, a child process becomes it, by
+// calling `become_guest` with the listening socket.
 void attach(const std::string& name, Fd direct, const std::function<void(Fd)>& become_guest);
 
 struct HandedStream {

@@ -1,0 +1,158 @@
+// The Kubernetes backend: the guest runs in a pod, and is reached through the API server's exec.
+#include <envhost/stable_hash.hpp>
+
+#include "link/guest_installer.hpp"
+#include "pod/lease.hpp"
+#include "stream/bridge_transport.hpp"
+#include "stream/script.hpp"
+#include "wire/own_call.hpp"
+
+namespace envhost::kubernetes {
+namespace {
+
+Settings checked_settings(const json::object& given) {
+  auto settings = from_object<Settings>(given);
+  if (!settings.workspace.starts_with('/')) {
+    throw Error{Code::invalid_argument,
+                "[kubernetes] workspace is a path in the pod, so it must be absolute; " +
+                    in_quotes(settings.workspace) + " is not"};
+  }
+  if (settings.pod == "") {
+    throw Error{Code::invalid_argument, "[kubernetes] pod is empty; give its name"};
+  }
+  const json::object for_own_pods = schema_of<PodSettings>(Direction::input);
+  for (const auto& setting : given) {
+    if (settings.pod && for_own_pods.at("properties").as_object().contains(setting.key())) {
+      throw Error{Code::invalid_argument, "[kubernetes] " + std::string{setting.key()} +
+                                              " has no effect on an existing pod; drop it or pod"};
+    }
+  }
+  return settings;
+}
+
+// A layer with calls of its own puts the files back. Anyone else must first learn that they went.
+bool may_replace_lost_pod(const Call& call) {
+  return call.operation == StartEnvironment::about.name ||
+         call.context.object().contains(wire::own_call_key);
+}
+
+class Kubernetes final : public link::GuestBackend {
+ public:
+  using Settings = kubernetes::Settings;
+
+  explicit Kubernetes(const Setup& given)
+      : GuestBackend{given, "kubernetes"},
+        settings_{checked_settings(given.settings)},
+        cluster_{
+            Cluster::find({settings_.kubeconfig, settings_.context, settings_.namespace_name})},
+        lease_{setup(), settings_, *cluster_} {}
+
+  Result call(Call& call) override {
+    try {
+      return GuestBackend::call(call);
+    } catch (const Error& error) {
+      if (error.code() == Code::unavailable) {
+        lease_.accept_loss();
+      }
+      throw;
+    }
+  }
+
+  void close(Closing how) override {
+    const bool ends = how == Closing::destroy && settings_.auto_remove;
+    if (ends && lease_.is_attached()) {
+      end_guest();
+    }
+    GuestBackend::close(how);
+    if (ends) {
+      lease_.release(-1);
+    }
+  }
+
+ private:
+  Guest connect(const Call& call) override {
+    const ExecTarget target = lease_.acquire(call, may_replace_lost_pod(call));
+    const std::string program = place_guest(target, call.cancel_fd);
+    const bool by_session = outlives_host() && !setup().lasting;
+    GuestAddress guest{
+        .target = target,
+        .program = program,
+        .name = stable_hash(
+            program + (by_session ? setup().session + setup().workspace : setup().environment_id)),
+        .orphan_seconds = settings_.auto_remove ? settings_.orphan_timeout : 0};
+
+    wire::Configure configuration = settings_.configuration(settings_.workspace);
+    configuration.beneath_workspace = false;
+    configuration.ephemeral = true;
+    configuration.place = lease_.place();
+    configuration.sandbox = target.pod;
+    return {.transport = std::make_unique<BridgeTransport>(
+                cluster_, std::move(guest),
+                [this](int cancel_fd) { return lease_.find_loss(cancel_fd).has_value(); },
+                call.cancel_fd),
+            .configuration = std::move(configuration),
+            .sandbox_id = target.pod};
+  }
+
+  std::string place_guest(const ExecTarget& target, int cancel_fd) {
+    if (settings_.guest_image) {
+      return std::string{delivered_guest};
+    }
+    const std::string preamble =
+        lease_.is_attached() ? "" : "TMPDIR=" + std::string{guest_volume} + '\n';
+    try {
+      return link::install_guest(
+          setup().guest_dir, [&](const std::string& script, std::string_view input) {
+            return run_script(*cluster_, target, preamble + script, input, cancel_fd);
+          });
+    } catch (const Error& error) {
+      throw error.code() == Code::cancelled
+          ? error
+          : Error{error.code(), diagnose().reason.value_or(error.what())};
+    }
+  }
+
+  // A pod cannot be stopped, so its files stay and its processes end.
+  void before_stop() override {
+    try {
+      if (outlives_host() && state().status == Status::initializing && !lease_.find_loss(-1)) {
+        end_old_guest();
+      }
+    } catch (const Error& error) {
+      setup().log(LogLevel::debug, std::string{"ending the guest: "} + error.what());
+    }
+    end_guest();
+  }
+
+  // An earlier envhost's. It often ends before it has answered.
+  void end_old_guest() {
+    link::Connection{connect({}).transport, {}, -1}.call({.operation = wire::ShutDown::about.name});
+  }
+
+  void stop(const Call& call, bool remove) override {
+    if (remove) {
+      lease_.release(call.cancel_fd);
+    }
+  }
+
+  [[nodiscard]] bool outlives_host() const override { return lease_.outlives_host(); }
+
+  Diagnosis diagnose() override {
+    try {
+      const std::optional<std::string> loss = lease_.find_loss(-1);
+      return {loss, loss ? Outlook::gone : Outlook::running};
+    } catch (const std::exception& error) {
+      return {error.what(), Outlook::unknown};
+    }
+  }
+
+  Settings settings_;
+  std::shared_ptr<Cluster> cluster_;
+  Lease lease_;
+};
+
+}  // namespace
+}  // namespace envhost::kubernetes
+
+ENVHOST_PLUGIN(envhost::kubernetes::Kubernetes, "kubernetes", ENVHOST_VERSION,
+               "Runs commands in a pod of any image, or in one that exists.")

@@ -1,0 +1,20 @@
+// What a pod's status means for the container that the guest runs in.
+#pragma once
+
+#include <envhost/json_path.hpp>
+#include <optional>
+
+namespace envhost::kubernetes {
+
+bool is_running(const json::value& pod, const std::string& container);
+
+// Why it has ended or is being deleted, if so, as words that follow the pod's name.
+std::optional<std::string> end_of(const json::value& pod, const std::string& container);
+
+// What keeps it from starting, and will not pass by itself.
+std::optional<Error> obstacle_of(const json::value& pod);
+
+// The scheduler's words, if it has found no node.
+std::optional<std::string> unschedulable(const json::value& pod);
+
+}  // namespace envhost::kubernetes

@@ -12,7 +12,8 @@ namespace envhost::host {
 namespace {
 
 constexpr std::array default_pipeline{"pdf", "checkpoint", "local"};
-constexpr std::array own_keys{"pipeline", "pipelines", "plugin_path", "server"};
+constexpr std::array own_keys{"pipeline", "pipelines", "plugin_path", "server", "warm"};
+constexpr std::int64_t most_warm = 1000;
 
 }  // namespace
 
@@ -69,6 +70,7 @@ void PipelineSettings::select(const std::string& name) {
                                            : suggestion(name, keys_of(named), "there are")),
                         Code::not_found);
   }
+  file_.root.erase("warm");  // or each named pipeline would keep as many
   file_.inherit({"pipelines", name}, object_at(named, name));
 }
 
@@ -88,6 +90,14 @@ Names PipelineSettings::strings_at(const char* key, bool paths) const {
     strings.emplace_back(item.get_string());
   }
   return strings;
+}
+
+std::int64_t PipelineSettings::warm() const {
+  const json::value* given = file_.root.if_contains("warm");
+  json::value count = given != nullptr ? *given : json::value(0);
+  require_fit(file_, {"warm"}, count,
+              {{"type", "integer"}, {"minimum", 0}, {"maximum", most_warm}});
+  return count.to_number<std::int64_t>();
 }
 
 void PipelineSettings::check_table_names() const {

@@ -16,6 +16,8 @@ class PipelineSettings {
 
   // Refuses a top-level key that is neither envhost's nor a plugin's.
   void check_table_names() const;
+  // How many started environments a server keeps for this pipeline.
+  [[nodiscard]] std::int64_t warm() const;
 
   [[nodiscard]] const SettingsFile& file() const { return file_; }
   [[nodiscard]] const Installation& installation() const { return installation_; }

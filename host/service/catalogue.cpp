@@ -1,9 +1,34 @@
 #include "service/catalogue.hpp"
 
+#include "core/pipeline_settings.hpp"
 #include "core/spelling.hpp"
+#include "core/validator.hpp"
 #include "service/settings.hpp"
 
 namespace envhost::host::service {
+namespace {
+
+std::int64_t pool_size(const PipelineChoice& choice, const Pipeline& pipeline) {
+  const PipelineSettings settings{choice};
+  const std::int64_t size = settings.warm();
+  if (size > 0 && pipeline.binding != Binding::none) {
+    throw settings.file().mistake(
+        {"warm"},
+        "\"warm\" needs a pipeline that starts a new environment each time, but this one names "
+        "one container, service, sandbox or pod; remove \"warm\", or that name");
+  }
+  return size;
+}
+
+bool mentions_a_pool(const PipelineChoice& choice) {
+  const json::object root = PipelineSettings{choice}.file().root;
+  return root.contains("warm") ||
+         std::ranges::any_of(object_at(root, "pipelines"), [](const auto& named) {
+           return named.value().get_object().contains("warm");
+         });
+}
+
+}  // namespace
 
 Catalogue::Catalogue(const PipelineChoice& choice)
     : default_{choice.name.value_or(std::string{default_name})} {
@@ -25,6 +50,7 @@ Catalogue::Catalogue(const PipelineChoice& choice)
 void Catalogue::add(const std::string& name, PipelineChoice choice) {
   choice.confines_by_default = true;
   Offer offer{.name = name, .pipeline = load_pipeline(choice)};
+  offer.warm = pool_size(choice, offer.pipeline);
   offer.operations = Environment{offer.pipeline}.operations();
   offers_.emplace(name, std::move(offer));
 }
@@ -53,7 +79,7 @@ Names Catalogue::names() const {
 }
 
 void check_server_settings(const PipelineChoice& choice) {
-  if (!load_table(choice, "server", {}).empty()) {
+  if (!load_table(choice, "server", {}).empty() || mentions_a_pool(choice)) {
     load_settings(choice);
     const Catalogue tried{choice};
   }

@@ -13,6 +13,7 @@ struct Offer {
   std::string name;
   Pipeline pipeline;
   std::vector<Description> operations;
+  std::int64_t warm = 0;  // the size of its pool
 
   // Whether each environment works in a folder that the server makes.
   [[nodiscard]] bool gives_own_folder() const {
@@ -40,7 +41,7 @@ class Catalogue {
   std::string default_;
 };
 
-// If the settings have a [server] table, throws what a server would at its start.
+// If the settings have a [server] table or a warm pool, throws what a server would at its start.
 void check_server_settings(const PipelineChoice& choice);
 
 }  // namespace envhost::host::service

@@ -4,12 +4,11 @@
 
 #include "service/fleet.hpp"
 #include "service/folder_tree.hpp"
+#include "service/readiness.hpp"
 
 namespace envhost::host::service {
 namespace {
 
-// Starting a container is mostly waiting, so this is more than the cores.
-constexpr std::size_t most_at_once = 8;
 constexpr std::size_t id_digits = 20;
 
 Contents seed_of(const Offer& offer) {
@@ -19,51 +18,21 @@ Contents seed_of(const Offer& offer) {
   return has_seed ? Contents{pipeline.workspace} : Contents{};
 }
 
-void start(const Served& served, const Contents& contents, int cancel_fd) {
-  const ServedEnvironment::Use use{served, [] {}};
-  if (use->find(EnvironmentStatus::about.name) != nullptr) {
-    const Result result = use->call_directly(
-        {.operation = EnvironmentStatus::about.name, .cancel_fd = cancel_fd}, Depth::backend);
-    if (const auto state = from_object<StatusEvent>(result.object());
-        state.status == Status::error) {
-      throw Error{Code::unavailable,
-                  "the environment did not start: " + state.message.value_or("")};
-    }
-  }
-  contents.pour_into(*use, cancel_fd);
+Record new_record(const Offer& offer, std::string id) {
+  return {.id = std::move(id),
+          .pipeline = offer.name,
+          .backend = offer.pipeline.backend_name(),
+          .created = timestamp(wall_time())};
+}
+
+// A waiting environment has its seed and its first checkpoint. Files poured in later would mix with
+// the one, and an undo would go back to the other.
+bool waits_blank(const Offer& offer) {
+  return !seed_of(offer).folder() &&
+         std::ranges::count(offer.operations, ListCheckpoints::about.name, &Description::name) == 0;
 }
 
 }  // namespace
-
-void for_each_in_parallel(const std::vector<Served>& all,
-                          const std::function<void(const Served&)>& work) {
-  std::atomic<std::size_t> next = 0;
-  std::once_flag failed;
-  std::exception_ptr failure;
-  const auto take_turns = [&] {
-    try {
-      for (std::size_t index = next++; index < all.size(); index = next++) {
-        work(all[index]);
-      }
-    } catch (...) {
-      next = all.size();
-      std::call_once(failed, [&] { failure = std::current_exception(); });
-    }
-  };
-  {
-    std::vector<std::jthread> helpers;
-    try {
-      while (helpers.size() + 1 < std::min(all.size(), most_at_once)) {
-        helpers.emplace_back(take_turns);
-      }
-    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer will do
-    }
-    take_turns();
-  }
-  if (failure) {
-    std::rethrow_exception(failure);
-  }
-}
 
 // Under the lock.
 void Fleet::check_room(const Offer& offer, std::int64_t count, bool is_default) const {
@@ -82,30 +51,48 @@ void Fleet::check_room(const Offer& offer, std::int64_t count, bool is_default) 
   }
 }
 
-std::vector<Served> Fleet::reserve(const Order& order) {
-  std::vector<Record> records;
-  while (std::ssize(records) < order.count) {
-    records.push_back({.id = random_id(id_digits),
-                       .pipeline = order.offer.name,
-                       .backend = order.offer.pipeline.backend_name(),
-                       .created = timestamp(wall_time()),
-                       .forked_from = order.forked_from,
-                       .settings = order.settings,
-                       .notes = order.notes ? order.notes() : json::object{}});
+// Gathers the order's contents if the choice depends on them.
+std::vector<Served> Fleet::take_warm(const Order& order, std::optional<Contents>& contents) {
+  const auto pool = pools_.find(&order.offer);
+  if (pool == pools_.end() || !order.settings.empty() ||
+      (order.contents && !waits_blank(order.offer))) {
+    return {};
   }
-  std::ranges::sort(records, {}, [](const Record& one) { return std::tie(one.created, one.id); });
-  const std::scoped_lock lock{mutex_};
-  check_room(order.offer, order.count, /*is_default=*/false);
-  std::vector<Served> fresh;
-  fresh.reserve(records.size());
-  for (const Record& record : records) {
-    fresh.push_back(adopt(record, folder_.environment(record.id)));
+  {
+    const std::scoped_lock lock{mutex_};
+    check_room(order.offer, order.count, /*is_default=*/false);
   }
-  return fresh;
+  // A backend takes a folder in only as it starts.
+  if (order.contents && contents.emplace(order.contents()).folder()) {
+    return {};
+  }
+  return pool->second.take(order.count);
 }
 
-void Fleet::fill(const std::vector<Served>& fresh, const Order& order) {
-  const Contents contents = order.contents ? order.contents() : seed_of(order.offer);
+// Claims the spare ones in `fresh`, and adds new ones up to the order's count.
+void Fleet::reserve(const Order& order, std::vector<Served>& fresh) {
+  std::vector<Record> records;
+  for (std::size_t index = 0; std::cmp_less(index, order.count); ++index) {
+    Record& record = records.emplace_back(
+        new_record(order.offer, index < fresh.size() ? fresh[index]->id() : random_id(id_digits)));
+    record.forked_from = order.forked_from;
+    record.settings = order.settings;
+    record.notes = order.notes ? order.notes() : json::object{};
+  }
+  const std::scoped_lock lock{mutex_};
+  check_room(order.offer, order.count, /*is_default=*/false);
+  for (std::size_t index = 0; index < records.size(); ++index) {
+    if (index < fresh.size()) {
+      fresh[index]->claim(records[index]);
+      --spares_;
+      ++size_;
+    } else {
+      fresh.push_back(adopt(records[index], folder_.environment(records[index].id)));
+    }
+  }
+}
+
+void Fleet::lay_out(std::span<const Served> fresh, const Contents& contents, int cancel_fd) const {
   std::optional<fs::path> original = contents.folder();
   for (const Served& served : fresh) {
     const EnvironmentFolder folder = folder_.environment(served->id());
@@ -114,20 +101,48 @@ void Fleet::fill(const std::vector<Served>& fresh, const Order& order) {
       copy_tree({.from = *original,
                  .to = folder.workspace(),
                  .left_out = folder_.path().parent_path(),
-                 .cancel_fd = order.cancel_fd});
+                 .cancel_fd = cancel_fd});
       // The original may be changing, and this copy is not.
       original = folder.workspace();
-    } else if (order.offer.gives_own_folder()) {
+    } else if (served->offer()->gives_own_folder()) {
       fs::create_directory(folder.workspace());
     }
   }
-  for_each_in_parallel(fresh,
-                       [&](const Served& served) { start(served, contents, order.cancel_fd); });
+}
+
+// The first `warm` of them have started already.
+void Fleet::fill(const std::vector<Served>& fresh, std::size_t warm, const Contents& contents,
+                 int cancel_fd) {
+  lay_out(std::span{fresh}.subspan(warm), contents, cancel_fd);
+  for_each_in_parallel(fresh, [&](const Served& served) {
+    const ServedEnvironment::Use use{served, [] {}};
+    start_backend(*use, cancel_fd);
+    contents.pour_into(*use, cancel_fd);
+  });
   // Nobody would learn their ids.
-  Call{.cancel_fd = order.cancel_fd}.throw_if_cancelled();
-  for (const Served& served : fresh) {
-    folder_.environment(served->id()).mark_whole();
+  Call{.cancel_fd = cancel_fd}.throw_if_cancelled();
+  for (std::size_t index = 0; index < fresh.size(); ++index) {
+    const EnvironmentFolder folder = folder_.environment(fresh[index]->id());
+    index < warm ? folder.mark_whole_as(fresh[index]->record()) : folder.mark_whole();
   }
+}
+
+// Its record stays unfinished until it is handed out, so the next server clears it away.
+Served Fleet::make_spare(const Offer& offer, int cancel_fd) {
+  const Record record = new_record(offer, random_id(id_digits));
+  const EnvironmentFolder folder = folder_.environment(record.id);
+  std::unique_lock lock{mutex_};
+  Served served = adopt(record, folder, Standing::spare);
+  lock.unlock();
+  try {
+    lay_out({&served, 1}, seed_of(offer), cancel_fd);
+    folder.sync_entry();
+    warm_up(served, cancel_fd);
+  } catch (...) {
+    discard(served);
+    throw;
+  }
+  return served;
 }
 
 std::vector<Served> Fleet::create(const Order& order) {
@@ -137,13 +152,21 @@ std::vector<Served> Fleet::create(const Order& order) {
                     " works on files of its own, which a fork would overwrite; " +
                     "name another as \"pipeline\""};
   }
-  std::vector<Served> fresh = reserve(order);
+  std::optional<Contents> contents;
+  std::vector<Served> fresh = take_warm(order, contents);
+  const std::size_t warm = fresh.size();
   try {
-    fill(fresh, order);
+    reserve(order, fresh);
+    if (!contents) {
+      contents = order.contents ? order.contents() : seed_of(order.offer);
+    }
+    fill(fresh, warm, *contents, order.cancel_fd);
   } catch (...) {
     for_each_in_parallel(fresh, [this](const Served& served) { discard(served); });
     throw;
   }
+  std::ranges::sort(fresh, {},
+                    [](const Served& one) { return std::pair{one->summary().created, one->id()}; });
   for (const Served& served : fresh) {
     {
       const std::scoped_lock lock{mutex_};

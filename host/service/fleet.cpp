@@ -26,12 +26,24 @@ Fleet::Fleet(const Settings& settings, const Catalogue& catalogue, const ServerF
       folder_{folder},
       events_{{}, most_events, folder.earlier_runs() % 900'000 * events_per_run},
       commons_{events_, metrics_, std::move(default_session),
-               static_cast<std::size_t>(settings.max_calls_per_environment)} {
-  housekeeper_ = std::thread{[this, unfinished = recall()] { keep_house(unfinished); }};
+               static_cast<std::size_t>(settings.max_calls_per_environment)},
+      supply_{.make = [this](const Offer& offer,
+                             int cancel_fd) { return make_spare(offer, cancel_fd); },
+              .discard = [this](const Served& served) { discard(served); },
+              .room = [this] { return settings_.max_environments - size_; }} {
+  std::vector<Served> unfinished = recall();  // before the pools add folders
+  for (const auto& [name, offer] : catalogue.all()) {
+    if (offer.warm > 0) {
+      pools_.try_emplace(&offer, offer, supply_);
+    }
+  }
+  housekeeper_ =
+      std::thread{[this, unfinished = std::move(unfinished)] { keep_house(unfinished); }};
 }
 
 Fleet::~Fleet() {
   closing_.raise();
+  pools_.clear();
   housekeeper_.join();
   for_each_in_parallel(all(), [](const Served& served) {
     served->end(served->folder() ? Closing::detach : Closing::destroy);
@@ -39,26 +51,28 @@ Fleet::~Fleet() {
 }
 
 // Under the lock.
-Served Fleet::adopt(Record record, std::optional<EnvironmentFolder> folder) {
+Served Fleet::adopt(Record record, std::optional<EnvironmentFolder> folder, Standing standing) {
   const Offer* offer = catalogue_.find(record.pipeline);
   // What was made in a container must not go on outside one.
   if (offer != nullptr && offer->pipeline.backend_name() != record.backend) {
     offer = nullptr;
   }
-  size_ += folder ? 1 : 0;
+  (standing == Standing::spare ? spares_ : size_) += folder ? 1 : 0;
   ++sizes_[offer];
-  return std::make_shared<ServedEnvironment>(commons_, offer, std::move(record), std::move(folder));
+  return std::make_shared<ServedEnvironment>(commons_, offer, std::move(record), std::move(folder),
+                                             standing);
 }
 
-// Returns those that a crash left half made or half deleted.
+// Returns those that a crash left half made, half deleted or waiting in a pool.
 std::vector<Served> Fleet::recall() {
   std::vector<Served> unfinished;
   const std::scoped_lock lock{mutex_};
   for (const EnvironmentFolder& folder : folder_.environments()) {
     try {
       if (std::optional<Record> record = folder.record()) {
-        const Served served = adopt(std::move(*record), folder);
-        if (folder.is_whole()) {
+        const Served served = adopt(std::move(*record), folder,
+                                    folder.is_whole() ? Standing::claimed : Standing::spare);
+        if (!served->is_spare()) {
           listed_.emplace(served->id(), served);
         } else {
           unfinished.push_back(served);
@@ -144,6 +158,15 @@ std::vector<Served> Fleet::all() const {
   return sorted;
 }
 
+std::vector<Metrics::Pool> Fleet::pool_figures() const {
+  std::vector<Metrics::Pool> figures;
+  figures.reserve(pools_.size());
+  for (const auto& [offer, pool] : pools_) {
+    figures.push_back(pool.figures());
+  }
+  return figures;
+}
+
 void Fleet::remove(std::string_view id) {
   const Served served = find(id);
   if (!(served && remove(served)) && id != default_name) {
@@ -183,7 +206,7 @@ std::optional<Error> Fleet::discard(const Served& served) {
     warn_of_failure("cannot delete all of an environment", served->id());
   }
   const std::scoped_lock lock{mutex_};
-  size_ -= folder ? 1 : 0;
+  (served->is_spare() ? spares_ : size_) -= folder ? 1 : 0;
   --sizes_[served->offer()];
   if (!folder) {
     has_default_ = false;

@@ -4,11 +4,11 @@
 #include <thread>
 
 #include "service/contents.hpp"
+#include "service/in_parallel.hpp"
 #include "service/settings.hpp"
+#include "service/warm_pool.hpp"
 
 namespace envhost::host::service {
-
-using Served = std::shared_ptr<ServedEnvironment>;
 
 struct Order {
   const Offer& offer;
@@ -31,10 +31,10 @@ class Fleet {
         std::string default_session);
   Fleet(const Fleet&) = delete;
   Fleet& operator=(const Fleet&) = delete;
-  // Detaches them all.
+  // Detaches them all, and destroys the spare ones.
   ~Fleet();
 
-  // Makes and starts all of them, or none.
+  // Makes and starts all of them, or none. Those that can come from the warm pool do.
   std::vector<Served> create(const Order& order);
   // Throws not_found. The default environment is there as soon as it is asked for.
   Served at(std::string_view id);
@@ -46,6 +46,8 @@ class Fleet {
   // Oldest first.
   [[nodiscard]] std::vector<Served> all() const;
   [[nodiscard]] std::int64_t size() const { return size_; }
+  [[nodiscard]] std::int64_t spares() const { return spares_; }
+  [[nodiscard]] std::vector<Metrics::Pool> pool_figures() const;
 
   [[nodiscard]] const Catalogue& catalogue() const { return catalogue_; }
   [[nodiscard]] const ServerFolder& folder() const { return folder_; }
@@ -53,10 +55,15 @@ class Fleet {
   Metrics& metrics() { return metrics_; }
 
  private:
-  Served adopt(Record record, std::optional<EnvironmentFolder> folder);
+  Served adopt(Record record, std::optional<EnvironmentFolder> folder,
+               Standing standing = Standing::claimed);
   void check_room(const Offer& offer, std::int64_t count, bool is_default) const;
-  std::vector<Served> reserve(const Order& order);
-  void fill(const std::vector<Served>& fresh, const Order& order);
+  std::vector<Served> take_warm(const Order& order, std::optional<Contents>& contents);
+  void reserve(const Order& order, std::vector<Served>& fresh);
+  void lay_out(std::span<const Served> fresh, const Contents& contents, int cancel_fd) const;
+  void fill(const std::vector<Served>& fresh, std::size_t warm, const Contents& contents,
+            int cancel_fd);
+  Served make_spare(const Offer& offer, int cancel_fd);
   std::optional<Error> discard(const Served& served);
   std::vector<Served> recall();
   void keep_house(const std::vector<Served>& unfinished);
@@ -72,16 +79,16 @@ class Fleet {
   std::map<std::string, Served, std::less<>> listed_;
   // These also count what is being made or deleted.
   std::map<const Offer*, std::int64_t> sizes_;
-  std::atomic<std::int64_t> size_ = 0;  // without the default environment
+  std::atomic<std::int64_t> size_ = 0;  // without the default environment and the spare ones
+  std::atomic<std::int64_t> spares_ = 0;
   bool has_default_ = false;
   std::condition_variable default_ended_;
+
+  WarmPool::Supply supply_;
+  std::map<const Offer*, WarmPool> pools_;
 
   Flag closing_;
   std::thread housekeeper_;
 };
-
-// Calls `work` with each, a few at a time. After a failure it begins no more, and throws that.
-void for_each_in_parallel(const std::vector<Served>& all,
-                          const std::function<void(const Served&)>& work);
 
 }  // namespace envhost::host::service

@@ -36,6 +36,35 @@ void introduce(std::ostream& out, std::string_view name, const char* type, std::
   out << "# HELP " << name << ' ' << help << "\n# TYPE " << name << ' ' << type << '\n';
 }
 
+// A pipeline's name is any TOML key.
+std::string label_value(std::string_view text) {
+  std::string escaped;
+  for (const char letter : text) {
+    if (letter == '\n' || letter == '"' || letter == '\\') {
+      escaped += '\\';
+    }
+    escaped += letter == '\n' ? 'n' : letter;
+  }
+  return escaped;
+}
+
+void write_pools(std::ostream& out, const std::vector<Metrics::Pool>& pools) {
+  using Pool = Metrics::Pool;
+  const auto write = [&](std::string_view name, std::int64_t Pool::* figure, const char* help) {
+    introduce(out, name, name.ends_with("_total") ? "counter" : "gauge", help);
+    for (const Pool& pool : pools) {
+      out << name << "{pipeline=\"" << label_value(pool.pipeline) << "\"} " << pool.*figure << '\n';
+    }
+  };
+  write("envhost_warm_target", &Pool::target, "The pipeline's warm setting.");
+  write("envhost_warm_ready", &Pool::ready, "Environments that wait to be handed out.");
+  write("envhost_warm_starting", &Pool::starting, "Environments being started for the pool.");
+  write("envhost_warm_hits_total", &Pool::hits, "Environments taken from the pool.");
+  write("envhost_warm_misses_total", &Pool::misses, "Cold starts because none was ready.");
+  write("envhost_warm_lost_total", &Pool::lost, "Environments that died while they waited.");
+  write("envhost_warm_failures_total", &Pool::failures, "Starts for the pool that failed.");
+}
+
 }  // namespace
 
 void Metrics::count_request(int status) {
@@ -55,13 +84,16 @@ void Metrics::count_call(const CallOutcome& outcome) {
   calls.seconds += seconds;
 }
 
-std::string Metrics::text(std::vector<Gauge> gauges) const {
+std::string Metrics::text(std::vector<Gauge> gauges, const std::vector<Pool>& pools) const {
   std::ostringstream out;
   out.precision(12);
   add_process_gauges(gauges);
   for (const Gauge& gauge : gauges) {
     introduce(out, gauge.name, "gauge", gauge.help);
     out << gauge.name << ' ' << gauge.value << '\n';
+  }
+  if (!pools.empty()) {
+    write_pools(out, pools);
   }
   const std::scoped_lock lock{mutex_};
   introduce(out, "envhost_http_requests_total", "counter", "Requests answered.");

@@ -17,11 +17,22 @@ class Metrics {
     std::int64_t value;
   };
 
+  struct Pool {
+    std::string_view pipeline;
+    std::int64_t target = 0;
+    std::int64_t ready = 0;
+    std::int64_t starting = 0;
+    std::int64_t hits = 0;
+    std::int64_t misses = 0;
+    std::int64_t lost = 0;
+    std::int64_t failures = 0;
+  };
+
   void count_request(int status);
   void count_call(const CallOutcome& outcome);
 
   // With this process's own gauges added.
-  [[nodiscard]] std::string text(std::vector<Gauge> gauges) const;
+  [[nodiscard]] std::string text(std::vector<Gauge> gauges, const std::vector<Pool>& pools) const;
 
  private:
   static constexpr std::array bucket_seconds{0.001, 0.0025, 0.005, 0.01, 0.025, 0.1,

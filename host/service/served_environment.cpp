@@ -11,11 +11,12 @@ Error no_such_environment(std::string_view id) {
 }
 
 ServedEnvironment::ServedEnvironment(const Commons& commons, const Offer* offer, Record record,
-                                     std::optional<EnvironmentFolder> folder)
+                                     std::optional<EnvironmentFolder> folder, Standing standing)
     : commons_{commons},
       offer_{offer},
       id_{record.id},
       folder_{std::move(folder)},
+      is_spare_{standing == Standing::spare},
       record_{std::move(record)} {
   if (offer_ == nullptr) {
     status_.status = Status::error;
@@ -105,12 +106,30 @@ void ServedEnvironment::take_event(const json::object& event) {
   const std::string_view type = text_at(event, "type");
   if (type == StatusEvent::type) {
     auto status = from_object<StatusEvent>(event);
+    if (status.status == Status::disconnected || status.status == Status::error) {
+      was_ever_lost_ = true;
+    }
     const std::scoped_lock lock{mutex_};
     status_ = std::move(status);
   }
-  json::object fields = event;
+  if (!is_spare_) {
+    publish(type, event);
+  }
+}
+
+void ServedEnvironment::publish(std::string_view type, json::object fields) {
   fields["environmentId"] = id_;
   commons_.events.add(type, fields);
+}
+
+void ServedEnvironment::claim(Record record) {
+  const std::scoped_lock lock{mutex_};
+  record_ = std::move(record);
+  last_use_ = Clock::now();
+  is_spare_ = false;
+  if (status_.status != Status::initializing) {
+    publish(StatusEvent::type, to_object(StatusEvent{status_}));
+  }
 }
 
 void ServedEnvironment::take_outcome(const CallOutcome& outcome) {

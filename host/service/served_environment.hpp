@@ -39,6 +39,9 @@ struct Commons {
   std::size_t max_calls;  // in each
 };
 
+// A spare one is no client's: it waits in a pool, or a crash left it. It sends clients no events.
+enum class Standing : std::uint8_t { claimed, spare };
+
 Error no_such_environment(std::string_view id);
 
 // Safe from many threads.
@@ -47,7 +50,7 @@ class ServedEnvironment {
   // `offer` is null if the settings no longer have its pipeline. Only the default environment has
   // no folder.
   ServedEnvironment(const Commons& commons, const Offer* offer, Record record,
-                    std::optional<EnvironmentFolder> folder);
+                    std::optional<EnvironmentFolder> folder, Standing standing);
 
   // Keeps it open. If it is to end meanwhile, `cancel` is called, on any thread.
   class Use {
@@ -78,6 +81,12 @@ class ServedEnvironment {
   // Changes the record, on disk too.
   void amend(const std::function<void(Record&)>& change);
 
+  [[nodiscard]] bool is_spare() const { return is_spare_; }
+  // Whether it has been disconnected or in error, even if it came back.
+  [[nodiscard]] bool was_ever_lost() const { return was_ever_lost_; }
+  // Makes a spare one a client's, as if it had just started. The record is not written.
+  void claim(Record record);
+
   // If it has had no call since then, it takes no more.
   bool retire_if_unused_since(Clock::time_point time);
   // From here on, no later server brings it back.
@@ -89,12 +98,15 @@ class ServedEnvironment {
   Environment& open();
   void open_layers();
   void take_event(const json::object& event);
+  void publish(std::string_view type, json::object fields);
   void take_outcome(const CallOutcome& outcome);
 
   const Commons& commons_;
   const Offer* offer_;
   std::string id_;
   std::optional<EnvironmentFolder> folder_;
+  std::atomic<bool> is_spare_;
+  std::atomic<bool> was_ever_lost_ = false;
 
   mutable std::mutex mutex_;
   Record record_;
@@ -108,5 +120,7 @@ class ServedEnvironment {
   std::mutex opening_;
   std::optional<Environment> environment_;  // last, since closing it reports to the others
 };
+
+using Served = std::shared_ptr<ServedEnvironment>;
 
 }  // namespace envhost::host::service

@@ -61,7 +61,14 @@ void EnvironmentFolder::begin(const Record& record) const {
 
 void EnvironmentFolder::mark_whole() const {
   rename_for_good(path_ / unfinished_record, path_ / whole_record);
-  sync_folder(path_.parent_path());
+  sync_entry();
+}
+
+void EnvironmentFolder::sync_entry() const { sync_folder(path_.parent_path()); }
+
+void EnvironmentFolder::mark_whole_as(const Record& record) const {
+  write_whole_file(path_ / whole_record, to_text(to_object(Record{record})));
+  ::unlink((path_ / unfinished_record).c_str());  // if it stays, the whole one counts
 }
 
 void EnvironmentFolder::mark_unfinished() const {

@@ -52,6 +52,10 @@ class EnvironmentFolder {
 
   void begin(const Record& record) const;
   void mark_whole() const;
+  // The same in two steps, for a record that is known late: the first takes what it can off the
+  // second.
+  void sync_entry() const;
+  void mark_whole_as(const Record& record) const;
   void mark_unfinished() const;
   void update(const Record& record) const;
 

@@ -9,7 +9,8 @@ void send_metrics(const Backing& backing, Exchange& exchange) {
   const std::string text = backing.fleet.metrics().text(
       {{"envhost_environments", "Created environments.", backing.fleet.size()},
        {"envhost_connections", "Open connections.", backing.around.connections},
-       {"envhost_calls_in_flight", "Requests being worked on.", backing.around.admission.calls()}});
+       {"envhost_calls_in_flight", "Requests being worked on.", backing.around.admission.calls()}},
+      backing.fleet.pool_figures());
   exchange.send({200, "text/plain; version=0.0.4; charset=utf-8", text});
 }
 

@@ -1,3 +1,4 @@
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
 add_subdirectory(api)
 
 envhost_add_plugin(kubernetes

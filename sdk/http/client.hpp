@@ -8,6 +8,8 @@
 #include <mutex>
 #include <vector>
 
+#include "http/stream.hpp"
+
 namespace envhost::http_client {
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
@@ -50,7 +52,7 @@ struct Request {
 // No whole answer came. The message is the bare reason: the caller knows whom it was talking to.
 class Failure : public Error {
  public:
-  enum class Cause : std::uint8_t { unreachable, certificate, timeout, other };
+  enum class Cause : std::uint8_t { unreachable, certificate, own_certificate, timeout, other };
 
   Failure(const std::string& reason, Cause cause, bool was_sent)
       : Error{Code::unavailable, reason}, cause_{cause}, was_sent_{was_sent} {}
@@ -70,6 +72,18 @@ struct Options {
   // Less than servers tend to wait, so that a request seldom meets a connection as it is closed.
   // A client whose requests are all repeatable can afford more.
   long reuse_within_seconds = 15;
+
+  std::string ca_pem{};  // in place of ca_file
+  bool trusts_any_server = false;
+  std::string server_name{};  // what the server's certificate must name, if not the URL's host
+  std::string certificate_pem{};
+  std::string key_pem{};
+  std::string proxy{};  // for every host, whatever the variables say
+};
+
+struct Upgraded {
+  Response response;               // after 101, its body is the new protocol's first bytes
+  std::unique_ptr<Stream> stream;  // only after 101
 };
 
 class Handles;
@@ -82,6 +96,8 @@ class Client {
 
   // Any status is an answer. Throws Failure, and Error for a bad request or on cancellation.
   Response send(const Request& request);
+  // Asks for another protocol, on a connection of its own. The request has no body or callback.
+  [[nodiscard]] Upgraded upgrade(const Request& request, std::string_view protocol) const;
 
  private:
   std::unique_ptr<Handles> borrow();

@@ -2,6 +2,9 @@
 
 #include <vector>
 
+#include "http/loopback.hpp"
+#include "http/url.hpp"
+
 namespace envhost::http_client {
 
 Handles::Handles() {
@@ -25,6 +28,47 @@ int Handles::note_socket(CURL* /*easy*/, curl_socket_t socket, int wish, void* s
                                          ((wish & CURL_POLL_OUT) != 0 ? POLLOUT : 0));
   }
   return 0;
+}
+
+void Handles::aim(const std::string& url, const Options& options) {
+  if (options.server_name.empty()) {
+    set(CURLOPT_URL, url.c_str());
+  } else {
+    // libcurl checks the certificate against the URL's host, but can connect to another.
+    Url parsed{url};
+    true_host_.reset(curl_slist_append(nullptr, ("::" + parsed.host() + ':').c_str()));
+    if (!true_host_) {
+      throw std::bad_alloc{};
+    }
+    set(CURLOPT_CONNECT_TO, true_host_.get());
+    parsed.set_host(options.server_name);
+    set(CURLOPT_URL, parsed.text().c_str());
+  }
+  if (!options.proxy.empty()) {
+    set(CURLOPT_PROXY, options.proxy.c_str());
+    set(CURLOPT_NOPROXY, "");
+  } else if (is_loopback(url)) {
+    set(CURLOPT_PROXY, "");
+  }
+  if (options.trusts_any_server) {
+    set(CURLOPT_SSL_VERIFYPEER, 0L);
+    set(CURLOPT_SSL_VERIFYHOST, 0L);
+  } else if (!options.ca_pem.empty() || !options.ca_file.empty()) {
+    set_pem(CURLOPT_CAINFO_BLOB, options.ca_pem);
+    set(CURLOPT_CAINFO, options.ca_pem.empty() ? options.ca_file.c_str() : nullptr);
+    set(CURLOPT_CAPATH, nullptr);
+  }
+  set_pem(CURLOPT_SSLCERT_BLOB, options.certificate_pem);
+  set_pem(CURLOPT_SSLKEY_BLOB, options.key_pem);
+  // Without one, OpenSSL would ask on the terminal for an encrypted key's password.
+  set(CURLOPT_KEYPASSWD, "");
+}
+
+void Handles::set_pem(CURLoption option, const std::string& pem) const {
+  if (!pem.empty()) {
+    curl_blob blob{const_cast<char*>(pem.data()), pem.size(), CURL_BLOB_COPY};
+    set(option, &blob);
+  }
 }
 
 void Handles::begin() {

@@ -3,7 +3,7 @@
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/trim.hpp>
 
-#include "http/loopback.hpp"
+#include "http/url.hpp"
 
 namespace envhost::http_client {
 namespace {
@@ -13,13 +13,13 @@ constexpr std::size_t max_head_bytes = 256 * limits::kib;
 constexpr std::string_view line_enders{"\r\n\0", 3};
 constexpr const char* closed_early = "the connection closed before the answer was complete";
 
+}  // namespace
+
 void require_one_line(std::string_view text, const std::string& what) {
   if (text.find_first_of(line_enders) != std::string_view::npos) {
     throw Error{Code::invalid_argument, what + " cannot hold a line break or a zero byte"};
   }
 }
-
-}  // namespace
 
 Transfer::Transfer(Handles& handles, const Options& options, const Request& request)
     : handles_{handles},
@@ -44,7 +44,7 @@ void Transfer::set_connection() {
   if (!request_.url.starts_with("http://") && !request_.url.starts_with("https://")) {
     throw Error{Code::invalid_argument, "a URL must start with http:// or https://"};
   }
-  handles_.set(CURLOPT_URL, request_.url.c_str());
+  handles_.aim(request_.url, options_);
   handles_.set(CURLOPT_PATH_AS_IS, 1L);
   handles_.set(CURLOPT_ERRORBUFFER, reason_.data());
   handles_.set(CURLOPT_NOSIGNAL, 1L);
@@ -55,13 +55,6 @@ void Transfer::set_connection() {
   handles_.set(CURLOPT_SUPPRESS_CONNECT_HEADERS, 1L);
   handles_.set(CURLOPT_PREREQFUNCTION, before_sending);
   handles_.set(CURLOPT_PREREQDATA, this);
-  if (is_loopback(request_.url)) {
-    handles_.set(CURLOPT_PROXY, "");
-  }
-  if (!options_.ca_file.empty()) {
-    handles_.set(CURLOPT_CAINFO, options_.ca_file.c_str());
-    handles_.set(CURLOPT_CAPATH, nullptr);
-  }
 }
 
 void Transfer::set_message() {
@@ -71,6 +64,9 @@ void Transfer::set_message() {
     require_one_line(name + value, "the header " + in_quotes(name));
     has_type = has_type || boost::to_lower_copy(name) == "content-type";
     add_line(value.empty() ? name + ';' : name + ": " + value);
+  }
+  if (!options_.server_name.empty()) {
+    add_line("Host: " + Url{request_.url}.authority());
   }
   // A name alone takes away what libcurl would send by itself.
   add_line("Expect:");
@@ -173,6 +169,21 @@ std::size_t Transfer::take_body(std::span<char> bytes) {
 Response Transfer::run() {
   set_connection();
   set_message();
+  drive();
+  return std::move(response_);
+}
+
+void Transfer::connect() {
+  set_connection();
+  handles_.set(CURLOPT_CONNECT_ONLY, 1L);
+  handles_.set(CURLOPT_HTTPPROXYTUNNEL, 1L);
+  handles_.set(CURLOPT_TCP_NODELAY, 1L);
+  drive();
+  handles_.set(CURLOPT_ERRORBUFFER, nullptr);
+  keeps_connection_ = true;
+}
+
+void Transfer::drive() {
   handles_.begin();
   do {
     const Deadline deadline = next_deadline();
@@ -188,7 +199,6 @@ Response Transfer::run() {
     }
     handles_.advance({request_.cancel_fd, is_paused_ ? request_.source->ready_fd() : -1}, deadline);
   } while (!is_over());
-  return std::move(response_);
 }
 
 Deadline Transfer::next_deadline() const {
@@ -230,6 +240,10 @@ Failure Transfer::failure(CURLcode code) const {
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
       return {reason, certificate, was_sent_};
+    case CURLE_SSL_CERTPROBLEM:
+      return {reason, own_certificate, was_sent_};
+    case CURLE_COULDNT_RESOLVE_PROXY:  // libcurl's own words may quote the proxy's password
+      return {"the proxy's address is not valid or cannot be resolved", other, was_sent_};
     case CURLE_OPERATION_TIMEDOUT:
       return {reason, timeout, was_sent_};
     case CURLE_ABORTED_BY_CALLBACK:

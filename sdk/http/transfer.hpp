@@ -8,16 +8,25 @@
 
 namespace envhost::http_client {
 
+void require_one_line(std::string_view text, const std::string& what);
+
 class Transfer {
  public:
   Transfer(Handles& handles, const Options& options, const Request& request);
   Transfer(const Transfer&) = delete;
   Transfer& operator=(const Transfer&) = delete;
-  ~Transfer() { handles_.end(); }
+  ~Transfer() {
+    if (!keeps_connection_) {
+      handles_.end();
+    }
+  }
 
   Response run();
+  // Sends nothing, and leaves the connection to the handles.
+  void connect();
 
  private:
+  void drive();
   void set_connection();
   void set_message();
   void add_line(const std::string& line);
@@ -44,6 +53,7 @@ class Transfer {
   std::exception_ptr thrown_;
 
   std::string_view unsent_;
+  bool keeps_connection_ = false;
   bool was_sent_ = false;
   bool is_uploading_;
   bool is_paused_ = false;

@@ -20,7 +20,8 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "envhost" / "clang-tidy"
 JOBS = 2
-TOOL = "clang-tidy-19"
+# From this version on, its checks skip system headers, which halves its time.
+TOOL = "clang-tidy-22"
 # The flags are g++'s, and so is the last word on warnings.
 OPTIONS = ["--quiet", "--extra-arg=-w", "--extra-arg=-Wno-unknown-warning-option"]
 

@@ -30,7 +30,7 @@ struct Persistence {
 
 class ApiServer : public Cluster {
  public:
-  explicit ApiServer(Context context)
+  explicit ApiServer(KubeContext context)
       : context_{std::move(context)}, endpoint_{context_.cluster}, sign_in_{context_, endpoint_} {}
 
   [[nodiscard]] const std::string& server() const override { return endpoint_.server; }
@@ -187,7 +187,7 @@ class ApiServer : public Cluster {
     }
   }
 
-  Context context_;
+  KubeContext context_;
   Endpoint endpoint_;
   SignIn sign_in_;
   std::atomic<bool> has_answered_ = false;

@@ -70,7 +70,7 @@ std::optional<std::chrono::system_clock::time_point> parse_time(const std::strin
 
 }  // namespace
 
-CredentialPlugin::CredentialPlugin(const Context& context, const Endpoint& endpoint)
+CredentialPlugin::CredentialPlugin(const KubeContext& context, const Endpoint& endpoint)
     : settings_{context.user.part("exec")}, argv_{settings_.texts("args")} {
   const std::string command = settings_.text("command");
   if (command.empty()) {

@@ -10,7 +10,7 @@ namespace envhost::kubernetes {
 class CredentialPlugin {
  public:
   // Checks the settings, and runs nothing.
-  CredentialPlugin(const Context& context, const Endpoint& endpoint);
+  CredentialPlugin(const KubeContext& context, const Endpoint& endpoint);
 
   [[nodiscard]] Credential run(int cancel_fd, std::int64_t within_ms = 120'000) const;
 

@@ -45,7 +45,7 @@ std::string missing_permission(const std::string& message) {
 
 }  // namespace
 
-Refusal explain(const http_client::Response& response, const Context& context,
+Refusal explain(const http_client::Response& response, const KubeContext& context,
                 const Endpoint& endpoint) {
   boost::system::error_code problem;
   const json::value body = json::parse(response.body, problem);
@@ -70,7 +70,7 @@ Refusal explain(const http_client::Response& response, const Context& context,
   return {code_of(response.status, reason), message, response.status, reason};
 }
 
-Error explain(const http_client::Failure& failure, const Context& context,
+Error explain(const http_client::Failure& failure, const KubeContext& context,
               const Endpoint& endpoint) {
   using enum http_client::Failure::Cause;
   const std::string server = "the Kubernetes API server at " + endpoint.server;

@@ -6,9 +6,9 @@
 
 namespace envhost::kubernetes {
 
-Refusal explain(const http_client::Response& response, const Context& context,
+Refusal explain(const http_client::Response& response, const KubeContext& context,
                 const Endpoint& endpoint);
-Error explain(const http_client::Failure& failure, const Context& context,
+Error explain(const http_client::Failure& failure, const KubeContext& context,
               const Endpoint& endpoint);
 
 }  // namespace envhost::kubernetes

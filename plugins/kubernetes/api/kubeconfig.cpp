@@ -105,7 +105,7 @@ std::string own_namespace(const Surroundings& around) {
   return boost::trim_copy(read_small_file(file));
 }
 
-Context service_account(const Surroundings& around) {
+KubeContext service_account(const Surroundings& around) {
   const std::string& host = around.service_host;
   json::object cluster;
   cluster["server"] = "https://" + (host.find(':') == std::string::npos ? host : '[' + host + ']') +
@@ -141,13 +141,13 @@ Surroundings Surroundings::of_this_process() {
           .pod_namespace = variable("POD_NAMESPACE").value_or("")};
 }
 
-Context choose_context(const ClusterChoice& choice, const Surroundings& surroundings) {
+KubeContext choose_context(const ClusterChoice& choice, const Surroundings& surroundings) {
   const Merged merged = merge_files(choice, surroundings);
   if (choice.kubeconfig && !merged.has_file) {
     throw Error{Code::invalid_argument, "no kubeconfig found at " + merged.looked_in +
                                             "; correct `kubeconfig` in [kubernetes]"};
   }
-  Context context;
+  KubeContext context;
   if (const std::string name = choice.context.value_or(merged.current_context); !name.empty()) {
     const Entry& chosen = look_up(merged.contexts, "context", name, merged);
     context.cluster = look_up(merged.clusters, "cluster", chosen.text("cluster"), merged);

@@ -18,13 +18,13 @@ struct Surroundings {
   std::filesystem::path account_folder = "/var/run/secrets/kubernetes.io/serviceaccount";
 };
 
-struct Context {
+struct KubeContext {
   Entry cluster;
   Entry user;
   std::string namespace_name;
 };
 
 // With no context to be found, it is the service account of the pod that this process is in.
-Context choose_context(const ClusterChoice& choice, const Surroundings& surroundings);
+KubeContext choose_context(const ClusterChoice& choice, const Surroundings& surroundings);
 
 }  // namespace envhost::kubernetes

@@ -94,7 +94,7 @@ bool has_expired(const Credential& credential) {
 
 }  // namespace
 
-SignIn::SignIn(const Context& context, Endpoint endpoint)
+SignIn::SignIn(const KubeContext& context, Endpoint endpoint)
     : endpoint_{std::move(endpoint)}, impersonation_{impersonation_of(context.user)} {
   // Without TLS the user stays empty, and so no credential is sent.
   if (endpoint_.has_tls()) {

@@ -18,7 +18,7 @@ struct Session {
 class SignIn {
  public:
   // Checks the settings, and runs no plugin.
-  SignIn(const Context& context, Endpoint endpoint);
+  SignIn(const KubeContext& context, Endpoint endpoint);
 
   // It is a new one if the last has expired, or is `refused`.
   std::shared_ptr<const Session> session(int cancel_fd, const Session* refused = nullptr);

@@ -1,0 +1,118 @@
+#include "api/sign_in.hpp"
+
+#include "api/yaml.hpp"
+#include "samples.hpp"
+
+using namespace envhost;
+using namespace envhost::kubernetes;
+using namespace envhost::test;
+
+namespace {
+
+// Nothing here connects.
+struct User : Files {
+  KubeContext context(const std::string& user, const std::string& more = "") const {
+    return {{read_yaml_file(write("c", "server: https://127.0.0.1:1\n" + more)), path("c"), "c"},
+            {read_yaml_file(write("u", user)), path("u"), "u"}};
+  }
+
+  static SignIn sign_in(const KubeContext& chosen) { return {chosen, Endpoint{chosen.cluster}}; }
+
+  // Its token is the number of its runs.
+  KubeContext with_plugin(const std::string& more_status, const std::string& first = "") const {
+    write("plugin", first + "\ncd " + folder.path() + R"(; echo >> runs
+printf '{"apiVersion": "client.authentication.k8s.io/v1", "status": {"token": "%s"%s}}' \
+  $(wc -l < runs) ')" + more_status +
+                        "'");
+    return context("exec: {apiVersion: client.authentication.k8s.io/v1, command: sh, args: [" +
+                   path("plugin") + "]}");
+  }
+};
+
+std::string header_of(SignIn& sign_in, const Session* refused = nullptr) {
+  return sign_in.session(-1, refused)->credential.authorization;
+}
+
+}  // namespace
+
+BOOST_FIXTURE_TEST_SUITE(signing_in, User)
+
+BOOST_AUTO_TEST_CASE(a_token_file_wins_and_is_read_again_after_a_refusal) {
+  write("token", "old\n");
+  SignIn user = sign_in(context("{token: unused, tokenFile: token}"));
+  const auto first = user.session(-1);
+  write("token", "new\r\n");
+  BOOST_TEST(first->credential.authorization == "Bearer old");
+  BOOST_TEST(first->credential.expiry.has_value());
+  BOOST_TEST(header_of(user, first.get()) == "Bearer new");
+}
+
+BOOST_AUTO_TEST_CASE(many_threads_share_one_run_of_a_plugin_and_one_after_a_refusal) {
+  SignIn user = sign_in(with_plugin(""));
+  BOOST_TEST(!std::filesystem::exists(path("runs")));
+  std::shared_ptr<const Session> refused;
+  for (const char* expected : {"Bearer 1", "Bearer 2"}) {
+    std::vector<std::jthread> threads(8);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread{[&] { user.session(-1, refused.get()); }};
+    }
+    threads.clear();
+    BOOST_TEST(header_of(user) == expected);
+    refused = user.session(-1);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_plugin_runs_again_only_when_its_credential_has_expired) {
+  SignIn lasting = sign_in(with_plugin(R"(, "expirationTimestamp": "9999-01-01T00:00:00Z")"));
+  BOOST_TEST(header_of(lasting) == "Bearer 1");
+  BOOST_TEST(header_of(lasting) == "Bearer 1");
+  SignIn stale = sign_in(with_plugin(R"(, "expirationTimestamp": "2001-09-09T03:46:40.5+02:00")"));
+  BOOST_TEST(header_of(stale) == "Bearer 2");
+  BOOST_TEST(header_of(stale) == "Bearer 3");
+  BOOST_TEST(std::chrono::system_clock::to_time_t(stale.session(-1)->credential.expiry.value()) ==
+             1'000'000'000);
+}
+
+BOOST_AUTO_TEST_CASE(a_plugin_that_hangs_is_ended) {
+  const KubeContext chosen = with_plugin("", "sleep 600");
+  const CredentialPlugin plugin{chosen, Endpoint{chosen.cluster}};
+  CHECK_SAYS(complaint_of([&] { (void)plugin.run(-1, 20); }), "took too long");
+  const Flag cancel;
+  cancel.raise();
+  CHECK_SAYS(complaint_of([&] { sign_in(chosen).session(cancel.fd()); }), "cancelled");
+}
+
+BOOST_AUTO_TEST_CASE(a_plugins_bad_answer_is_explained_and_never_quoted) {
+  for (const auto& one :
+       {std::pair{"echo SECRET; echo log in first >&2; exit 3", "exited with 3: log in first"},
+        {"echo SECRET; exit", "printed no ExecCredential"},
+        {R"(echo '{"status": {"token": "SECRET"}}'; exit)", "did not answer in"}}) {
+    const std::string message =
+        complaint_of([&] { sign_in(with_plugin("", one.first)).session(-1); });
+    CHECK_SAYS(message, one.second);
+    BOOST_TEST(message.find("SECRET") == std::string::npos);
+  }
+  CHECK_SAYS(complaint_of([&] { sign_in(with_plugin(R"(, "clientKeyData": "k")")).session(-1); }),
+             "certificate with its key");
+}
+
+BOOST_AUTO_TEST_CASE(settings_that_cannot_work_are_explained_and_never_quoted) {
+  for (const auto& one : std::vector<std::array<std::string, 3>>{
+           {"auth-provider: {name: oidc, config: {id-token: SECRET}}", "", "use an exec plugin"},
+           {"{token: SECRET, password: SECRET}", "", "remove one"},
+           {"token: [SECRET]", "", "token must hold text"},
+           {"client-certificate-data: SECRET", "", "needs client-key"},
+           {"{client-certificate-data: YQ==, client-key-data: SECRET!}", "", "not base64"},
+           {"as-groups: [admins]", "", "need a user's name"},
+           {"exec: {command: sh, apiVersion: v1alpha1}", "", "apiVersion must be"},
+           {"", "server: https://me:SECRET@127.0.0.1:1", "move them to the user"},
+           {"", "server: 127.0.0.1:1", "must be a URL"},
+           {"", "proxy-url: ftp://me:SECRET@127.0.0.1:1", "proxy-url must start"},
+           {"", "certificate-authority-data: YQ==", "no certificate in PEM"}}) {
+    const std::string message = complaint_of([&] { sign_in(context(one[0], one[1])); });
+    CHECK_SAYS(message, one[2]);
+    BOOST_TEST(message.find("SECRET") == std::string::npos);
+  }
+}
+
+BOOST_AUTO_TEST_SUITE_END()

@@ -22,6 +22,9 @@ if(NOT ENVHOST_SANITIZERS)
   envhost_add_confined_suite(backend_confined envhost_conformance self non-root)
   envhost_add_docker_suite(backend_compose envhost_conformance compose)
   envhost_add_e2b_suite(backend_e2b envhost_conformance served cloud)
+  envhost_add_kubernetes_suite(backend_kubernetes envhost_conformance attached)
+  # A pod takes a second or two to start, so only the tests of an environment's life get one each.
+  envhost_add_kubernetes_suite(backend_kubernetes_own_pods envhost_conformance own environment)
 endif()
 
 envhost_add_test_program(demultiplexer_test demultiplexer_test.cpp)

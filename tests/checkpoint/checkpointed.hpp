@@ -50,7 +50,8 @@ inline std::string not_captured(const Reply& reply) {
 }
 
 inline bool is_sandbox(TestEnvironment& environment) {
-  return environment.call("environment_status").text("environmentType") == "e2b";
+  const std::string type = environment.call("environment_status").text("environmentType");
+  return type == "e2b" || type == "kubernetes";
 }
 
 struct Checkpointed : TestEnvironment {

@@ -22,6 +22,15 @@ function(envhost_add_e2b_suite name program)
   endforeach()
 endfunction()
 
+# envhost_add_kubernetes_suite(NAME PROGRAM attached|own [ARGUMENT...]) needs scripts/test-cluster up.
+function(envhost_add_kubernetes_suite name program kind)
+  add_dependencies(envhost_tests checkpoint_plugin kubernetes_plugin)
+  add_test(NAME ${name}
+    COMMAND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kubernetes/run" ${kind} $<TARGET_FILE:${program}>
+            ${suite_arguments} ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 990 SKIP_RETURN_CODE 77 COST 100 LABELS kubernetes)
+endfunction()
+
 # envhost_add_confined_suite(NAME PROGRAM self|non-root...) adds NAME_WHO for each kind of user.
 function(envhost_add_confined_suite name program)
   add_dependencies(envhost_tests checkpoint_plugin local_plugin pdf_plugin)

@@ -123,6 +123,25 @@ download_source_package() {
   fi
 }
 
+# with_test_cluster COMMAND... runs it, beside a cluster where there can be one. One that was up
+# before stays up.
+with_test_cluster() {
+  local cluster=$root/scripts/test-cluster was_up=true status=0 variable
+  "$cluster" env &>/dev/null || was_up=false
+  "$cluster" up || status=$?
+  if ((status == 77)); then
+    "$@"
+    return
+  elif ((status == 0)); then
+    while read -r variable; do
+      local -x "${variable?}"
+    done < <("$cluster" env)
+    "$@" || status=$?
+  fi
+  "$was_up" || "$cluster" down
+  return "$status"
+}
+
 build_dir_of() {
   if [[ $1 == release ]]; then
     printf '%s\n' "$root/build"

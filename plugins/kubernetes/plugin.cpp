@@ -1,4 +1,5 @@
 // The Kubernetes backend: the guest runs in a pod, and is reached through the API server's exec.
+#include <envhost/operations/commands.hpp>
 #include <envhost/stable_hash.hpp>
 
 #include "link/guest_installer.hpp"
@@ -48,6 +49,10 @@ class Kubernetes final : public link::GuestBackend {
         lease_{setup(), settings_, *cluster_} {}
 
   Result call(Call& call) override {
+    // Ctrl-C comes as this call, which would otherwise wait minutes for the pod.
+    if (call.operation == SignalCommand::about.name && state().status == Status::connecting) {
+      throw Error{Code::not_found, "no command runs yet, since the pod is starting"};
+    }
     try {
       return GuestBackend::call(call);
     } catch (const Error& error) {

@@ -18,6 +18,7 @@ SCRIPT = ROOT / "scripts/test-cluster"
 BUSYBOX, PYTHON, BARE, GUEST = (
     f"envhost-test:{tag}" for tag in ["busybox", "python", "bare", "guest"]
 )
+ENVHOST_LABELS = {"app.kubernetes.io/managed-by": "envhost", "envhost-environment": "gone"}
 GROUPS = {"roles": "rbac.authorization.k8s.io", "rolebindings": "rbac.authorization.k8s.io"}
 
 
@@ -99,6 +100,16 @@ class Namespace:
             )
         )
 
+    def await_refusal(self, words, **spec):
+        """Likewise of a quota or a label: until a trial of such a pod is refused with the words."""
+        spec["containers"] = [{"name": "main", "image": BUSYBOX}]
+        pod = {"metadata": {"name": "trial"}, "spec": spec}
+        eventually(lambda: words in self.api.post(self.path("pods?dryRun=All"), json=pod).text)
+
+    def enforce(self, standard):
+        self.patch("", {"metadata": {"labels": {"pod-security.kubernetes.io/enforce": standard}}})
+        self.await_refusal("violates PodSecurity", hostPID=True)
+
     def delete(self):
         self.api.delete(self.path("pods"))
         self.api.delete(f"/api/v1/namespaces/{self.name}")
@@ -118,6 +129,14 @@ class Namespace:
         headers = {"Content-Type": "application/merge-patch+json"}
         path = self.path(resource).rstrip("/")
         return succeeded(self.api.patch(path, content=json.dumps(changes), headers=headers))
+
+    def add_ended_pod(self, name, labels=ENVHOST_LABELS):
+        spec = {"schedulerName": "none", "containers": [{"name": "main", "image": BUSYBOX}]}
+        self.add("pods", {"metadata": {"name": name, "labels": labels}, "spec": spec})
+        self.patch(f"pods/{name}/status", {"status": {"phase": "Succeeded"}})
+
+    def pod(self, name):
+        return self.get(f"pods/{name}")
 
     def delete_pod(self, name):
         succeeded(self.api.delete(self.path(f"pods/{name}")))
@@ -154,14 +173,6 @@ def pod_of(server, environment):
 
 def await_status(server, environment, status):
     """The message of the first status event that says so. It makes no call, and starts nothing."""
-    query = {"environment": environment}
-    return next(
-        event["message"] for event in status_events(server, query) if event["status"] == status
-    )
-
-
-def status_events(server, query=None):
-    with server.http.stream("GET", "/v1/events", params=query) as stream:
-        for event in events_of(stream):
-            if event.json()["type"] == "environment_status":
-                yield event.json()
+    with server.http.stream("GET", "/v1/events", params={"environment": environment}) as stream:
+        events = (event.json() for event in events_of(stream))
+        return next(event for event in events if event.get("status") == status)["message"]

@@ -30,15 +30,30 @@ def cluster():
         yield made
 
 
-@pytest.fixture
-def namespace(cluster, tmp_path_factory):
-    """One of the test's own. Ask for it before `serve`, so that it outlasts the server."""
+@contextlib.contextmanager
+def new_namespace(cluster, tmp_path_factory):
     made = Namespace(cluster, tmp_path_factory.mktemp("namespace"))
     try:
         made.create()
         yield made
     finally:
         made.delete()
+
+
+@pytest.fixture(scope="session")
+def graveyard(cluster, tmp_path_factory):
+    """A namespace with the pod "old", which has ended. It ages while the other tests run."""
+    with new_namespace(cluster, tmp_path_factory) as made:
+        made.add_ended_pod("old")
+        made.add_ended_pod("foreign", labels={})
+        yield made
+
+
+@pytest.fixture
+def namespace(cluster, graveyard, tmp_path_factory):
+    """One of the test's own. Ask for it before `serve`, so that it outlasts the server."""
+    with new_namespace(cluster, tmp_path_factory) as made:
+        yield made
 
 
 @pytest.fixture

@@ -15,7 +15,8 @@ namespace {
 void post(Cluster& cluster, const json::object& pod, int cancel_fd) {
   for (http_client::Backoff backoff{30'000};;) {
     try {
-      cluster.request("POST", "pods", &pod, cancel_fd);
+      // Otherwise a misspelt key in a template is dropped without a word.
+      cluster.request("POST", "pods?fieldValidation=Strict", &pod, cancel_fd);
       return;
     } catch (const Refusal& refusal) {
       if (refusal.reason() == "AlreadyExists") {

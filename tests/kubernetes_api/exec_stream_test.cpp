@@ -1,5 +1,7 @@
 #include "api/exec_stream.hpp"
 
+#include <thread>
+
 #include "samples.hpp"
 
 using namespace envhost;
@@ -85,8 +87,8 @@ using Frames = std::vector<std::pair<int, std::string>>;
 BOOST_FIXTURE_TEST_SUITE(exec_stream, Connected)
 
 BOOST_AUTO_TEST_CASE(a_wrong_handshake_is_refused) {
-  CHECK_SAYS(complaint_of([&] { open("v5", {}, "", "other"); }), "no WebSocket handshake");
-  CHECK_SAYS(complaint_of([&] { open("v3"); }), "v3.channel.k8s.io");
+  check_says(complaint_of([&] { open("v5", {}, "", "other"); }), "no WebSocket handshake");
+  check_says(complaint_of([&] { open("v3"); }), "v3.channel.k8s.io");
 }
 
 BOOST_AUTO_TEST_CASE(only_v5_says_that_input_has_ended) {
@@ -155,7 +157,7 @@ BOOST_AUTO_TEST_CASE(a_malformed_stream_is_an_ending_that_keeps_the_output_befor
   exec.advance(out, err);
   BOOST_TEST(out == "good");
   BOOST_TEST(!exec.ending().value().exit_code);
-  CHECK_SAYS(exec.ending()->message, "WebSocket");
+  check_says(exec.ending()->message, "WebSocket");
 }
 
 BOOST_AUTO_TEST_CASE(answered_pings_keep_it_open_and_silence_ends_it) {
@@ -171,7 +173,7 @@ BOOST_AUTO_TEST_CASE(answered_pings_keep_it_open_and_silence_ends_it) {
     std::this_thread::sleep_until(exec.next_due());
     exec.advance(out, err);
   }
-  CHECK_SAYS(exec.ending().value().message, "stopped answering");
+  check_says(exec.ending().value().message, "stopped answering");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

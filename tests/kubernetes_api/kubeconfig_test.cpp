@@ -68,7 +68,7 @@ BOOST_AUTO_TEST_CASE(the_home_folder_counts_only_without_a_list) {
   std::filesystem::rename(path("b"), path(".kube"));
   BOOST_TEST(choose_context({}, {.home = folder.path()}).namespace_name == "hidden");
   around = {.kubeconfig_list = path("missing"), .home = folder.path()};
-  CHECK_SAYS(complaint({}), "no kubeconfig found at " + path("missing"));
+  check_says(complaint({}), "no kubeconfig found at " + path("missing"));
 }
 
 BOOST_AUTO_TEST_CASE(a_pod_uses_its_service_account_when_no_context_is_chosen) {
@@ -80,15 +80,15 @@ BOOST_AUTO_TEST_CASE(a_pod_uses_its_service_account_when_no_context_is_chosen) {
   BOOST_TEST(context.cluster.text("server") == "https://[::1]:443");
   BOOST_TEST(context.cluster.path("certificate-authority") == path("account/ca.crt"));
   BOOST_TEST(context.user.path("tokenFile") == path("account/token"));
-  CHECK_SAYS(complaint({.kubeconfig = path("missing")}), "no kubeconfig found");
+  check_says(complaint({.kubeconfig = path("missing")}), "no kubeconfig found");
 }
 
 BOOST_AUTO_TEST_CASE(a_name_that_leads_nowhere_is_answered_with_those_that_exist) {
-  CHECK_SAYS(complaint({.context = "tow"}), R"(defined: "broken", "one", "two")");
-  CHECK_SAYS(complaint({.context = "broken"}), R"(no user "carol")");
-  CHECK_SAYS(complaint({.kubeconfig = path("a/config")}), "no current-context");
-  CHECK_SAYS(complaint({.kubeconfig = write("d", "users: [{name: a}, {name: a}]")}), "twice");
-  CHECK_SAYS(complaint({.kubeconfig = write("d", "users: {a: b}")}), "users must be a list");
+  check_says(complaint({.context = "tow"}), R"(defined: "broken", "one", "two")");
+  check_says(complaint({.context = "broken"}), R"(no user "carol")");
+  check_says(complaint({.kubeconfig = path("a/config")}), "no current-context");
+  check_says(complaint({.kubeconfig = write("d", "users: [{name: a}, {name: a}]")}), "twice");
+  check_says(complaint({.kubeconfig = write("d", "users: {a: b}")}), "users must be a list");
 }
 
 BOOST_AUTO_TEST_CASE(yaml_has_the_types_and_merges_that_kubernetes_gives_it) {
@@ -116,7 +116,7 @@ BOOST_AUTO_TEST_CASE(yaml_that_is_broken_or_endless_is_refused) {
                           {"a: &a [*a]", "64 deep"},
                           {"a: " + std::string(100'000, '['), "cannot read this YAML"},
                           {bomb, "64 MiB"}}) {
-    CHECK_SAYS(complaint_of([&] { read_yaml_file(write("bad", one.first)); }), one.second);
+    check_says(complaint_of([&] { read_yaml_file(write("bad", one.first)); }), one.second);
   }
 }
 

@@ -34,11 +34,9 @@ inline std::string complaint_of(const std::function<void()>& action) {
   return "";
 }
 
-#define CHECK_SAYS(text, part)                                            \
-  do {                                                                    \
-    const std::string said = (text);                                      \
-    BOOST_TEST(said.find(part) != std::string::npos, "it said " << said); \
-  } while (false)
+inline void check_says(const std::string& said, std::string_view part) {
+  BOOST_TEST(said.find(part) != std::string::npos, "expected " << part << " in: " << said);
+}
 
 struct Files {
   TemporaryFolder folder;

@@ -1,5 +1,7 @@
 #include "api/sign_in.hpp"
 
+#include <thread>
+
 #include "api/yaml.hpp"
 #include "samples.hpp"
 
@@ -76,10 +78,10 @@ BOOST_AUTO_TEST_CASE(a_plugin_runs_again_only_when_its_credential_has_expired) {
 BOOST_AUTO_TEST_CASE(a_plugin_that_hangs_is_ended) {
   const KubeContext chosen = with_plugin("", "sleep 600");
   const CredentialPlugin plugin{chosen, Endpoint{chosen.cluster}};
-  CHECK_SAYS(complaint_of([&] { (void)plugin.run(-1, 20); }), "took too long");
+  check_says(complaint_of([&] { (void)plugin.run(-1, 20); }), "took too long");
   const Flag cancel;
   cancel.raise();
-  CHECK_SAYS(complaint_of([&] { sign_in(chosen).session(cancel.fd()); }), "cancelled");
+  check_says(complaint_of([&] { sign_in(chosen).session(cancel.fd()); }), "cancelled");
 }
 
 BOOST_AUTO_TEST_CASE(a_plugins_bad_answer_is_explained_and_never_quoted) {
@@ -89,10 +91,10 @@ BOOST_AUTO_TEST_CASE(a_plugins_bad_answer_is_explained_and_never_quoted) {
         {R"(echo '{"status": {"token": "SECRET"}}'; exit)", "did not answer in"}}) {
     const std::string message =
         complaint_of([&] { sign_in(with_plugin("", one.first)).session(-1); });
-    CHECK_SAYS(message, one.second);
+    check_says(message, one.second);
     BOOST_TEST(message.find("SECRET") == std::string::npos);
   }
-  CHECK_SAYS(complaint_of([&] { sign_in(with_plugin(R"(, "clientKeyData": "k")")).session(-1); }),
+  check_says(complaint_of([&] { sign_in(with_plugin(R"(, "clientKeyData": "k")")).session(-1); }),
              "certificate with its key");
 }
 
@@ -110,7 +112,7 @@ BOOST_AUTO_TEST_CASE(settings_that_cannot_work_are_explained_and_never_quoted) {
            {"", "proxy-url: ftp://me:SECRET@127.0.0.1:1", "proxy-url must start"},
            {"", "certificate-authority-data: YQ==", "no certificate in PEM"}}) {
     const std::string message = complaint_of([&] { sign_in(context(one[0], one[1])); });
-    CHECK_SAYS(message, one[2]);
+    check_says(message, one[2]);
     BOOST_TEST(message.find("SECRET") == std::string::npos);
   }
 }

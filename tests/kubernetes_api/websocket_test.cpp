@@ -77,7 +77,7 @@ BOOST_AUTO_TEST_CASE(frames_that_break_the_rules_are_refused) {
                           {"\x82\x7f" + std::string(8, '\xff'), "16 MiB"},
                           {"\x02\x01\x01\x80\x7f\0\0\0\0\x01\0\0\0"s, "16 MiB"},
                           {on_channel(3, std::string(65537, ' ')), "64 KiB"}}) {
-    CHECK_SAYS(complaint_of([&] { const Received received{one.first}; }), one.second);
+    check_says(complaint_of([&] { const Received received{one.first}; }), one.second);
   }
 }
 

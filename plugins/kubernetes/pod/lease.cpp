@@ -137,6 +137,9 @@ std::optional<std::string> Lease::find_loss(int cancel_fd) {
   if (!end) {
     return {};
   }
+  if (end->ends_with('.')) {
+    end->pop_back();  // the kubelet's own
+  }
   const std::string loss =
       "the pod " + name + ' ' + *end +
       (is_attached() ? ""

@@ -46,9 +46,10 @@ class Start {
     return {code, "the pod " + target_.pod + " cannot start: " + why};
   }
 
+  // With no version, the server first waits for its cache to catch up with etcd, for up to 3 s.
   bool watch(Deadline deadline) {
     return cluster_.watch(
-        "pods?fieldSelector=metadata.name%3D" + name_,
+        "pods?resourceVersion=0&fieldSelector=metadata.name%3D" + name_,
         [this](std::string_view type, const json::object& pod) {
           return type == "DELETED" ? throw failure("it was deleted") : judge(pod);
         },

@@ -50,6 +50,12 @@ Response read_response(int socket) {
 
 json::object HttpClient::request(std::string_view method, const std::string& path,
                                  const json::object& body, unsigned status) {
+  const std::string text = request_text(method, path, body, status);
+  return text.empty() ? json::object{} : parse_object(text);
+}
+
+std::string HttpClient::request_text(std::string_view method, const std::string& path,
+                                     const json::object& body, unsigned status) {
   // Only a sound connection is put back, and the server may have closed an idle one.
   Fd socket = std::move(socket_);
   if (!socket || is_readable(socket.get())) {
@@ -73,7 +79,7 @@ json::object HttpClient::request(std::string_view method, const std::string& pat
     throw Error{Code::internal, line + " was answered with " +
                                     std::to_string(response.result_int()) + ' ' + response.body()};
   }
-  return response.body().empty() ? json::object{} : parse_object(response.body());
+  return std::move(response.body());
 }
 
 }  // namespace envhost::bench

@@ -16,6 +16,8 @@ class HttpClient {
   // Throws unless the answer has that status. It never repeats a request.
   json::object request(std::string_view method, const std::string& path, const json::object& body,
                        unsigned status = 200);
+  std::string request_text(std::string_view method, const std::string& path,
+                           const json::object& body = {}, unsigned status = 200);
 
   // From the first byte sent to the last one received.
   [[nodiscard]] double last_call_ms() const { return last_call_ms_; }

@@ -1,5 +1,6 @@
 // envhost_bench [NAME] prints a Markdown table for one benchmark, for each NAME-*, or for all.
 #include <csignal>
+#include <cstdlib>
 #include <envhost/error.hpp>
 #include <iomanip>
 #include <iostream>
@@ -24,6 +25,10 @@ constexpr std::array benchmarks{
     Benchmark{"docker", R"(pipeline ["docker"] with its defaults, image envhost-test:busybox)",
               docker},
     Benchmark{"e2b", "MCP on stdio, to envhost serve over Docker, 50 ms away", e2b},
+    Benchmark{"kubernetes-speed", "envhost serve, image envhost-test:busybox", kubernetes_speed},
+    Benchmark{"kubernetes-pods", R"(one server, pipeline ["checkpoint", "kubernetes"])",
+              kubernetes_pods},
+    Benchmark{"kubernetes-streams", "many hosts attached to one pod", kubernetes_streams},
     Benchmark{"serve-memory",
               "default pipeline, 64 clients, 1024 descriptors, 100 inotify instances",
               serve_memory},
@@ -90,6 +95,10 @@ int run(const std::vector<std::string_view>& names) {
   print_machine();
   for (const Benchmark& benchmark : chosen) {
     std::cout << '\n' << benchmark.name << ": " << benchmark.about << "\n\n" << std::flush;
+    if (is_named(benchmark, "kubernetes") && std::getenv("ENVHOST_TEST_KUBECONFIG") == nullptr) {
+      std::cout << "Skipped: it needs the cluster that scripts/bench starts.\n";
+      continue;
+    }
     const std::vector<Figure> figures = benchmark.measure();
     print_row({"Figure", "Measured", "Floor or peer", "Ratio", "Target", "Met"});
     print_row({"---", "---", "---", "---", "---", "---"});

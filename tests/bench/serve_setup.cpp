@@ -69,7 +69,8 @@ ServerProcess::~ServerProcess() {
 EnvhostServer::EnvhostServer(const Pipeline& pipeline, const std::string& preparation)
     : ServerProcess{preparation + "; printf '%s\\n' 'pipeline = " + pipeline.layers +
                     R"(' 'local = { shell = "sh" }' 'server = { token = ")" + token() +
-                    R"(" }' > envhost.toml; unset ENVHOST_TOKEN ENVHOST_LOG;)"
+                    R"(" }' ')" + pipeline.settings +
+                    R"(' > envhost.toml; unset ENVHOST_TOKEN ENVHOST_LOG;)"
                     R"( export ENVHOST_STATE_DIR="$PWD/state"; mkdir default; cd default; exec ')" +
                     test::program_dir() +
                     "/envhost' -c ../envhost.toml serve --listen 127.0.0.1:0"} {}
@@ -77,8 +78,8 @@ EnvhostServer::EnvhostServer(const Pipeline& pipeline, const std::string& prepar
 ApiClient::ApiClient(const EnvhostServer& server)
     : http_{server.port(), "Authorization: Bearer " + token()} {}
 
-std::string ApiClient::create() {
-  return std::string{text_at(http_.request("POST", "/v1/environments", {}, 201), "id")};
+std::string ApiClient::create(const json::object& wishes) {
+  return std::string{text_at(http_.request("POST", "/v1/environments", wishes, 201), "id")};
 }
 
 std::string ApiClient::fork(const std::string& id) {

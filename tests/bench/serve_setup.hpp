@@ -15,6 +15,7 @@ inline constexpr std::size_t client_count = 64;
 struct Pipeline {
   std::string name;
   std::string layers;
+  std::string settings{};  // more TOML, with no single quote in it
 };
 
 inline Pipeline local_pipeline() { return {"local", R"(["local"])"}; }
@@ -56,13 +57,14 @@ class ApiClient {
  public:
   explicit ApiClient(const EnvhostServer& server);
 
-  std::string create();
+  std::string create(const json::object& wishes = {});
   std::string fork(const std::string& id);
   void remove(const std::string& id);
   json::object call(const std::string& id, const std::string& operation,
                     const json::object& arguments);
   // The command must succeed. Returns its stdout.
   std::string execute(const std::string& id, const json::object& arguments);
+  std::string metrics() { return http_.request_text("GET", "/metrics"); }
 
   [[nodiscard]] double last_call_ms() const { return http_.last_call_ms(); }
 

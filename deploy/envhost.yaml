@@ -60,6 +60,17 @@ data:
     image = "python:3.12-slim"
     memory = "2GiB"
 ---
+# The list of environments and their checkpoints, from the default storage class.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: envhost
+  labels: {app.kubernetes.io/name: envhost, app.kubernetes.io/component: server}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources:
+    requests: {storage: 20Gi}
+---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -74,6 +85,7 @@ spec:
   template:
     metadata:
       labels: {app.kubernetes.io/name: envhost, app.kubernetes.io/component: server}
+      annotations: {karpenter.sh/do-not-disrupt: "true"}
     spec:
       serviceAccountName: envhost
       # They would set variables whose names start with ENVHOST_.
@@ -124,9 +136,7 @@ spec:
             - {name: tmp, mountPath: /tmp}
       volumes:
         - {name: settings, configMap: {name: envhost}}
-        # The list of environments and their checkpoints. This outlasts a restart of the container;
-        # a persistentVolumeClaim in its place also outlasts the pod.
-        - {name: state, emptyDir: {}}
+        - {name: state, persistentVolumeClaim: {claimName: envhost}}
         - {name: tmp, emptyDir: {}}
 ---
 # Plain HTTP. Put TLS in front of it before it leaves the cluster.

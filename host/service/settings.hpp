@@ -2,20 +2,12 @@
 #pragma once
 
 #include <envhost/byte_size.hpp>
+#include <envhost/duration.hpp>
 #include <envhost/limits.hpp>
 
 #include "core/pipeline.hpp"
 
 namespace envhost::host::service {
-
-// A number of seconds, or text like "90s", "30m", "2h" or "7d".
-struct Duration {
-  std::int64_t ms = 0;
-
-  static json::object schema() { return {{"type", json::array{"number", "string"}}}; }
-  [[nodiscard]] json::value to_tree() const { return ms / 1000; }
-  static Duration from_tree(const json::value& tree, std::string_view name);
-};
 
 struct TlsFiles {
   std::string certificate;

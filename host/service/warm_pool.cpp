@@ -14,6 +14,8 @@ constexpr std::int64_t most_at_once = 4;
 constexpr milliseconds check_interval{100};
 // A refill would compete with the first command of the environment that it replaces.
 constexpr milliseconds head_start{50};
+// The wait counts against a pod's or sandbox's lifetime.
+constexpr seconds longest_wait{3600};
 constexpr seconds shortest_back_off{1};
 constexpr seconds longest_back_off{60};
 
@@ -72,6 +74,11 @@ Served WarmPool::pick_unwanted() {
   } else if (!waiting_.empty() && supply_.held > supply_.room()) {
     unwanted = std::move(waiting_.back());
     waiting_.pop_back();
+    --supply_.held;
+  } else if (std::ssize(waiting_) == offer_.warm &&
+             waiting_.front()->retire_if_unused_since(Clock::now() - longest_wait)) {
+    unwanted = std::move(waiting_.front());
+    waiting_.pop_front();
     --supply_.held;
   }
   return unwanted;

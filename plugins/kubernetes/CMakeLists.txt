@@ -9,7 +9,7 @@ envhost_add_plugin(kubernetes
   pod/start.cpp
   pod/state.cpp
   stream/bridge_transport.cpp
-  stream/script.cpp)
+  stream/run_in_pod.cpp)
 target_link_libraries(kubernetes_plugin PRIVATE envhost_kubernetes_api envhost_http_client envhost_link)
 add_dependencies(kubernetes_plugin envhost_guest)
 envhost_precompile(kubernetes_plugin)

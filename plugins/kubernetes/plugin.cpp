@@ -1,11 +1,13 @@
 // The Kubernetes backend: the guest runs in a pod, and is reached through the API server's exec.
+#include <envhost/json_path.hpp>
 #include <envhost/operations/commands.hpp>
 #include <envhost/stable_hash.hpp>
 
+#include "http/retry.hpp"
 #include "link/guest_installer.hpp"
 #include "pod/lease.hpp"
 #include "stream/bridge_transport.hpp"
-#include "stream/script.hpp"
+#include "stream/run_in_pod.hpp"
 #include "wire/own_call.hpp"
 
 namespace envhost::kubernetes {
@@ -16,7 +18,8 @@ Settings checked_settings(const json::object& given) {
   if (!settings.workspace.starts_with('/')) {
     throw Error{Code::invalid_argument,
                 "[kubernetes] workspace is a path in the pod, so it must be absolute; " +
-                    in_quotes(settings.workspace) + " is not"};
+                    in_quotes(settings.workspace) +
+                    " is not. To get a folder of yours there, fork it or use import_archive"};
   }
   if (settings.pod == "") {
     throw Error{Code::invalid_argument, "[kubernetes] pod is empty; give its name"};
@@ -35,6 +38,12 @@ Settings checked_settings(const json::object& given) {
 bool may_replace_lost_pod(const Call& call) {
   return call.operation == StartEnvironment::about.name ||
          call.context.object().contains(wire::own_call_key);
+}
+
+// A new node runs pods before its certificate is signed, or its tunnel is up.
+bool is_node_not_ready(std::string_view message) {
+  return contains(message, "tls: internal error") || contains(message, "error dialing backend") ||
+         contains(message, "No agent available");
 }
 
 class Kubernetes final : public link::GuestBackend {
@@ -84,7 +93,7 @@ class Kubernetes final : public link::GuestBackend {
         .program = program,
         .name = stable_hash(
             program + (by_session ? setup().session + setup().workspace : setup().environment_id)),
-        .orphan_seconds = settings_.auto_remove ? settings_.orphan_timeout : 0};
+        .orphan_seconds = settings_.auto_remove ? settings_.orphan_timeout.whole_seconds() : 0};
 
     wire::Configure configuration = settings_.configuration(settings_.workspace);
     configuration.beneath_workspace = false;
@@ -100,21 +109,39 @@ class Kubernetes final : public link::GuestBackend {
   }
 
   std::string place_guest(const ExecTarget& target, int cancel_fd) {
-    if (settings_.guest_image) {
-      return std::string{delivered_guest};
+    for (http_client::Backoff backoff{wire::bridge_outage_ms};;) {
+      try {
+        return settings_.guest_image ? try_guest(target, cancel_fd) : copy_guest(target, cancel_fd);
+      } catch (const Error& error) {
+        if (error.code() == Code::cancelled) {
+          throw;
+        }
+        const Diagnosis diagnosis = diagnose();
+        if (diagnosis.outlook == Outlook::gone || !is_node_not_ready(error.what()) ||
+            !backoff.wait(cancel_fd)) {
+          throw Error{error.code(), diagnosis.reason.value_or(error.what())};
+        }
+      }
     }
+  }
+
+  std::string try_guest(const ExecTarget& target, int cancel_fd) {
+    std::string program{delivered_guest};
+    if (run_in_pod(*cluster_, target, {program, "resume", "none"}, {}, cancel_fd).exit_code !=
+        wire::exit_no_bridge) {
+      throw Error{Code::unsupported,
+                  "[kubernetes] guest_image holds no guest that runs on this node; build it anew"};
+    }
+    return program;
+  }
+
+  std::string copy_guest(const ExecTarget& target, int cancel_fd) {
     const std::string preamble =
         lease_.is_attached() ? "" : "TMPDIR=" + std::string{guest_volume} + '\n';
-    try {
-      return link::install_guest(
-          setup().guest_dir, [&](const std::string& script, std::string_view input) {
-            return run_script(*cluster_, target, preamble + script, input, cancel_fd);
-          });
-    } catch (const Error& error) {
-      throw error.code() == Code::cancelled
-          ? error
-          : Error{error.code(), diagnose().reason.value_or(error.what())};
-    }
+    return link::install_guest(setup().guest_dir, [&](const std::string& script,
+                                                      std::string_view input) {
+      return run_in_pod(*cluster_, target, {"/bin/sh", "-c", preamble + script}, input, cancel_fd);
+    });
   }
 
   // A pod cannot be stopped, so its files stay and its processes end.

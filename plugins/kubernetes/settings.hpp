@@ -1,13 +1,37 @@
 #pragma once
 
 #include <envhost/byte_size.hpp>
+#include <envhost/duration.hpp>
 
 #include "link/guest_backend.hpp"
 
 namespace envhost::kubernetes {
 
 inline constexpr std::string_view default_workspace = "/workspace";
-inline constexpr std::int64_t a_year = std::int64_t{365} * 24 * 3600;
+
+// A number, or text like "500m" as in a manifest.
+struct Cores {
+  std::int64_t thousandths = 0;
+
+  static json::object schema() { return {{"type", json::array{"number", "string"}}}; }
+  [[nodiscard]] json::value to_tree() const {
+    return json::string{std::to_string(thousandths) + 'm'};
+  }
+
+  static Cores from_tree(const json::value& tree, std::string_view name) {
+    const std::string text = tree.is_string() ? std::string{tree.get_string()} : to_text(tree);
+    double count = -1;
+    const std::string_view unit =
+        std::from_chars(text.data(), text.data() + text.size(), count).ptr;
+    count *= unit == "m" ? 1 : 1000;
+    if ((!unit.empty() && unit != "m") || !(count >= 0 && count <= 4'096'000)) {
+      throw Error{Code::invalid_argument,
+                  in_quotes(name) + " must be up to 4096 cores, like 2, 0.5 or \"500m\", not " +
+                      in_quotes(text)};
+    }
+    return {static_cast<std::int64_t>(std::ceil(count - 1e-6))};
+  }
+};
 
 // What only a pod of envhost's own has. Those that are unset yield to the template.
 struct PodSettings {
@@ -17,10 +41,10 @@ struct PodSettings {
   std::optional<std::string> runtime_class;
   std::optional<ByteSize> memory;
   std::optional<ByteSize> disk;
-  std::optional<double> cpus;
-  std::optional<double> cpu_request;
-  std::optional<std::int64_t> deadline;
-  std::int64_t schedule_timeout = 0;
+  std::optional<Cores> cpus;
+  std::optional<Cores> cpu_request;
+  std::optional<Duration> deadline;
+  Duration schedule_timeout;
 
   void fields(auto& field) {
     field.optional("image", image, "Run a pod of this image. Give this, pod_template or pod.");
@@ -30,13 +54,11 @@ struct PodSettings {
     field.optional("runtime_class", runtime_class, "Such as gvisor.");
     field.optional("memory", memory, "Its request and limit; by default 2 GiB.");
     field.optional("disk", disk, "Its limit of ephemeral storage; by default 10 GiB.");
-    field.optional("cpus", cpus, "How many cores it may use; by default 2.", {.max = 4096});
-    field.optional("cpu_request", cpu_request, "How many are set aside; by default 0.1.",
-                   {.max = 4096});
-    field.optional("deadline", deadline, "Seconds after which it is ended; by default a day.",
-                   {.min = 1, .max = a_year});
+    field.optional("cpus", cpus, "How many cores it may use; by default 2.");
+    field.optional("cpu_request", cpu_request, "How many are set aside; by default 0.1.");
+    field.optional("deadline", deadline, "The time after which it is ended; by default a day.");
     field.optional("schedule_timeout", schedule_timeout,
-                   "Seconds to wait for a node with room, as from an autoscaler.", {.max = a_year});
+                   "How long to wait for a node with room, as from an autoscaler.");
   }
 };
 
@@ -48,8 +70,8 @@ struct Settings : link::GuestSettings, PodSettings {
   std::optional<std::string> pod;
   std::optional<std::string> container;
   bool auto_remove = true;
-  std::int64_t start_timeout = 600;
-  std::int64_t orphan_timeout = 600;
+  Duration start_timeout{600'000};
+  Duration orphan_timeout{600'000};
 
   void fields(auto& field) {
     field.optional("workspace", workspace, "A path in the pod, made if missing.");
@@ -61,10 +83,9 @@ struct Settings : link::GuestSettings, PodSettings {
                    {.binds = Binding::place});
     field.optional("container", container, "Which of that pod's, or of the template's.");
     field.optional("auto_remove", auto_remove, "If false, the pod outlives envhost.");
-    field.optional("start_timeout", start_timeout, "Seconds to wait for the pod to run.",
-                   {.min = 1, .max = a_year});
+    field.optional("start_timeout", start_timeout, "How long to wait for the pod to run.");
     field.optional("orphan_timeout", orphan_timeout,
-                   "Seconds that a pod goes on once its host is gone.", {.min = 1, .max = a_year});
+                   "How long a pod goes on once its host is gone.");
     PodSettings::fields(field);
     GuestSettings::fields(field);
   }

@@ -11,7 +11,7 @@
 //   bridge NAME SECONDS   like attach, but through a process SPAN that outlives this stream, and
 //     SPAN                goes on where it was when `resume SPAN` brings it another
 //   install PATH          copies itself there
-//   init                  is a container's first process
+//   init [SECONDS]        is a container's first process, which ends if no guest comes by then
 //   keeper LIMIT          runs commands for a guest
 #include <malloc.h>
 #include <sys/prctl.h>
@@ -121,9 +121,16 @@ void prepare_to_serve() {
 }
 
 // The guest is a process of its own, so that it can die and be replaced in a living container.
-int be_init() {
-  while (wait_for_signal()) {
+int be_init(Deadline first_guest_by) {
+  while (wait_for_signal(first_guest_by)) {
+    if (first_guest_by && Clock::now() >= first_guest_by) {
+      if (descendants_of(1).empty()) {
+        return 0;
+      }
+      first_guest_by.reset();
+    }
     for (int status = 0; ::waitpid(-1, &status, WNOHANG) > 0;) {
+      first_guest_by.reset();
       if (WIFEXITED(status) && WEXITSTATUS(status) == exit_orphaned && descendants_of(1).empty()) {
         return 0;
       }
@@ -195,7 +202,7 @@ int run(std::span<char*> arguments) {
     return 0;
   }
   if (mode == "init") {
-    return be_init();
+    return be_init(arguments.size() == 3 ? after_ms(1000 * std::stoll(arguments[2])) : Deadline{});
   }
   write_all(STDERR_FILENO, "envhost-guest " ENVHOST_VERSION " is started by envhost's backends.\n");
   return 2;

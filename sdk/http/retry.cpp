@@ -24,7 +24,8 @@ bool invites_retry(const Response& response) {
   if (const std::string_view verdict = response.header("should-retry"); !verdict.empty()) {
     return !response.succeeded() && boost::iequals(verdict, "true");
   }
-  return response.status == 429 || (response.status >= 502 && response.status <= 504);
+  return response.status == 429 || (response.status >= 502 && response.status <= 504) ||
+         (response.status == 500 && retry_after_ms(response));
 }
 
 std::optional<std::int64_t> retry_after_ms(const Response& response) {

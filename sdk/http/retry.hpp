@@ -19,7 +19,7 @@ class Backoff {
   std::int64_t pause_ms_ = 50;
 };
 
-// By Should-Retry, or else for 429, 502, 503 and 504.
+// By Should-Retry, or else for 429, 502, 503, 504, and 500 with a Retry-After.
 bool invites_retry(const Response& response);
 std::optional<std::int64_t> retry_after_ms(const Response& response);
 

@@ -52,7 +52,7 @@ Owner own() {
 
 }  // namespace
 
-std::string this_machine() { return own().machine; }
+std::string this_boot() { return own().boot; }
 
 std::string this_owner() {
   const Owner owner = own();

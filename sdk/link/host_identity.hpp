@@ -5,8 +5,8 @@
 
 namespace envhost::link {
 
-// Letters and digits.
-std::string this_machine();
+// Names this run of this machine, in letters and digits. Its clones have others.
+std::string this_boot();
 // Names this process, among all machines and boots.
 std::string this_owner();
 // Only if that is certain: not for a process of another machine or pid namespace.

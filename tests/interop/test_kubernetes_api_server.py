@@ -36,6 +36,8 @@ class Handler(BaseHTTPRequestHandler):
             self.answer(429, {"message": "later"}, {"Retry-After": "1"})
         elif kind == "pod":
             self.answer(200, POD)
+        elif self.server.exec_failures:
+            self.answer(500, {"message": self.server.exec_failures.pop()})
         elif self.server.stream is None:
             self.answer(403, {"message": "no exec here"})
         else:
@@ -68,6 +70,7 @@ class Mock(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.seen = []
         self.busy_once = set()
+        self.exec_failures = []
         self.stream = None
 
 
@@ -130,6 +133,16 @@ def test_a_429_is_tried_again_no_sooner_than_it_asks(mock, complaint, busy):
     assert "no exec here" in complaint()
     first, second, *_ = (when for kind, when, *_ in mock.seen if kind == busy)
     assert second - first >= 1
+
+
+def test_a_new_node_that_takes_no_exec_yet_is_waited_for(mock, complaint):
+    mock.exec_failures = 2 * ["error dialing backend: remote error: tls: internal error"]
+    assert "no exec here" in complaint()
+
+
+def test_any_other_failure_of_an_exec_is_told_at_once(mock, complaint):
+    mock.exec_failures = ["the runtime is broken"]
+    assert "the runtime is broken" in complaint()
 
 
 def test_a_server_with_only_v4_is_understood(mock, complaint):

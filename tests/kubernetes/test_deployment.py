@@ -69,6 +69,8 @@ def manifest_for_this_cluster():
     text = (ROOT / "deploy/envhost.yaml").read_text()
     for old, new in {
         "registry.example/envhost": IMAGES["server"],
+        # This cluster has no storage class.
+        "persistentVolumeClaim: {claimName: envhost}": "emptyDir: {}",
         "python:3.12-slim": "envhost-test:busybox",
         'memory = "2GiB"': 'memory = "128MiB"',
         "[server]": "\n    ".join([*pipelines, "[server]"]),

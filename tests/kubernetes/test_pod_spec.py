@@ -54,6 +54,15 @@ def test_a_pod_is_safe_by_default_and_meets_the_baseline_standard(namespace, ser
     assert namespace.pods() == set()
 
 
+def test_cores_and_times_take_units_and_no_autoscaler_may_move_the_pod(namespace, serve):
+    server = serve(namespace.settings(cpus="500m", cpu_request=0.007, deadline="2h"))
+    pod = namespace.pod(pod_of(server, server.create()))
+    resources = pod["spec"]["containers"][0]["resources"]
+    assert (resources["limits"]["cpu"], resources["requests"]["cpu"]) == ("500m", "7m")
+    assert pod["spec"]["activeDeadlineSeconds"] == 7200
+    assert pod["metadata"]["annotations"]["karpenter.sh/do-not-disrupt"] == "true"
+
+
 def test_the_documented_template_meets_the_restricted_standard(namespace, cli):
     namespace.enforce("restricted")
     assert b"violates PodSecurity" in cli()("exec", "true", code=125).stderr

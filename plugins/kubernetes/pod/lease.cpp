@@ -140,7 +140,7 @@ std::optional<std::string> Lease::find_loss(int cancel_fd) {
   if (end->ends_with('.')) {
     end->pop_back();  // the kubelet's own
   }
-  const std::string loss =
+  std::string loss =
       "the pod " + name + ' ' + *end +
       (is_attached() ? ""
                      : ". Its files and processes are gone; a new pod gets the last checkpoint's "

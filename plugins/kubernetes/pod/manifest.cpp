@@ -1,7 +1,6 @@
 #include "pod/manifest.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
-#include <cmath>
 #include <envhost/json_path.hpp>
 
 #include "api/yaml.hpp"
@@ -55,17 +54,13 @@ void settle(json::value& parent, std::string_view key, const json::value& usual,
   }
 }
 
-json::value cores(double count) {
-  return json::string{std::to_string(std::lround(count * 1000)) + 'm'};
-}
-
 std::optional<json::value> quantity(const std::optional<ByteSize>& size) {
   return size ? std::optional<json::value>{json::string{std::to_string(size->bytes)}}
               : std::nullopt;
 }
 
-std::optional<json::value> quantity(const std::optional<double>& count) {
-  return count ? std::optional{cores(*count)} : std::nullopt;
+std::optional<json::value> quantity(const std::optional<Cores>& count) {
+  return count ? std::optional{count->to_tree()} : std::nullopt;
 }
 
 json::value read_template(const Settings& settings) {
@@ -83,7 +78,10 @@ json::value read_template(const Settings& settings) {
     mapping(pod, "metadata").as_object().erase(key);
   }
   mapping(mapping(pod, "metadata"), "labels");
-  mapping(mapping(pod, "metadata"), "annotations");
+  // An autoscaler would take a pod with no controller and a small request for one that can move.
+  json::value& annotations = mapping(mapping(pod, "metadata"), "annotations");
+  settle(annotations, "karpenter.sh/do-not-disrupt", "true");
+  settle(annotations, "cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
   return pod;
 }
 
@@ -114,7 +112,9 @@ void limit_resources(json::value& container, const Settings& settings) {
          quantity(settings.memory));
   settle(limits, "ephemeral-storage", "10Gi", quantity(settings.disk));
   if (settings.cpus || cpu_request.is_null()) {
-    settle(limits, "cpu", cores(std::max(2.0, settings.cpu_request.value_or(0))),
+    settle(limits, "cpu",
+           Cores{std::max<std::int64_t>(2000, settings.cpu_request.value_or(Cores{}).thousandths)}
+               .to_tree(),
            quantity(settings.cpus));
   }
   // One that is left out equals its limit.
@@ -124,7 +124,9 @@ void limit_resources(json::value& container, const Settings& settings) {
     requests.as_object().erase("memory");
   }
   if (settings.cpu_request || !has_own_cpu) {
-    settle(requests, "cpu", cores(std::min(0.1, settings.cpus.value_or(1))),
+    settle(requests, "cpu",
+           Cores{std::min<std::int64_t>(100, settings.cpus.value_or(Cores{100}).thousandths)}
+               .to_tree(),
            quantity(settings.cpu_request));
   }
 }
@@ -151,6 +153,17 @@ void mount_empty_folder(json::array& volumes, json::value& container, std::strin
   }
 }
 
+json::array first_command(const Settings& settings) {
+  const std::string patience =
+      std::to_string(std::max<std::int64_t>(settings.orphan_timeout.whole_seconds(), 300));
+  if (settings.guest_image) {
+    return {delivered_guest, "init", patience};
+  }
+  // Kubernetes reads $$ as $, and would expand $(NAME).
+  return {"/bin/sh", "-c", boost::replace_all_copy(std::string{await_guest}, "$", "$$"),
+          guest_volume, patience};
+}
+
 // With the main container's limits, it adds nothing to the pod's, and suits any quota.
 json::object guest_deliverer(const json::value& container, const std::string& image) {
   json::object init{{"name", "envhost-guest"},
@@ -169,7 +182,7 @@ json::object guest_deliverer(const json::value& container, const std::string& im
 }  // namespace
 
 Manifest make_manifest(const Settings& settings) {
-  if (settings.cpus.value_or(1) < 0.001) {
+  if (settings.cpus && settings.cpus->thousandths == 0) {
     throw Error{Code::invalid_argument, "[kubernetes] cpus must be at least 0.001"};
   }
   json::value pod = read_template(settings);
@@ -178,7 +191,9 @@ Manifest make_manifest(const Settings& settings) {
   settle(spec, "automountServiceAccountToken", false);
   settle(spec, "enableServiceLinks", false);
   settle(spec, "terminationGracePeriodSeconds", 1);
-  settle(spec, "activeDeadlineSeconds", 24 * 3600, settings.deadline);
+  settle(spec, "activeDeadlineSeconds", 24 * 3600,
+         settings.deadline ? std::optional<json::value>{settings.deadline->whole_seconds()}
+                           : std::nullopt);
   settle(mapping(spec, "securityContext"), "seccompProfile",
          json::object{{"type", "RuntimeDefault"}});
   if (settings.runtime_class) {
@@ -196,13 +211,7 @@ Manifest make_manifest(const Settings& settings) {
   }
   container.as_object()["image"] = image;
   container.as_object().erase("args");
-  container.as_object()["command"] =
-      settings.guest_image
-          ? json::array{delivered_guest, "init"}
-          // Kubernetes reads $$ as $, and would expand $(NAME).
-          : json::array{"/bin/sh", "-c",
-                        boost::replace_all_copy(std::string{await_guest}, "$", "$$"), guest_volume,
-                        std::to_string(std::max<std::int64_t>(settings.orphan_timeout, 120))};
+  container.as_object()["command"] = first_command(settings);
   settle(container, "terminationMessagePolicy", "FallbackToLogsOnError");
   limit_resources(container, settings);
   restrict_privileges(spec, container);

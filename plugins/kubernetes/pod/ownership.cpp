@@ -13,7 +13,8 @@ using namespace std::chrono_literals;
 
 constexpr const char* manager_label = "app.kubernetes.io/managed-by";
 constexpr const char* environment_label = "envhost-environment";
-constexpr const char* machine_label = "envhost-machine";
+// Cloned machines look like one that was restarted, so only a host of the same boot is judged.
+constexpr const char* boot_label = "envhost-boot";
 constexpr const char* owner_annotation = "envhost-owner";
 
 constexpr auto time_between_sweeps = 5min;
@@ -72,7 +73,7 @@ void label_as_ours(json::value& pod, const Setup& setup, bool outlives_host) {
   labels[manager_label] = "envhost";
   labels[environment_label] = setup.environment_id;
   if (!outlives_host) {
-    labels[machine_label] = link::this_machine();
+    labels[boot_label] = link::this_boot();
     pod.at("metadata").at("annotations").as_object()[owner_annotation] = link::this_owner();
   }
 }
@@ -96,8 +97,8 @@ void remove_orphans(Cluster& cluster, const Setup& setup, int cancel_fd) {
       "labelSelector=" +
       http_client::url_escaped(std::string{manager_label} + "=envhost," + environment_label);
   try {
-    remove_where(cluster, ours + "%2C" + machine_label + "%3D" + link::this_machine(),
-                 has_dead_owner, cancel_fd);
+    remove_where(cluster, ours + "%2C" + boot_label + "%3D" + link::this_boot(), has_dead_owner,
+                 cancel_fd);
     remove_where(cluster,
                  ours + "&fieldSelector=" +
                      http_client::url_escaped(

@@ -6,13 +6,15 @@
 namespace envhost::kubernetes {
 namespace {
 
-using std::chrono::seconds;
+using std::chrono::milliseconds;
 
 // Events are read only of a pod that is slow, and less often the longer it is.
 constexpr std::int64_t first_look_ms = 4000;
 constexpr std::int64_t longest_look_ms = 30'000;
-// One failure to make its network or mount its volumes is common, and passes.
+// A failure to mount its volumes is common, and passes. So do many to make its network, while a
+// cloud finds it an address.
 constexpr std::int64_t most_failures = 3;
+constexpr milliseconds network_patience{60'000};
 
 class Start {
  public:
@@ -20,7 +22,7 @@ class Start {
       : cluster_{cluster}, target_{target}, settings_{settings}, call_{call} {}
 
   void await() {
-    const Clock::time_point end = begun_ + seconds{settings_.start_timeout};
+    const Clock::time_point end = begun_ + milliseconds{settings_.start_timeout.ms};
     for (std::int64_t look_ms = first_look_ms;;
          look_ms = std::min(look_ms + 2000, longest_look_ms)) {
       const Deadline next_look = std::min(Deadline{end}, after_ms(look_ms));
@@ -35,8 +37,9 @@ class Start {
       }
       read_events();
       if (Clock::now() >= end) {
-        throw failure("it did not run within " + std::to_string(settings_.start_timeout) + " s (" +
-                      doing_ + "); raise [kubernetes] start_timeout");
+        throw failure("it did not run within " +
+                      std::to_string(settings_.start_timeout.whole_seconds()) + " s (" + doing_ +
+                      "); raise [kubernetes] start_timeout");
       }
     }
   }
@@ -48,12 +51,29 @@ class Start {
 
   // With no version, the server first waits for its cache to catch up with etcd, for up to 3 s.
   bool watch(Deadline deadline) {
-    return cluster_.watch(
-        "pods?resourceVersion=0&fieldSelector=metadata.name%3D" + name_,
-        [this](std::string_view type, const json::object& pod) {
-          return type == "DELETED" ? throw failure("it was deleted") : judge(pod);
-        },
-        deadline, call_.cancel_fd);
+    std::exception_ptr verdict;
+    const auto take = [&](std::string_view type, const json::object& pod) {
+      try {
+        return type == "DELETED" ? throw failure("it was deleted") : judge(pod);
+      } catch (const Error&) {
+        verdict = std::current_exception();
+        return true;
+      }
+    };
+    bool has_ended = false;
+    try {
+      has_ended = cluster_.watch("pods?resourceVersion=0&fieldSelector=metadata.name%3D" + name_,
+                                 take, deadline, call_.cancel_fd);
+    } catch (const Error& error) {
+      // The request that follows waits for a busy or restarting server.
+      if (error.code() != Code::unavailable && error.code() != Code::busy) {
+        throw;
+      }
+    }
+    if (verdict) {
+      std::rethrow_exception(verdict);
+    }
+    return has_ended;
   }
 
   // True once it runs.
@@ -64,11 +84,17 @@ class Start {
     if (is_running(pod, target_.container)) {
       return true;
     }
-    if (const std::optional<Error> obstacle = obstacle_of(pod)) {
+    // The node's own limit on pulls, which many pods at once will meet. The back-off that follows
+    // may not say so.
+    const std::string status = to_text(value_at(pod, {"status"}));
+    is_throttled_ = contains(status, "pull QPS exceeded") ||
+                    (is_throttled_ && !contains(status, "ErrImagePull"));
+    if (const std::optional<Error> obstacle = obstacle_of(pod);
+        obstacle && !(is_throttled_ && obstacle->code() == Code::not_found)) {
       throw failure(obstacle->what(), obstacle->code());
     }
     if (const std::optional<std::string> why = unschedulable(pod)) {
-      if (Clock::now() >= begun_ + seconds{settings_.schedule_timeout}) {
+      if (Clock::now() >= begun_ + milliseconds{settings_.schedule_timeout.ms}) {
         throw failure("it is unschedulable (" + *why +
                       "); ask for less, or set [kubernetes] schedule_timeout to wait for a node");
       }
@@ -91,7 +117,8 @@ class Start {
     for (const json::value& event : items_at(events, {"items"})) {
       const std::string reason = string_at(event, {"reason"});
       const std::string words = reason + ": " + string_at(event, {"message"});
-      if (reason == "FailedCreatePodSandBox" || reason == "FailedMount") {
+      if (reason == "FailedMount" ||
+          (reason == "FailedCreatePodSandBox" && Clock::now() >= begun_ + network_patience)) {
         failures += std::max<std::int64_t>(number_at(event, {"count"}), 1);
       }
       if (failures >= most_failures || contains(words, "no runtime for")) {
@@ -118,6 +145,7 @@ class Start {
   Clock::time_point begun_ = Clock::now();
   std::string doing_ = "nothing was reported";
   std::int64_t steps_ = 0;
+  bool is_throttled_ = false;
 };
 
 }  // namespace

@@ -85,10 +85,6 @@ std::optional<Error> obstacle_of(const json::value& pod) {
     for (const json::value& container : items_at(pod, {"status", key})) {
       const json::value& waiting = value_at(container, {"state", "waiting"});
       const std::string reason = string_at(waiting, {"reason"});
-      // The node's own limit on pulls, which many pods at once will meet.
-      if (contains(string_at(waiting, {"message"}), "pull QPS exceeded")) {
-        continue;
-      }
       if (contains(reason, "Image") || reason == "RegistryUnavailable") {
         return Error{Code::not_found,
                      "cannot pull the image " + in_quotes(string_at(container, {"image"})) + " (" +

@@ -1,4 +1,4 @@
-#include "stream/script.hpp"
+#include "stream/run_in_pod.hpp"
 
 #include <envhost/json_path.hpp>
 #include <envhost/limits.hpp>
@@ -10,9 +10,10 @@ constexpr std::int64_t longest_ms = 300'000;
 
 }  // namespace
 
-link::Finished run_script(Cluster& cluster, const ExecTarget& target, const std::string& script,
-                          std::string_view input, int cancel_fd) {
-  const std::unique_ptr<Exec> exec = cluster.exec(target, {"/bin/sh", "-c", script}, cancel_fd);
+link::Finished run_in_pod(Cluster& cluster, const ExecTarget& target,
+                          const std::vector<std::string>& argv, std::string_view input,
+                          int cancel_fd) {
+  const std::unique_ptr<Exec> exec = cluster.exec(target, argv, cancel_fd);
   exec->send(input);
   exec->end_input();
   link::Finished run;
@@ -24,7 +25,7 @@ link::Finished run_script(Cluster& cluster, const ExecTarget& target, const std:
       throw Error{Code::cancelled, "the call was cancelled"};
     }
     if (Clock::now() >= end || run.out.size() + run.err.size() > limits::mib) {
-      throw Error{Code::unavailable, "the shell in the pod " + target.pod +
+      throw Error{Code::unavailable, "a program in the pod " + target.pod +
                                          " took over 5 minutes, or printed over 1 MiB"};
     }
   }
@@ -37,7 +38,7 @@ link::Finished run_script(Cluster& cluster, const ExecTarget& target, const std:
   }
   if (!ending.exit_code) {
     throw Error{Code::unavailable,
-                "cannot run a shell in the pod " + target.pod + ": " + ending.message};
+                "cannot run a program in the pod " + target.pod + ": " + ending.message};
   }
   run.exit_code = *ending.exit_code;
   return run;

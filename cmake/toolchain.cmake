@@ -24,7 +24,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffun
                     -fdata-sections)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # g++ 12 reports these inside std::string and std::optional, wrongly.
-  add_compile_options(-Wno-array-bounds -Wno-restrict -Wno-maybe-uninitialized)
+  add_compile_options(-Wno-array-bounds -Wno-maybe-uninitialized -Wno-restrict -Wno-stringop-overflow)
 endif()
 add_link_options(-Wl,--gc-sections -Wl,--as-needed)
 

@@ -1,4 +1,3 @@
-add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-stringop-overflow>)
 add_subdirectory(api)
 
 envhost_add_plugin(kubernetes

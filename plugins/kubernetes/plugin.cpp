@@ -58,10 +58,6 @@ class Kubernetes final : public link::GuestBackend {
         lease_{setup(), settings_, *cluster_} {}
 
   Result call(Call& call) override {
-    // Ctrl-C comes as this call, which would otherwise wait minutes for the pod.
-    if (call.operation == SignalCommand::about.name && state().status == Status::connecting) {
-      throw Error{Code::not_found, "no command runs yet, since the pod is starting"};
-    }
     try {
       return GuestBackend::call(call);
     } catch (const Error& error) {

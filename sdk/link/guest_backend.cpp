@@ -40,6 +40,10 @@ Result GuestBackend::call(Call& call) {
                 "a background process would end together with this one call; start it in an "
                 "environment that stays open, under `envhost serve` or `envhost mcp`"};
   }
+  // Ctrl-C comes as this call, which would otherwise wait minutes for an image or a pod.
+  if (call.operation == SignalCommand::about.name && state().status == Status::connecting) {
+    throw Error{Code::not_found, "no command runs yet, since the environment is starting"};
+  }
   Result result = connected(call)->call(call);
   if (call.operation == ChangeDirectory::about.name) {
     // Kept here, so that commands do not run elsewhere after a reconnection.

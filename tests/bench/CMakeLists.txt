@@ -8,4 +8,6 @@ endforeach()
 target_link_libraries(envhost_bench PRIVATE envhost_link envhost_test_machine)
 envhost_precompile(envhost_bench)
 # The tests do not run it, but they keep it building.
-add_dependencies(envhost_tests envhost_bench)
+if(NOT ENVHOST_SANITIZERS)
+  add_dependencies(envhost_tests envhost_bench)
+endif()

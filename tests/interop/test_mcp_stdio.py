@@ -47,8 +47,14 @@ def test_a_cancelled_call_is_killed_and_never_answered(client, tmp_path):
     assert client.unread() == []
 
 
+def start_endless_calls(client, count):
+    # Any event would end them, so the start and its first checkpoint must be over.
+    client.succeed("create_checkpoint")
+    return [client.start("wait_events", after=10**6, waitMs=600_000) for _ in range(count)]
+
+
 def test_an_id_in_use_is_refused(client):
-    call = client.start("wait_events", after=10**6, waitMs=600_000)
+    (call,) = start_endless_calls(client, 1)
     client.write(call_line(call, "environment_status").encode() + b"\n")
     assert client.receive()["error"]["code"] == -32600
     client.notify("notifications/cancelled", requestId=call)
@@ -58,7 +64,7 @@ def test_calls_are_bounded_and_their_threads_end(client):
     def threads():
         return len(os.listdir(f"/proc/{client.process.pid}/task"))
 
-    calls = [client.start("wait_events", after=10**6, waitMs=600_000) for _ in range(256)]
+    calls = start_endless_calls(client, 256)
     assert client.fail("environment_status").startswith("busy: ")
     assert client.tools()
     assert threads() > 256

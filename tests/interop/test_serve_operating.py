@@ -79,10 +79,9 @@ def test_gauges_rise_with_a_call_and_fall_after_it(server):
     def gauges():
         return [metric(server, f"envhost_{name}") for name in ["connections", "calls_in_flight"]]
 
-    at_rest = gauges()
     with HeldCall(server, server.create()):
-        wait_until(lambda: gauges() == [value + 1 for value in at_rest])
-    wait_until(lambda: gauges() == at_rest)
+        wait_until(lambda: gauges() == [2, 1])
+    wait_until(lambda: gauges() == [1, 0])
 
 
 def test_the_soft_limit_is_raised_for_the_server_and_its_commands(serve):

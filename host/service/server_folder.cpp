@@ -31,6 +31,22 @@ void make_private_folder(const fs::path& folder) {
   ::chmod(folder.c_str(), S_IRWXU);
 }
 
+// Returns the count so far. It is overwritten in place, which takes no room: a server must start on
+// a full disk, so that environments can be deleted.
+std::int64_t count_run(const fs::path& file) {
+  const std::int64_t earlier =
+      std::strtoll(read_small_file(file).value_or("").c_str(), nullptr, 10);
+  const std::string attempt = "cannot write " + in_quotes(file.native());
+  const Fd fd =
+      Fd::checked(::open(file.c_str(), O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600), attempt);
+  write_all(fd.get(), std::to_string(earlier + 1) + '\n', attempt);
+  if (::fdatasync(fd.get()) != 0) {
+    throw system_failure(attempt);
+  }
+  sync_folder(file.parent_path());
+  return earlier;
+}
+
 }  // namespace
 
 std::optional<std::string> read_small_file(const fs::path& file) {
@@ -109,8 +125,7 @@ ServerFolder::ServerFolder(const fs::path& state_dir, const std::string& name)
                                 in_quotes(state_dir.native()) +
                                 "; stop it, or give this one its own ENVHOST_STATE_DIR"};
   }
-  earlier_runs_ = std::strtoll(read_small_file(path_ / "runs").value_or("").c_str(), nullptr, 10);
-  write_whole_file(path_ / "runs", std::to_string(earlier_runs_ + 1) + '\n');
+  earlier_runs_ = count_run(path_ / "runs");
 }
 
 std::vector<EnvironmentFolder> ServerFolder::environments() const {

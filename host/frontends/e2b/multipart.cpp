@@ -74,7 +74,7 @@ std::size_t Multipart::read(std::span<char> buffer) {
 }
 
 std::string Multipart::take_through(std::string_view end) {
-  while (pending_.find(end) == std::string::npos && pending_.size() <= longest_header) {
+  while (pending_.find(end) == std::string::npos && pending_.size() < longest_header + end.size()) {
     read_more();
   }
   const std::size_t size = pending_.find(end);

@@ -49,4 +49,13 @@ BOOST_AUTO_TEST_CASE(the_limit_of_a_header_is_the_same_however_it_arrives) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(an_empty_part_with_no_empty_line_does_not_swallow_the_next) {
+  const std::string head = "--edge\r\nContent-Disposition: form-data; name=";
+  const std::string body =
+      head + "a\r\n\r\n" + head + "b\r\n\r\n--ed\r\n" + head + "c\r\n\r\n--edge--";
+  for (const std::size_t piece_size : {1U, 65536U}) {
+    BOOST_TEST(parts_in(body, piece_size) == "a=;b=--ed;c=;");
+  }
+}
+
 BOOST_AUTO_TEST_SUITE_END()

@@ -98,6 +98,14 @@ std::optional<Multipart::Part> Multipart::next_part() {
   }
   pending_.erase(0, delimiter_.size());
   const std::string header = take_through("\r\n\r\n");
+  // A part with no contents needs no empty line (RFC 2046), so that break may be the delimiter's.
+  const std::string_view boundary_line = std::string_view{delimiter_}.substr(2);
+  while (pending_.size() < boundary_line.size()) {
+    read_more();
+  }
+  if (pending_.starts_with(boundary_line)) {
+    pending_.insert(0, "\r\n");
+  }
   Part part;
   for (std::string_view line : http::split(header, '\n')) {
     line.remove_suffix(line.ends_with('\r') ? 1 : 0);

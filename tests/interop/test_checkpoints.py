@@ -9,6 +9,7 @@ import struct
 import subprocess
 import tempfile
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,16 @@ def test_the_first_snapshot_delays_neither_the_handshake_nor_a_read(envhost_prog
             assert not log.exists()
             fcntl.flock(lock, fcntl.LOCK_UN)
             wait_until(lambda: log.exists() and log.stat().st_size > 0)
+
+
+@pytest.mark.parametrize("text", [b"no JSON", b'{"sequence": -1}'])
+def test_a_log_line_with_a_checksum_but_no_record_is_passed_over(envhost, tmp_path, text):
+    settings = write_settings(tmp_path)
+    envhost("-c", settings, "exec", "touch a")
+    with (tmp_path / "store" / "envhost-log").open("ab") as log:
+        log.write(b"%08x %s\n" % (zlib.crc32(text), text))
+    envhost("-c", settings, "undo")
+    assert not (tmp_path / "workspace" / "a").exists()
 
 
 @pytest.mark.parametrize("pipeline", [["local"], ["checkpoint", "local"]])

@@ -20,7 +20,11 @@ std::optional<Record> parse(std::string_view line) {
   if (line.size() <= checksum_size || !line.starts_with(checksum_of(line.substr(checksum_size)))) {
     return {};
   }
-  return from_object<Record>(parse_object(line.substr(checksum_size)));
+  try {
+    return from_object<Record>(parse_object(line.substr(checksum_size)));
+  } catch (const Error&) {
+    return {};  // damaged all the same, and it must not shut the whole store
+  }
 }
 
 // Where the first record that is not before `sequence` starts, and its number.

@@ -68,18 +68,14 @@ void survive_damage(const Store& store, std::string_view damage) {
   require(records[0].sequence == records[1].sequence + 1, "numbers go on after a torn end");
 }
 
-// Chance would never get a checksum right.
+// Chance seldom gets a checksum right.
 void read_with_checksum(const Store& store, std::string_view line) {
   std::array<char, 10> checksum{};
   std::snprintf(checksum.data(), checksum.size(), "%08x ", checkpoint::crc32_of(line));
   store.add(checksum.data() + std::string{line} + '\n');
-  try {
-    for (const Record& record : records_in(store)) {
-      require(record.commit_id() == checkpoint::ObjectId{} || record.commit_id().hex() == record.id,
-              "an id is read exactly or not at all");
-    }
-  } catch (const Error&) {
-    // No crash leaves such a line, so it may be refused.
+  for (const Record& record : records_in(store)) {
+    require(record.commit_id() == checkpoint::ObjectId{} || record.commit_id().hex() == record.id,
+            "an id is read exactly or not at all");
   }
 }
 

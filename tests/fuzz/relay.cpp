@@ -22,7 +22,7 @@ std::string packets_in(std::string_view bytes, Cut cut) {
   return encoded_again;
 }
 
-// Chance would never get a checksum right, so each four bytes become a packet that has one.
+// Chance seldom gets a checksum right, so each four bytes become a packet that has one.
 void send_any_packets(std::string_view numbers) {
   wire::HostEnd host;
   wire::RelayEnd relay;

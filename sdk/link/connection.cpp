@@ -120,8 +120,12 @@ void Connection::receive_while_idle() {
 }
 
 void Connection::receive(const Inbox* awake) {
+  // Held until a loss has closed the connection, or the other reader would go on past a bad frame.
+  const std::lock_guard lock{read_mutex_};
+  if (!is_open()) {
+    return;
+  }
   try {
-    const std::lock_guard lock{read_mutex_};
     do {
       const std::optional<std::size_t> count = transport_->read(decoder_.space());
       if (count == 0) {

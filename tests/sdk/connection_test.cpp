@@ -91,6 +91,27 @@ BOOST_AUTO_TEST_CASE(a_stream_cut_inside_a_result_is_no_result) {
   BOOST_TEST(has(failure_after(frame(wire::Type::part, "{}")), "has ended"));
 }
 
+BOOST_AUTO_TEST_CASE(no_result_is_taken_after_a_bad_frame) {
+  const Flag losing;
+  const Flag call_ended;
+  // A slow listener, as one that asks an engine for the reason.
+  const auto on_loss = [&](const std::string& /*reason*/) {
+    losing.raise();
+    wait_for(call_ended.fd(), POLLIN, after_ms(100));
+  };
+  write_all(guest_end.get(), wire::greeting);
+  link::Connection connection{
+      std::make_unique<link::SocketTransport>(std::move(host_end)),
+      {.on_event = [](std::string_view, const json::object&) {}, .on_loss = on_loss},
+      -1};
+  write_all(guest_end.get(), frame(wire::Type::event, "") + frame(wire::Type::result, "{}"));
+  BOOST_REQUIRE(wait_for(losing.fd(), POLLIN, after_ms(30'000)));
+  ::send(guest_end.get(), "x", 1, MSG_NOSIGNAL);  // wakes the caller
+  BOOST_CHECK_EXCEPTION(connection.call({.operation = "anything"}), Error,
+                        [](const Error& error) { return has(error.what(), "not valid JSON"); });
+  call_ended.raise();
+}
+
 BOOST_AUTO_TEST_CASE(output_beyond_its_credit_is_not_buffered) {
   std::string flood;
   while (flood.size() < 4 * wire::window) {

@@ -7,7 +7,7 @@ import pytest
 from server_fixtures import refusal
 from small_disk import SmallDisk
 
-pytest_plugins = ["server_fixtures"]
+pytest_plugins = ["docker_fixtures", "e2b_backend_fixtures", "server_fixtures"]
 
 
 @pytest.fixture
@@ -41,3 +41,18 @@ def test_it_starts_so_that_an_environment_can_be_deleted_to_make_room(disk, serv
     assert refusal(server.post(kept, "write_file", path="new", content="new"))[1] == "too_large"
     assert server.http.delete(f"/v1/environments/{large}").status_code == 204
     assert server.sh(kept, "cat file") == "kept\n"
+
+
+def test_a_sandbox_that_was_made_meanwhile_is_remembered_afterwards(cloud, disk, serve_on_disk):
+    urls = f"api_url = '{cloud.url}'\nsandbox_url = '{cloud.url}'"
+    server = serve_on_disk(f"pipeline = ['e2b']\n[e2b]\n{urls}")
+    environment = server.create()
+    server.call(environment, "stop_environment", remove=True)
+    disk.fill()
+    assert "No space left" in server.post(environment, "start_environment").text
+    disk.free()
+    server.call(environment, "start_environment")
+    server.sh(environment, "echo kept > file")
+    server.restart(signal.SIGKILL)
+    assert server.sh(environment, "cat file") == "kept\n"
+    assert len(cloud.sandboxes) == 1

@@ -52,7 +52,8 @@ Access Lease::acquire(int cancel_fd) {
     throw Error{Code::unavailable, expiry_message()};
   }
   hold(access->id);
-  if (record_ && known.empty()) {
+  // Also of a known one, since the disk may have been full when that was made.
+  if (record_ && record_->read().empty()) {
     record_->write(access->id);
   }
   keep_alive_.emplace(cloud_, setup_, access->id, settings_.timeout, KeepAlive::First::later);

@@ -17,6 +17,12 @@ bool reaches_workspace(std::string_view operation) {
   return operation != EnvironmentStatus::about.name && operation != LocateWorkspace::about.name;
 }
 
+// Without what would be said of the look at the workspace, but be read as said of the call.
+std::string cause_of(const Error& failed_look) {
+  const std::string_view reason = failed_look.what();
+  return std::string{reason.substr(0, reason.find("; this call may have run"))};
+}
+
 class Checkpoints final : public Middleware {
  public:
   using Settings = checkpoint::Settings;
@@ -128,10 +134,7 @@ class Checkpoints final : public Middleware {
                                   is_command ? &command_mark.fd : nullptr);
     } catch (...) {
       const Error error = current_error();
-      // That would be said of the look at the workspace, but be read as said of the call.
-      std::string reason = error.what();
-      reason.erase(std::min(reason.find("; this call may have run"), reason.size()));
-      throw Error{error.code(), reason + " (so no checkpoint could be taken, and " +
+      throw Error{error.code(), cause_of(error) + " (so no checkpoint could be taken, and " +
                                     std::string{call.operation} + " was not run)"};
     }
     used_ = true;
@@ -143,13 +146,24 @@ class Checkpoints final : public Middleware {
       pass.reset();
     }
     Result result = next(call);
+    save_change(call);
+    return result;
+  }
+
+  // A change that may have died with its sandbox must not be reported as done.
+  void save_change(const Call& call) {
     try {
       history_.save_if_ephemeral(call);
-    } catch (const std::exception& error) {
+    } catch (...) {
+      const Error error = current_error();
+      if (error.code() == Code::unavailable) {
+        throw Error{error.code(), cause_of(error) + " (" + std::string{call.operation} +
+                                      " has run, but what it changed was not saved and may be " +
+                                      "gone; look before you repeat it)"};
+      }
       setup().log(LogLevel::warning,
                   std::string{"cannot save what a call changed: "} + error.what());
     }
-    return result;
   }
 
   Result prepare(Call& call) {

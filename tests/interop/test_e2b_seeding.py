@@ -48,6 +48,27 @@ def test_the_first_read_after_an_expiry_finds_the_files(client, cloud):
     assert client.sh("cat link") == "one\n"
 
 
+def test_a_change_that_dies_with_its_sandbox_is_not_reported_as_done(client, cloud, monkeypatch):
+    from stand_in import envd
+
+    send_input, request_type = envd.UNARY["/process.Process/SendInput"]
+    heard = bytearray()
+
+    def expire_at_the_look_after_the_write(sandbox, request):
+        heard.extend(request.input.input.value)
+        if b"scan_workspace" in heard.partition(b"doomed")[2]:
+            heard.clear()
+            cloud.expire(sandbox.id)
+            raise envd.RpcError("not_found", "the sandbox has ended")
+        return send_input(sandbox, request)
+
+    client.sh("echo saved > a")
+    route = (expire_at_the_look_after_the_write, request_type)
+    monkeypatch.setitem(envd.UNARY, "/process.Process/SendInput", route)
+    assert "write_file has run, but" in client.fail("write_file", path="a", content="doomed")
+    assert client.sh("cat a") == "saved\n"
+
+
 def test_undo_and_redo_lead_where_they_did_in_the_old_sandbox(client, cloud):
     for word in ["one", "two", "three"]:
         client.sh(f"echo {word} > a")

@@ -62,6 +62,7 @@ OwnContainer::OwnContainer(const Surroundings& around)
     : around_{around},
       spec_{around},
       name_{name_for(around.setup, around.settings)},
+      pending_create_{around.setup.lasting ? around.setup.state_dir : ""},
       may_exist_{around.settings.container_name || around.outlives_host()},
       // Mounting is quicker than copying, but would tie a kept container to this installation.
       mounts_guest_{!spec_.copies_workspace() && !around.settings.container_name &&
@@ -70,8 +71,9 @@ OwnContainer::OwnContainer(const Surroundings& around)
 
 // Throws if the name is taken by a container that is not envhost's.
 std::optional<Container> OwnContainer::find(const Call& call) {
-  std::optional<Container> container =
-      may_exist_ ? inspect(around_.engine, name_, call.cancel_fd) : std::nullopt;
+  std::optional<Container> container = pending_create_.await(call, [&] {
+    return may_exist_ ? inspect(around_.engine, name_, call.cancel_fd) : std::nullopt;
+  });
   if (!container || string_at(container->details, {"Name"}) != '/' + name_) {
     return {};  // the engine also takes a name for the start of an id
   }
@@ -195,8 +197,10 @@ std::string OwnContainer::create(const GuestProgram& guest, const Ports& ports, 
   const json::object request =
       spec_.request(guest.path_under(guest_parent()), own_mounts, guards, ports, labels);
   may_exist_ = true;
+  pending_create_.begin();
   const Response response = around_.engine.send(
       {"POST", "/containers/create?name=" + url_escaped(name_), to_text(request)});
+  pending_create_.end();
   // The engine may not see all of this machine's folders.
   for (const auto& [is_mounted, source] :
        {std::pair{&mounts_guest_, guest.host_path()}, {&mounts_sockets_, sockets}}) {

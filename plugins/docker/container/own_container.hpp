@@ -2,6 +2,7 @@
 #pragma once
 
 #include "container/container_spec.hpp"
+#include "container/pending_create.hpp"
 #include "engine/image.hpp"
 
 namespace envhost::docker {
@@ -37,6 +38,7 @@ class OwnContainer final : public Site {
   Surroundings around_;
   ContainerSpec spec_;
   std::string name_;
+  PendingCreate pending_create_;
   bool may_exist_;            // under its name, from this run or an earlier one
   bool is_borrowed_ = false;  // made by another host, which is to remove it
   bool mounts_guest_;

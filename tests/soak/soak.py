@@ -1,0 +1,82 @@
+"""Runs teams of clients and a saboteur against each server, all at once."""
+
+import itertools
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+
+from aftermath import Aftermath
+from caller import Caller
+from saboteur import Saboteur
+from team import Team
+from worker import Worker
+
+TEAMS = 8
+CLIENTS_IN_A_TEAM = 4
+# Then the team takes a new environment, which bounds the stores and the clients' memory.
+MOST_STEPS = 120
+
+
+class Soak:
+    def __init__(self, sites, seed, seconds):
+        self.sites, self.seed, self.seconds = sites, seed, seconds
+        self._failures = []
+        for site in sites:
+            site.findings.failures = self._failures
+        self._is_over = threading.Event()
+
+    def run(self):
+        aftermaths = [Aftermath(site) for site in self.sites]
+        with ThreadPoolExecutor(TEAMS + len(self.sites)) as pool:
+            for number, site in zip(range(TEAMS), itertools.cycle(self.sites)):
+                pool.submit(self._guarded, self._work_as_team, site, number)
+            try:
+                for saboteur in [pool.submit(self._guarded, self._harm, s) for s in self.sites]:
+                    saboteur.result()
+            finally:
+                self._is_over.set()
+        if self._failures:
+            raise self._failures[0]
+        for aftermath in aftermaths:
+            aftermath.check()
+
+    def _random(self, *purpose):
+        return Random(repr((self.seed, *purpose)))
+
+    def _guarded(self, work, *arguments):
+        try:
+            work(*arguments)
+        except BaseException as failure:  # pytest.fail raises no Exception
+            self._failures.append(failure)
+            self._is_over.set()
+
+    def _harm(self, site):
+        while not site.in_use and not self._is_over.wait(0.1):
+            pass
+        Saboteur(site, self._random(site.name), self.seconds, self._is_over.is_set).run()
+
+    def _work_as_team(self, site, number):
+        with Caller(site) as caller:
+            for turn in itertools.count():
+                team = Team(site, caller)
+                steps = self._random(number, turn).randint(10, MOST_STEPS)
+                with ThreadPoolExecutor(CLIENTS_IN_A_TEAM) as pool:
+                    for seat in range(CLIENTS_IN_A_TEAM):
+                        random = self._random(number, turn, seat)
+                        pool.submit(self._guarded, self._work, team, f"c{seat}", random, steps)
+                team.finish()
+                if self._is_over.is_set():
+                    return
+
+    def _work(self, team, name, random, steps):
+        with Caller(team.site) as caller:
+            worker = Worker(team, caller, name, random)
+            worker.begin()
+            team.site.in_use.add(team.environment)
+            for _ in range(steps):
+                if self._is_over.is_set():
+                    break
+                worker.step()
+                time.sleep(random.uniform(0, 0.08))
+            worker.finish()

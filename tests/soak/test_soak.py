@@ -1,0 +1,30 @@
+"""Mixed work from 32 clients while guests, containers, streams and the host are killed."""
+
+import os
+
+import pytest
+from sites import SITES
+from soak import Soak
+
+pytest_plugins = ["docker_fixtures", "e2b_backend_fixtures"]
+
+SECONDS = int(os.environ.get("ENVHOST_SOAK_SECONDS", "10"))
+SEED = int(os.environ.get("ENVHOST_SOAK_SEED", "1"))
+ON_REQUEST = pytest.mark.skipif(
+    "ENVHOST_SOAK_SECONDS" not in os.environ, reason="only the long soak: set ENVHOST_SOAK_SECONDS"
+)
+RUNS = [pytest.param([name], id=name) for name in SITES]
+RUNS.append(pytest.param(list(SITES), id="together", marks=ON_REQUEST))
+
+
+@pytest.mark.timeout(SECONDS + 400)
+@pytest.mark.parametrize("backends", RUNS)
+def test_nothing_is_lost_repeated_stuck_or_leaked(open_site, backends):
+    sites = [open_site(backend, SECONDS) for backend in backends]
+    try:
+        Soak(sites, SEED, SECONDS).run()
+    finally:
+        for site in sites:
+            print(f"seed {SEED}, log in {site.folder / 'stderr'}, {site.findings}")
+    for site in sites:
+        assert site.findings.counts["acknowledged changes"] > 0

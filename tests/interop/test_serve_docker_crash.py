@@ -42,7 +42,8 @@ def test_a_container_that_appears_after_the_restart_is_removed(
 
     monkeypatch.setattr(docker_proxy, "_pour", pour_slowly)
     keys = f"image = '{BUSYBOX}'\nhost = '{proxy.host}'\nexpose_common_ports = false"
-    server = serve(f"pipeline = ['docker']\n[docker]\n{keys}")
+    # With no mount, the engine makes it even though the workspace has been deleted.
+    server = serve(f"pipeline = ['docker']\n[docker]\n{keys}\ncopy_workspace = true")
     containers.state.append(server.state)
     with RawConnection(server) as connection:
         connection.post("/v1/environments", {})

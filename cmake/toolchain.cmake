@@ -33,6 +33,12 @@ if(ENVHOST_SANITIZERS)
                       -fno-omit-frame-pointer)
   add_link_options(-fsanitize=${ENVHOST_SANITIZERS})
 endif()
+if(ENVHOST_SANITIZERS MATCHES thread)
+  # g++ warns that the sanitizer does not model fences, which Asio has beside its locks.
+  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
+  # It would make vfork a fork, whose child cannot tell a keeper why its command did not start.
+  add_compile_definitions(vfork=__vfork)
+endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)

@@ -75,6 +75,7 @@ install_packages() {
 }
 
 install_compose() {
+  command -v docker >/dev/null || return 0
   if ! command -v docker-compose >/dev/null && ! docker compose version &>/dev/null; then
     install_packages compose
   fi

@@ -29,17 +29,6 @@ class E2b final : public link::GuestBackend {
     }
   }
 
-  Result call(Call& call) override {
-    try {
-      return GuestBackend::call(call);
-    } catch (const Error& error) {
-      if (error.code() == Code::unavailable) {
-        lease_.accept_loss();
-      }
-      throw;
-    }
-  }
-
   void close(Closing how) override {
     const bool ends = how == Closing::destroy && settings_.auto_remove;
     if (ends && lease_.is_attached()) {
@@ -138,6 +127,8 @@ class E2b final : public link::GuestBackend {
   [[nodiscard]] bool outlives_host() const override {
     return setup().lasting || !settings_.auto_remove;
   }
+
+  void accept_loss() override { lease_.accept_loss(); }
 
   Diagnosis diagnose() override {
     try {

@@ -1,6 +1,5 @@
 // The Kubernetes backend: the guest runs in a pod, and is reached through the API server's exec.
 #include <envhost/json_path.hpp>
-#include <envhost/operations/commands.hpp>
 #include <envhost/stable_hash.hpp>
 
 #include "http/retry.hpp"
@@ -13,6 +12,16 @@
 namespace envhost::kubernetes {
 namespace {
 
+void refuse_settings_of_own_pods(const json::object& given) {
+  const json::value schema = schema_of<PodSettings>(Direction::input);
+  for (const auto& setting : given) {
+    if (members_at(schema, {"properties"}).contains(setting.key())) {
+      throw Error{Code::invalid_argument, "[kubernetes] " + std::string{setting.key()} +
+                                              " has no effect on an existing pod; drop it or pod"};
+    }
+  }
+}
+
 Settings checked_settings(const json::object& given) {
   auto settings = from_object<Settings>(given);
   if (!settings.workspace.starts_with('/')) {
@@ -24,12 +33,8 @@ Settings checked_settings(const json::object& given) {
   if (settings.pod == "") {
     throw Error{Code::invalid_argument, "[kubernetes] pod is empty; give its name"};
   }
-  const json::object for_own_pods = schema_of<PodSettings>(Direction::input);
-  for (const auto& setting : given) {
-    if (settings.pod && for_own_pods.at("properties").as_object().contains(setting.key())) {
-      throw Error{Code::invalid_argument, "[kubernetes] " + std::string{setting.key()} +
-                                              " has no effect on an existing pod; drop it or pod"};
-    }
+  if (settings.pod) {
+    refuse_settings_of_own_pods(given);
   }
   return settings;
 }
@@ -56,17 +61,6 @@ class Kubernetes final : public link::GuestBackend {
         cluster_{
             Cluster::find({settings_.kubeconfig, settings_.context, settings_.namespace_name})},
         lease_{setup(), settings_, *cluster_} {}
-
-  Result call(Call& call) override {
-    try {
-      return GuestBackend::call(call);
-    } catch (const Error& error) {
-      if (error.code() == Code::unavailable) {
-        lease_.accept_loss();
-      }
-      throw;
-    }
-  }
 
   void close(Closing how) override {
     const bool ends = how == Closing::destroy && settings_.auto_remove;
@@ -164,6 +158,8 @@ class Kubernetes final : public link::GuestBackend {
   }
 
   [[nodiscard]] bool outlives_host() const override { return lease_.outlives_host(); }
+
+  void accept_loss() override { lease_.accept_loss(); }
 
   Diagnosis diagnose() override {
     try {

@@ -44,14 +44,21 @@ Result GuestBackend::call(Call& call) {
   if (call.operation == SignalCommand::about.name && state().status == Status::connecting) {
     throw Error{Code::not_found, "no command runs yet, since the environment is starting"};
   }
-  Result result = connected(call)->call(call);
-  if (call.operation == ChangeDirectory::about.name) {
-    // Kept here, so that commands do not run elsewhere after a reconnection.
-    std::string directory = from_object<PathResult>(result.object()).path;
-    const std::lock_guard lock{mutex_};
-    state_.working_directory = std::move(directory);
+  try {
+    Result result = connected(call)->call(call);
+    if (call.operation == ChangeDirectory::about.name) {
+      // Kept here, so that commands do not run elsewhere after a reconnection.
+      std::string directory = from_object<PathResult>(result.object()).path;
+      const std::lock_guard lock{mutex_};
+      state_.working_directory = std::move(directory);
+    }
+    return result;
+  } catch (const Error& error) {
+    if (error.code() == Code::unavailable) {
+      accept_loss();
+    }
+    throw;
   }
-  return result;
 }
 
 void GuestBackend::close(Closing /*how*/) {

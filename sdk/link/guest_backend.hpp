@@ -72,6 +72,8 @@ class GuestBackend : public Backend {
   virtual Diagnosis diagnose() { return {}; }
   // Whether processes go on after this layer has closed.
   [[nodiscard]] virtual bool outlives_host() const { return false; }
+  // Just before a caller is told `unavailable`, and so learns of any loss of the guest's machine.
+  virtual void accept_loss() {}
 
   std::shared_ptr<Connection> connected(const Call& call);
   [[nodiscard]] EnvironmentState state() const;

@@ -2,7 +2,8 @@
 
 import json
 
-from fresh_debian import ROOT, run
+from fresh_debian import ROOT
+from program_run import run
 from raw_mcp import RawClient
 
 

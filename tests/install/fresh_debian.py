@@ -2,12 +2,12 @@
 
 import contextlib
 import hashlib
-import os
 import shutil
 import subprocess
 from pathlib import Path
 
-import pytest
+from docker_fixtures import lacking
+from program_run import run
 
 ROOT = Path(__file__).resolve().parents[2]
 DOWNLOADS = ROOT / "build" / "downloads" / "debian"
@@ -17,15 +17,9 @@ MINIMAL = "envhost-test:debian"
 WITH_PYTHON = "envhost-test:debian-python"
 
 
-def run(*argv, code=0, **options):
-    done = subprocess.run(argv, capture_output=True, text=True, check=False, **options)
-    assert done.returncode == code, f"{argv}\n{done.stdout}\n{done.stderr}"
-    return done
-
-
 def require_engine():
     if not shutil.which("docker") or subprocess.call(["docker", "info"], stdout=subprocess.DEVNULL):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no Docker engine")
+        lacking("there is no Docker engine")
 
 
 class Container:
@@ -84,7 +78,7 @@ def minimal_image(scratch):
     require_engine()
     if not is_made(MINIMAL):
         archive = scratch / "root.tar"
-        run("mmdebstrap", "--variant=apt", "bookworm", archive, stdin=subprocess.DEVNULL)
+        run("mmdebstrap", "--variant=apt", "bookworm", archive)
         run("docker", "import", "--change", f"LABEL {RECIPE}", archive, MINIMAL)
         archive.unlink()
     return MINIMAL

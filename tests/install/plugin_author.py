@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
+from program_run import run
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples" / "plugins"
 
@@ -28,17 +28,7 @@ class Project:
             }
 
     def run(self, *argv, code=0):
-        done = subprocess.run(
-            argv,
-            cwd=self.folder,
-            env=os.environ | self._variables,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            check=False,
-        )
-        assert done.returncode == code, done.stdout + done.stderr
-        return done
+        return run(*argv, code=code, cwd=self.folder, env=os.environ | self._variables)
 
     def sh(self, script):
         return self.run("sh", "-ec", script).stdout

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 from first_use import assert_exec_undo_and_mcp_work
-from fresh_debian import ROOT, run
+from fresh_debian import ROOT
+from program_run import run
 
 
 @pytest.mark.timeout(1800)

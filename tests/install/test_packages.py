@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 from first_use import assert_every_plugin_loads, assert_exec_undo_and_mcp_work
-from fresh_debian import ROOT, container_of, minimal_image, python_image, run
+from fresh_debian import ROOT, container_of, minimal_image, python_image
+from program_run import run
 
 # The first run makes the images.
 pytestmark = pytest.mark.timeout(600)

@@ -5,7 +5,8 @@ import os
 import shutil
 
 import pytest
-from fresh_debian import ROOT, run
+from fresh_debian import ROOT
+from program_run import run
 
 pytestmark = pytest.mark.timeout(600)
 

@@ -4,7 +4,7 @@ import os
 import re
 
 import pytest
-from fresh_debian import run
+from program_run import run
 
 BASH = """
 source "$1/share/bash-completion/completions/envhost"

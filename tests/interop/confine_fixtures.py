@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from docker_fixtures import lacking
 from docker_lab import Client, toml
+from program_run import run
 from protected_probes import succeeding
-from raw_mcp import PATIENCE_S
 
 NOBODY = 65534
 
@@ -42,16 +42,7 @@ class Machine:
         return [self.program, "-c", self.settings_file]
 
     def run(self, *arguments, **keys):
-        return subprocess.run(
-            [*self.command(**keys), *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            cwd=self.folder,
-            timeout=PATIENCE_S,
-            check=False,
-            **self.process,
-        )
+        return run(*self.command(**keys), *arguments, code=None, cwd=self.folder, **self.process)
 
     def sh(self, command, **keys):
         done = self.run("exec", command, **keys)

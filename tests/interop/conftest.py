@@ -2,10 +2,10 @@
 
 import os
 import shutil
-import subprocess
 from pathlib import Path
 
 import pytest
+from program_run import run
 
 # Tests import these before pytest loads them as plugins.
 pytest.register_assert_rewrite(
@@ -26,19 +26,10 @@ def envhost_program() -> Path:
 
 @pytest.fixture
 def envhost(envhost_program, tmp_path):
-    def run(*arguments, stdin=b"", code=0):
-        done = subprocess.run(
-            [envhost_program, *arguments],
-            input=stdin,
-            capture_output=True,
-            cwd=tmp_path,
-            timeout=60,
-            check=False,
-        )
-        assert done.returncode == code, done
-        return done
+    def start(*arguments, stdin=b"", code=0):
+        return run(envhost_program, *arguments, code=code, text=False, input=stdin, cwd=tmp_path)
 
-    return run
+    return start
 
 
 @pytest.fixture(autouse=True)

@@ -12,6 +12,7 @@ import tarfile
 import time
 import urllib.request
 
+from program_run import run
 from raw_mcp import PATIENCE_S, RawClient
 
 BUSYBOX = "envhost-test:busybox"
@@ -152,17 +153,8 @@ class Lab:
         return [self.program, "-c", file]
 
     def run(self, *arguments, code=0, stdin=b"", process=None, **keys):
-        done = subprocess.run(
-            [*self.command(**keys), *arguments],
-            input=stdin,
-            capture_output=True,
-            cwd=self.folder,
-            timeout=PATIENCE_S,
-            check=False,
-            **(process or {}),
-        )
-        assert done.returncode == code, done
-        return done
+        argv = [*self.command(**keys), *arguments]
+        return run(*argv, code=code, text=False, input=stdin, cwd=self.folder, **(process or {}))
 
     def sh(self, command, **keys):
         return self.run("exec", command, **keys).stdout.decode()

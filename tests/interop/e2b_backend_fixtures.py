@@ -1,11 +1,10 @@
 """The e2b backend, pointed at the stand-in for E2B's cloud and nowhere else."""
 
 import os
-import subprocess
 
 import pytest
 from docker_lab import Client, toml
-from raw_mcp import PATIENCE_S
+from program_run import run
 
 
 class Backend:
@@ -21,17 +20,7 @@ class Backend:
         return [self.program, "-c", file]
 
     def run(self, *arguments, code=0, **keys):
-        done = subprocess.run(
-            [*self.command(**keys), *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            cwd=self.folder,
-            timeout=PATIENCE_S,
-            check=False,
-        )
-        assert done.returncode == code, done
-        return done
+        return run(*self.command(**keys), *arguments, code=code, cwd=self.folder)
 
     def sh(self, command, **keys):
         return self.run("exec", command, **keys).stdout

@@ -1,5 +1,6 @@
 """The README's examples work as they are written, and the docs' links lead somewhere."""
 
+import json
 import os
 import re
 import subprocess
@@ -7,6 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
+from program_run import run
+from raw_mcp import RawClient
+
+pytest_plugins = ["confine_fixtures", "server_fixtures"]
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")]
@@ -36,6 +41,30 @@ def test_the_shell_example(project):
     assert "all is well" in printed
     assert "int retries = 5;" in printed
     assert (project / "src/main.c").read_text() == "int retries = 5;\n"
+
+
+def test_the_mcp_example(project, envhost_program):
+    text = example("json", "mcpServers").replace("/path/to/project", str(project))
+    server = json.loads(text)["mcpServers"]["envhost"]
+    assert server["command"].endswith("/build/bin/envhost")
+    with RawClient([envhost_program, *server["args"]]) as client:
+        assert client.succeed("read_file", path="src/main.c")["content"] == "int retries = 3;\n"
+
+
+def test_the_server_example(bubblewrap, serve, tmp_path):
+    """On a free port, and with a command that needs no network."""
+    start, sign_in, create, execute, fork = example("sh", "envhost serve").splitlines()
+    assert start.startswith("envhost serve &")
+    server = serve(as_written=True, env={"ENVHOST_STATE_DIR": tmp_path / ".local/state/envhost"})
+
+    def answer(line):
+        script = f"{sign_in}\n{line}".replace("7464", str(server.port))
+        return json.loads(run("sh", "-ec", script, env={"HOME": tmp_path}).stdout)
+
+    route = f"/{answer(create)['id']}/"
+    assert answer(execute.replace("/ID/", route).replace("npm ci", "touch a"))["exitCode"] == 0
+    forks = answer(fork.replace("/ID/", route))["environments"]
+    assert [server.sh(each["id"], "ls") for each in forks] == ["a\n"] * 8
 
 
 def test_the_python_example(project, envhost_program):

@@ -2,28 +2,14 @@
 
 import json
 import shutil
-import subprocess
 
 import pytest
 from docker_lab import Client
-from raw_mcp import PATIENCE_S
+from program_run import run
 
 pytest_plugins = ["docker_fixtures", "e2b_backend_fixtures"]
 
 PIPELINE = ["checkpoint", "e2b"]
-
-
-def run(project, *arguments):
-    done = subprocess.run(
-        [*project, *arguments],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE_S,
-        check=False,
-    )
-    assert done.returncode == 0, done
-    return done.stdout
 
 
 def expire(client, cloud):
@@ -93,12 +79,12 @@ def test_a_stopped_environment_is_not_started_for_seeding(client, cloud):
 def test_the_next_run_has_the_files_of_its_own_project_and_session_only(backend, cloud):
     project = backend.command(PIPELINE)
     other = [*project[:-1], shutil.copy(project[-1], backend.folder / "other.toml")]
-    run(project, "exec", "echo one > a")
-    assert json.loads(run(project, "call", "stat_file", '{"path": "a"}'))["size"] == 4
-    assert run(other, "exec", "ls") == ""
-    assert run(project, "--session", "other", "exec", "ls") == ""
+    run(*project, "exec", "echo one > a")
+    assert json.loads(run(*project, "call", "stat_file", '{"path": "a"}').stdout)["size"] == 4
+    assert run(*other, "exec", "ls").stdout == ""
+    assert run(*project, "--session", "other", "exec", "ls").stdout == ""
     requests = len(cloud.log)
-    assert "into a new sandbox" in run(project, "log")
+    assert "into a new sandbox" in run(*project, "log").stdout
     assert len(cloud.log) == requests, "reading the history needs no sandbox"
 
 

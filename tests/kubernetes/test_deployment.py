@@ -9,7 +9,8 @@ import subprocess
 import httpx2
 import pytest
 from cluster_lab import SCRIPT
-from fresh_debian import ROOT, container_of, minimal_image, run
+from fresh_debian import ROOT, container_of, minimal_image
+from program_run import run
 
 # The first run makes the base image.
 pytestmark = pytest.mark.timeout(600)

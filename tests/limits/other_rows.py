@@ -3,7 +3,27 @@
 # The file and the name of the test that does.
 ELSEWHERE: dict[tuple[str, str], tuple[str, str]] = {
     # Environments and their clients
+    ("Calls", "Requests over 64 KiB"): (
+        "tests/sdk/local_guest_test.cpp",
+        "too_many_unfinished_requests_end_the_stream",
+    ),
+    ("Python", "A command's output under Inspect"): (
+        "tests/python/test_inspect_provider.py",
+        "test_a_raised_output_limit_ends_at_100_mib",
+    ),
+    ("Python", "deepagents'"): (
+        "tests/python/test_deepagents_backend.py",
+        "test_searches_stop_at_10000_results",
+    ),
     # Remote backends and the server
+    ("E2B", "Bytes not yet confirmed"): (
+        "tests/e2b/relay_test.cpp",
+        "the_host_runs_at_most_a_window_ahead_of_a_stuck_packet",
+    ),
+    ("Kubernetes", "Bytes not yet confirmed"): (
+        "tests/sdk/bridge_test.cpp",
+        "a_writer_has_no_room_beyond_the_window_until_that_is_confirmed",
+    ),
 }
 
 # Why no test can.

@@ -42,9 +42,9 @@ void relay(const Fd& guest) {
       for_guest.erase(0, write_some(guest.get(), for_guest).value_or(for_guest.size()));
     }
     if (fds[2].revents != 0) {
-      const ssize_t count = ::read(guest.get(), buffer.data(), buffer.size());
-      guest_lives = count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
-      end.write({buffer.data(), static_cast<std::size_t>(std::max<ssize_t>(count, 0))});
+      const std::optional<std::string_view> bytes = wire::read_ready(guest.get(), buffer);
+      guest_lives = bytes.has_value();
+      end.write(bytes.value_or(""));
     }
     if (fds[3].revents != 0) {
       const std::optional<std::size_t> count = write_some(STDOUT_FILENO, end.output());

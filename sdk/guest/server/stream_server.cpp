@@ -105,26 +105,36 @@ void StreamServer::accept(const wire::Frame& frame, Calls& requests) {
   if (frame.type > Type::cancel) {
     throw Error{Code::unavailable, "a frame that only the guest may send"};
   }
-  if (frame.type != Type::part && frame.type != Type::request) {
+  if (frame.type == Type::part) {
+    assembler_.add(frame);
+  } else if (frame.type == Type::request) {
+    accept_request(frame, requests);
+  } else {
     const std::lock_guard lock{mutex_};
     if (const auto call = calls_.find(frame.call); call != calls_.end()) {
       call->second->receive(frame);
     }
-    return;
   }
-  std::string& request = unfinished_requests_[frame.call];
-  if (request.append(frame.payload).size() > limits::message_bytes) {
-    throw Error{Code::unavailable, "a request over the size limit"};
+}
+
+void StreamServer::accept_request(const wire::Frame& frame, Calls& requests) {
+  std::optional<std::string> request = assembler_.finish(frame);
+  std::unique_lock lock{mutex_};
+  // The first would be out of reach of its cancellation, and nobody could tell the answers apart.
+  if (calls_.contains(frame.call)) {
+    throw Error{Code::unavailable, "a request with the number of a running call"};
   }
-  if (frame.type == Type::request) {
-    try {
-      auto call = std::make_shared<ServedCall>(writer_, frame.call, std::move(request));
-      const std::lock_guard lock{mutex_};
-      requests.push_back(calls_[frame.call] = std::move(call));
-    } catch (...) {
-      send_failure(writer_, frame.call, current_error());
+  try {
+    if (!request) {
+      throw Error{Code::busy,
+                  "too many large requests are on their way at once; send this one again, or send "
+                  "large contents as a byte stream"};
     }
-    unfinished_requests_.erase(frame.call);
+    auto call = std::make_shared<ServedCall>(writer_, frame.call, std::move(*request));
+    requests.push_back(calls_[frame.call] = std::move(call));
+  } catch (...) {
+    lock.unlock();
+    send_failure(writer_, frame.call, current_error());
   }
 }
 

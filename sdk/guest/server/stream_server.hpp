@@ -8,6 +8,7 @@
 #include <memory>
 #include <unordered_map>
 
+#include "guest/server/request_assembler.hpp"
 #include "guest/server/served_call.hpp"
 
 namespace envhost::guest {
@@ -35,6 +36,7 @@ class StreamServer : public std::enable_shared_from_this<StreamServer> {
   void watch_input(int operation, std::uint32_t events);
   Calls read_requests();
   void accept(const wire::Frame& frame, Calls& requests);
+  void accept_request(const wire::Frame& frame, Calls& requests);
   void run_all(const Calls& requests);
   void run(ServedCall& call);
   void forget(const ServedCall& call);
@@ -54,7 +56,7 @@ class StreamServer : public std::enable_shared_from_this<StreamServer> {
 
   std::mutex read_mutex_;
   wire::Decoder decoder_;
-  std::unordered_map<std::uint32_t, std::string> unfinished_requests_;
+  RequestAssembler assembler_;
 
   std::mutex mutex_;
   std::condition_variable call_ended_;

@@ -79,6 +79,22 @@ def test_only_2025_03_26_takes_batches(argv, client):
             assert old.receive()["error"]["code"] == -32600
 
 
+def test_a_batch_cannot_change_the_version(argv):
+    with RawClient(argv, "2025-03-26") as client:
+        initialize = client.message("initialize", protocolVersion=LEGACY[0])
+        client.send([initialize, client.message("tools/list", _meta=MODERN_META)])
+        assert [reply["error"]["code"] for reply in client.receive()] == [-32600, -32600]
+        client.send([client.message("ping")])
+        assert client.receive()[0]["result"] == {}
+
+
+def test_tools_come_in_one_page_and_no_cursor_is_valid(client):
+    for none in (None, ""):
+        assert "nextCursor" not in client.request("tools/list", cursor=none)["result"]
+    for cursor in ("next", 2, {}):
+        assert client.request("tools/list", cursor=cursor)["error"]["code"] == -32602
+
+
 @pytest.mark.parametrize(
     ("line", "code", "found_id"),
     [

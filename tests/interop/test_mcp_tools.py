@@ -61,8 +61,9 @@ def test_output_is_cut_to_fit_a_model(client, tmp_path):
 
 def test_no_reply_is_too_heavy_for_a_client(client, tmp_path):
     (tmp_path / "text").write_bytes(b"x" * 2**24)
-    page = client.succeed("read_file", path="text", maxBytes=2**24, encoding="base64")
-    assert page["nextByteOffset"] == 3 * 2**20
+    for size in (2**24, 1e7):
+        page = client.succeed("read_file", path="text", maxBytes=size, encoding="base64")
+        assert page["nextByteOffset"] == 3 * 2**20
     (tmp_path / "escapes").write_bytes(b"\1" * 2**21)
     assert client.fail("read_file", path="escapes", maxBytes=2**21).startswith("too_large: ")
 

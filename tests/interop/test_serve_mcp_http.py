@@ -107,6 +107,20 @@ def test_a_legacy_session_is_needed_checked_and_ended(server):
     assert [send(server, LIST, each).status_code for each in (session, other)] == [404, 200]
 
 
+def test_any_message_under_an_unknown_version_is_refused_with_the_known_one(server):
+    session = open_session(server)
+    unknown = session | {"MCP-Protocol-Version": "1999-01-01"}
+    notice = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+    for response in [
+        send(server, LIST, unknown),
+        send(server, notice, unknown),
+        server.http.delete("/mcp", headers=unknown),
+    ]:
+        assert fault(response) == (400, -32022)
+        assert response.json()["error"]["data"]["supported"] == [MODERN]
+    assert send(server, LIST, session).status_code == 200
+
+
 def test_2025_03_26_takes_a_batch(server):
     session = open_session(server, version="2025-03-26")
     replies = body_of(send(server, [LIST, LIST | {"id": 2, "method": "ping"}], session))

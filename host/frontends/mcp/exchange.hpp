@@ -26,6 +26,7 @@ class Exchange {
   void add_fault(const json::value& id, const Fault& fault);
   void add_call(ToolCall call) { calls_.push_back(std::move(call)); }
 
+  [[nodiscard]] bool is_batch() const { return is_batch_; }
   // Whether finish() will run tools, and so needs a thread of its own.
   [[nodiscard]] bool blocks() const { return !calls_.empty(); }
   // The last fault, for a transport that has statuses of its own.

@@ -70,14 +70,18 @@ std::optional<Fault> check_modern(const json::object& params) {
                      std::string{modern_version} + " must send initialize first"};
   }
   if (version != modern_version) {
-    Fault fault{FaultCode::unsupported_version,
-                "unsupported protocol version " + in_quotes(version) + "; use " +
-                    std::string{modern_version} + ", or initialize for an older one"};
-    fault.data["supported"] = modern_versions();
-    fault.data["requested"] = version.substr(0, max_id_bytes);
-    return fault;
+    return unsupported_version(version);
   }
   return std::nullopt;
+}
+
+Fault unsupported_version(std::string_view version) {
+  Fault fault{FaultCode::unsupported_version, "unsupported protocol version " + in_quotes(version) +
+                                                  "; use " + std::string{modern_version} +
+                                                  ", or initialize for an older one"};
+  fault.data["supported"] = modern_versions();
+  fault.data["requested"] = version.substr(0, max_id_bytes);
+  return fault;
 }
 
 std::string_view choose_legacy_version(std::string_view requested) {

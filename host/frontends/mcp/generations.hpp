@@ -17,6 +17,7 @@ inline constexpr std::string_view version_with_batches = "2025-03-26";
 bool is_modern(const json::object& params);
 std::string_view version_of(const json::object& params);
 std::optional<Fault> check_modern(const json::object& params);
+Fault unsupported_version(std::string_view version);
 
 // The one asked for if we have it, else the newest.
 std::string_view choose_legacy_version(std::string_view requested);

@@ -93,6 +93,10 @@ void Session::take(json::value& tree, const Message& whole, Exchange& exchange) 
     }
   } else if (params == nullptr) {
     exchange.add_fault(*id, {FaultCode::invalid_params, "\"params\" must be an object"});
+  } else if (exchange.is_batch() && (method == "initialize" || is_modern(*params))) {
+    exchange.add_fault(*id, {FaultCode::invalid_request,
+                             "a batch cannot hold initialize, or a request that names a version in "
+                             "_meta; send that by itself"});
   } else {
     dispatch(method, {*id, *params, Generation::legacy, whole.size, whole.repaired, exchange});
   }
@@ -141,7 +145,9 @@ void Session::initialize(const Incoming& request) {
 }
 
 void Session::list_tools(const Incoming& request) const {
-  if (!text_at(request.params, "cursor").empty()) {
+  // Some clients ask for the first page with an empty one.
+  if (const json::value& cursor = request.params["cursor"];
+      !cursor.is_null() && !(cursor.is_string() && cursor.get_string().empty())) {
     request.fail(FaultCode::invalid_params, "all tools come in one page; leave \"cursor\" out");
     return;
   }

@@ -39,8 +39,11 @@ void refuse_operator_arguments(const Description& tool, const json::object& argu
 // A shorter page, or output without its middle, serves better than a reply too large to send.
 void lower_output_sizes(json::object& arguments) {
   for (const char* name : {"maxBytes", "maxOutputBytes"}) {
-    if (json::value* size = arguments.if_contains(name); size != nullptr && size->is_int64()) {
-      *size = std::min(size->get_int64(), max_output_bytes);
+    json::value* size = arguments.if_contains(name);
+    // 1e7 is a whole number too.
+    if (size != nullptr && size->is_number() &&
+        size->to_number<double>() > double{max_output_bytes}) {
+      *size = max_output_bytes;
     }
   }
 }
@@ -52,7 +55,8 @@ json::object tool_of(const Description& operation) {
   tool["description"] = operation.summary + std::string{reads_files ? image_summary : ""};
   tool["inputSchema"] = without_operator_properties(operation.input_schema);
   if (operation.output_schema) {
-    tool["outputSchema"] = *operation.output_schema;
+    // Before 2026-07-28 it must say so, or a client refuses the whole list.
+    (tool["outputSchema"].emplace_object() = *operation.output_schema)["type"] = "object";
   }
   json::object& hints = tool["annotations"].emplace_object();
   hints["readOnlyHint"] = operation.read_only;

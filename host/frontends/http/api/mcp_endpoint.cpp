@@ -56,6 +56,18 @@ std::optional<mcp::Fault> check_modern_request(const RequestHead& head,
   return fault;
 }
 
+// For a message that names no version itself. True if it was refused.
+bool refuses_version(Exchange& exchange, const json::value& id) {
+  const std::string_view version = exchange.head().header("mcp-protocol-version");
+  if (version.empty() || version == mcp::modern_version ||
+      std::ranges::count(mcp::legacy_versions, version) != 0) {
+    return false;
+  }
+  exchange.send(
+      {400, std::string{json_type}, mcp::fault_reply(id, mcp::unsupported_version(version))});
+  return true;
+}
+
 int status_of(std::optional<FaultCode> fault, bool is_modern) {
   if (!fault) {
     return 200;
@@ -130,9 +142,14 @@ void McpEndpoint::post(Exchange& exchange) {
   json::value id;
   try {
     mcp::Message message = mcp::parse_message(exchange.read_body());
-    const json::value* given = envelope_of(message.tree).if_contains("id");
+    const json::object& envelope = envelope_of(message.tree);
+    const json::value* given = envelope.if_contains("id");
     id = given != nullptr && mcp::is_id(*given) ? *given : json::value{};
-    answer(exchange, std::move(message));
+    // A request that names its version is checked against the header later.
+    const bool names_version = !id.is_null() && mcp::is_modern(mcp::object_at(envelope, "params"));
+    if (names_version || !refuses_version(exchange, id)) {
+      answer(exchange, std::move(message));
+    }
   } catch (...) {
     const Refusal refusal = current_refusal();
     const FaultCode code =
@@ -148,8 +165,7 @@ void McpEndpoint::answer(Exchange& exchange, mcp::Message message) {
   const json::object& envelope = envelope_of(message.tree);
   const std::string_view version = exchange.head().header("mcp-protocol-version");
   const bool is_modern =
-      mcp::is_modern(mcp::object_at(envelope, "params")) ||
-      (!version.empty() && std::ranges::count(mcp::legacy_versions, version) == 0);
+      mcp::is_modern(mcp::object_at(envelope, "params")) || version == mcp::modern_version;
   const bool initializes = !is_modern && text_at(envelope, "method") == "initialize";
   const bool is_request = envelope.contains("id") && envelope.contains("method");
   if (is_modern && is_request && mcp::is_id(envelope.at("id"))) {
@@ -171,7 +187,6 @@ void McpEndpoint::answer(Exchange& exchange, mcp::Message message) {
     session =
         session ? session : std::make_shared<mcp::Session>(mcp::Tools{**use, operator_tools_});
   }
-  const bool is_batch = message.tree.is_array();
   mcp::Exchange work = session->accept(std::move(message));
   if (work.blocks()) {
     // Only a modern client cancels by going away.
@@ -180,8 +195,7 @@ void McpEndpoint::answer(Exchange& exchange, mcp::Message message) {
   }
   Response response{202, "", work.finish({})};
   if (!response.body.empty()) {
-    const bool batch_ran = is_batch && response.body.starts_with('[');
-    response.status = batch_ran ? 200 : status_of(work.fault(), is_modern);
+    response.status = work.is_batch() ? 200 : status_of(work.fault(), is_modern);
     response.content_type = json_type;
   }
   if (initializes && is_request && !work.fault()) {
@@ -196,6 +210,9 @@ void McpEndpoint::end_session(Exchange& exchange) {
                   Code::unsupported,
                   "DELETE ends a session, and so needs an Mcp-Session-Id",
                   {{"Allow", "POST"}}};
+  }
+  if (refuses_version(exchange, {})) {
+    return;
   }
   session_of(exchange, environment_of(exchange))->close();
   {

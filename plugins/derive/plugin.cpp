@@ -10,6 +10,9 @@ namespace {
 
 using Names = std::set<std::string, std::less<>>;
 
+// Starts the id of a watch that the guest made in place of a backend that has watches too.
+constexpr std::string_view guests_mark = "derived-";
+
 // What takes the id of a command, process or watch must be answered by whoever made that.
 std::string_view leader_of(std::string_view operation) {
   static const std::map<std::string_view, std::string_view> leaders{
@@ -61,8 +64,11 @@ class Derive final : public Middleware {
     if (call.operation == EnvironmentStatus::about.name && is_derived(call.operation)) {
       return report_status(call);
     }
-    if (is_derived(call.operation) || needs_guest(call)) {
+    if (is_derived(call.operation)) {
       return guest_.dispatch(call);
+    }
+    if (needs_guest(call)) {
+      return stand_in(call);
     }
     if (call.operation == StopEnvironment::about.name) {
       guest_.dispatch(call);
@@ -81,7 +87,7 @@ class Derive final : public Middleware {
   // The guest keeps the working directory for both.
   [[nodiscard]] bool is_derived(std::string_view operation) const {
     return operation == ChangeDirectory::about.name ||
-           !(backends_own_.contains(operation) || backends_own_.contains(leader_of(operation)));
+           !backends_own_.contains(leader_of(operation));
   }
 
   // Only the guest enforces denied paths.
@@ -90,7 +96,28 @@ class Derive final : public Middleware {
         "read_file",      "write_file",     "edit_file",      "list_files", "stat_file",
         "delete_file",    "move_file",      "make_directory", "find_files", "search_files",
         "export_archive", "import_archive", "start_watch"};
+    if (takes_watch(call)) {
+      return text_at(call.arguments.object(), "watchId").starts_with(guests_mark);
+    }
     return file_operations.contains(call.operation) && call.known_context().denied_paths;
+  }
+
+  static bool takes_watch(const Call& call) {
+    return call.operation == WatchEvents::about.name || call.operation == StopWatch::about.name;
+  }
+
+  // Has the guest answer one of the backend's own operations.
+  Result stand_in(Call& call) {
+    if (call.operation == StartWatch::about.name) {
+      auto watch = from_object<StartWatch::Result>(guest_.dispatch(call).object());
+      watch.watch_id.insert(0, guests_mark);
+      return to_object(watch);
+    }
+    if (takes_watch(call)) {
+      const std::string id{text_at(call.arguments.object(), "watchId").substr(guests_mark.size())};
+      call.arguments.edit()["watchId"] = id;
+    }
+    return guest_.dispatch(call);
   }
 
   // The backend knows nothing of change_directory.

@@ -18,6 +18,7 @@ struct Habits {
   bool always_succeeds = false;
   std::int64_t most_output = limits::mib;
   std::string banner;
+  std::vector<std::string> claims;
   std::vector<std::string> shell{"/bin/sh", "-c"};
 
   void fields(auto& field) {
@@ -29,6 +30,7 @@ struct Habits {
     field.optional("always_succeeds", always_succeeds);
     field.optional("most_output", most_output);
     field.optional("banner", banner);
+    field.optional("claims", claims, "Operations that it lists and answers with their names.");
     field.optional("starter", shell);
   }
 };
@@ -45,11 +47,17 @@ class ShellOnly final : public Backend {
     if (habits_.reads_files) {
       declare<ReadFile>();
     }
+    for (const std::string& name : habits_.claims) {
+      declare(Description{.name = name, .summary = "Its own.", .output_schema = json::object{}});
+    }
   }
 
   Result call(Call& call) override {
     if (call.operation == ReadFile::about.name) {
       return json::object{{"askedFor", text_at(call.arguments.object(), "path")}};
+    }
+    if (std::ranges::count(habits_.claims, call.operation) != 0) {
+      return json::object{{"own", call.operation}};
     }
     if (call.operation != ExecuteCommand::about.name) {
       return Backend::call(call);

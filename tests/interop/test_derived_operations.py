@@ -95,6 +95,35 @@ def test_denied_paths_hold_for_a_backends_own_file_operations(over, tmp_path):
     assert client.fail("read_file", path=".env").startswith("permission_denied")
 
 
+def test_a_watch_is_followed_by_whoever_started_it(over, tmp_path):
+    claims = ["start_watch", "watch_events", "stop_watch"]
+    plain = over(claims=claims)
+    assert [plain.succeed(name)["own"] for name in claims] == claims
+
+    client = over("policy", deny_paths=[".env"], claims=claims)
+    watch = client.succeed("start_watch", path=".")
+    for name in [".env", "open"]:
+        (tmp_path / name).touch()
+    events = client.succeed("watch_events", waitMs=60_000, **watch)["events"]
+    assert {event["name"] for event in events} == {"open"}
+    assert client.succeed("stop_watch", **watch) == {}
+    assert client.fail("watch_events", **watch).startswith("not_found")
+    assert client.succeed("stop_watch", watchId="w-1") == {"own": "stop_watch"}
+
+
+def test_the_ids_of_derived_operations_never_reach_the_backend(over):
+    client = over(claims=["process_status", "stop_watch", "signal_command"])
+    process = client.succeed("start_process", command="sleep 1000")["processId"]
+    assert client.succeed("process_status", processId=process)["running"]
+    assert client.succeed("stop_watch", **client.succeed("start_watch", path=".")) == {}
+    assert client.fail("signal_command", target="none").startswith("not_found")
+
+
+def test_a_tools_schemas_are_of_objects_even_if_its_plugin_does_not_say_so(over):
+    tool = over(claims=["novel"]).tools()["novel"]
+    assert tool["inputSchema"]["type"] == tool["outputSchema"]["type"] == "object"
+
+
 @pytest.mark.parametrize(
     ("habits", "reason"),
     [

@@ -39,6 +39,8 @@ struct Request {
   Source* source = nullptr;
   // It may be sent again if a reused connection dies before any answer. Never with a source.
   bool is_repeatable = false;
+  // For upgrade(): a 200 whose body has no stated end counts as a 101.
+  bool upgrades_on_200 = false;
 
   std::function<void(const Response&)> on_head{};
   std::function<Wanted(std::string_view)> on_body{};
@@ -54,16 +56,22 @@ class Failure : public Error {
  public:
   enum class Cause : std::uint8_t { unreachable, certificate, own_certificate, timeout, other };
 
-  Failure(const std::string& reason, Cause cause, bool was_sent)
-      : Error{Code::unavailable, reason}, cause_{cause}, was_sent_{was_sent} {}
+  Failure(const std::string& reason, Cause cause, bool was_sent, bool has_address = true)
+      : Error{Code::unavailable, reason},
+        cause_{cause},
+        was_sent_{was_sent},
+        has_address_{has_address} {}
 
   [[nodiscard]] Cause cause() const { return cause_; }
   // False only if the server cannot have seen any of the request.
   [[nodiscard]] bool was_sent() const { return was_sent_; }
+  // False if the server's name led to nothing that could be connected to.
+  [[nodiscard]] bool has_address() const { return has_address_; }
 
  private:
   Cause cause_;
   bool was_sent_;
+  bool has_address_;
 };
 
 struct Options {
@@ -79,6 +87,12 @@ struct Options {
   std::string certificate_pem{};
   std::string key_pem{};
   std::string proxy{};  // for every host, whatever the variables say
+  bool ignores_proxy_variables = false;
+
+  // In place of the URL's host and port. After a leading zero byte comes an abstract name.
+  std::string unix_socket{};
+  // Called when a request has its connection, before anything is sent. It may throw.
+  std::function<void()> on_connected{};
 };
 
 struct Upgraded {
@@ -96,7 +110,7 @@ class Client {
 
   // Any status is an answer. Throws Failure, and Error for a bad request or on cancellation.
   Response send(const Request& request);
-  // Asks for another protocol, on a connection of its own. The request has no body or callback.
+  // Asks for another protocol, on a connection of its own. The request has no source or callback.
   [[nodiscard]] Upgraded upgrade(const Request& request, std::string_view protocol) const;
 
  private:

@@ -47,8 +47,13 @@ void Handles::aim(const std::string& url, const Options& options) {
   if (!options.proxy.empty()) {
     set(CURLOPT_PROXY, options.proxy.c_str());
     set(CURLOPT_NOPROXY, "");
-  } else if (is_loopback(url)) {
+  } else if (options.ignores_proxy_variables || is_loopback(url)) {
     set(CURLOPT_PROXY, "");
+  }
+  if (options.unix_socket.starts_with('\0')) {
+    set(CURLOPT_ABSTRACT_UNIX_SOCKET, &options.unix_socket[1]);
+  } else if (!options.unix_socket.empty()) {
+    set(CURLOPT_UNIX_SOCKET_PATH, options.unix_socket.c_str());
   }
   if (options.trusts_any_server) {
     set(CURLOPT_SSL_VERIFYPEER, 0L);

@@ -107,6 +107,14 @@ void Transfer::add_line(const std::string& line) {
 int Transfer::before_sending(void* self, char* /*far_address*/, char* /*near_address*/,
                              int /*far_port*/, int /*near_port*/) {
   auto& transfer = *static_cast<Transfer*>(self);
+  try {
+    if (transfer.options_.on_connected) {
+      transfer.options_.on_connected();
+    }
+  } catch (...) {
+    transfer.thrown_ = std::current_exception();
+    return CURL_PREREQFUNC_ABORT;
+  }
   const bool may_repeat = transfer.request_.is_repeatable && transfer.request_.source == nullptr;
   const bool was_sent = std::exchange(transfer.was_sent_, true);
   return !was_sent || may_repeat ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
@@ -236,7 +244,8 @@ Failure Transfer::failure(CURLcode code) const {
   switch (code) {
     case CURLE_COULDNT_CONNECT:
     case CURLE_COULDNT_RESOLVE_HOST:
-      return was_sent_ ? Failure{closed_early, other, true} : Failure{reason, unreachable, false};
+      return was_sent_ ? Failure{closed_early, other, true}
+                       : Failure{reason, unreachable, false, code == CURLE_COULDNT_CONNECT};
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
       return {reason, certificate, was_sent_};

@@ -48,7 +48,7 @@ class CurlStream : public Stream {
   curl_socket_t socket_ = CURL_SOCKET_BAD;
 };
 
-std::string head_of(const Request& request, std::string_view protocol) {
+std::string message_of(const Request& request, std::string_view protocol) {
   require_one_line(request.method, "a method");
   const Url url{request.url};
   std::string head = request.method + ' ' + url.target() + " HTTP/1.1\r\nHost: " + url.authority() +
@@ -59,7 +59,10 @@ std::string head_of(const Request& request, std::string_view protocol) {
     require_one_line(name + value, "the header " + in_quotes(name));
     head += name + ": " + value + "\r\n";
   }
-  return head + "\r\n";
+  if (!request.body.empty()) {
+    head += "Content-Length: " + std::to_string(request.body.size()) + "\r\n";
+  }
+  return head + "\r\n" + std::string{request.body};
 }
 
 void await(const Stream& stream, short events, const Request& request) {
@@ -72,18 +75,22 @@ void await(const Stream& stream, short events, const Request& request) {
   }
 }
 
-Response read_response(Stream& stream, const Request& request) {
+Upgraded read_response(std::unique_ptr<Stream> stream, const Request& request) {
   http::response_parser<http::string_body> parser;
   parser.eager(true);
   parser.header_limit(max_head_bytes);
   parser.body_limit(request.max_body_bytes);
   std::string unparsed;
-  while (!parser.is_done()) {
+  const auto has_switched = [&] {
+    const unsigned status = parser.is_header_done() ? parser.get().result_int() : 0;
+    return status == 101 || (status == 200 && request.upgrades_on_200 && parser.need_eof());
+  };
+  while (!parser.is_done() && !has_switched()) {
     std::array<char, 4096> buffer;
-    const std::optional<std::size_t> count = stream.read(buffer);
+    const std::optional<std::size_t> count = stream->read(buffer);
     boost::system::error_code problem;
     if (!count) {
-      await(stream, POLLIN, request);
+      await(*stream, POLLIN, request);
     } else if (*count > 0) {
       unparsed.append(buffer.data(), *count);
       unparsed.erase(0, parser.put(boost::asio::buffer(unparsed), problem));
@@ -104,24 +111,24 @@ Response read_response(Stream& stream, const Request& request) {
     response.headers.emplace_back(boost::to_lower_copy(std::string{field.name_string()}),
                                   field.value());
   }
-  response.body = std::move(response.status == 101 ? unparsed : parser.get().body());
-  return response;
+  response.body = std::move(parser.get().body());
+  if (!has_switched()) {
+    return {std::move(response), nullptr};
+  }
+  response.body += unparsed;
+  return {std::move(response), std::move(stream)};
 }
 
 }  // namespace
 
 Upgraded Client::upgrade(const Request& request, std::string_view protocol) const {
-  const std::string head = head_of(request, protocol);
+  const std::string message = message_of(request, protocol);
   auto stream = std::make_unique<CurlStream>(options_, request);
-  for (std::string_view unsent = head; !unsent.empty();) {
+  for (std::string_view unsent = message; !unsent.empty();) {
     await(*stream, POLLOUT, request);
     unsent.remove_prefix(stream->write(unsent));
   }
-  Upgraded upgraded{.response = read_response(*stream, request)};
-  if (upgraded.response.status == 101) {
-    upgraded.stream = std::move(stream);
-  }
-  return upgraded;
+  return read_response(std::move(stream), request);
 }
 
 }  // namespace envhost::http_client

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "container/compose_service.hpp"
+#include "container/deferred_removal.hpp"
 #include "container/own_container.hpp"
 #include "container/ownership.hpp"
 
@@ -87,6 +88,7 @@ class Docker final : public link::GuestBackend {
 
   Place bring_up(const Call& call) {
     engine_.versioned("", call.cancel_fd);  // with no engine there is nothing to take down either
+    remove_deferred(around_, call);         // first, as one may hold a port that is asked for
     was_used_ = true;
     const std::lock_guard lock{site_mutex_};
     Place place = site_->bring_up(call);

@@ -148,6 +148,23 @@ def test_a_fork_of_a_checkpoint_has_its_files_and_says_what_it_lacks(start, sour
     assert refusal(server.post(origin, "fork", checkpoint="unknown")) == (404, "not_found")
 
 
+def test_a_container_deleted_with_the_engine_down_goes_at_its_next_use(start, containers, proxy):
+    server = start(far={"host": proxy.host})
+    environment = server.create("far")
+    container = container_of(server, environment)
+    proxy.go_away()
+    delete(server, environment)
+    assert refused_create(server, "far")[1] == "unavailable"
+    notes = server.state / "docker-removals"
+    assert [note.name for note in notes.glob("*/*")] == [f"envhost-{environment}"]
+    server.restart()
+    proxy.come_back()
+    assert containers() == [container]
+    delete(server, server.create("far"))
+    assert containers() == []
+    assert list(notes.glob("*/*")) == []
+
+
 def test_a_configured_store_holds_each_history_apart_until_it_is_deleted(lab, start):
     server = start(f'checkpoint = {{ store = "{lab.folder}/store/" }}')
     environment = server.create("box")

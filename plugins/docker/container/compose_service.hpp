@@ -1,8 +1,7 @@
-// The container of a Compose service. It is found by its labels each time, since Compose replaces
-// containers and names them differently in each version.
+// The container of a Compose service: bringing it up, and taking down what that started.
 #pragma once
 
-#include "container/site.hpp"
+#include "container/compose_project.hpp"
 #include "container/started_services.hpp"
 
 namespace envhost::docker {
@@ -17,18 +16,13 @@ class ComposeService final : public Site {
   [[nodiscard]] bool owns_container() const override { return false; }
 
  private:
-  [[nodiscard]] std::filesystem::path file_folder() const;
-  [[nodiscard]] std::string project_name() const;
-  [[nodiscard]] json::array project_containers(const Call& call) const;
-  [[nodiscard]] std::optional<std::string> service_container(const json::array& project) const;
   std::vector<std::string> files_with_guards(const Call& call);
   void remove_service(const json::array& project);
   void start_service(const json::array& before, const Call& call);
-  [[nodiscard]] Place place_in(Container container, const Call& call) const;
 
   Surroundings around_;
   ComposeSettings compose_;
-  std::filesystem::path root_;
+  ComposeProject project_;
   StartedServices started_;
   std::string guards_checked_;  // the id of the container that was last looked at
 };

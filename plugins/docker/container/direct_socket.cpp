@@ -43,7 +43,7 @@ std::unique_ptr<link::Transport> DirectSocket::choose(std::unique_ptr<link::Tran
   for (const Deadline deadline = after_ms(start_ms); Clock::now() < deadline;) {
     std::array fds{pollfd{listener_.get(), POLLIN, 0}, pollfd{exec->ready_fd(), POLLIN, 0},
                    pollfd{cancel_fd, POLLIN, 0}};
-    poll_until(fds, deadline);
+    poll_until(fds, exec->has_buffered() ? after_ms(0) : deadline);
     Fd caller{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)};
     if (!caller) {
       break;

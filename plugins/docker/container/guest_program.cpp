@@ -3,7 +3,6 @@
 #include <archive.h>
 #include <archive_entry.h>
 
-#include "engine/transfer.hpp"
 #include "link/guest_file.hpp"
 
 namespace envhost::docker {
@@ -53,7 +52,7 @@ bool GuestProgram::install(Engine& engine, const std::string& container, const s
   const Response response = engine.send({"PUT",
                                          archive + url_escaped(parent),
                                          tar_of(path_under(""), bytes_),
-                                         {"Content-Type: application/x-tar"}},
+                                         {{"Content-Type", "application/x-tar"}}},
                                         cancel_fd);
   if (!response.ok() && contains(response.message(), "read-only")) {
     return false;

@@ -1,14 +1,11 @@
 #include "container/own_container.hpp"
 
-#include <sys/stat.h>
-
 #include <envhost/random_id.hpp>
 #include <envhost/stable_hash.hpp>
 
-#include "container/direct_socket.hpp"
+#include "container/deferred_removal.hpp"
 #include "container/ownership.hpp"
 #include "container/workspace_copy.hpp"
-#include "engine/transfer.hpp"
 
 namespace envhost::docker {
 namespace {
@@ -28,25 +25,6 @@ std::string name_for(const Setup& setup, const Settings& settings) {
                                                           '\n' + settings.image.value_or("")));
 }
 
-bool make_private_folder(const std::string& path) {
-  std::error_code problem;
-  std::filesystem::create_directories(path, problem);
-  return ::chmod(path.c_str(), S_IRWXU) == 0;
-}
-
-std::optional<std::string> source_mounted_at(const Container& container, std::string_view target) {
-  for (const json::value& mount : items_at(container.details, {"Mounts"})) {
-    if (string_at(mount, {"Destination"}) == target) {
-      return string_at(mount, {"Source"});
-    }
-  }
-  return {};
-}
-
-std::optional<std::string> socket_folder_of(const Container& container) {
-  return source_mounted_at(container, DirectSocket::folder_inside);
-}
-
 Ports added_ports_of(const Container& container) {
   Ports ports;
   if (const json::value listed = parse_or_null(container.label(label::added_ports));
@@ -62,18 +40,11 @@ OwnContainer::OwnContainer(const Surroundings& around)
     : around_{around},
       spec_{around},
       name_{name_for(around.setup, around.settings)},
-      pending_create_{around.setup.lasting ? around.setup.state_dir : ""},
-      may_exist_{around.settings.container_name || around.outlives_host()},
-      // Mounting is quicker than copying, but would tie a kept container to this installation.
-      mounts_guest_{!spec_.copies_workspace() && !around.settings.container_name &&
-                    around.settings.auto_remove},
-      mounts_sockets_{!spec_.copies_workspace() && around.settings.direct_socket} {}
+      launcher_{around, spec_, name_} {}
 
 // Throws if the name is taken by a container that is not envhost's.
 std::optional<Container> OwnContainer::find(const Call& call) {
-  std::optional<Container> container = pending_create_.await(call, [&] {
-    return may_exist_ ? inspect(around_.engine, name_, call.cancel_fd) : std::nullopt;
-  });
+  std::optional<Container> container = launcher_.look_up(call);
   if (!container || string_at(container->details, {"Name"}) != '/' + name_) {
     return {};  // the engine also takes a name for the start of an id
   }
@@ -106,8 +77,7 @@ Place OwnContainer::bring_up(const Call& call) {
   is_borrowed_ = !may_end(*container);
   if (!is_borrowed_ && !container->is_running() &&
       added_ports_of(*container).size() != added_ports_.size()) {
-    remove(*container, call);
-    return make(call);
+    return remake(*container, call);
   }
   if (const auto path = container->is_running() ? std::nullopt : broken_guard(*container)) {
     const std::string cause = "the container " + in_quotes(name_) + " cannot start again, since " +
@@ -116,11 +86,11 @@ Place OwnContainer::bring_up(const Call& call) {
       throw Error{Code::unavailable, cause + "; set another container_name"};
     }
     around_.setup.log(LogLevel::warning, cause + "; making a new one");
-    remove(*container, call);
-    return make(call);
+    return remake(*container, call);
   }
   warn_of_other_guards(*container);
-  return resume(*container, call);
+  std::optional<Place> place = launcher_.resume(*container, call);
+  return place ? std::move(*place) : remake(*container, call);
 }
 
 // Mounts cannot be changed, and a new container would lose the processes and files of this one.
@@ -143,158 +113,13 @@ void OwnContainer::warn_of_other_guards(const Container& container) {
 }
 
 Place OwnContainer::make(const Call& call) {
-  Engine& engine = around_.engine;
-  const Image image = obtain_image(engine, around_.settings.image.value_or(""), call);
-  const GuestProgram guest{around_.setup.guest_dir, image.architecture};
-  link::make_workspace(around_.setup);
-  Ports asked = spec_.ports();
-  asked.insert(asked.end(), added_ports_.begin(), added_ports_.end());
   is_borrowed_ = false;
-  for (bool same_port = !engine.endpoint().is_local() || seems_free(common_port);;
-       same_port = false) {
-    const Ports ports = with_common_port(asked, around_.settings, same_port);
-    const std::string id = create(guest, ports, call);
-    try {
-      if (!mounts_guest_) {
-        guest.install(engine, id, guest_parent(), call.cancel_fd);
-      }
-      const Response started =
-          engine.send({"POST", "/containers/" + id + "/start"}, call.cancel_fd);
-      if (started.ok() || !same_port || port_in_use(started.message(), ports) != common_port) {
-        check_started(started, ports);
-        return place_in(id, guest.path_under(guest_parent()), image, call);
-      }
-    } catch (...) {
-      remove_container(engine, id);
-      throw;
-    }
-    remove_container(engine, id);
-  }
+  return launcher_.make(added_ports_, call);
 }
 
-// Not cancellable, or a container could be left that nobody knows of.
-std::string OwnContainer::create(const GuestProgram& guest, const Ports& ports, const Call& call) {
-  call.throw_if_cancelled();
-  const std::vector<Mount> guards = spec_.guards();
-  const json::object labels{{label::name, name_},
-                            {label::guards, guards_label(guards)},
-                            {label::spec, spec_.fingerprint()},
-                            {label::owner, around_.outlives_host() ? "" : link::this_owner()},
-                            {label::workspace, around_.setup.workspace},
-                            {label::copy, spec_.copies_workspace() ? spec_.working_dir() : ""},
-                            {label::session, around_.setup.session},
-                            {label::added_ports, to_text(to_json(added_ports_))},
-                            // An image committed from a service must not pass for that service.
-                            {"com.docker.compose.project", ""}};
-  StringMap own_mounts;
-  if (mounts_guest_) {
-    own_mounts[guest.host_path()] = guest.path_under(guest_parent());
-  }
-  const std::string sockets = around_.setup.state_dir + "/sockets";
-  if (mounts_sockets_ && make_private_folder(sockets)) {
-    own_mounts[sockets] = DirectSocket::folder_inside;
-  }
-  const json::object request =
-      spec_.request(guest.path_under(guest_parent()), own_mounts, guards, ports, labels);
-  may_exist_ = true;
-  pending_create_.begin();
-  const Response response = around_.engine.send(
-      {"POST", "/containers/create?name=" + url_escaped(name_), to_text(request)});
-  pending_create_.end();
-  // The engine may not see all of this machine's folders.
-  for (const auto& [is_mounted, source] :
-       {std::pair{&mounts_guest_, guest.host_path()}, {&mounts_sockets_, sockets}}) {
-    if (!response.ok() && contains(response.message(), source) &&
-        std::exchange(*is_mounted, false)) {
-      return create(guest, ports, call);
-    }
-  }
-  if (!response.ok() && contains(response.message(), "bind source path does not exist")) {
-    throw Error{Code::not_found, "cannot create the container: " + response.message() +
-                                     ". Check [docker] volumes; if the engine cannot see this " +
-                                     "machine's files, set copy_workspace = true"};
-  }
-  const json::value made = response.check("create the container").json();
-  // A limit that the kernel cannot enforce is dropped with no other sign.
-  for (const json::value& warning : items_at(made, {"Warnings"})) {
-    around_.setup.log(LogLevel::warning, string_at(warning, {}));
-  }
-  return string_at(made, {"Id"});
-}
-
-void OwnContainer::check_started(const Response& response, const Ports& ports) const {
-  const std::string complaint = response.ok() ? "" : response.message();
-  if (const std::optional<std::int64_t> port = port_in_use(complaint, ports)) {
-    throw Error{Code::busy,
-                "the host port " + (*port != 0 ? std::to_string(*port) : '(' + complaint + ')') +
-                    " is already in use; end what listens there, or choose another or auto"};
-  }
-  if (contains(complaint, "network") && contains(complaint, "not found")) {
-    throw Error{Code::not_found, "there is no Docker network " +
-                                     in_quotes(around_.settings.network.value_or("")) +
-                                     "; make it with `docker network create`, or choose another"};
-  }
-  response.check("start the container");
-}
-
-Place OwnContainer::resume(const Container& container, const Call& call) {
-  Engine& engine = around_.engine;
-  const Image image =
-      find_image(engine, string_at(container.details, {"Image"}), call.cancel_fd).value_or(Image{});
-  const GuestProgram guest{around_.setup.guest_dir, image.architecture};
-  const std::string first_guest = string_at(container.details, {"Path"});
-  const std::optional<std::string> mounted = source_mounted_at(container, first_guest);
-  mounts_guest_ = mounts_guest_ && mounted;
-  // After an upgrade, a lasting container gets the new guest beside the one that it mounts.
-  const bool is_outdated = around_.setup.lasting && first_guest != guest.path_under(guest_parent());
-  if (mounted && mounts_guest_ &&
-      (!std::filesystem::exists(*mounted) || (is_outdated && around_.settings.read_only_root))) {
-    remove(container, call);
-    return make(call);
-  }
-  // It cannot start without that folder, which may have been cleared away with other state.
-  if (const std::optional<std::string> sockets = socket_folder_of(container)) {
-    make_private_folder(*sockets);
-  }
-  if (container.is_paused()) {
-    engine.send({"POST", "/containers/" + container.id() + "/unpause"})
-        .check("resume the container");
-  } else if (!container.is_running()) {
-    check_started(engine.send({"POST", "/containers/" + container.id() + "/start"}, call.cancel_fd),
-                  with_common_port(spec_.ports(), around_.settings, true));
-  }
-  if (mounts_guest_ && !is_outdated) {
-    return place_in(container.id(), first_guest, image, call);
-  }
-  guest.install(engine, container.id(), guest_parent(), call.cancel_fd);
-  return place_in(container.id(), guest.path_under(guest_parent()), image, call);
-}
-
-Place OwnContainer::place_in(const std::string& id, const std::string& guest_path,
-                             const Image& image, const Call& call) {
-  const Settings& settings = around_.settings;
-  std::optional<Container> container = inspect(around_.engine, id, call.cancel_fd);
-  if (!container || !container->is_running()) {
-    throw Error{Code::unavailable,
-                explain_end(around_.engine, id).value_or("the container has stopped")};
-  }
-  Place place{std::move(*container), guest_path, "0:0",
-              settings.configuration(spec_.working_dir())};
-  place.socket_folder = settings.direct_socket ? socket_folder_of(place.container) : std::nullopt;
-  wire::Configure& configuration = place.configuration;
-  configuration.beneath_workspace = false;
-  configuration.aliases[around_.setup.workspace] = spec_.working_dir();
-  configuration.user = settings.user;
-  // A server made the folder, so nobody else could prepare it. Only root can still delete it then.
-  configuration.adopts_workspace = around_.setup.lasting && ::geteuid() == 0;
-  if (spec_.copies_workspace()) {
-    configuration.ephemeral = true;
-    configuration.user = settings.user.value_or(image.user.empty() ? "0" : image.user);
-    copy_workspace_in(around_, place, call);
-  } else if (!settings.user) {
-    configuration.user = user_for_shared_files(around_.engine, call.cancel_fd);
-  }
-  return place;
+Place OwnContainer::remake(const Container& container, const Call& call) {
+  remove(container, call);
+  return make(call);
 }
 
 // Not one of another workspace, or of a living host, or that was meant to outlast runs like this.
@@ -328,8 +153,16 @@ bool OwnContainer::freeze(const Call& call) {
 }
 
 void OwnContainer::discard() {
-  if (const std::optional<Container> container = find({}); container && may_end(*container)) {
-    remove_container(around_.engine, container->id());
+  try {
+    if (const std::optional<Container> container = find({}); container && may_end(*container)) {
+      remove_container(around_.engine, container->id());
+    }
+  } catch (const Error&) {
+    // A chosen name may be another environment's by then.
+    if (!around_.settings.container_name && launcher_.has_ever_asked()) {
+      defer_removal(around_, name_);
+    }
+    throw;
   }
 }
 
@@ -352,11 +185,6 @@ void OwnContainer::add_port(const PublishedPort& port) {
   if (std::ranges::count(spec_.ports(), port) + std::ranges::count(added_ports_, port) == 0) {
     added_ports_.push_back(port);
   }
-}
-
-// With a read-only root this is a volume, which is all that the engine then copies files to.
-std::string OwnContainer::guest_parent() const {
-  return around_.settings.read_only_root && !mounts_guest_ ? "/.envhost" : "/";
 }
 
 }  // namespace envhost::docker

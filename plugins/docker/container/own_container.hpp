@@ -1,9 +1,7 @@
-// A container that envhost makes from an image.
+// A container that envhost makes from an image: when to reuse, replace or end it.
 #pragma once
 
-#include "container/container_spec.hpp"
-#include "container/pending_create.hpp"
-#include "engine/image.hpp"
+#include "container/launcher.hpp"
 
 namespace envhost::docker {
 
@@ -25,24 +23,16 @@ class OwnContainer final : public Site {
  private:
   std::optional<Container> find(const Call& call);
   Place make(const Call& call);
-  std::string create(const GuestProgram& guest, const Ports& ports, const Call& call);
-  Place resume(const Container& container, const Call& call);
+  Place remake(const Container& container, const Call& call);
   void warn_of_other_guards(const Container& container);
-  Place place_in(const std::string& id, const std::string& guest_path, const Image& image,
-                 const Call& call);
   [[nodiscard]] bool may_end(const Container& container) const;
   void remove(const Container& container, const Call& call);
-  void check_started(const Response& response, const Ports& ports) const;
-  [[nodiscard]] std::string guest_parent() const;
 
   Surroundings around_;
   ContainerSpec spec_;
   std::string name_;
-  PendingCreate pending_create_;
-  bool may_exist_;            // under its name, from this run or an earlier one
-  bool is_borrowed_ = false;  // made by another host, which is to remove it
-  bool mounts_guest_;
-  bool mounts_sockets_;
+  Launcher launcher_;
+  bool is_borrowed_ = false;    // made by another host, which is to remove it
   std::string guards_checked_;  // the id of the container that was last looked at
   Ports added_ports_;
 };

@@ -23,6 +23,11 @@ class PendingCreate {
 
   void end() const { ::unlink(mark_.c_str()); }
 
+  // The folder stays when the mark goes.
+  [[nodiscard]] bool has_ever_begun() const {
+    return ::access(mark_.parent_path().c_str(), F_OK) == 0;
+  }
+
   // Repeats `look` while a create that got no answer may still bring what it looks for.
   template <class Look>
   auto await(const Call& call, Look look) const {

@@ -9,7 +9,6 @@
 
 #include "container/archive_filter.hpp"
 #include "container/guard_mounts.hpp"
-#include "engine/transfer.hpp"
 #include "link/program_transport.hpp"
 #include "link/protected_files.hpp"
 #include "wire/tree_copy.hpp"

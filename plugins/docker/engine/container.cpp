@@ -5,7 +5,6 @@
 #include <thread>
 
 #include "engine/demultiplexer.hpp"
-#include "engine/transfer.hpp"
 #include "link/run_program.hpp"
 
 namespace envhost::docker {
@@ -20,6 +19,20 @@ std::string last_log_lines(Engine& engine, const Container& container) {
     logs.body.resize(Demultiplexer{}.unwrap(logs.body, true));
   }
   return logs.ok() ? link::last_lines(logs.body) : std::string{};
+}
+
+// Someone else is removing it, and its name is not free until they are done.
+void await_removal(Engine& engine, const std::string& id) {
+  const Response response = engine.send({"POST", "/containers/" + id + "/wait?condition=removed"});
+  if (response.status == 404) {
+    return;
+  }
+  // The status is sent before the wait, so a failure comes under 200.
+  const std::string failure =
+      string_at(response.check("remove the container").json(), {"Error", "Message"});
+  if (!failure.empty()) {
+    throw Error{Code::unavailable, "cannot remove the container: " + failure};
+  }
 }
 
 }  // namespace
@@ -72,8 +85,7 @@ void stop_container(Engine& engine, const std::string& id, std::optional<int> gr
 void remove_container(Engine& engine, const std::string& id) {
   const Response response = engine.send({"DELETE", "/containers/" + id + "?force=1&v=1"});
   if (response.status == 409) {
-    // Someone else is removing it, and its name is not free until they are done.
-    engine.send({"POST", "/containers/" + id + "/wait?condition=removed"});
+    await_removal(engine, id);
   } else if (response.status != 404) {
     response.check("remove the container");
   }

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "engine/client_config.hpp"
-#include "engine/transfer.hpp"
+#include "engine/connection.hpp"
 
 namespace envhost::docker {
 namespace {
@@ -22,45 +22,33 @@ Version version_in(const std::string& text) {
   return {major, *end == '.' ? std::strtol(end + 1, nullptr, 10) : 0};
 }
 
-// Gathers an answer. No exception may pass through libcurl.
-struct Receiver {
-  const Request& request;
-  const Transfer& transfer;
-  Response response{};
-  std::optional<Error> failure{};
-
-  static std::size_t take(char* data, std::size_t /*one*/, std::size_t size,
-                          void* opaque) noexcept {
-    auto& self = *static_cast<Receiver*>(opaque);
-    try {
-      curl_easy_getinfo(self.transfer.handle(), CURLINFO_RESPONSE_CODE, &self.response.status);
-      if (self.request.on_data && self.response.ok()) {
-        self.request.on_data({data, size});
-      } else if (self.response.body.append(data, size).size() > largest_answer) {
-        throw Error{Code::too_large, "the Docker engine's answer is over 64 MiB"};
-      }
-      return size;
-    } catch (...) {
-      self.failure = current_error();
-      return 0;
-    }
-  }
-};
+bool refuses_version(const Response& response) {
+  return response.status == 400 && response.message().starts_with("client version ");
+}
 
 }  // namespace
 
+json::value Response::json() const {
+  json::value tree = parse_or_null(body);
+  if (tree.is_null() && !body.starts_with("null")) {
+    throw Error{Code::unavailable,
+                "the Docker engine's answer is not JSON; check what stands between it and envhost"};
+  }
+  return tree;
+}
+
 std::string Response::message() const {
-  std::string text = string_at(json(), {"message"});
+  std::string text = string_at(parse_or_null(body), {"message"});
   text = text.empty() ? body.substr(0, 500) : text;
   text.erase(text.find_last_not_of("\r\n") + 1);
   return text.empty() ? "the engine answered with status " + std::to_string(status) : text;
 }
 
 const Response& Response::check(const std::string& attempt) const {
-  static const std::map<long, Code> codes{{400, Code::invalid_argument},
-                                          {401, Code::permission_denied},
-                                          {403, Code::permission_denied},
-                                          {404, Code::not_found}};
+  static const std::map<int, Code> codes{{400, Code::invalid_argument},
+                                         {401, Code::permission_denied},
+                                         {403, Code::permission_denied},
+                                         {404, Code::not_found}};
   if (!ok()) {
     const auto code = codes.find(status);
     throw Error{code != codes.end() ? code->second : Code::unavailable,
@@ -69,9 +57,24 @@ const Response& Response::check(const std::string& attempt) const {
   return *this;
 }
 
-Response Engine::send(Request request, int cancel_fd) {
-  request.path = versioned(request.path, cancel_fd);
-  return exchange(request, cancel_fd);
+Response Engine::send(const Request& request, int cancel_fd) {
+  Response response = exchange(request, versioned(request.path, cancel_fd), cancel_fd);
+  if (refuses_version(response)) {
+    // Another engine has taken its place since we asked. It has done nothing with the request.
+    {
+      const std::lock_guard lock{mutex_};
+      version_.clear();
+    }
+    response = exchange(request, versioned(request.path, cancel_fd), cancel_fd);
+  }
+  if (refuses_version(response)) {
+    throw Error{Code::unavailable,
+                "the Docker engine at " + endpoint_.host + " says: " + response.message() +
+                    (variable("DOCKER_API_VERSION")
+                         ? ". Change or unset DOCKER_API_VERSION"
+                         : ". Upgrade envhost, or try that version in DOCKER_API_VERSION")};
+  }
+  return response;
 }
 
 std::string Engine::versioned(const std::string& path, int cancel_fd) {
@@ -80,7 +83,8 @@ std::string Engine::versioned(const std::string& path, int cancel_fd) {
     lock.unlock();
     Version version = version_in(variable("DOCKER_API_VERSION").value_or(""));
     if (version.first == 0) {
-      const Response ping = exchange({"GET", "/_ping", {}, {}, ping_ms}, cancel_fd);
+      const Response ping =
+          exchange({.method = "GET", .patience_ms = ping_ms}, "/_ping", cancel_fd);
       version = std::min(version_in(ping.api_version), newest_known);
       if (version.first == 0) {
         ping.check("use " + endpoint_.host);
@@ -102,39 +106,34 @@ bool Engine::is_rootless(int cancel_fd) {
   return contains(to_text(value_at(info, {"SecurityOptions"})), "rootless");
 }
 
-Response Engine::exchange(const Request& request, int cancel_fd) const {
-  Transfer transfer{endpoint_, request.path};
-  const std::string_view method = request.method;
-  if (method == "POST" || method == "PUT") {
-    transfer.set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
-    transfer.set(CURLOPT_POSTFIELDS, request.body.data());
-  }
-  transfer.set(CURLOPT_NOBODY, method == "HEAD" ? 1L : 0L);
-  transfer.set(CURLOPT_CUSTOMREQUEST, request.method);
-  if (std::ranges::none_of(request.headers,
-                           [](auto& line) { return line.starts_with("Content-Type"); })) {
-    transfer.add_header("Content-Type: application/json");
-  }
-  for (const std::string& line : request.headers) {
-    transfer.add_header(line);
-  }
-  Receiver receiver{request, transfer};
-  transfer.set(CURLOPT_WRITEFUNCTION, Receiver::take);
-  transfer.set(CURLOPT_WRITEDATA, &receiver);
-  try {
-    if (!transfer.perform(request.patience_ms ? after_ms(*request.patience_ms) : Deadline{},
-                          cancel_fd)) {
-      throw Error{Code::unavailable, "the Docker engine at " + endpoint_.host + " does not answer"};
+Response Engine::exchange(const Request& request, const std::string& path, int cancel_fd) const {
+  Response response;
+  const auto take_head = [&](const http_client::Response& head) {
+    response.status = head.status;
+    response.api_version = head.header("api-version");
+  };
+  const auto take_body = [&](std::string_view bytes) {
+    if (request.on_data && response.ok()) {
+      request.on_data(bytes);
+    } else if (response.body.append(bytes).size() > largest_answer) {
+      throw Error{Code::too_large, "the Docker engine's answer is over 64 MiB"};
     }
-  } catch (const Error& error) {
-    throw Error{receiver.failure.value_or(error)};
+    return http_client::Wanted::more;
+  };
+  http_client::Headers headers = request.headers;
+  if (std::ranges::count(headers, "Content-Type", &http_client::Headers::value_type::first) == 0) {
+    headers.emplace_back("Content-Type", "application/json");
   }
-  curl_easy_getinfo(transfer.handle(), CURLINFO_RESPONSE_CODE, &receiver.response.status);
-  if (curl_header* header = nullptr; curl_easy_header(transfer.handle(), "API-Version", 0,
-                                                      CURLH_HEADER, -1, &header) == CURLHE_OK) {
-    receiver.response.api_version = header->value;
-  }
-  return std::move(receiver.response);
+  Connection{endpoint_}.send(
+      {.method = request.method,
+       .url = path,
+       .headers = std::move(headers),
+       .body = request.body,
+       .on_head = take_head,
+       .on_body = take_body,
+       .deadline = request.patience_ms ? after_ms(*request.patience_ms) : Deadline{},
+       .cancel_fd = cancel_fd});
+  return response;
 }
 
 }  // namespace envhost::docker

@@ -6,26 +6,30 @@
 #include <mutex>
 
 #include "engine/endpoint.hpp"
+#include "http/client.hpp"
 
 namespace envhost::docker {
 
+using http_client::url_escaped;
+
 struct Request {
   const char* method;
-  std::string path;  // with no version
+  std::string path{};  // with no version
   std::string body{};
-  std::vector<std::string> headers{};  // a body is JSON unless these name another type
+  http_client::Headers headers{};  // a body is JSON unless these name another type
   std::optional<std::int64_t> patience_ms = 120'000;
   // Takes a successful answer as it comes, in place of the response's body.
   std::function<void(std::string_view)> on_data{};
 };
 
 struct Response {
-  long status = 0;
+  int status = 0;
   std::string body;
   std::string api_version;
 
-  [[nodiscard]] bool ok() const { return status < 400; }
-  [[nodiscard]] json::value json() const { return parse_or_null(body); }
+  [[nodiscard]] bool ok() const { return status / 100 == 2 || status == 304; }
+  // Throws if the body is not JSON. The engine may write an empty list as null.
+  [[nodiscard]] json::value json() const;
   // The engine's own words for a failure.
   [[nodiscard]] std::string message() const;
   // Throws "cannot ATTEMPT: message" unless it is a success.
@@ -39,15 +43,16 @@ class Engine {
 
   [[nodiscard]] const Endpoint& endpoint() const { return endpoint_; }
 
-  // Throws only if no answer came.
-  Response send(Request request, int cancel_fd = -1);
+  // Throws only if no answer came, or the engine shares no API version with us.
+  Response send(const Request& request, int cancel_fd = -1);
   // With the newest API version that both sides know.
   std::string versioned(const std::string& path, int cancel_fd);
   // Whether root in a container is the engine's own user outside.
   bool is_rootless(int cancel_fd);
 
  private:
-  [[nodiscard]] Response exchange(const Request& request, int cancel_fd) const;
+  [[nodiscard]] Response exchange(const Request& request, const std::string& path,
+                                  int cancel_fd) const;
 
   Endpoint endpoint_;
   std::mutex mutex_;

@@ -3,17 +3,19 @@
 #include <envhost/limits.hpp>
 
 #include "engine/client_config.hpp"
-#include "engine/transfer.hpp"
 
 namespace envhost::docker {
 namespace {
 
 // It goes into a URL's path with its slashes, so it must hold nothing else of meaning there.
 void check_name(const std::string& name) {
+  if (name.size() > 512) {
+    throw Error{Code::invalid_argument, "an image's name can have at most 512 bytes"};
+  }
   const bool plain = std::ranges::all_of(name, [](unsigned char c) {
     return std::isalnum(c) != 0 || contains("._-/:@[]", std::string(1, static_cast<char>(c)));
   });
-  if (!plain || name.empty() || name.size() > 512 || contains(name, "..") || contains(name, "//") ||
+  if (!plain || name.empty() || contains(name, "..") || contains(name, "//") ||
       contains(name, "/.") || name[0] == '/' || name[0] == '.') {
     throw Error{Code::invalid_argument,
                 in_quotes(name) + " is not an image's name, like python:3.12-slim"};
@@ -27,6 +29,9 @@ Error pull_failure(const std::string& name, const std::string& reason) {
   };
   const std::string start =
       "the image " + in_quotes(name) + " is not here and cannot be pulled: " + reason;
+  if (says({"toomanyrequests", "429 Too Many Requests"})) {
+    return {Code::unavailable, start + ". Its registry limits pulls: wait, or `docker login`"};
+  }
   if (says({"not found", "manifest unknown", "does not exist"})) {
     return {Code::not_found, start + ". Check its name and tag, or build it first"};
   }
@@ -100,9 +105,9 @@ void pull(Engine& engine, const std::string& name, const Call& call) {
       .patience_ms = std::nullopt,
       .on_data = [&](std::string_view bytes) { progress.feed(bytes); }};
   if (const std::optional<std::string> auth = registry_auth(name, call.cancel_fd)) {
-    request.headers.push_back("X-Registry-Auth: " + *auth);
+    request.headers.emplace_back("X-Registry-Auth", *auth);
   }
-  if (const Response response = engine.send(std::move(request), call.cancel_fd); !response.ok()) {
+  if (const Response response = engine.send(request, call.cancel_fd); !response.ok()) {
     throw pull_failure(name, response.message());
   }
   progress.feed("\n");

@@ -65,6 +65,17 @@ def test_it_waits_as_long_as_a_429_says_on_both_planes(backend, cloud, faults):
         assert retry.time - refused.time >= 1
 
 
+def test_a_connect_outlasts_a_change_of_state_and_a_failed_kill_is_repeated(backend, cloud, faults):
+    with backend.mcp() as client:
+        client.succeed("start_environment")
+        client.succeed("stop_environment", freeze=True)
+        cloud.faults.plan(faults.CHANGING_STATE, "/connect", times=2)
+        client.succeed("start_environment")
+        cloud.faults.plan(faults.FAILED_KILL, "")
+    assert cloud.faults.have_all_struck()
+    assert cloud.sandboxes == {}
+
+
 @pytest.mark.parametrize(
     ("pipeline", "most"), [(["e2b"], 1), (["checkpoint", "e2b"], 3)], ids=["plain", "checkpoint"]
 )

@@ -4,6 +4,7 @@
 #include <envhost/variable.hpp>
 
 #include "cloud/answers.hpp"
+#include "http/status.hpp"
 
 namespace envhost::e2b {
 namespace {
@@ -33,6 +34,12 @@ std::optional<std::string> checked_url(std::optional<std::string> url, const std
 
 bool lacks_route(const Response& response) {
   return response.status == 404 || response.status == 405;
+}
+
+template <int status>
+bool invites_retry_or_is(const Response& response) {
+  return http_client::invites_retry(response) ||
+         (response.status == status && response.header("should-retry").empty());
 }
 
 }  // namespace
@@ -85,7 +92,8 @@ Life ControlPlane::life_of(const std::string& id) {
     return Life::gone;
   }
   check(response, "look up the sandbox " + id);
-  return text_at(object_in(response.body), "state") == "paused" ? Life::paused : Life::running;
+  return string_at(parse_or_null(response.body), {"state"}) == "paused" ? Life::paused
+                                                                        : Life::running;
 }
 
 void ControlPlane::refresh(const std::string& id, std::int64_t seconds, int cancel_fd) {
@@ -111,10 +119,11 @@ void ControlPlane::pause(const std::string& id, int cancel_fd) {
   }
 }
 
+// E2B answers 500 if a node or its database fails, and a paused sandbox has no timeout to end it.
 void ControlPlane::kill(const std::string& id, int cancel_fd) {
   const Response response =
       send({.method = "DELETE", .url = "/sandboxes/" + id, .cancel_fd = cancel_fd},
-           {.within_ms = 20'000, .attempt_ms = 20'000});
+           {.within_ms = 20'000, .attempt_ms = 20'000, .wanted = invites_retry_or_is<500>});
   if (response.status != 404) {
     check(response, "kill the sandbox " + id);
   }
@@ -144,8 +153,10 @@ Response ControlPlane::post_new_or_old(const std::string& path, json::object bod
         .method = "POST", .url = route, .body = text, .cancel_fd = cancel_fd};
     if (creates) {
       request.headers.emplace_back("Idempotency-Key", random_id(32));
+      return send(std::move(request));
     }
-    return send(std::move(request));
+    // The sandbox is being killed, or resumed for someone else. A later answer tells which.
+    return send(std::move(request), {.wanted = invites_retry_or_is<409>});
   };
   Response response = post("/v2" + path);
   if (!lacks_route(response)) {
@@ -165,21 +176,20 @@ void ControlPlane::check(const Response& response, const std::string& attempt) c
                 "E2B at " + url_ + " refused the API key; check E2B_API_KEY or [e2b] api_key"};
   }
   if (!response.succeeded()) {
-    throw Error{response.status == 500 ? Code::unavailable : code_of_http(response.status),
+    throw Error{http_client::code_of_refusal(response.status),
                 "E2B at " + url_ + " would not " + attempt + ": " + complaint_in(response, key_)};
   }
 }
 
 Access ControlPlane::access_in(const Response& response) const {
-  const json::object sandbox = object_in(response.body);
-  const std::string id{text_at(sandbox, "sandboxID")};
+  const json::value sandbox = parse_or_null(response.body);
+  const std::string id = string_at(sandbox, {"sandboxID"});
   if (!is_sandbox_id(id)) {
     throw Error{Code::unavailable,
                 "the answer from " + url_ + " names no sandbox; check [e2b] api_url"};
   }
-  return {id, envd_url(id, std::string{text_at(sandbox, "domain")}),
-          std::string{text_at(sandbox, "envdAccessToken")},
-          std::string{text_at(sandbox, "envdVersion")}};
+  return {id, envd_url(id, string_at(sandbox, {"domain"})), string_at(sandbox, {"envdAccessToken"}),
+          string_at(sandbox, {"envdVersion"})};
 }
 
 std::string ControlPlane::envd_url(const std::string& id, std::string domain) const {

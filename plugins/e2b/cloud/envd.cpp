@@ -5,6 +5,7 @@
 
 #include "cloud/answers.hpp"
 #include "cloud/connect_frames.hpp"
+#include "http/status.hpp"
 
 namespace envhost::e2b {
 namespace {
@@ -29,34 +30,34 @@ bool may_pass(const Response& response) {
 
 json::object selector(std::int64_t pid) { return {{"process", json::object{{"pid", pid}}}}; }
 
-std::optional<ProcessEvent> event_in(const json::object& message) {
-  const json::object* event = child(&message, "event");
-  if (const json::object* data = child(event, "data")) {
-    const bool is_error = data->contains("stderr");
-    return ProcessEvent{
-        is_error ? Kind::error_output : Kind::output, 0,
-        base64::decode(std::string{text_at(*data, is_error ? "stderr" : "stdout")})};
+// Zero is left out on the wire.
+std::optional<ProcessEvent> event_in(const json::value& message) {
+  const json::value& event = value_at(message, {"event"});
+  if (const json::value& data = value_at(event, {"data"}); data.is_object()) {
+    const bool is_error = data.get_object().contains("stderr");
+    return ProcessEvent{is_error ? Kind::error_output : Kind::output, 0,
+                        base64::decode(string_at(data, {is_error ? "stderr" : "stdout"}))};
   }
-  if (const json::object* start = child(event, "start")) {
-    return ProcessEvent{Kind::start, number_at(*start, "pid")};
+  if (const json::value& start = value_at(event, {"start"}); start.is_object()) {
+    return ProcessEvent{Kind::start, number_at(start, {"pid"})};
   }
-  if (const json::object* end = child(event, "end")) {
-    return ProcessEvent{Kind::end, number_at(*end, "exitCode")};
+  if (const json::value& end = value_at(event, {"end"}); end.is_object()) {
+    return ProcessEvent{Kind::end, number_at(end, {"exitCode"})};
   }
-  return child(event, "keepalive") != nullptr ? std::optional{ProcessEvent{Kind::keepalive}}
-                                              : std::nullopt;
+  return value_at(event, {"keepalive"}).is_object() ? std::optional{ProcessEvent{Kind::keepalive}}
+                                                    : std::nullopt;
 }
 
-void throw_if_refused(const json::object& last_message, const std::string& token) {
+void throw_if_refused(const json::value& last_message, const std::string& token) {
   static const std::map<std::string_view, Code> lasting{
       {"not_found", Code::not_found},
       {"invalid_argument", Code::invalid_argument},
       {"unauthenticated", Code::permission_denied},
       {"permission_denied", Code::permission_denied},
       {"unimplemented", Code::unsupported}};
-  if (const json::object* error = child(&last_message, "error")) {
-    const std::string message = quoted_without(token, std::string{text_at(*error, "message")});
-    const auto code = lasting.find(text_at(*error, "code"));
+  if (const json::value& error = value_at(last_message, {"error"}); error.is_object()) {
+    const std::string message = quoted_without(token, string_at(error, {"message"}));
+    const auto code = lasting.find(string_at(error, {"code"}));
     if (code == lasting.end()) {
       throw Cut{message};
     }
@@ -104,7 +105,7 @@ void Envd::stream(const char* method, const json::object& message, const std::st
     }
     decoder.feed(bytes);
     while (const std::optional<ConnectFrame> frame = decoder.next()) {
-      const json::object content = object_in(frame->text);
+      const json::value content = parse_or_null(frame->text);
       if (frame->is_last && !has_ended) {
         throw_if_refused(content, access_.token);
       } else if (const std::optional<ProcessEvent> event = event_in(content)) {
@@ -183,8 +184,9 @@ void Envd::send(http_client::Request request, http_client::Retries retries,
 }
 
 Error Envd::refusal(const Response& response, const std::string& attempt) const {
-  return {may_pass(response) && response.status != 429 ? Code::unavailable
-                                                       : code_of_http(response.status),
+  return {may_pass(response) && response.status != 429
+              ? Code::unavailable
+              : http_client::code_of_refusal(response.status),
           "the sandbox " + access_.id + " would not " + attempt + ": " +
               complaint_in(response, access_.token)};
 }

@@ -2,30 +2,18 @@
 
 #include <boost/algorithm/string/trim.hpp>
 
+#include "http/status.hpp"
+
 namespace envhost::kubernetes {
 namespace {
 
 constexpr std::size_t longest_message = 4000;
 
 Code code_of(int status, std::string_view reason) {
-  switch (status) {
-    case 400:
-    case 422:
-      return Code::invalid_argument;
-    case 401:
-    case 403:
-      return Code::permission_denied;
-    case 404:
-      return Code::not_found;
-    case 409:
-      return reason == "AlreadyExists" ? Code::already_exists : Code::busy;
-    case 413:
-      return Code::too_large;
-    case 429:
-      return Code::busy;
-    default:
-      return Code::unavailable;
+  if (status == 409) {
+    return reason == "AlreadyExists" ? Code::already_exists : Code::busy;
   }
+  return http_client::code_of_refusal(status);
 }
 
 // RBAC says `User "u" cannot VERB resource "RESOURCE" in ...`. Quotas and policies say 403 too.

@@ -9,6 +9,7 @@ from urllib.parse import unquote
 from e2b.api.client import models
 
 from .exchange import Refusal
+from .faults import Fault
 
 LONGEST_LIFE = 24 * 3600
 TEMPLATES = ["base"]
@@ -87,6 +88,8 @@ def list_sandboxes(exchange):
 
 
 def connect(exchange, sandbox):
+    if exchange.suffers(Fault.CHANGING_STATE):
+        raise Refusal(409, f"Sandbox '{sandbox.id}' is changing its state")
     is_new = exchange.route.startswith("/v2/")
     timeout = life(
         parse(models.ConnectSandboxV2 if is_new else models.ConnectSandbox, exchange), 300
@@ -104,6 +107,8 @@ def get(exchange, sandbox):
 
 
 def kill(exchange, sandbox):
+    if exchange.suffers(Fault.FAILED_KILL):
+        raise Refusal(500, "Error killing sandbox: sandbox operation failed")
     exchange.cloud.kill(sandbox.id)
     exchange.answer(204)
 

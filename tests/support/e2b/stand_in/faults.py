@@ -8,6 +8,8 @@ import threading
 class Fault(enum.Enum):
     RATE_LIMIT = enum.auto()  # 429 with Retry-After, and nothing is done
     UNAVAILABLE = enum.auto()  # 502, 503 or 504, from envd also 409 or 500, and nothing is done
+    CHANGING_STATE = enum.auto()  # 409 to a connect, and nothing is done; only as planned
+    FAILED_KILL = enum.auto()  # 500 to a kill, and nothing is done; only as planned
     LOST_ANSWER = enum.auto()  # the request is carried out, then the connection closes
     CUT_STREAM = enum.auto()  # the connection closes in the middle of a frame
 
@@ -38,6 +40,8 @@ class Faults:
                     self._planned.remove(planned)
                     return True
             if fault is Fault.LOST_ANSWER and not path.endswith("/SendInput"):
+                return False
+            if fault in (Fault.CHANGING_STATE, Fault.FAILED_KILL):
                 return False
             return self._random.random() < self._chance
 

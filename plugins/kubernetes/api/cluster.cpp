@@ -53,7 +53,9 @@ class ApiServer : public Cluster {
       request.deadline = after_ms(std::clamp<std::int64_t>(retry_ms, 10'000, 60'000));
       return client.send(request);
     };
-    return parse(ask(path, cancel_fd, {retry_ms, true}, attempt).body);
+    const Response response = ask(path, cancel_fd, {retry_ms, true}, attempt);
+    // An empty answer to a question would pass for a pod with no containers, or for no pods.
+    return response.body.empty() && method != "GET" ? json::object{} : parse(response.body);
   }
 
   bool watch(const std::string& path,
@@ -64,7 +66,10 @@ class ApiServer : public Cluster {
     const auto take = [&](std::string_view bytes) {
       for (std::size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos;
            bytes.remove_prefix(end + 1)) {
-        const json::object event = parse(std::exchange(line, {}).append(bytes.substr(0, end)));
+        if (line.append(bytes.substr(0, end)).empty()) {
+          continue;
+        }
+        const json::object event = parse(std::exchange(line, {}));
         const json::value* object = event.if_contains("object");
         if (text_at(event, "type") == "ERROR" || object == nullptr || !object->is_object()) {
           return http_client::Wanted::enough;
@@ -178,7 +183,7 @@ class ApiServer : public Cluster {
 
   [[nodiscard]] json::object parse(std::string_view text) const {
     try {
-      return text.empty() ? json::object{} : parse_object(text);
+      return parse_object(text);
     } catch (const Error&) {
       throw Error{Code::unavailable, server() +
                                          " does not answer as a Kubernetes API server does; "

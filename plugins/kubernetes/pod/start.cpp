@@ -32,10 +32,11 @@ class Start {
       // A server that ends watches at once must not be asked without pause.
       wait_for(call_.cancel_fd, POLLIN, std::min(next_look, after_ms(500)));
       // A watch that begins after a deletion tells nothing.
-      if (judge(cluster_.request("GET", "pods/" + name_, nullptr, call_.cancel_fd))) {
+      const json::value pod = cluster_.request("GET", "pods/" + name_, nullptr, call_.cancel_fd);
+      if (judge(pod)) {
         return;
       }
-      read_events();
+      read_events(string_at(pod, {"metadata", "uid"}));
       if (Clock::now() >= end) {
         throw failure("it did not run within " +
                       std::to_string(settings_.start_timeout.whole_seconds()) + " s (" + doing_ +
@@ -84,11 +85,7 @@ class Start {
     if (is_running(pod, target_.container)) {
       return true;
     }
-    // The node's own limit on pulls, which many pods at once will meet. The back-off that follows
-    // may not say so.
-    const std::string status = to_text(value_at(pod, {"status"}));
-    is_throttled_ = contains(status, "pull QPS exceeded") ||
-                    (is_throttled_ && !contains(status, "ErrImagePull"));
+    is_throttled_ = is_pull_throttled(pod, is_throttled_);
     if (const std::optional<Error> obstacle = obstacle_of(pod);
         obstacle && !(is_throttled_ && obstacle->code() == Code::not_found)) {
       throw failure(obstacle->what(), obstacle->code());
@@ -103,13 +100,15 @@ class Start {
     return false;
   }
 
-  // A failure to set up its sandbox or volumes shows nowhere else.
-  void read_events() {
+  // A failure to set up its sandbox or volumes shows nowhere else. Events outlast their object,
+  // and a name may have been an earlier pod's, or be a service's too.
+  void read_events(const std::string& uid) {
     json::value events;
     try {
-      events =
-          cluster_.request("GET", "events?limit=100&fieldSelector=involvedObject.name%3D" + name_,
-                           nullptr, call_.cancel_fd);
+      events = cluster_.request(
+          "GET",
+          "events?limit=100&fieldSelector=involvedObject.uid%3D" + http_client::url_escaped(uid),
+          nullptr, call_.cancel_fd);
     } catch (const Refusal&) {
       return;  // a role without events only gets a later answer
     }

@@ -100,6 +100,21 @@ std::optional<Error> obstacle_of(const json::value& pod) {
   return {};
 }
 
+bool is_pull_throttled(const json::value& pod, bool was_throttled) {
+  bool has_other_cause = false;
+  for (const std::string_view key : {"initContainerStatuses", "containerStatuses"}) {
+    for (const json::value& container : items_at(pod, {"status", key})) {
+      // No field has the cause. A newer kubelet's back-off quotes the last failure.
+      const std::string words = words_of(value_at(container, {"state", "waiting"}));
+      if (contains(words, "pull QPS exceeded")) {
+        return true;
+      }
+      has_other_cause = has_other_cause || contains(words, "ErrImagePull");
+    }
+  }
+  return was_throttled && !has_other_cause;
+}
+
 std::optional<std::string> unschedulable(const json::value& pod) {
   const json::value& scheduled = condition(pod, "PodScheduled");
   return string_at(scheduled, {"reason"}) == "Unschedulable"

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import re
 import time
 from pathlib import Path
 
@@ -9,6 +10,11 @@ from caller import PATIENCE_S, Caller
 from findings import Broken, Invariant
 
 from host import text_of
+
+
+def kind_of(target):
+    """Without the inode of a socket or pipe, which is another in a restarted server."""
+    return re.sub(r":\[\d+\]$", "", target)
 
 
 def check_runs(site):
@@ -28,7 +34,7 @@ class Aftermath:
 
     def __init__(self, site, patience=PATIENCE_S):
         self.site, self.host, self.patience = site, site.host, patience
-        self._at_start = self.host.descriptors()
+        self._at_start = self._descriptors()
 
     def check(self):
         # Those too whose creation was never acknowledged.
@@ -39,7 +45,7 @@ class Aftermath:
         check_runs(self.site)
         self._await_none(Invariant.PROCESS, self._processes)
         self._await_none(Invariant.CONTAINER, self.site.containers)
-        self._await_none(Invariant.DESCRIPTOR, self._descriptors)
+        self._await_none(Invariant.DESCRIPTOR, self._new_descriptors)
         self.host.is_up.clear()
         self.host.server.stop()
 
@@ -55,5 +61,12 @@ class Aftermath:
         return {pid: text_of(pid, "cmdline") for pid in pids}
 
     def _descriptors(self):
-        now = self.host.descriptors()
-        return now if len(now) > len(self._at_start) else None
+        """By kind, with one connection's. A server names its URL before it has opened them all."""
+        with Caller(self.site) as caller:
+            caller.insist(caller.succeed, "GET", "/healthz")
+            return {n: kind_of(target) for n, target in self.host.descriptors().items()}
+
+    def _new_descriptors(self):
+        now = self._descriptors()
+        extra = collections.Counter(now.values()) - collections.Counter(self._at_start.values())
+        return extra and f"{dict(extra)} too many in {now}, which were {self._at_start}"

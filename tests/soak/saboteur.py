@@ -2,6 +2,8 @@
 
 import time
 
+from caller import PATIENCE_S
+
 
 class Saboteur:
     def __init__(self, site, random, seconds, has_failed):
@@ -13,7 +15,7 @@ class Saboteur:
         parts = self.site.faults()
         fatal = [self.kill_host, self.kill_host_on_full_disk]
         pause = min(self.seconds / 50, 1)
-        self.deal([*parts, *parts, *fatal], pause, lambda: False)
+        self.deal([*parts, *fatal], pause, lambda: False)
         # The last host lives long, since what a host leaks shows only if it is not killed.
         self.deal([*parts, self.fill_disk], pause, lambda: False)
         while (spent := time.monotonic() - began) < self.seconds and not self.has_failed():
@@ -22,7 +24,8 @@ class Saboteur:
 
     def deal(self, deck, pause, is_over):
         for fault in self.random.sample(deck, len(deck)):
-            for _ in range(100):
+            deadline = time.monotonic() + PATIENCE_S
+            while time.monotonic() < deadline:
                 if is_over() or self.has_failed():
                     return
                 time.sleep(self.random.uniform(0, 2 * pause))

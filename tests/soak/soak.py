@@ -52,9 +52,13 @@ class Soak:
             self._is_over.set()
 
     def _harm(self, site):
-        while not site.in_use and not self._is_over.wait(0.1):
-            pass
+        self._await(lambda: site.in_use)
         Saboteur(site, self._random(site.name), self.seconds, self._is_over.is_set).run()
+        self._await(lambda: site.findings.counts["acknowledged changes"])
+
+    def _await(self, condition):
+        while not condition() and not self._is_over.wait(0.1):
+            pass
 
     def _work_as_team(self, site, number):
         with Caller(site) as caller:

@@ -4,6 +4,7 @@ import secrets
 import subprocess
 import time
 
+from caller import PATIENCE_S
 from findings import Broken, Invariant
 
 
@@ -20,21 +21,21 @@ class Team:
     def insist(self, operation, **arguments):
         return self.caller.insist(self.caller.call, self.environment, operation, **arguments)
 
-    def _sleepers(self):
+    def sleepers(self):
         lives = "" if self.site.ends_orphans_at_once else f"(0000|{self.site.host.life:04})"
         command = f"grep -lasE '3600[.]{self._mark}{lives}' /proc/[0-9]*/cmdline; exit 0"
         result = self.insist("execute_command", command=command)
         return result["stdout"].split() if result["exitCode"] == 0 else [result]
 
-    def check_processes(self):
+    def check_processes(self, patience=PATIENCE_S):
         """All that the team has started ends with its call, or with terminate_process."""
-        deadline = time.monotonic() + self.caller.patience
+        deadline = time.monotonic() + patience
         while True:
             for process in self.insist("list_processes")["processes"]:
                 if process["running"]:
                     which = process["processId"]
                     self.caller.call(self.environment, "terminate_process", processId=which)
-            if not (left := self._sleepers()):
+            if not (left := self.sleepers()):
                 return
             if time.monotonic() > deadline:
                 raise Broken(Invariant.PROCESS, f"{left} in {self.environment}")

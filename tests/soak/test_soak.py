@@ -11,10 +11,11 @@ pytest_plugins = ["docker_fixtures", "e2b_backend_fixtures"]
 SECONDS = int(os.environ.get("ENVHOST_SOAK_SECONDS", "10"))
 SEED = int(os.environ.get("ENVHOST_SOAK_SEED", "1"))
 ON_REQUEST = pytest.mark.skipif(
-    "ENVHOST_SOAK_SECONDS" not in os.environ, reason="only the long soak: set ENVHOST_SOAK_SECONDS"
+    "ENVHOST_SOAK_SECONDS" not in os.environ,
+    reason="one backend runs alone only if ENVHOST_SOAK_SECONDS is set",
 )
-RUNS = [pytest.param([name], id=name) for name in SITES]
-RUNS.append(pytest.param(list(SITES), id="together", marks=ON_REQUEST))
+RUNS = [pytest.param([name], id=name, marks=ON_REQUEST) for name in SITES]
+RUNS.append(pytest.param(list(SITES), id="together"))
 
 
 @pytest.mark.timeout(SECONDS + 400)

@@ -23,8 +23,8 @@ pytest_plugins = ["docker_fixtures", "e2b_backend_fixtures"]
 
 
 @contextlib.contextmanager
-def breaks(invariant):
-    with pytest.raises(Broken) as raised:
+def breaks(invariant, words=None):
+    with pytest.raises(Broken, match=words) as raised:
         yield
     assert raised.value.invariant is invariant, raised.value
 
@@ -90,9 +90,9 @@ def test_a_hang_is_found(site, worker):
 def test_a_process_left_in_an_environment_is_found(worker):
     worker.team.check_processes()
     worker.call("execute_command", command=f"({worker.team.sleeper()}; true) &")
-    worker.caller.patience = 2
+    wait_until(worker.team.sleepers)
     with breaks(Invariant.PROCESS):
-        worker.team.check_processes()
+        worker.team.check_processes(patience=0)
 
 
 def test_a_process_left_beside_the_server_is_found(site):
@@ -107,9 +107,18 @@ def test_a_descriptor_left_open_is_found(site):
     aftermath = Aftermath(site, patience=0)
     with (
         socket.create_connection(("127.0.0.1", site.host.server.port)),
-        breaks(Invariant.DESCRIPTOR),
+        breaks(Invariant.DESCRIPTOR, "'socket': .* too many"),
     ):
         aftermath.check()
+
+
+def test_a_descriptor_that_a_server_opens_late_in_its_start_is_no_leak(site):
+    site.host.kill()
+    # It clears these away after it has named its URL.
+    for number in range(2000):
+        site.disk.from_outside(site.folder_of(f"{number:020}")).mkdir(parents=True)
+    site.host.start()
+    Aftermath(site).check()
 
 
 def test_a_container_left_is_found(open_site):

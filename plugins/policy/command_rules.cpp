@@ -105,23 +105,22 @@ void CommandRules::check_argv(const std::vector<std::string>& argv) const {
     reading.commands.resize(1);
     reading.commands[0].push_back({word});
   }
-  check(reading);
+  check(std::move(reading));
 }
 
-void CommandRules::check(const Reading& reading) const {
+void CommandRules::check(Reading reading) const {
   std::optional<std::string> objection;
-  judge(reading, 0, objection);
+  judge(std::move(reading), 0, objection);
   if (objection) {
     throw Error{Code::permission_denied, *objection};
   }
 }
 
-void CommandRules::judge(const Reading& reading, int depth,
-                         std::optional<std::string>& objection) const {
+void CommandRules::judge(Reading reading, int depth, std::optional<std::string>& objection) const {
   if (has_allow_list_ && reading.doubt && !objection) {
     objection = not_understood(*reading.doubt);
   }
-  for (const Command& command : reading.commands) {
+  for (Command& command : reading.commands) {
     for (const Pattern& pattern : denied_) {
       if (denies(pattern, command, /*unknown_fits=*/false)) {
         throw Error{Code::permission_denied,
@@ -129,14 +128,15 @@ void CommandRules::judge(const Reading& reading, int depth,
                         in_quotes(pattern.text) + " of [policy] deny_commands"};
       }
     }
-    const std::optional<Wrapped> wrapped =
-        depth < deepest_nesting ? unwrap(command, depth + 1)
-                                : Wrapped{{.doubt = "it is nested too deeply"}, true};
+    std::optional<Wrapped> wrapped = depth < deepest_nesting
+                                         ? unwrap(command, depth + 1)
+                                         : Wrapped{{.doubt = "it is nested too deeply"}, true};
     if (has_allow_list_ && !objection) {
       objection = objection_to(command, wrapped && wrapped->is_transparent);
     }
     if (wrapped) {
-      judge(wrapped->inner, depth + 1, objection);
+      command = Command{};  // or each level would hold its own copy of the words
+      judge(std::move(wrapped->inner), depth + 1, objection);
     }
   }
 }

@@ -24,10 +24,10 @@ class CommandRules {
 
  private:
   // Throws for what is denied, and keeps the first reason why something is not allowed.
-  void judge(const Reading& reading, int depth, std::optional<std::string>& objection) const;
+  void judge(Reading reading, int depth, std::optional<std::string>& objection) const;
   [[nodiscard]] std::optional<std::string> objection_to(const Command& command,
                                                         bool is_transparent) const;
-  void check(const Reading& reading) const;
+  void check(Reading reading) const;
 
   std::vector<Pattern> denied_;
   std::vector<Pattern> allowed_;

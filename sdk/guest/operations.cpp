@@ -1,5 +1,7 @@
 #include "guest/operations.hpp"
 
+#include <envhost/limits.hpp>
+
 #include "wire/sandbox_pin.hpp"
 
 namespace envhost::guest {
@@ -7,13 +9,32 @@ namespace {
 
 using Route = Result (*)(Scope&);
 
+// Control bytes grow sixfold as JSON, so a result is measured before it takes that memory.
+json::object unless_too_large(json::object result) {
+  std::int64_t size = 0;
+  for (const auto& member : result) {
+    const std::string_view text = text_at(result, member.key());
+    size += std::ssize(text);
+    if (std::ssize(text) > limits::default_output_bytes) {
+      size += 5 * std::ranges::count_if(text, [](unsigned char c) {
+                return c < '\b' || c == '\v' || (c > '\r' && c < ' ');
+              });
+    }
+  }
+  if (size > limits::message_bytes) {
+    throw Error{Code::too_large,
+                "the result is over 160 MiB as JSON; ask for less at a time, or for base64"};
+  }
+  return result;
+}
+
 std::map<std::string_view, Route> make_routes() {
   std::map<std::string_view, Route> routes;
   wire::GuestOperations::for_each([&]<class Operation>() {
     routes[Operation::about.name] = [](Scope& scope) -> Result {
       const auto request = from_object<Operation>(scope.call.arguments.object());
       scope.call.arguments = {};  // a large file need not be held twice
-      return to_object(answer(request, scope));
+      return unless_too_large(to_object(answer(request, scope)));
     };
   });
   return routes;

@@ -13,7 +13,11 @@ IgnoreRules IgnoreRules::within(int folder, std::string_view path, const char* f
   if (!file || ::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) {
     return *this;
   }
-  return with(read_all(file.get(), limits::mib), path);
+  std::string text = read_all(file.get(), limits::mib);
+  if (std::ssize(text) > limits::mib) {
+    text.resize(text.rfind('\n', limits::mib - 1) + 1);  // half of "*.log" would hide everything
+  }
+  return with(text, path);
 }
 
 IgnoreRules IgnoreRules::with(std::string_view text, std::string_view path) const {

@@ -90,12 +90,11 @@ std::size_t LineMatcher::find(std::string_view text, std::size_t from) const {
   return found ? match.data() - text.data() : none;
 }
 
-std::vector<SearchMatch> LineMatcher::search(int file, std::size_t most, const Call& call) {
-  std::vector<SearchMatch> matches;
+void LineMatcher::search(int file, const Call& call, const std::function<bool(SearchMatch)>& take) {
   buffer_.resize(std::max(buffer_.size(), first_buffer));
   std::int64_t line = 1;
   std::size_t held = 0;
-  for (bool ended = false; !ended && matches.size() < most;) {
+  for (bool ended = false; !ended;) {
     const std::span space = std::span{buffer_}.subspan(held);
     const std::size_t count = read_some(file, space);
     if (std::memchr(space.data(), 0, count) != nullptr) {
@@ -111,8 +110,7 @@ std::vector<SearchMatch> LineMatcher::search(int file, std::size_t most, const C
       continue;
     }
     std::size_t counted = 0;
-    for (std::size_t from = 0, at = 0;
-         from < text.size() && matches.size() < most && (at = find(text, from)) != none;) {
+    for (std::size_t from = 0, at = 0; from < text.size() && (at = find(text, from)) != none;) {
       const std::size_t start = at == 0 ? 0 : text.rfind('\n', at - 1) + 1;
       const std::size_t end = std::min(text.find('\n', at), text.size());
       if (start == text.size()) {
@@ -120,8 +118,9 @@ std::vector<SearchMatch> LineMatcher::search(int file, std::size_t most, const C
       }
       line += std::count(text.begin() + counted, text.begin() + start, '\n');
       counted = start;
-      matches.push_back(
-          {.line = line, .text = excerpt(text.substr(start, end - start), at - start)});
+      if (!take({.line = line, .text = excerpt(text.substr(start, end - start), at - start)})) {
+        return;
+      }
       from = end + 1;
     }
     if (!ended) {
@@ -131,7 +130,6 @@ std::vector<SearchMatch> LineMatcher::search(int file, std::size_t most, const C
       call.throw_if_cancelled();
     }
   }
-  return matches;
 }
 
 }  // namespace envhost::guest

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <envhost/operations/search.hpp>
+#include <functional>
 #include <memory>
 
 namespace re2 {
@@ -16,8 +17,8 @@ class LineMatcher {
   explicit LineMatcher(const SearchFiles& request);
   ~LineMatcher();
 
-  // At most `most` matches, without their path. A binary file has none.
-  std::vector<SearchMatch> search(int file, std::size_t most, const Call& call);
+  // Gives `take` each match, without its path, until that returns false. A binary file has none.
+  void search(int file, const Call& call, const std::function<bool(SearchMatch)>& take);
 
  private:
   [[nodiscard]] std::size_t find(std::string_view text, std::size_t from) const;

@@ -149,6 +149,11 @@ void FolderWatch::mark_tree(Fd top, const std::string& path, const Call* startin
 
 // True if it had none.
 bool FolderWatch::mark(int folder, const std::string& path) {
+  // A walk counts only from where it starts, and a tree can grow one level at a time.
+  if (std::cmp_greater_equal(std::ranges::count(path, '/'), max_folder_depth)) {
+    throw Error{Code::too_large, in_quotes(path) + " lies more than " +
+                                     std::to_string(max_folder_depth) + " folders deep"};
+  }
   const SharedInotify::Mark shared = inotify_.mark(folder);
   return folders_.insert_or_assign(*shared, Folder{shared, path}).second;
 }

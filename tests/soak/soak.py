@@ -12,15 +12,14 @@ from saboteur import Saboteur
 from team import Team
 from worker import Worker
 
-TEAMS = 8
 CLIENTS_IN_A_TEAM = 4
 # Then the team takes a new environment, which bounds the stores and the clients' memory.
 MOST_STEPS = 120
 
 
 class Soak:
-    def __init__(self, sites, seed, seconds):
-        self.sites, self.seed, self.seconds = sites, seed, seconds
+    def __init__(self, sites, seed, seconds, teams):
+        self.sites, self.seed, self.seconds, self.teams = sites, seed, seconds, teams
         self._failures = []
         for site in sites:
             site.findings.failures = self._failures
@@ -28,8 +27,8 @@ class Soak:
 
     def run(self):
         aftermaths = [Aftermath(site) for site in self.sites]
-        with ThreadPoolExecutor(TEAMS + len(self.sites)) as pool:
-            for number, site in zip(range(TEAMS), itertools.cycle(self.sites)):
+        with ThreadPoolExecutor(self.teams + len(self.sites)) as pool:
+            for number, site in zip(range(self.teams), itertools.cycle(self.sites)):
                 pool.submit(self._guarded, self._work_as_team, site, number)
             try:
                 for saboteur in [pool.submit(self._guarded, self._harm, s) for s in self.sites]:

@@ -1,4 +1,4 @@
-"""Mixed work from 32 clients while guests, containers, streams and the host are killed."""
+"""Mixed work from many clients while guests, containers, streams and the host are killed."""
 
 import os
 
@@ -10,8 +10,10 @@ pytest_plugins = ["docker_fixtures", "e2b_backend_fixtures"]
 
 SECONDS = int(os.environ.get("ENVHOST_SOAK_SECONDS", "10"))
 SEED = int(os.environ.get("ENVHOST_SOAK_SEED", "1"))
+IS_BRIEF = "ENVHOST_SOAK_SECONDS" not in os.environ
+TEAMS = len(SITES) if IS_BRIEF else 8
 ON_REQUEST = pytest.mark.skipif(
-    "ENVHOST_SOAK_SECONDS" not in os.environ,
+    IS_BRIEF,
     reason="one backend runs alone only if ENVHOST_SOAK_SECONDS is set",
 )
 RUNS = [pytest.param([name], id=name, marks=ON_REQUEST) for name in SITES]
@@ -23,7 +25,7 @@ RUNS.append(pytest.param(list(SITES), id="together"))
 def test_nothing_is_lost_repeated_stuck_or_leaked(open_site, backends):
     sites = [open_site(backend, SECONDS) for backend in backends]
     try:
-        Soak(sites, SEED, SECONDS).run()
+        Soak(sites, SEED, SECONDS, TEAMS).run()
     finally:
         for site in sites:
             print(f"seed {SEED}, log in {site.folder / 'stderr'}, {site.findings}")

@@ -11,8 +11,12 @@ struct Finished {
   std::string err;
 };
 
+// What becomes of a program whose stdout passes 1 MiB.
+enum class Excess : std::uint8_t { is_dropped, fails };
+
 // The spec's descriptors are replaced. Throws at the deadline and on cancellation.
-Finished run_program(ChildSpec spec, std::string_view input, Deadline deadline, int cancel_fd);
+Finished run_program(ChildSpec spec, std::string_view input, Deadline deadline, int cancel_fd,
+                     Excess excess = Excess::is_dropped);
 
 // A file with no name, which leaves nothing on the disk.
 Fd memory_file();

@@ -40,9 +40,12 @@ class ConnectDecoder {
     }
     const std::size_t size =
         boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(&rest[1]));
-    if ((rest[0] != 0 && rest[0] != 2) || size > max_frame_bytes) {
+    if (rest[0] != 0 && rest[0] != 2) {
       throw Error{Code::unavailable,
                   "the sandbox's answer is not a Connect stream; check [e2b] sandbox_url"};
+    }
+    if (size > max_frame_bytes) {
+      throw Error{Code::unavailable, "the sandbox sent a message of over 16 MiB"};
     }
     if (rest.size() < header_bytes + size) {
       return {};

@@ -103,7 +103,7 @@ Credential CredentialPlugin::run(int cancel_fd, std::int64_t within_ms) const {
   link::Finished finished;
   try {
     finished = link::run_program({.argv = argv_, .environment = environment_}, "",
-                                 after_ms(within_ms), cancel_fd);
+                                 after_ms(within_ms), cancel_fd, link::Excess::fails);
   } catch (const Error& error) {
     if (error.code() == Code::cancelled) {
       throw;

@@ -14,6 +14,22 @@ namespace {
 // An alias repeats what it names, so a small file can stand for a huge tree.
 constexpr std::size_t max_expanded_bytes = 64 * limits::mib;
 constexpr std::size_t bytes_a_value = 64;
+constexpr int max_entries = 250'000;
+
+// The parser takes hundreds of bytes for each, so the signs that can begin one are counted first.
+void check_entries(std::string_view text) {
+  YAML::Mark mark;
+  for (int entries = 0; !text.empty(); text.remove_prefix(1)) {
+    const char sign = text[0];
+    const bool stands_alone = text.size() == 1 || static_cast<unsigned char>(text[1]) <= ' ';
+    mark.line += sign == '\n' ? 1 : 0;
+    if ((sign == ',' || sign == '[' || sign == '{' ||
+         (stands_alone && (sign == '-' || sign == ':' || sign == '?'))) &&
+        ++entries > max_entries) {
+      throw YAML::Exception{mark, "it has over 250,000 entries"};
+    }
+  }
+}
 
 template <class Number, class... Base>
 std::optional<Number> whole_text_as(std::string_view text, Base... base) {
@@ -116,7 +132,9 @@ class Converter {
 
 json::object read_yaml_file(const std::string& path) {
   try {
-    const YAML::Node root = YAML::Load(read_small_file(path));
+    const std::string text = read_small_file(path);
+    check_entries(text);
+    const YAML::Node root = YAML::Load(text);
     if (root.IsNull()) {
       return {};
     }

@@ -4,6 +4,7 @@
 
 #include "service/fleet.hpp"
 #include "service/folder_tree.hpp"
+#include "service/open_files.hpp"
 #include "service/readiness.hpp"
 
 namespace envhost::host::service {
@@ -30,6 +31,20 @@ Record new_record(const Offer& offer, std::string id) {
 bool waits_blank(const Offer& offer) {
   return !seed_of(offer).folder() &&
          std::ranges::count(offer.operations, ListCheckpoints::about.name, &Description::name) == 0;
+}
+
+// max_environments allows one descriptor for each, which is right only for a local one. How many
+// another backend holds is its own affair, so they are counted, and some kept for calls.
+void require_descriptors(const Offer& offer) {
+  if (offer.pipeline.backend_name() == "local") {
+    return;
+  }
+  if (const OpenFiles files = open_files(); files.count > files.limit / 4 * 3) {
+    throw Error{Code::busy, "this server holds " + std::to_string(files.count) + " of at most " +
+                                std::to_string(files.limit) +
+                                " open files, and keeps the rest for calls; delete some "
+                                "environments, or raise the limit with ulimit -Hn or LimitNOFILE"};
+  }
 }
 
 }  // namespace
@@ -90,6 +105,7 @@ void Fleet::reserve(const Order& order, std::vector<Served>& fresh) {
       fresh.push_back(adopt(records[index], folder_.environment(records[index].id)));
     }
   }
+  supply_.note_change();
 }
 
 void Fleet::lay_out(std::span<const Served> fresh, const Contents& contents, int cancel_fd) const {
@@ -115,6 +131,9 @@ void Fleet::fill(const std::vector<Served>& fresh, std::size_t warm, const Conte
                  int cancel_fd) {
   lay_out(std::span{fresh}.subspan(warm), contents, cancel_fd);
   for_each_in_parallel(fresh, [&](const Served& served) {
+    if (std::ranges::count(std::span{fresh}.first(warm), served) == 0) {
+      require_descriptors(*served->offer());
+    }
     const ServedEnvironment::Use use{served, [] {}};
     start_backend(*use, cancel_fd);
     contents.pour_into(*use, cancel_fd);
@@ -129,6 +148,7 @@ void Fleet::fill(const std::vector<Served>& fresh, std::size_t warm, const Conte
 
 // Its record stays unfinished until it is handed out, so the next server clears it away.
 Served Fleet::make_spare(const Offer& offer, int cancel_fd) {
+  require_descriptors(offer);
   const Record record = new_record(offer, random_id(id_digits));
   const EnvironmentFolder folder = folder_.environment(record.id);
   std::unique_lock lock{mutex_};

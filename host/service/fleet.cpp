@@ -26,7 +26,8 @@ Fleet::Fleet(const Settings& settings, const Catalogue& catalogue, const ServerF
       folder_{folder},
       events_{{}, most_events, folder.earlier_runs() % 900'000 * events_per_run},
       commons_{events_, metrics_, std::move(default_session),
-               static_cast<std::size_t>(settings.max_calls_per_environment)},
+               static_cast<std::size_t>(settings.max_calls_per_environment),
+               [this] { supply_.note_change(); }},
       supply_{.make = [this](const Offer& offer,
                              int cancel_fd) { return make_spare(offer, cancel_fd); },
               .discard = [this](const Served& served) { discard(served); },
@@ -208,6 +209,7 @@ std::optional<Error> Fleet::discard(const Served& served) {
   const std::scoped_lock lock{mutex_};
   (served->is_spare() ? spares_ : size_) -= folder ? 1 : 0;
   --sizes_[served->offer()];
+  supply_.note_change();
   if (!folder) {
     has_default_ = false;
     default_ended_.notify_all();

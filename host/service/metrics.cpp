@@ -1,9 +1,9 @@
 #include "service/metrics.hpp"
 
-#include <sys/resource.h>
-
 #include <fstream>
 #include <sstream>
+
+#include "service/open_files.hpp"
 
 namespace envhost::host::service {
 namespace {
@@ -19,17 +19,12 @@ std::int64_t own_status(std::string_view key) {
 }
 
 void add_process_gauges(std::vector<Metrics::Gauge>& gauges) {
-  rlimit files{};
-  ::getrlimit(RLIMIT_NOFILE, &files);
-  std::error_code unreadable;
-  const auto open = std::distance(std::filesystem::directory_iterator{"/proc/self/fd", unreadable},
-                                  std::filesystem::directory_iterator{});
-  gauges.insert(
-      gauges.end(),
-      {{"process_resident_memory_bytes", "Of the server alone.", own_status("VmRSS:") * 1024},
-       {"process_open_fds", "Open descriptors.", open},
-       {"process_max_fds", "Their limit.", static_cast<std::int64_t>(files.rlim_cur)},
-       {"process_threads", "Threads.", own_status("Threads:")}});
+  const OpenFiles files = open_files();
+  gauges.insert(gauges.end(), {{"process_resident_memory_bytes", "Of the server alone.",
+                                own_status("VmRSS:") * 1024},
+                               {"process_open_fds", "Open descriptors.", files.count},
+                               {"process_max_fds", "Their limit.", files.limit},
+                               {"process_threads", "Threads.", own_status("Threads:")}});
 }
 
 void introduce(std::ostream& out, std::string_view name, const char* type, std::string_view help) {

@@ -108,6 +108,9 @@ void ServedEnvironment::take_event(const json::object& event) {
     auto status = from_object<StatusEvent>(event);
     if (status.status == Status::disconnected || status.status == Status::error) {
       was_ever_lost_ = true;
+      if (is_spare_) {
+        commons_.on_spare_lost();
+      }
     }
     const std::scoped_lock lock{mutex_};
     status_ = std::move(status);

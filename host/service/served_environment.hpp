@@ -37,6 +37,7 @@ struct Commons {
   Metrics& metrics;
   std::string default_session;
   std::size_t max_calls;  // in each
+  std::function<void()> on_spare_lost;
 };
 
 // A spare one is no client's: it waits in a pool, or a crash left it. It sends clients no events.

@@ -11,11 +11,11 @@ using std::chrono::milliseconds;
 using std::chrono::seconds;
 
 constexpr std::int64_t most_at_once = 4;
-constexpr milliseconds check_interval{100};
 // A refill would compete with the first command of the environment that it replaces.
 constexpr milliseconds head_start{50};
 // The wait counts against a pod's or sandbox's lifetime.
 constexpr seconds longest_wait{3600};
+constexpr seconds time_between_age_checks{60};
 constexpr seconds shortest_back_off{1};
 constexpr seconds longest_back_off{60};
 
@@ -35,7 +35,7 @@ WarmPool::WarmPool(const Offer& offer, Supply& supply)
 
 void WarmPool::close() {
   closing_.raise();
-  closed_.notify_all();
+  supply_.note_change();
   workers_.clear();
   rejected_.insert(rejected_.end(), waiting_.begin(), waiting_.end());
   for_each_in_parallel(rejected_, supply_.discard);
@@ -44,14 +44,18 @@ void WarmPool::close() {
 void WarmPool::work() {
   Lock lock{supply_.mutex};
   while (!closing_.raised()) {
-    if (const Served unwanted = pick_unwanted()) {
+    const Clock::time_point now = Clock::now();
+    if (Served unwanted = pick_unwanted()) {
+      supply_.changed.notify_all();
       lock.unlock();
-      supply_.discard(unwanted);
+      supply_.discard(std::exchange(unwanted, nullptr));  // its end may call note_change
       lock.lock();
     } else if (may_start()) {
       start_one(lock);
+      supply_.changed.notify_all();
     } else {
-      closed_.wait_for(lock, check_interval);
+      supply_.changed.wait_until(lock,
+                                 next_start_ > now ? next_start_ : now + time_between_age_checks);
     }
   }
 }
@@ -138,6 +142,7 @@ Served WarmPool::pop() {
   Served served = std::move(waiting_.front());
   waiting_.pop_front();
   --supply_.held;
+  supply_.changed.notify_all();
   return served;
 }
 
@@ -154,6 +159,7 @@ std::vector<Served> WarmPool::take(std::int64_t count) {
     } catch (...) {
       const Lock lock{supply_.mutex};
       rejected_.push_back(std::move(served));
+      supply_.changed.notify_all();
       // It was silent, and the others may keep the client waiting just as long.
       if (current_error().code() == Code::cancelled) {
         break;

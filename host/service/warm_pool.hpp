@@ -20,6 +20,13 @@ class WarmPool {
     std::function<std::int64_t()> room;
     std::mutex mutex{};     // guards the pools too
     std::int64_t held = 0;  // starting or waiting, in any pool
+    std::condition_variable changed{};
+
+    // Call when the room has changed, or a waiting environment was lost.
+    void note_change() {
+      const std::scoped_lock lock{mutex};
+      changed.notify_all();
+    }
   };
 
   WarmPool(const Offer& offer, Supply& supply);
@@ -51,7 +58,6 @@ class WarmPool {
   bool is_proven_ = false;            // the latest start worked
   std::chrono::seconds back_off_{0};  // zero unless it failed
   Clock::time_point next_start_;
-  std::condition_variable closed_;
   Flag closing_;
   std::vector<std::jthread> workers_;
 };

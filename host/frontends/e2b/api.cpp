@@ -174,7 +174,9 @@ void Api::answer_control(Exchange& exchange) {
   if (head.method == "POST") {
     exchange.admit();
   }
-  const std::string body = exchange.read_body();
+  const bool may_be_larger = std::cmp_greater(settings_.max_body_size.bytes, largest_control_body);
+  const std::string body =
+      may_be_larger ? exchange.read_body(largest_control_body + 1) : exchange.read_body();
   if (body.size() > largest_control_body) {
     throw Error{Code::too_large, "the body, with its variables and metadata, is over 1 MiB"};
   }

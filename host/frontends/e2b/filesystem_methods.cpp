@@ -63,6 +63,13 @@ typename Operation::Result call_on_path(Visit& visit, Operation request) {
   }
 }
 
+bool goes_on_beyond_limit(Visit& visit, ListFiles list) {
+  list.details = false;
+  list.offset = most_listed;
+  list.limit = 1;
+  return !visit.call(std::move(list)).entries.empty();
+}
+
 }  // namespace
 
 std::string path_in(Visit& visit, const json::object& request, const char* key) {
@@ -111,6 +118,11 @@ json::object list_dir(Visit& visit, const json::object& request) {
   json::array entries;
   for (bool has_more = true; has_more; list.offset = std::ssize(entries)) {
     ListFiles::Result page = visit.call(list);
+    // Asked before the entries are gathered, which takes far more time and memory.
+    if (page.has_more &&
+        (entries.empty() ? goes_on_beyond_limit(visit, list) : entries.size() >= most_listed)) {
+      throw Error{Code::invalid_argument, "that is over 200,000 entries; ask for less depth"};
+    }
     for (FileEntry& entry : page.entries) {
       const std::filesystem::path real = visit.absolute_from_result(entry.path);
       real_folder = real_folder.value_or(real.parent_path());
@@ -118,9 +130,6 @@ json::object list_dir(Visit& visit, const json::object& request) {
       entries.push_back(entry_from(std::move(entry), path));
     }
     has_more = page.has_more;
-    if (has_more && entries.size() >= most_listed) {
-      throw Error{Code::invalid_argument, "that is over 200,000 entries; ask for less depth"};
-    }
   }
   return {{"entries", std::move(entries)}};
 }

@@ -51,13 +51,14 @@ class Handler(BaseHTTPRequestHandler):
         text = json.dumps(body).encode()
         self.wfile.write(b"%x\r\n%s\r\n0\r\n\r\n" % (len(text), text))
 
-    def upgrade(self):
+    def upgrade(self, then=lambda: None):
         key = self.headers["Sec-WebSocket-Key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
         self.wfile.write(
             b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\nConnection: Upgrade\r\n"
             b"Sec-WebSocket-Protocol: v4.channel.k8s.io\r\nSec-WebSocket-Accept: %s\r\n\r\n%s"
             % (base64.b64encode(hashlib.sha1(key.encode()).digest()), self.server.stream)
         )
+        then()
         self.rfile.read()
         self.close_connection = True
 

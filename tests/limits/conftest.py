@@ -1,8 +1,11 @@
 """Runs the program under a memory cap. Fixtures of tests/interop can be named in pytest_plugins."""
 
+import functools
 import os
 import runpy
 import shlex
+import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -11,6 +14,8 @@ import pytest
 _interop = runpy.run_path(str(Path(__file__).parents[1] / "interop" / "conftest.py"))
 envhost = _interop["envhost"]
 private_folders = _interop["private_folders"]
+
+pytest.register_assert_rewrite("mock_api")
 
 USUAL_CAP_MIB = 128
 STACK_MIB = 8
@@ -21,11 +26,23 @@ def cap_in_bytes(mib=USUAL_CAP_MIB, threads=16):
     return (mib + threads * STACK_MIB) << 20
 
 
+@functools.cache
+def folder_with_timer_library():
+    folder = tempfile.TemporaryDirectory(prefix="envhost-")
+    source = Path(__file__).with_name("due_timers.c")
+    subprocess.run(["cc", "-shared", "-fPIC", "-o", f"{folder.name}/timers.so", source], check=True)
+    return folder
+
+
 def with_faketime(*settings):
     libraries = sorted(Path("/usr/lib").glob("*/faketime/libfaketimeMT.so.1"))
     if not libraries:
         pytest.fail("libfaketime is missing: scripts/test installs it")
-    return ["env", f"LD_PRELOAD={libraries[0]}", *settings]
+    return [
+        "env",
+        f"LD_PRELOAD={folder_with_timer_library().name}/timers.so:{libraries[0]}",
+        *settings,
+    ]
 
 
 class Clock:

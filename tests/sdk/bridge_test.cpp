@@ -90,6 +90,20 @@ BOOST_AUTO_TEST_CASE(a_stream_in_one_direction_is_confirmed_and_so_never_stalls)
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_writer_has_no_room_beyond_the_window_until_that_is_confirmed) {
+  std::array<Side, 2> sides;
+  cut(sides);
+  sides[0].end.write(std::string(bridge_window, 'x'));
+  BOOST_TEST(!sides[0].end.has_room());
+  for (int round = 0; round < 1000 && !sides[0].end.has_room(); ++round) {
+    for (const std::size_t which : {0, 1}) {
+      put(sides.at(which), std::string::npos);
+      deliver(sides.at(which), sides.at(1 - which), std::string::npos);
+    }
+  }
+  BOOST_TEST(sides[0].end.has_room());
+}
+
 BOOST_AUTO_TEST_CASE(a_false_count_or_size_ends_the_stream) {
   for (const std::string& bytes : {record(0, 1), record(1U << 30U, 0)}) {
     Side side;

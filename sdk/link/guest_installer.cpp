@@ -97,12 +97,4 @@ std::string install_guest(const std::string& guest_dir, const RunScript& run) {
   return path;
 }
 
-std::string shell_quoted(std::string_view text) {
-  std::string word = "'";
-  for (const char letter : text) {
-    word += letter == '\'' ? "'\\''" : std::string{letter};
-  }
-  return word + '\'';
-}
-
 }  // namespace envhost::link

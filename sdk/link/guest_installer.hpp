@@ -1,6 +1,7 @@
 // Gets the guest onto a machine of which nothing is known but that it runs shell text.
 #pragma once
 
+#include <envhost/shell_quoted.hpp>
 #include <functional>
 
 #include "link/run_program.hpp"
@@ -14,7 +15,6 @@ using RunScript = std::function<Finished(const std::string& script, std::string_
 // reused. Throws `unsupported` if the machine cannot run it, and `unavailable` if a script fails.
 std::string install_guest(const std::string& guest_dir, const RunScript& run);
 
-// One word of shell text, whatever it holds.
-std::string shell_quoted(std::string_view text);
+using envhost::shell_quoted;
 
 }  // namespace envhost::link

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <csignal>
+#include <envhost/shell_quoted.hpp>
 #include <envhost/streams.hpp>
 
 #include "guest/machine.hpp"
@@ -31,14 +32,6 @@ constexpr std::string_view after_command =
     "\"$__last\"; done <&7 7<&- 8>&-; { command echo ${__status:-$?} >&8; } 2>/dev/null\n";
 constexpr std::int64_t interrupt_ms = 500;
 constexpr std::size_t most_input = 100 * limits::mib;
-
-std::string shell_quoted(std::string_view text) {
-  std::string quoted = "'";
-  for (const char c : text) {
-    quoted += c == '\'' ? std::string_view{"'\\''"} : std::string_view{&c, 1};
-  }
-  return quoted + '\'';
-}
 
 std::string script_for(const ExecuteCommand& request, const Scope& scope) {
   std::string text;

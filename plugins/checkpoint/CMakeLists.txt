@@ -15,6 +15,7 @@ envhost_add_plugin(checkpoint
   history/timeline.cpp
   history/tree_diff.cpp
   plugin.cpp
+  settings.cpp
   store/commit_format.cpp
   store/disk.cpp
   store/layout.cpp

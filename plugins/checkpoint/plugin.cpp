@@ -7,6 +7,7 @@
 #include "history/history.hpp"
 #include "history/sandbox_guard.hpp"
 #include "summary.hpp"
+#include "wire/lost_call.hpp"
 
 namespace envhost::checkpoint {
 namespace {
@@ -15,12 +16,6 @@ using Work = ChangeGate::Work;
 
 bool reaches_workspace(std::string_view operation) {
   return operation != EnvironmentStatus::about.name && operation != LocateWorkspace::about.name;
-}
-
-// Without what would be said of the look at the workspace, but be read as said of the call.
-std::string cause_of(const Error& failed_look) {
-  const std::string_view reason = failed_look.what();
-  return std::string{reason.substr(0, reason.find("; this call may have run"))};
 }
 
 class Checkpoints final : public Middleware {
@@ -134,7 +129,8 @@ class Checkpoints final : public Middleware {
                                   is_command ? &command_mark.fd : nullptr);
     } catch (...) {
       const Error error = current_error();
-      throw Error{error.code(), cause_of(error) + " (so no checkpoint could be taken, and " +
+      throw Error{error.code(), wire::without_may_have_run(error.what()) +
+                                    " (so no checkpoint could be taken, and " +
                                     std::string{call.operation} + " was not run)"};
     }
     used_ = true;
@@ -157,7 +153,8 @@ class Checkpoints final : public Middleware {
     } catch (...) {
       const Error error = current_error();
       if (error.code() == Code::unavailable) {
-        throw Error{error.code(), cause_of(error) + " (" + std::string{call.operation} +
+        throw Error{error.code(), wire::without_may_have_run(error.what()) + " (" +
+                                      std::string{call.operation} +
                                       " has run, but what it changed was not saved and may be " +
                                       "gone; look before you repeat it)"};
       }

@@ -2,6 +2,7 @@
 
 #include <envhost/byte_size.hpp>
 #include <envhost/limits.hpp>
+#include <envhost/plugin.hpp>
 
 namespace envhost::checkpoint {
 
@@ -31,5 +32,8 @@ struct Settings {
     field.optional("allow_home", allow_home, "Accept / or the home folder as the workspace.");
   }
 };
+
+// Checked, with the store's real path, and with patterns that start at the workspace.
+Settings completed(Settings settings, const Setup& setup, const std::string& workspace);
 
 }  // namespace envhost::checkpoint

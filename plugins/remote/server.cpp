@@ -2,6 +2,8 @@
 
 #include <envhost/variable.hpp>
 
+#include "wire/lost_call.hpp"
+
 namespace envhost::remote {
 namespace {
 
@@ -48,7 +50,7 @@ Error Server::in_words(const Failure& failure, bool is_harmless) const {
   } else if (failure.cause() == Failure::Cause::certificate) {
     message += "; name the certificate to trust in CURL_CA_BUNDLE or [remote] ca_file";
   } else if (failure.was_sent() && !is_harmless) {
-    message += "; this call may have run in part or in full";
+    message += wire::may_have_run;
   }
   return {Code::unavailable, message};
 }

@@ -2,6 +2,8 @@
 
 #include <envhost/limits.hpp>
 
+#include "wire/lost_call.hpp"
+
 namespace envhost::link {
 namespace {
 
@@ -64,8 +66,8 @@ bool Connection::Exchange::take_output() {
   std::unique_lock lock{connection_.mutex_};
   const auto output = std::exchange(inbox_.output, {});
   if (!inbox_.done && connection_.end_reason_) {
-    inbox_.failure.emplace(Code::unavailable, *connection_.end_reason_ +
-                                                  "; this call may have run in part or in full");
+    inbox_.failure.emplace(Code::unavailable,
+                           *connection_.end_reason_ + std::string{wire::may_have_run});
     inbox_.done = true;
   }
   const bool done = inbox_.done;

@@ -11,40 +11,6 @@
 #include "store/sweep.hpp"
 
 namespace envhost::checkpoint {
-namespace {
-
-Settings completed(Settings settings, const Setup& setup, const std::string& workspace) {
-  // People write these as paths too, which in a .gitignore would match nothing.
-  for (std::vector<std::string>* patterns : {&settings.include, &settings.exclude}) {
-    for (std::string& pattern : *patterns) {
-      if (pattern.starts_with("./") || pattern.starts_with(workspace + '/')) {
-        pattern.erase(0, pattern[0] == '.' ? 1 : workspace.size());
-      }
-    }
-  }
-  if (setup.lasting && settings.store) {
-    const fs::path shared = (fs::path{*settings.store} / "").lexically_normal().parent_path();
-    settings.store = shared.native() + ".environments/" + setup.environment_id;
-  }
-  settings.store = real_path(settings.store.value_or(setup.state_dir));
-  // A store inside the workspace would capture itself.
-  if (const std::string prefix = fs::path{workspace} / ""; settings.store->starts_with(prefix)) {
-    setup.log(settings.allow_home ? LogLevel::debug : LogLevel::warning,
-              "the checkpoint store " + in_quotes(*settings.store) +
-                  " is inside the workspace, where " +
-                  "a command can delete it; move it with [checkpoint] store or ENVHOST_STATE_DIR");
-    std::string& pattern = settings.exclude.emplace_back("/");
-    for (const char c : settings.store->substr(prefix.size())) {
-      pattern.append(std::string_view{"*?[\\ "}.find(c) != std::string::npos ? 1 : 0, '\\') += c;
-    }
-  }
-  if (settings.max_file_size.bytes > max_snapshot_file) {
-    throw Error{Code::invalid_argument, "max_file_size can be at most 1 GiB"};
-  }
-  return settings;
-}
-
-}  // namespace
 
 // The locked store, with what a crash left behind cleared away.
 class History::Turn {
@@ -266,28 +232,19 @@ Restored History::restore(const RestoreCheckpoint& request, const Call& call) {
                            concealment);
 }
 
-Restored History::undo(const Call& call) {
+Restored History::step(Direction direction, const Call& call) {
   const Concealment concealment = concealment_for(call);
   Turn turn{*this, call};
-  check_has_history(turn.store.log(), setup_.session);
-  const Record target = undo_target(turn.store.log(), look_before_restore(turn));
+  const Log& log = turn.store.log();
+  check_has_history(log, setup_.session);
+  const bool goes_back = direction == Direction::back;
+  const Record target = (goes_back ? undo_target : redo_target)(log, look_before_restore(turn));
   const Record present = take_rescue(turn);
-  return restorer_.restore(
-      turn.store, turn.workspace, present,
-      {setup_.session, target.id, target.tree, {"/"}, {target.links.undo_to, present.sequence}},
-      concealment);
-}
-
-Restored History::redo(const Call& call) {
-  const Concealment concealment = concealment_for(call);
-  Turn turn{*this, call};
-  check_has_history(turn.store.log(), setup_.session);
-  const Record target = redo_target(turn.store.log(), look_before_restore(turn));
-  const Record present = take_rescue(turn);
-  return restorer_.restore(
-      turn.store, turn.workspace, present,
-      {setup_.session, target.id, target.tree, {"/"}, {present.sequence, target.links.redo_to}},
-      concealment);
+  // The other direction then leads to where it came from.
+  Links links = target.links;
+  (goes_back ? links.redo_to : links.undo_to) = present.sequence;
+  return restorer_.restore(turn.store, turn.workspace, present,
+                           {setup_.session, target.id, target.tree, {"/"}, links}, concealment);
 }
 
 }  // namespace envhost::checkpoint

@@ -32,16 +32,18 @@ class History {
   DiffCheckpoint::Result diff(const DiffCheckpoint& request, const Call& call);
   ExportCheckpoint::Result send_files(const ExportCheckpoint& request, const Call& call);
   Restored restore(const RestoreCheckpoint& request, const Call& call);
-  Restored undo(const Call& call);
-  Restored redo(const Call& call);
+  Restored undo(const Call& call) { return step(Direction::back, call); }
+  Restored redo(const Call& call) { return step(Direction::forward, call); }
   // Of a lasting environment, whose store is its alone.
   void erase() const;
 
  private:
   class Turn;
+  enum class Direction : std::uint8_t { back, forward };
 
   [[nodiscard]] PathFilter filter_for(const CheckpointSelection& request, const Call& call) const;
   [[nodiscard]] Concealment concealment_for(const Call& call, const PathFilter& chosen = {}) const;
+  Restored step(Direction direction, const Call& call);
   Record look(Turn& turn);
   Record look_before_restore(Turn& turn);
   Record take_rescue(Turn& turn, std::string summary = {});

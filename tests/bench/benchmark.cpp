@@ -59,6 +59,11 @@ std::vector<double> interleaved_medians(const std::vector<Sample>& samples, int 
   return medians;
 }
 
+std::size_t scaled(std::size_t count) {
+  const char* percent = std::getenv("BENCH_PERCENT");
+  return std::max<std::size_t>(1, percent != nullptr ? count * std::stoul(percent) / 100 : count);
+}
+
 std::string first_line_of(const std::string& command) {
   Pipe output = Pipe::make();
   const link::ChildProcess shell{{.argv = {"sh", "-c", command}, .output = output.write.get()}};

@@ -23,6 +23,9 @@ struct Figure {
   bool more_is_better = false;     // then the target is the least allowed
 };
 
+// The most that a checkpoint with nothing changed may cost, as a share of a bare spawn.
+inline constexpr double idle_checkpoint_share = 0.3;
+
 // Does the work once and returns the milliseconds that count, so checks can stay off the clock.
 using Sample = std::function<double()>;
 
@@ -43,11 +46,16 @@ std::vector<double> interleaved_medians(const std::vector<Sample>& samples, int 
 // The first line that a shell command prints.
 std::string first_line_of(const std::string& command);
 
-// A folder with that many source files. It is made once, and kept in the build folder.
-std::string source_tree(std::size_t files);
+// The full count, or the share of it that BENCH_PERCENT asks for. At least 1.
+std::size_t scaled(std::size_t count);
 
 std::vector<Figure> local();
+std::vector<Figure> local_default();
 std::vector<Figure> checkpoint();
+std::vector<Figure> search();
+std::vector<Figure> streams();
+std::vector<Figure> scale_files();
+std::vector<Figure> scale_checkpoints();
 std::vector<Figure> confine();
 std::vector<Figure> docker();
 std::vector<Figure> e2b();

@@ -4,7 +4,7 @@
 #include <netinet/tcp.h>
 
 #include <boost/beast/http/parser.hpp>
-#include <boost/beast/http/string_body.hpp>
+#include <cstring>
 
 #include "benchmark.hpp"
 
@@ -12,7 +12,6 @@ namespace envhost::bench {
 namespace {
 
 namespace http = boost::beast::http;
-using Response = http::response<http::string_body>;
 
 Fd connect_to(std::uint16_t port) {
   Fd socket = Fd::checked(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket");
@@ -26,24 +25,48 @@ Fd connect_to(std::uint16_t port) {
   return socket;
 }
 
-Response read_response(int socket) {
-  http::response_parser<http::string_body> parser;
+// Hands on the body where it lies, so that the client adds no copy to what is measured.
+struct PassedBody {
+  using value_type = std::function<void(std::string_view)>;
+
+  // NOLINTNEXTLINE(readability-identifier-naming): Beast's name
+  struct reader {
+    reader(const auto& /*head*/, const value_type& given) : take{given} {}
+    static void init(const auto& /*size*/, boost::system::error_code& problem) { problem = {}; }
+    static void finish(boost::system::error_code& problem) { problem = {}; }
+
+    std::size_t put(boost::asio::const_buffer bytes, boost::system::error_code& problem) const {
+      problem = {};
+      take({static_cast<const char*>(bytes.data()), bytes.size()});
+      return bytes.size();
+    }
+
+    const value_type& take;
+  };
+};
+
+void read_response(int socket, http::response_parser<PassedBody>& parser) {
   parser.eager(true);
-  std::string unread;
-  std::array<char, 65536> buffer;
-  while (!parser.is_done()) {
-    const std::size_t count = read_some(socket, buffer);
+  parser.body_limit(std::numeric_limits<std::uint64_t>::max());
+  std::array<char, 131072> buffer;
+  for (std::size_t held = 0; !parser.is_done();) {
+    const std::size_t count = read_some(socket, std::span{buffer}.subspan(held));
     if (count == 0) {
       throw Error{Code::unavailable, "the server closed the connection without an answer"};
     }
-    unread.append(buffer.data(), count);
     boost::system::error_code problem;
-    unread.erase(0, parser.put(boost::asio::buffer(unread), problem));
+    const std::size_t used = parser.put(boost::asio::buffer(buffer.data(), held + count), problem);
     if (problem && problem != http::error::need_more) {
       throw Error{Code::internal, "the server's answer is not HTTP: " + problem.message()};
     }
+    held += count - used;
+    std::memmove(buffer.data(), buffer.data() + used, held);
   }
-  return parser.release();
+}
+
+std::string head_for_body(std::string_view type, std::size_t size) {
+  return "Content-Type: " + std::string{type} + "\r\nContent-Length: " + std::to_string(size) +
+         "\r\n\r\n";
 }
 
 }  // namespace
@@ -56,30 +79,64 @@ json::object HttpClient::request(std::string_view method, const std::string& pat
 
 std::string HttpClient::request_text(std::string_view method, const std::string& path,
                                      const json::object& body, unsigned status) {
+  const std::string content = body.empty() ? "" : to_text(body);
+  std::string answer;
+  exchange(std::string{method} + ' ' + path,
+           head_for_body("application/json", content.size()) + content, status, {},
+           [&](std::string_view piece) { answer += piece; });
+  return answer;
+}
+
+std::size_t HttpClient::download(const std::string& path) {
+  std::size_t size = 0;
+  exchange("GET " + path, "\r\n", 200, {}, [&](std::string_view piece) { size += piece.size(); });
+  return size;
+}
+
+void HttpClient::upload(const std::string& path, int source, std::size_t size) {
+  const auto send_body = [&](int socket) {
+    std::array<char, 131072> buffer;
+    while (const std::size_t count = read_some(source, buffer)) {
+      write_all(socket, {buffer.data(), count});
+    }
+  };
+  exchange("PUT " + path, head_for_body("application/octet-stream", size), 200, send_body,
+           [](std::string_view) {});
+}
+
+void HttpClient::exchange(const std::string& line, const std::string& rest_of_request,
+                          unsigned status, const std::function<void(int socket)>& send_body,
+                          const std::function<void(std::string_view)>& take) {
   // Only a sound connection is put back, and the server may have closed an idle one.
   Fd socket = std::move(socket_);
   if (!socket || is_readable(socket.get())) {
     socket = connect_to(port_);
   }
-  const std::string line = std::string{method} + ' ' + path;
-  const std::string content = body.empty() ? "" : to_text(body);
-  const std::string text =
-      line + " HTTP/1.1\r\nHost: 127.0.0.1:" + std::to_string(port_) + "\r\n" + credentials_ +
-      "\r\nContent-Type: application/json\r\nContent-Length: " + std::to_string(content.size()) +
-      "\r\n\r\n" + content;
-  Response response;
+  const std::string text = line + " HTTP/1.1\r\nHost: 127.0.0.1:" + std::to_string(port_) + "\r\n" +
+                           credentials_ + "\r\n" + rest_of_request;
+  http::response_parser<PassedBody> parser;
+  std::string complaint;
+  parser.get().body() = [&](std::string_view piece) {
+    if (parser.get().result_int() == status) {
+      take(piece);
+    } else {
+      complaint += piece;
+    }
+  };
   last_call_ms_ = time_ms([&] {
     write_all(socket.get(), text);
-    response = read_response(socket.get());
+    if (send_body) {
+      send_body(socket.get());
+    }
+    read_response(socket.get(), parser);
   });
-  if (response.keep_alive()) {
+  if (parser.keep_alive()) {
     socket_ = std::move(socket);
   }
-  if (response.result_int() != status) {
-    throw Error{Code::internal, line + " was answered with " +
-                                    std::to_string(response.result_int()) + ' ' + response.body()};
+  if (const unsigned got = parser.get().result_int(); got != status) {
+    throw Error{Code::internal,
+                line + " was answered with " + std::to_string(got) + ' ' + complaint};
   }
-  return std::move(response.body());
 }
 
 }  // namespace envhost::bench

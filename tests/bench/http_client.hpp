@@ -3,6 +3,7 @@
 
 #include <envhost/call.hpp>
 #include <envhost/fd.hpp>
+#include <functional>
 #include <string>
 
 namespace envhost::bench {
@@ -18,11 +19,19 @@ class HttpClient {
                        unsigned status = 200);
   std::string request_text(std::string_view method, const std::string& path,
                            const json::object& body = {}, unsigned status = 200);
+  // These two hold little of the body at a time. The first returns its size.
+  std::size_t download(const std::string& path);
+  void upload(const std::string& path, int source, std::size_t size);
 
   // From the first byte sent to the last one received.
   [[nodiscard]] double last_call_ms() const { return last_call_ms_; }
 
  private:
+  // Each piece of the answer's body goes to `take`. `send_body` follows the head.
+  void exchange(const std::string& line, const std::string& rest_of_request, unsigned status,
+                const std::function<void(int socket)>& send_body,
+                const std::function<void(std::string_view)>& take);
+
   std::uint16_t port_;
   std::string credentials_;
   Fd socket_;

@@ -1,10 +1,11 @@
 // What envhost adds to the cost of running a command on this machine.
-#include <fstream>
+#include <envhost/random_id.hpp>
 
 #include "benchmark.hpp"
 #include "conformance/fixture/machine.hpp"
 #include "mcp_client.hpp"
 #include "memory.hpp"
+#include "source_tree.hpp"
 
 namespace envhost::bench {
 namespace {
@@ -12,8 +13,10 @@ namespace {
 constexpr std::size_t file_size = 4096;
 constexpr std::int64_t flood_bytes = 2'000'000'000;
 
-std::vector<Figure> latencies(McpClient& client) {
-  std::string text = "state = a\n";
+// Each target of the default pipeline is the plain one, and what one checkpoint may cost.
+std::vector<Figure> latencies(McpClient& client, const std::string& workspace, bool saves) {
+  std::string state = random_id();
+  std::string text = state + '\n';
   while (text.size() < file_size) {
     text += "    total = add(total, \"a line of source code\");\n";
   }
@@ -25,18 +28,30 @@ std::vector<Figure> latencies(McpClient& client) {
     expect(text_at(result, "content").size() == file_size, "read_file");
     return client.last_call_ms();
   };
-  std::array<const char*, 2> states{"state = a", "state = b"};
   const auto edit = [&] {
-    client.call("edit_file", {{"path", "file.txt"}, {"search", states[0]}, {"replace", states[1]}});
-    std::swap(states[0], states[1]);
+    const std::string old = std::exchange(state, random_id());
+    client.call("edit_file", {{"path", "file.txt"}, {"search", old}, {"replace", state}});
     return client.last_call_ms();
   };
-  const std::vector<double> medians =
-      interleaved_medians({spawn_and_wait, [&] { return run_true(client); }, read, edit}, 100, 10);
+  std::vector<Sample> samples{spawn_and_wait, [&] { return run_true(client); }, read, edit};
+  if (saves) {
+    samples.emplace_back([&] {
+      write_file(workspace + "/other.txt", random_id() + text);
+      client.call("create_checkpoint", {});
+      return client.last_call_ms();
+    });
+  }
+  const std::vector<double> medians = interleaved_medians(samples, 100, 10);
   const Reference floor = floor_of(medians[0]);
-  return {{"execute_command of true, median", medians[1], "ms", floor, 1.4},
-          {"Read 4 KB, median", medians[2], "ms", floor, 0.3},
-          {"Edit 4 KB, median", medians[3], "ms", floor, 0.6}};
+  const double one_change = saves ? medians[4] / floor.value : 0;
+  std::vector<Figure> figures{{"execute_command of true, median", medians[1], "ms", floor,
+                               1.4 + (saves ? idle_checkpoint_share : 0)},
+                              {"Read 4 KB, median", medians[2], "ms", floor, 0.3},
+                              {"Edit 4 KB, median", medians[3], "ms", floor, 0.6 + one_change}};
+  if (saves) {
+    figures.push_back({"Checkpoint of one such change, median", medians[4], "ms", floor});
+  }
+  return figures;
 }
 
 Figure start_time(const std::string& settings, const std::string& state) {
@@ -61,23 +76,29 @@ void flood(McpClient& client) {
          command);
 }
 
-}  // namespace
-
-std::vector<Figure> local() {
+std::vector<Figure> figures_of(bool saves) {
   const test::TemporaryFolder folder;
   const std::string settings = folder.path() + "/envhost.toml";
   const std::string state = folder.path() + "/state";
-  std::ofstream{settings} << R"(pipeline = ["pdf", "local"])" << '\n'
-                          << R"(local = { workspace = "workspace", shell = "sh" })" << '\n';
+  const std::string workspace = folder.path() + "/workspace";
+  std::filesystem::create_directory(workspace);
+  write_file(settings, std::string{"pipeline = ['pdf', "} + (saves ? "'checkpoint', " : "") +
+                           "'local']\nlocal = { workspace = 'workspace', shell = 'sh' }\n");
 
   const Figure start = start_time(settings, state);
   McpClient client{settings, state};
-  std::vector<Figure> figures = latencies(client);
+  std::vector<Figure> figures = latencies(client, workspace, saves);
   figures.push_back(start);
   // Measured after those thousands of calls, so that a leak would show.
   add_memory(figures, "Idle memory", memory_now(), 15);
   add_memory(figures, "Peak printing 2 GB", peak_memory_during([&] { flood(client); }), 40);
   return figures;
 }
+
+}  // namespace
+
+std::vector<Figure> local() { return figures_of(/*saves=*/false); }
+
+std::vector<Figure> local_default() { return figures_of(/*saves=*/true); }
 
 }  // namespace envhost::bench

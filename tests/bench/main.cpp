@@ -19,8 +19,13 @@ struct Benchmark {
 
 constexpr std::array benchmarks{
     Benchmark{"local", R"(MCP on stdio, pipeline ["pdf", "local"], shell sh)", local},
+    Benchmark{"local-default", "the same with the default pipeline", local_default},
     Benchmark{"checkpoint", R"(MCP on stdio, pipeline ["checkpoint", "local"], shell sh)",
               checkpoint},
+    Benchmark{"search", "search_files over MCP on 50,000 files, beside ripgrep", search},
+    Benchmark{"streams", "default pipeline, a file of 2 GB, beside a bare pipe", streams},
+    Benchmark{"scale-files", "500,000 files beside 50,000, of 2 KB each", scale_files},
+    Benchmark{"scale-checkpoints", "10,000 checkpoints beside 1,000", scale_checkpoints},
     Benchmark{"confine", "MCP on stdio, shell sh, image envhost-test:busybox", confine},
     Benchmark{"docker", R"(pipeline ["docker"] with its defaults, image envhost-test:busybox)",
               docker},

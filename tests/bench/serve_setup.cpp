@@ -1,7 +1,6 @@
 #include "serve_setup.hpp"
 
 #include <csignal>
-#include <cstdlib>
 #include <envhost/random_id.hpp>
 #include <fstream>
 #include <future>
@@ -20,11 +19,6 @@ const std::string& token() {
 std::string path_of(const std::string& id) { return "/v1/environments/" + id; }
 
 }  // namespace
-
-std::size_t scaled(std::size_t count) {
-  const char* percent = std::getenv("BENCH_PERCENT");
-  return std::max<std::size_t>(1, percent != nullptr ? count * std::stoul(percent) / 100 : count);
-}
 
 void on_threads(std::size_t count, const std::function<void(std::size_t)>& work) {
   std::vector<std::future<void>> threads;
@@ -100,6 +94,15 @@ std::string ApiClient::execute(const std::string& id, const json::object& argume
     throw Error{Code::internal, to_text(arguments) + " gave " + to_text(result)};
   }
   return std::string{text_at(result, "stdout")};
+}
+
+std::size_t ApiClient::download(const std::string& id, const std::string& path) {
+  return http_.download(path_of(id) + "/files?path=" + path);
+}
+
+void ApiClient::upload(const std::string& id, const std::string& path, int source,
+                       std::size_t size) {
+  http_.upload(path_of(id) + "/files?path=" + path, source, size);
 }
 
 std::vector<ApiClient> clients_of(const EnvhostServer& server, std::size_t count) {

@@ -21,9 +21,6 @@ struct Pipeline {
 inline Pipeline local_pipeline() { return {"local", R"(["local"])"}; }
 inline Pipeline default_pipeline() { return {"default", R"(["pdf", "checkpoint", "local"])"}; }
 
-// The full count, or the share of it that BENCH_PERCENT asks for. At least 1.
-std::size_t scaled(std::size_t count);
-
 // Runs `work` once for each number below `count`, each on a thread. Rethrows a failure.
 void on_threads(std::size_t count, const std::function<void(std::size_t)>& work);
 
@@ -64,6 +61,8 @@ class ApiClient {
                     const json::object& arguments);
   // The command must succeed. Returns its stdout.
   std::string execute(const std::string& id, const json::object& arguments);
+  std::size_t download(const std::string& id, const std::string& path);
+  void upload(const std::string& id, const std::string& path, int source, std::size_t size);
   std::string metrics() { return http_.request_text("GET", "/metrics"); }
 
   [[nodiscard]] double last_call_ms() const { return http_.last_call_ms(); }

@@ -7,6 +7,7 @@
 
 #include "benchmark.hpp"
 #include "serve_setup.hpp"
+#include "source_tree.hpp"
 
 namespace envhost::bench {
 namespace {
@@ -92,7 +93,7 @@ Figure fork_time_of(const Pipeline& pipeline) {
   const EnvhostServer server{pipeline};
   ApiClient client{server};
   const std::string id = client.create();
-  client.execute(id, {{"argv", json::array{"cp", "-a", source_tree(files) + "/.", "."}}});
+  client.execute(id, {{"argv", json::array{"cp", "-a", source_tree(files).native() + "/.", "."}}});
   const std::string workspace = client.execute(id, {{"command", R"(printf %s "$PWD")"}});
   const std::string copy = server.folder() + "/copy";
 

@@ -1,0 +1,44 @@
+#include "tree_host.hpp"
+
+namespace envhost::bench {
+
+double take_back_one_change(const std::filesystem::path& tree, const Sample& method) {
+  const std::string before = content_of(changing_file(tree));
+  change_one_file(tree);
+  const double time = method();
+  expect(content_of(changing_file(tree)) == before, "taking back a change");
+  return time;
+}
+
+TreeHost::TreeHost(std::filesystem::path tree, const std::string& layers)
+    : tree_{std::move(tree)}, folder_{tree_.parent_path()} {
+  write_file(folder() + "/envhost.toml", "pipeline = [" + layers +
+                                             "]\n[local]\nshell = 'sh'\nworkspace = '../" +
+                                             tree_.filename().native() + "'\n");
+}
+
+McpClient& TreeHost::client() {
+  return client_ ? *client_ : client_.emplace(folder() + "/envhost.toml", folder() + "/state");
+}
+
+double TreeHost::start_and_checkpoint() {
+  stop();
+  return time_ms([this] { last_id_ = text_at(client().call("create_checkpoint", {}), "id"); });
+}
+
+double TreeHost::checkpoint_one_change() {
+  change_one_file(tree_);
+  const std::string id{text_at(client().call("create_checkpoint", {}), "id")};
+  expect(std::exchange(last_id_, id) != id, "create_checkpoint");
+  return client().last_call_ms();
+}
+
+double TreeHost::undo_one_change() {
+  client().call("create_checkpoint", {});
+  return take_back_one_change(tree_, [this] {
+    client().call("undo", {});
+    return client().last_call_ms();
+  });
+}
+
+}  // namespace envhost::bench

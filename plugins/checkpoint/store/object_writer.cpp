@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <envhost/limits.hpp>
+#include <future>
 #include <set>
 
 namespace envhost::checkpoint {
@@ -11,6 +12,19 @@ namespace {
 constexpr std::size_t most_loose = 48;
 // Small packs are built in memory, and clean-up can rewrite them one at a time.
 constexpr std::size_t pack_bytes = 16 * limits::mib;
+
+// A disk answers all the syncs that are waiting with one flush. With no thread to spare, they take
+// turns.
+void sync_together(const auto& items, const auto& sync) {
+  std::vector<std::future<void>> syncs;
+  syncs.reserve(items.size());
+  for (const auto& item : items) {
+    syncs.push_back(std::async(std::launch::async | std::launch::deferred, sync, std::cref(item)));
+  }
+  for (std::future<void>& one : syncs) {
+    one.get();
+  }
+}
 
 }  // namespace
 
@@ -62,9 +76,7 @@ std::int64_t ObjectWriter::finish() {
     bytes_ += std::exchange(pack_, {}).save(objects_.store());
   }
   // An object gets its name only when its content is safe: the name alone later stands for it.
-  for (const auto& [id, file] : loose_) {
-    file.sync();
-  }
+  sync_together(loose_, [](const std::pair<ObjectId, NewFile>& object) { object.second.sync(); });
   std::set<fs::path> folders;
   for (auto& [id, file] : loose_) {
     const fs::path path = objects_.loose_path(id);
@@ -76,9 +88,7 @@ std::int64_t ObjectWriter::finish() {
     file.move_to(path);
   }
   loose_.clear();
-  for (const fs::path& folder : folders) {
-    sync_folder(folder);
-  }
+  sync_together(folders, &sync_folder);
   return bytes_.exchange(0);
 }
 

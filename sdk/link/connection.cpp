@@ -88,7 +88,8 @@ void Connection::send(const wire::Frame& frame) {
 
 // One waiting caller at a time reads the stream itself, in fds[0]. That saves the lone call of an
 // agent a thread's wake-up, which costs more than the rest of a small operation.
-void Connection::wait(std::span<pollfd> fds, Deadline deadline, const Inbox& own) {
+void Connection::wait(std::span<pollfd> fds, Deadline deadline, const Inbox& own,
+                      bool may_be_quick) {
   std::unique_lock lock{mutex_};
   const bool reads = !std::exchange(caller_reads_, true);
   if (reads) {
@@ -96,7 +97,7 @@ void Connection::wait(std::span<pollfd> fds, Deadline deadline, const Inbox& own
   }
   lock.unlock();
   fds[0] = {reads ? transport_->ready_fd() : -1, POLLIN, 0};
-  if (!reads || !polls_ready_soon(fds)) {
+  if (!reads || !may_be_quick || !polls_ready_soon(fds)) {
     poll_until(fds, deadline);
   }
   if (fds[0].revents != 0) {
@@ -164,7 +165,8 @@ void Connection::deliver(const wire::Frame& frame, const Inbox* awake) {
       if (payload.empty() || inbox.output_debt > wire::window) {
         throw broke_protocol("output beyond its credit");
       }
-      inbox.output.emplace_back(frame.type, payload);
+      inbox.output.bytes += payload;
+      inbox.output.sizes.emplace_back(frame.type, payload.size());
       break;
     case Type::credit:
       inbox.input_credit += wire::credit_in(payload);

@@ -38,10 +38,16 @@ class Connection {
  private:
   class Exchange;
 
+  // Streamed frames. Two of these take turns, so that a long stream allocates nothing.
+  struct Output {
+    std::string bytes;
+    std::vector<std::pair<wire::Type, std::size_t>> sizes;
+  };
+
   // What has come for one call and was not yet taken by its thread.
   struct Inbox {
     Flag arrived;
-    std::vector<std::pair<wire::Type, std::string>> output;
+    Output output;
     std::size_t output_debt = 0;  // streamed bytes for which no credit went back yet
     std::size_t input_credit = wire::window;
     std::string result;
@@ -51,7 +57,7 @@ class Connection {
 
   void await_greeting(int cancel_fd);
   void send(const wire::Frame& frame);
-  void wait(std::span<pollfd> fds, Deadline deadline, const Inbox& own);
+  void wait(std::span<pollfd> fds, Deadline deadline, const Inbox& own, bool may_be_quick);
   void receive_while_idle();
   void receive(const Inbox* awake);
   void deliver(const wire::Frame& frame, const Inbox* awake);

@@ -22,7 +22,10 @@ Channel channel_of(Type type) {
 }  // namespace
 
 Connection::Exchange::Exchange(Connection& connection, const Call& call)
-    : connection_{connection}, call_{call}, feeding_{call.input != nullptr} {
+    : connection_{connection},
+      call_{call},
+      feeding_{call.input != nullptr},
+      may_be_quick_{!call.mutates()} {
   const std::lock_guard lock{connection_.mutex_};
   do {
     id_ = ++connection_.last_id_;
@@ -64,7 +67,7 @@ void Connection::Exchange::send_request() {
 // True once the call is over.
 bool Connection::Exchange::take_output() {
   std::unique_lock lock{connection_.mutex_};
-  const auto output = std::exchange(inbox_.output, {});
+  std::swap(output_, inbox_.output);
   if (!inbox_.done && connection_.end_reason_) {
     inbox_.failure.emplace(Code::unavailable,
                            *connection_.end_reason_ + std::string{wire::may_have_run});
@@ -73,23 +76,36 @@ bool Connection::Exchange::take_output() {
   const bool done = inbox_.done;
   lock.unlock();
 
-  for (const auto& [type, bytes] : output) {
-    taken_ += bytes.size();
-    try {
-      if (call_.output != nullptr && !given_up_) {
-        call_.output->write(channel_of(type), bytes);
-      }
-    } catch (...) {
-      give_up(current_error());
+  std::size_t start = 0;
+  for (const auto& [type, size] : output_.sizes) {
+    pass_on(type, std::string_view{output_.bytes}.substr(start, size));
+    start += size;
+    if (!done && taken_ >= wire::window / 4) {
+      give_credit();
     }
   }
-  if (!done && taken_ >= wire::window / 4) {
-    lock.lock();
-    inbox_.output_debt -= taken_;
-    lock.unlock();
-    connection_.send({Type::credit, id_, wire::credit_payload(std::exchange(taken_, 0))});
-  }
+  output_.bytes.clear();
+  output_.sizes.clear();
   return done;
+}
+
+void Connection::Exchange::pass_on(Type type, std::string_view bytes) {
+  taken_ += bytes.size();
+  try {
+    if (call_.output != nullptr && !given_up_) {
+      call_.output->write(channel_of(type), bytes);
+    }
+  } catch (...) {
+    give_up(current_error());
+  }
+}
+
+void Connection::Exchange::give_credit() {
+  {
+    const std::lock_guard lock{connection_.mutex_};
+    inbox_.output_debt -= taken_;
+  }
+  connection_.send({Type::credit, id_, wire::credit_payload(std::exchange(taken_, 0))});
 }
 
 void Connection::Exchange::wait_and_feed() {
@@ -102,7 +118,8 @@ void Connection::Exchange::wait_and_feed() {
   const bool input_ready = credit > 0 && input_fd < 0;
   std::array fds{pollfd{}, pollfd{inbox_.arrived.fd(), POLLIN, 0},
                  pollfd{given_up_ ? -1 : call_.cancel_fd, POLLIN, 0}, pollfd{input_fd, POLLIN, 0}};
-  connection_.wait(fds, input_ready ? after_ms(0) : answer_deadline_, inbox_);
+  connection_.wait(fds, input_ready ? after_ms(0) : answer_deadline_, inbox_,
+                   std::exchange(may_be_quick_, false));
   if (given_up_ && Clock::now() >= answer_deadline_) {
     throw Error{*given_up_};
   }

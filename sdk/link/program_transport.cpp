@@ -1,5 +1,7 @@
 #include "link/program_transport.hpp"
 
+#include <envhost/wide_buffers.hpp>
+
 namespace envhost::link {
 namespace {
 
@@ -39,6 +41,7 @@ std::vector<std::string> environment_without_secrets() {
 
 std::unique_ptr<Transport> start_program(ChildSpec spec, bool with_errors) {
   auto [ours, theirs] = socket_pair();
+  widen_socket(ours.get());
   spec.input = spec.output = theirs.get();
   spec.errors = with_errors ? theirs.get() : spec.errors;
   return std::make_unique<ProgramTransport>(std::move(ours), spec);

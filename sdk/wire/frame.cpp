@@ -30,10 +30,13 @@ std::string_view bytes_of(const Plain& value) {
 
 }  // namespace
 
-void encode(const Frame& frame, std::string& bytes) {
+std::string header_of(const Frame& frame) {
   const auto size = static_cast<std::uint32_t>(frame.payload.size());
-  bytes += bytes_of(Header{Word{size}, Word{frame.call}, frame.type});
-  bytes += frame.payload;
+  return std::string{bytes_of(Header{Word{size}, Word{frame.call}, frame.type})};
+}
+
+void encode(const Frame& frame, std::string& bytes) {
+  bytes.append(header_of(frame)).append(frame.payload);
 }
 
 std::string credit_payload(std::size_t bytes) {

@@ -40,6 +40,8 @@ struct Frame {
   std::string_view payload;
 };
 
+// The bytes that go before its payload.
+std::string header_of(const Frame& frame);
 // Appends one frame. The payload is at most max_payload.
 void encode(const Frame& frame, std::string& bytes);
 

@@ -66,8 +66,15 @@ std::string counted(std::int64_t count, std::string_view noun) {
   return std::to_string(count) + ' ' + std::string{noun} + (count == 1 ? "" : "s");
 }
 
+std::size_t StandardInput::read(std::span<char> buffer) {
+  const std::size_t count = read_some(STDIN_FILENO, buffer);
+  widener_.count(STDIN_FILENO, count);
+  return count;
+}
+
 void StandardStreams::write(Channel channel, std::string_view bytes) {
   if (channel == Channel::data) {
+    widener_.count(STDOUT_FILENO, bytes.size());
     print(bytes);
   } else if (channel == Channel::stderr_data) {
     write_all(STDERR_FILENO, bytes, "cannot write to stderr");

@@ -1,7 +1,8 @@
-// What the command line writes.
+// What the command line reads and writes.
 #pragma once
 
 #include <envhost/call.hpp>
+#include <envhost/wide_buffers.hpp>
 
 namespace envhost::host::cli {
 
@@ -18,10 +19,22 @@ bool nobody_reads_stdout();
 // "1 file", "2 files"
 std::string counted(std::int64_t count, std::string_view noun);
 
+class StandardInput final : public Source {
+ public:
+  std::size_t read(std::span<char> buffer) override;
+  [[nodiscard]] int ready_fd() const override { return STDIN_FILENO; }
+
+ private:
+  PipeWidener widener_;
+};
+
 // Sends a call's data to stdout and its stderr to stderr, byte for byte.
 class StandardStreams final : public Sink {
  public:
   void write(Channel channel, std::string_view bytes) override;
+
+ private:
+  PipeWidener widener_;
 };
 
 }  // namespace envhost::host::cli

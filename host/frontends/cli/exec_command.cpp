@@ -3,7 +3,6 @@
 #include <cmath>
 #include <envhost/operations/commands.hpp>
 #include <envhost/random_id.hpp>
-#include <envhost/streams.hpp>
 #include <thread>
 
 #include "core/folders.hpp"
@@ -97,7 +96,7 @@ class Exec final : public Command {
     if (!as_json) {
       request_.max_output_bytes = 0;
     }
-    FdSource input{STDIN_FILENO};
+    StandardInput input;
     StandardStreams output;
     invocation.environment();
     const SignalForwarder forwarder{invocation, context_.execution_id};

@@ -90,7 +90,7 @@ class Write final : public Command {
       request.mode = append_ ? WriteMode::append : WriteMode::create;
     }
     BytesSource text{words.all.back()};
-    FdSource standard_input{STDIN_FILENO};
+    StandardInput standard_input;
     Source* input = words.size() == 2 ? static_cast<Source*>(&text) : &standard_input;
     invocation.show(request, {.input = input}, [](const WriteFile::Result& result) {
       return "wrote " + counted(result.size, "byte") + " to " + result.path;

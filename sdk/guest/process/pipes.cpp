@@ -31,6 +31,9 @@ std::size_t OutputPipes::pass(std::size_t index, Sink& sink) {
     return 0;
   }
   const auto size = static_cast<std::size_t>(count);
+  if (index == 0) {
+    widener_.count(fd.get(), size);
+  }
   sink.write(index == 0 ? Channel::data : Channel::stderr_data, {buffer.data(), size});
   return size;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <envhost/call.hpp>
+#include <envhost/wide_buffers.hpp>
 
 namespace envhost::guest {
 
@@ -29,6 +30,7 @@ class OutputPipes {
   std::size_t pass(std::size_t index, Sink& sink);
 
   std::array<Fd, 2> fds_;
+  PipeWidener widener_;
 };
 
 // Feeds a text and then a call's byte source into a borrowed, non-blocking descriptor.

@@ -81,11 +81,12 @@ def test_ids_files_and_history_are_back_after_a_restart(serve, number):
 
 
 def test_an_environment_whose_pipeline_is_gone_keeps_its_files(serve):
-    settings = "[pipelines.extra]\npipeline = ['local']"
+    without = "pipeline = ['pdf', 'checkpoint', 'local']"
+    settings = f"{without}\n[pipelines.extra]\npipeline = ['local']"
     server = serve(settings)
     kept, deleted, usual = server.create("extra"), server.create("extra"), server.create()
     server.sh(kept, "echo kept > file")
-    server.settings_file.write_text("")
+    server.settings_file.write_text(without)
     server.restart()
 
     described = body_of(server.http.get(f"/v1/environments/{kept}"))

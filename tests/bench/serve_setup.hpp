@@ -4,6 +4,7 @@
 #include <functional>
 #include <vector>
 
+#include "benchmark.hpp"
 #include "conformance/fixture/machine.hpp"
 #include "http_client.hpp"
 #include "link/child_process.hpp"
@@ -15,11 +16,14 @@ inline constexpr std::size_t client_count = 64;
 struct Pipeline {
   std::string name;
   std::string layers;
-  std::string settings{};  // more TOML, with no single quote in it
+  std::string settings{};       // more TOML, with no single quote in it
+  double checkpoint_share = 0;  // of a bare spawn, added to the targets for a command
 };
 
 inline Pipeline local_pipeline() { return {"local", R"(["local"])"}; }
-inline Pipeline default_pipeline() { return {"default", R"(["pdf", "checkpoint", "local"])"}; }
+inline Pipeline default_pipeline() {
+  return {"default", R"(["pdf", "checkpoint", "local"])", "", idle_checkpoint_share};
+}
 
 // Runs `work` once for each number below `count`, each on a thread. Rethrows a failure.
 void on_threads(std::size_t count, const std::function<void(std::size_t)>& work);

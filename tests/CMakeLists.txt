@@ -33,7 +33,7 @@ add_subdirectory(../examples/plugins examples)
 
 # For host/ alone: a file that uses one of these misses the compiler cache in a new checkout.
 # conformance/fixture/machine.hpp finds the same folders at run time.
-set_property(DIRECTORY PROPERTY COMPILE_DEFINITIONS
+set_property(DIRECTORY APPEND PROPERTY COMPILE_DEFINITIONS
   ENVHOST_PROGRAM_DIR="${ENVHOST_PROGRAM_DIR}"
   ENVHOST_GUEST_DIR="${ENVHOST_GUEST_DIR}"
   ENVHOST_PLUGIN_DIR="${ENVHOST_PLUGIN_DIR}")

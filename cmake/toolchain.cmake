@@ -38,6 +38,8 @@ if(ENVHOST_SANITIZERS MATCHES thread)
   add_compile_options($<$<CXX_COMPILER_ID:GNU>:-Wno-tsan>)
   # It would make vfork a fork, whose child cannot tell a keeper why its command did not start.
   add_compile_definitions(vfork=__vfork)
+  add_library(envhost_tsan_clocklock STATIC "${CMAKE_CURRENT_LIST_DIR}/tsan_clocklock.c")
+  link_libraries(envhost_tsan_clocklock)
 endif()
 
 find_package(Threads REQUIRED)

@@ -110,6 +110,11 @@ class Transport:
             raise UnavailableError("this host has been closed; start or connect to another")
         try:
             yield
+        except httpx.ConnectTimeout as problem:
+            raise UnavailableError(
+                f"cannot connect to {self.address.url} within {CONNECT_TIMEOUT_S} s; "
+                "check the URL and any firewall before it"
+            ) from problem
         except httpx.RequestError as problem:
             cause = str(problem) or type(problem).__name__
             raise UnavailableError(f"no whole answer from {self.address.url}: {cause}") from problem

@@ -113,10 +113,12 @@ class EnvhostSandboxEnvironment(SandboxEnvironment):
                 result.stdout + result.stderr,
                 reason="command",
             )
-        if result.truncated or max(result.stdout_bytes, result.stderr_bytes) > limit:
+        if max(result.stdout_bytes, result.stderr_bytes) > limit:
             raise OutputLimitExceededError(
                 SandboxEnvironmentLimits.MAX_EXEC_OUTPUT_SIZE_STR, result.stdout + result.stderr
             )
+        if result.truncated:
+            raise OutputLimitExceededError("100 MiB", result.stdout + result.stderr)
         if (result.exit_code, result.stderr) == (_CANNOT_EXECUTE, f"{cmd[0]}: Permission denied\n"):
             raise PermissionError(errno.EACCES, "Permission denied", cmd[0])
         return ExecResult(result.exit_code == 0, result.exit_code, result.stdout, result.stderr)

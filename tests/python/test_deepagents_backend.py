@@ -100,6 +100,14 @@ def test_searches_start_in_the_workspace_and_say_when_they_stop_early(backend):
     ]
 
 
+def test_searches_stop_at_10000_results(backend):
+    backend.execute("mkdir /tmp/many && cd /tmp/many && seq 10001 > all && xargs touch < all")
+    backend.execute("yes needle | head -n 10001 > /tmp/many/all")
+    for found in (backend.glob("*", "/tmp/many"), backend.grep("needle", "/tmp/many/all")):
+        assert (len(found.matches), found.truncated) == (10_000, True)
+    backend.delete("/tmp/many")
+
+
 def test_stat_follows_a_link_only_if_the_path_names_a_folder(backend):
     entries = [backend.environment.stat_file(f"/tmp/link{end}") for end in ("", "/", "/.")]
     assert [(each.type, each.path) for each in entries] == [

@@ -104,6 +104,14 @@ async def test_each_output_stream_has_the_whole_limit(sandbox):
             await sandbox.exec(["printf", "12345"])
 
 
+async def test_a_raised_output_limit_ends_at_100_mib(sandbox):
+    with (
+        override_sandbox_output_limit(200 * MIB),
+        pytest.raises(OutputLimitExceededError, match="100 MiB"),
+    ):
+        await sandbox.exec(["sh", "-c", f"head -c {101 * MIB} /dev/zero | tr '\\0' x"])
+
+
 async def test_the_read_limit_is_exact_and_can_be_raised(sandbox):
     await sandbox.exec(["truncate", "-s", str(100 * MIB), "large"])
     assert len(await sandbox.read_file("large", text=False)) == 100 * MIB

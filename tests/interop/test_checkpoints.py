@@ -157,3 +157,22 @@ def test_a_read_only_folder_is_restored(unprivileged):
         unprivileged("exec", damage)
         unprivileged("undo")
         assert unprivileged("exec", "stat -c '%n %a' d d/*; cat d/a") == b"d 555\nd/a 444\none\n"
+
+
+def test_a_host_that_starts_beside_a_command_does_not_halve_its_undo(
+    envhost_program, tmp_path, tmp_path_factory
+):
+    for name in "ab":
+        (tmp_path / name).touch()
+    os.mkfifo(gate := tmp_path_factory.mktemp("gate") / "fifo")
+    argv = [envhost_program, "--workspace", tmp_path, "mcp"]
+    with RawClient(argv) as first:
+        first.start("execute_command", command=f"rm a; cat {gate}; rm b")
+        with open(gate, "w"), RawClient(argv) as second:
+            # Its first checkpoint is begun before these, and takes the same lock.
+            for _ in range(10):
+                second.succeed("list_checkpoints")
+        assert not first.receive()["result"]["isError"]
+        first.succeed("undo")
+    assert (tmp_path / "a").exists()
+    assert (tmp_path / "b").exists()

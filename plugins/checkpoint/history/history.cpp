@@ -74,6 +74,10 @@ CreateCheckpoint::Result History::create(const Call& call, const Occasion& occas
 
 void History::mark(const Call& call, std::string_view marker) {
   Turn turn{*this, call};
+  // Half of that command's work would become a state of its own, where its undo would stop.
+  if (marker == marker::open && !turn.store.no_command_runs()) {
+    return;
+  }
   recorder_.take(turn.store, turn.workspace, {.operation = marker, .only_if_changed = true});
   recorder_.capturer().save_stamps(turn.store);
 }

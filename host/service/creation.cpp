@@ -34,12 +34,14 @@ bool waits_blank(const Offer& offer) {
 }
 
 // max_environments allows one descriptor for each, which is right only for a local one. How many
-// another backend holds is its own affair, so they are counted, and some kept for calls.
-void require_descriptors(const Offer& offer) {
+// another backend holds is its own affair, so they are counted, and some kept for calls. A
+// pool stops sooner, to leave room for clients.
+void require_descriptors(const Offer& offer, Standing standing = Standing::claimed) {
   if (offer.pipeline.backend_name() == "local") {
     return;
   }
-  if (const OpenFiles files = open_files(); files.count > files.limit / 4 * 3) {
+  const int quarters = standing == Standing::spare ? 2 : 3;
+  if (const OpenFiles files = open_files(); files.count > files.limit / 4 * quarters) {
     throw Error{Code::busy, "this server holds " + std::to_string(files.count) + " of at most " +
                                 std::to_string(files.limit) +
                                 " open files, and keeps the rest for calls; delete some "
@@ -99,7 +101,6 @@ void Fleet::reserve(const Order& order, std::vector<Served>& fresh) {
   for (std::size_t index = 0; index < records.size(); ++index) {
     if (index < fresh.size()) {
       fresh[index]->claim(records[index]);
-      --spares_;
       ++size_;
     } else {
       fresh.push_back(adopt(records[index], folder_.environment(records[index].id)));
@@ -148,7 +149,7 @@ void Fleet::fill(const std::vector<Served>& fresh, std::size_t warm, const Conte
 
 // Its record stays unfinished until it is handed out, so the next server clears it away.
 Served Fleet::make_spare(const Offer& offer, int cancel_fd) {
-  require_descriptors(offer);
+  require_descriptors(offer, Standing::spare);
   const Record record = new_record(offer, random_id(id_digits));
   const EnvironmentFolder folder = folder_.environment(record.id);
   std::unique_lock lock{mutex_};

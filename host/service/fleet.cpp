@@ -17,6 +17,11 @@ void warn_of_failure(const std::string& attempt, const std::string& id) {
   log(LogLevel::warning, attempt + ": " + current_error().what(), {{"environment", id}});
 }
 
+// A pod takes six, which stands for any backend that is not local.
+std::int64_t descriptors_for(const Offer* offer) {
+  return offer == nullptr || offer->pipeline.backend_name() == "local" ? 1 : 6;
+}
+
 }  // namespace
 
 Fleet::Fleet(const Settings& settings, const Catalogue& catalogue, const ServerFolder& folder,
@@ -58,8 +63,9 @@ Served Fleet::adopt(Record record, std::optional<EnvironmentFolder> folder, Stan
   if (offer != nullptr && offer->pipeline.backend_name() != record.backend) {
     offer = nullptr;
   }
-  (standing == Standing::spare ? spares_ : size_) += folder ? 1 : 0;
+  size_ += folder && standing != Standing::spare ? 1 : 0;
   ++sizes_[offer];
+  descriptors_ += descriptors_for(offer);
   return std::make_shared<ServedEnvironment>(commons_, offer, std::move(record), std::move(folder),
                                              standing);
 }
@@ -207,8 +213,9 @@ std::optional<Error> Fleet::discard(const Served& served) {
     warn_of_failure("cannot delete all of an environment", served->id());
   }
   const std::scoped_lock lock{mutex_};
-  (served->is_spare() ? spares_ : size_) -= folder ? 1 : 0;
+  size_ -= folder && !served->is_spare() ? 1 : 0;
   --sizes_[served->offer()];
+  descriptors_ -= descriptors_for(served->offer());
   supply_.note_change();
   if (!folder) {
     has_default_ = false;

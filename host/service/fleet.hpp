@@ -46,7 +46,8 @@ class Fleet {
   // Oldest first.
   [[nodiscard]] std::vector<Served> all() const;
   [[nodiscard]] std::int64_t size() const { return size_; }
-  [[nodiscard]] std::int64_t spares() const { return spares_; }
+  // About how many its environments hold, spare ones included.
+  [[nodiscard]] std::int64_t descriptors() const { return descriptors_; }
   [[nodiscard]] std::vector<Metrics::Pool> pool_figures() const;
 
   [[nodiscard]] const Catalogue& catalogue() const { return catalogue_; }
@@ -80,7 +81,7 @@ class Fleet {
   // These also count what is being made or deleted.
   std::map<const Offer*, std::int64_t> sizes_;
   std::atomic<std::int64_t> size_ = 0;  // without the default environment and the spare ones
-  std::atomic<std::int64_t> spares_ = 0;
+  std::atomic<std::int64_t> descriptors_ = 0;
   bool has_default_ = false;
   std::condition_variable default_ended_;
 

@@ -16,6 +16,7 @@ from raw_mcp import PATIENCE_S, wait_until
 from server_fixtures import body_of, refusal
 from test_serve_events import listening
 from test_serve_operating import limit_descriptors
+from test_serve_warm import figures
 
 pytest_plugins = ["server_fixtures"]
 
@@ -180,6 +181,17 @@ def test_environments_that_hold_many_descriptors_leave_room_for_calls(serve, tmp
     for environment in server.ids()[:3]:
         server.http.delete(f"{CREATE}/{environment}")
     server.create()
+
+
+@limit("Server", "Open files")
+@pytest.mark.memory(threads=100)
+def test_a_warm_pool_leaves_descriptors_for_clients(serve, tmp_path):
+    far = serve(LOCAL, env={"ENVHOST_STATE_DIR": tmp_path})
+    remote = f'pipeline = ["remote"]\nremote = {{url = "{far.url}", token = "{far.token}"}}\n'
+    settings = f"{remote}[pipelines.pooled]\nwarm = 100\n{remote}"
+    server = serve(settings, preexec_fn=limit_descriptors(256, 256))
+    wait_until(lambda: figures(server, "pooled")["failures"])
+    server.sh(server.create(), "true")
 
 
 @limit("Server", "Private servers")

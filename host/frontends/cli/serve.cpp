@@ -88,7 +88,7 @@ void serve(const ServeOptions& options) {
     private_run.emplace(fleet);
   }
   Idempotency idempotency{folder.path() / "requests"};
-  Surroundings around{settings, admission, [&fleet] { return fleet.size() + fleet.spares(); }};
+  Surroundings around{settings, admission, [&fleet] { return fleet.descriptors(); }};
   const Api api{{fleet, idempotency, around}, token.secret};
   e2b::Api e2b_api{fleet, idempotency, settings, token.secret};
   const Handler handler = [&](Exchange& exchange) {

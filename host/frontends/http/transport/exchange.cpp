@@ -103,7 +103,9 @@ Exchange::~Exchange() {
 
 void Exchange::admit() {
   around_.admission.admit_call(
-      [this] { return around_.environments() + descriptors_per_connection * around_.connections; },
+      [this] {
+        return around_.environment_descriptors() + descriptors_per_connection * around_.connections;
+      },
       [this] { return is_readable(cancel_fd()); });
   is_admitted_ = true;
 }

@@ -14,7 +14,7 @@ namespace envhost::host::http {
 struct Surroundings {
   const service::Settings& settings;
   Admission& admission;
-  std::function<std::int64_t()> environments;  // how many there are
+  std::function<std::int64_t()> environment_descriptors;
   std::atomic<std::int64_t> connections = 0;
   std::atomic<std::int64_t> endless = 0;
   std::atomic<bool> turns_away = false;  // connections close after their answer

@@ -1,8 +1,10 @@
 """The Docker backend's limits, mostly against a mock of the engine."""
 
 import json
+import os
 import signal
 import time
+from pathlib import Path
 
 import pytest
 from limit_rows import limit
@@ -112,3 +114,16 @@ def test_a_guest_that_no_stream_reaches_ends_with_its_container(lab, proxy):
             time.sleep(2)
         proxy.come_back()
         assert "sleep 1000" not in client.sh("ps")
+
+
+def test_a_deferred_removal_that_fails_blocks_no_start(engine, failure):
+    engine.on("/containers/envhost-old/json", answer(500, {"message": "broken container"}))
+    engine.on("/images/a/json", answer(403, {"message": "as far as this test goes"}))
+    host_hash = 0xCBF29CE484222325  # FNV-1a
+    for byte in f"tcp://{engine.address}".encode():
+        host_hash = (host_hash ^ byte) * 0x100000001B3 % 2**64
+    notes = Path(os.environ["ENVHOST_STATE_DIR"], "docker-removals", f"{host_hash:x}")
+    notes.mkdir(parents=True)
+    (notes / "envhost-old").touch()
+    assert "as far as this test goes" in failure("docker", image="a")
+    assert engine.count("/containers/envhost-old/json") == 1

@@ -31,13 +31,14 @@ void remove_deferred(const Surroundings& around, const Call& call) {
   std::error_code missing;
   for (const fs::path& note : fs::directory_iterator{notes_folder(around), missing}) {
     const std::string name = note.filename();
-    const std::optional<Container> container = inspect(around.engine, name, call.cancel_fd);
     try {
+      const std::optional<Container> container = inspect(around.engine, name, call.cancel_fd);
       if (container && container->label(label::name) == name) {
         remove_container(around.engine, container->id());
       }
       ::unlink(note.c_str());
     } catch (const Error& error) {
+      call.throw_if_cancelled();
       around.setup.log(LogLevel::warning,
                        "the container " + in_quotes(name) + " is still there: " + error.what());
     }

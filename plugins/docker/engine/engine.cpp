@@ -1,10 +1,10 @@
 #include "engine/engine.hpp"
 
 #include <envhost/limits.hpp>
-#include <map>
 
 #include "engine/client_config.hpp"
 #include "engine/connection.hpp"
+#include "http/status.hpp"
 
 namespace envhost::docker {
 namespace {
@@ -45,14 +45,8 @@ std::string Response::message() const {
 }
 
 const Response& Response::check(const std::string& attempt) const {
-  static const std::map<int, Code> codes{{400, Code::invalid_argument},
-                                         {401, Code::permission_denied},
-                                         {403, Code::permission_denied},
-                                         {404, Code::not_found}};
   if (!ok()) {
-    const auto code = codes.find(status);
-    throw Error{code != codes.end() ? code->second : Code::unavailable,
-                "cannot " + attempt + ": " + message()};
+    throw Error{http_client::code_of_refusal(status), "cannot " + attempt + ": " + message()};
   }
   return *this;
 }

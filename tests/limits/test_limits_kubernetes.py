@@ -70,6 +70,12 @@ def test_retries_end(api, pod_failure, clock, status, code):
     assert 2 <= api.count("POST ") <= 4
 
 
+def test_a_pod_that_may_have_filled_the_quota_itself_is_deleted(api, pod_failure):
+    api.on("POST ", answer(403, {"message": "exceeded quota: few", "reason": "Forbidden"}))
+    assert pod_failure(image="a").startswith("busy: ")
+    assert api.count("DELETE .*/pods/envhost-") == 1
+
+
 @limit("Kubernetes", "Retries of a request")
 def test_retries_of_a_delete_end_sooner(api, pod_failure, clock):
     api.on("POST ", answer(201, POD))

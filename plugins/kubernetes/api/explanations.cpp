@@ -43,7 +43,8 @@ Refusal explain(const http_client::Response& response, const KubeContext& contex
   if (response.status == 401) {
     message = "the Kubernetes API server at " + endpoint.server +
               " did not accept the credentials (401) of " + context.user.origin() +
-              "; they may have expired, so sign in again or renew them";
+              "; they may have expired, so sign in again or renew them, and restart " +
+              "a running envhost if that changes the kubeconfig itself";
   } else if (message.empty()) {
     message = "the Kubernetes API server at " + endpoint.server + " answered " +
               std::to_string(response.status) +

@@ -102,8 +102,9 @@ void Lease::create(const Call& call) {
   try {
     post(cluster_, pod.as_object(), call.cancel_fd);
   } catch (const Error& error) {
-    // A server that has refused, or does not answer, need not be asked to delete it.
-    error.code() == Code::cancelled ? discard(-1) : forget();
+    // A try whose answer was lost may have made the pod that fills the quota. A server that has
+    // refused otherwise, or does not answer, need not be asked to delete it.
+    error.code() == Code::cancelled || error.code() == Code::busy ? discard(-1) : forget();
     throw;
   }
   try {

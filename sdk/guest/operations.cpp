@@ -1,7 +1,6 @@
 #include "guest/operations.hpp"
 
-#include <envhost/limits.hpp>
-
+#include "guest/result_limit.hpp"
 #include "wire/sandbox_pin.hpp"
 
 namespace envhost::guest {
@@ -21,10 +20,7 @@ json::object unless_too_large(json::object result) {
               });
     }
   }
-  if (size > limits::message_bytes) {
-    throw Error{Code::too_large,
-                "the result is over 160 MiB as JSON; ask for less at a time, or for base64"};
-  }
+  check_result_size(size);
   return result;
 }
 

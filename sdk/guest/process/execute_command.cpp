@@ -53,6 +53,7 @@ Exit run_once(const ExecuteCommand& request, Scope& scope, Sink& sink) {
   auto job = std::make_unique<Job>(scope.session.machine.keepers, launch);
   in.read.reset();
   OutputPipes output{std::move(out.read), std::move(err.read)};
+  output.expect_bulk();
 
   Exit exit;
   try {

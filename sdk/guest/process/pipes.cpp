@@ -31,8 +31,8 @@ std::size_t OutputPipes::pass(std::size_t index, Sink& sink) {
     return 0;
   }
   const auto size = static_cast<std::size_t>(count);
-  if (index == 0) {
-    widener_.count(fd.get(), size);
+  if (index == 0 && widener_) {
+    widener_->count(fd.get(), size);
   }
   sink.write(index == 0 ? Channel::data : Channel::stderr_data, {buffer.data(), size});
   return size;
@@ -66,6 +66,9 @@ void OutputPipes::drain_briefly(Sink& sink) {
 }
 
 void OutputPipes::discard(Job& job, int stop_fd) {
+  if (std::exchange(widener_, std::nullopt)) {
+    ::fcntl(fds_[0].get(), F_SETPIPE_SZ, static_cast<int>(chunk_bytes));
+  }
   FunctionSink nowhere{[](Channel, std::string_view) {}};
   while (!job.is_over()) {
     std::array fds{watch_out(), watch_err(), pollfd{job.news_fd(), POLLIN, 0},

@@ -16,6 +16,8 @@ class OutputPipes {
   [[nodiscard]] pollfd watch_out() const { return {fds_[0].get(), POLLIN, 0}; }
   [[nodiscard]] pollfd watch_err() const { return {fds_[1].get(), POLLIN, 0}; }
 
+  // Lets stdout's pipe grow if much comes through it, until discard. Not for what may run for days.
+  void expect_bulk() { widener_.emplace(); }
   // Takes the polled results of those two.
   void pass_ready(std::span<const pollfd> polled, Sink& sink);
   // Passes on all that is there now.
@@ -30,7 +32,7 @@ class OutputPipes {
   std::size_t pass(std::size_t index, Sink& sink);
 
   std::array<Fd, 2> fds_;
-  PipeWidener widener_;
+  std::optional<PipeWidener> widener_;
 };
 
 // Feeds a text and then a call's byte source into a borrowed, non-blocking descriptor.

@@ -1,6 +1,6 @@
 #include "guest/server/served_call.hpp"
 
-#include <envhost/limits.hpp>
+#include "guest/result_limit.hpp"
 
 namespace envhost::guest {
 
@@ -54,11 +54,7 @@ void ServedCall::serve(const std::function<Result(Call&)>& handler) {
               .output = request_.streams ? static_cast<Sink*>(this) : nullptr,
               .cancel_fd = cancellation_.fd()};
     const Result result = handler(call);
-    if (result.text().size() > limits::message_bytes) {
-      throw Error{Code::too_large, "the result is over " +
-                                       std::to_string(limits::message_bytes / limits::mib) +
-                                       " MiB as JSON; ask for less at a time, or for base64"};
-    }
+    check_result_size(std::ssize(result.text()));
     wire::send_message(Type::result, id_, result.text(),
                        [this](const wire::Frame& frame) { writer_.send(frame); });
   } catch (...) {

@@ -32,7 +32,7 @@ install(FILES cmake/envhost-config.cmake cmake/envhost-sdk.cmake cmake/plugin.ma
 configure_file(cmake/envhost.pc.in sdk/envhost.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/sdk/envhost.pc" DESTINATION lib/pkgconfig)
 
-install(DIRECTORY docs/ DESTINATION share/doc/envhost FILES_MATCHING PATTERN "*.md")
+install(DIRECTORY docs/ DESTINATION share/doc/envhost FILES_MATCHING PATTERN "*.md" PATTERN "*.svg")
 install(CODE [[
   function(install_printed path)
     set(file "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/${path}")

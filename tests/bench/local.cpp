@@ -85,9 +85,12 @@ std::vector<Figure> figures_of(bool saves) {
   write_file(settings, std::string{"pipeline = ['pdf', "} + (saves ? "'checkpoint', " : "") +
                            "'local']\nlocal = { workspace = 'workspace', shell = 'sh' }\n");
 
-  const Figure start = start_time(settings, state);
+  Figure start = start_time(settings, state);
   McpClient client{settings, state};
   std::vector<Figure> figures = latencies(client, workspace, saves);
+  if (saves) {
+    *start.target += figures.back().value / start.reference->value;
+  }
   figures.push_back(start);
   // Measured after those thousands of calls, so that a leak would show.
   add_memory(figures, "Idle memory", memory_now(), 15);

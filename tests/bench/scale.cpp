@@ -1,5 +1,7 @@
 // Ten times the usual size. What must look at everything may take ten times as long, and no more;
 // all else must take as long as before.
+#include <map>
+
 #include "memory.hpp"
 #include "tree_host.hpp"
 

@@ -96,7 +96,8 @@ class ParallelSearch {
 
   void hold(SearchMatch match, Batch& batch) {
     --batch.wanted;
-    if ((held_bytes_ += bytes_of(batch.matches.emplace_back(std::move(match)))) > most_held_bytes) {
+    held_bytes_ += bytes_of(batch.matches.emplace_back(std::move(match)));
+    if (held_bytes_ > most_held_bytes) {
       std::unique_lock lock{mutex_};
       turn_.wait(lock, [&] { return batch.number == batches_done_ || is_over(); });
       take(std::exchange(batch.matches, {}));

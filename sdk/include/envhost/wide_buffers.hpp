@@ -20,9 +20,10 @@ class PipeWidener {
  public:
   void count(int fd, std::size_t bytes) {
     constexpr std::size_t bulk = std::size_t{4} * wide_buffer_bytes;
-    if (passed_ < bulk && (passed_ += bytes) >= bulk) {
+    if (passed_ < bulk && passed_ + bytes >= bulk) {
       ::fcntl(fd, F_SETPIPE_SZ, wide_buffer_bytes);
     }
+    passed_ += bytes;
   }
 
  private:

@@ -3,6 +3,7 @@
 import contextlib
 import http.server
 import json
+import platform
 import socket
 import threading
 
@@ -24,7 +25,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data)
 
-    do_GET = do_POST = do_DELETE = answer
+    do_GET = do_POST = do_PUT = do_DELETE = answer
 
     def log_message(self, *_):
         pass
@@ -200,3 +201,21 @@ def test_output_may_come_in_one_piece_with_an_execs_head(lab, proxy, monkeypatch
     monkeypatch.setattr(docker_proxy, "_pour", pour)
     assert lab.sh("echo up", host=proxy.host, direct_socket=False) == "up\n"
     assert heads == [status]
+
+
+def test_a_container_that_goes_while_it_starts_is_no_missing_file(scripted, engine, envhost):
+    architecture = {"x86_64": "amd64", "aarch64": "arm64"}[platform.machine()]
+    gone = 404, {"message": "No such container: gone"}
+    engine.routes = {
+        "info": (200, {}),
+        "containers/json": (200, []),
+        "images/thing/json": (200, {"Id": "thing", "Os": "linux", "Architecture": architecture}),
+        "containers/create": (201, {"Id": "gone"}),
+        "containers/gone/archive": gone,
+        "containers/gone/start": gone,
+    }
+    (scripted.folder / "box.toml").write_text('pipeline = ["docker"]\ndocker.image = "thing"')
+    done = envhost("-c", "box.toml", "call", "list_files", "{}", code=1)
+    error = json.loads(done.stdout)["error"]
+    assert "No such container: gone" in error["message"]
+    assert error["code"] == "unavailable"

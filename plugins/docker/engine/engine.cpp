@@ -1,5 +1,6 @@
 #include "engine/engine.hpp"
 
+#include <boost/algorithm/string/predicate.hpp>
 #include <envhost/limits.hpp>
 
 #include "engine/client_config.hpp"
@@ -46,7 +47,10 @@ std::string Response::message() const {
 
 const Response& Response::check(const std::string& attempt) const {
   if (!ok()) {
-    throw Error{http_client::code_of_refusal(status), "cannot " + attempt + ": " + message()};
+    // A caller would take not_found to be said of its own file or environment.
+    const bool has_gone = status == 404 && boost::icontains(message(), "no such container");
+    throw Error{has_gone ? Code::unavailable : http_client::code_of_refusal(status),
+                "cannot " + attempt + ": " + message()};
   }
   return *this;
 }

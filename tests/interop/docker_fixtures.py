@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from docker_lab import BARE, BUSYBOX, PYTHON, Lab
 from docker_proxy import Proxy
+from scripts_on_path import scripts_on_path
 
 
 def lacking(reason):
@@ -76,15 +77,7 @@ def proxy(lab, open_proxy):
 
 @pytest.fixture
 def put_on_path(lab, monkeypatch):
-    folder = lab.folder / "path"
-    folder.mkdir()
-    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
-
-    def put(name, script):
-        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
-        (folder / name).chmod(0o755)
-
-    return put
+    return scripts_on_path(lab.folder / "path", monkeypatch)
 
 
 @pytest.fixture

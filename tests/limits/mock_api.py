@@ -10,6 +10,7 @@ import pytest
 import test_kubernetes_api_server as kubernetes_mock
 from docker_lab import toml
 from limit_rows import MIB
+from scripts_on_path import scripts_on_path
 
 
 class Handler(kubernetes_mock.Handler):
@@ -102,12 +103,4 @@ def failure(envhost, tmp_path):
 
 @pytest.fixture
 def program_named(tmp_path, monkeypatch):
-    folder = tmp_path / "path"
-    folder.mkdir()
-    monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
-
-    def put(name, script):
-        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
-        (folder / name).chmod(0o755)
-
-    return put
+    return scripts_on_path(tmp_path / "path", monkeypatch)

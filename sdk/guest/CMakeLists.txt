@@ -34,6 +34,7 @@ add_library(envhost_guest_parts STATIC
   process/launch.cpp
   process/output_capture.cpp
   process/output_log.cpp
+  process/pace.cpp
   process/pipes.cpp
   process/process_operations.cpp
   process/process_table.cpp

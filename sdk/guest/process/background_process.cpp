@@ -192,7 +192,7 @@ ProcessOutput::Result BackgroundProcess::read(const ProcessOutput& request, std:
                                               bool whole_characters, const Call& call) {
   const Deadline deadline = after_ms(request.wait_ms);
   std::unique_lock lock{mutex_};
-  const Pace::Reader reader{pace_};
+  Pace::Reader reader{pace_, request, logs_};
   const bool was_running = summary_.running;
   for (;;) {
     ProcessOutput::Result result =
@@ -201,9 +201,7 @@ ProcessOutput::Result BackgroundProcess::read(const ProcessOutput& request, std:
     const bool has_news = !result.out.empty() || !result.err.empty() || !job_ ||
                           result.running != was_running || (pace_ && !result.running);
     if (has_news || !wait(lock, deadline, call)) {
-      if (pace_) {
-        pace_->note_given(result);
-      }
+      reader.note_given(result);
       return result;
     }
   }

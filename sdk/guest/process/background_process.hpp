@@ -1,5 +1,5 @@
 // A process from start_process. A thread of its own collects its output, so any number of
-// readers can follow it. None can hold it up, except the fastest if it is paced.
+// readers can follow it. None can hold it up, unless it is paced.
 #pragma once
 
 #include <envhost/operations/processes.hpp>

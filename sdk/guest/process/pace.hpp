@@ -1,61 +1,55 @@
-// When a paced process must wait for its fastest reader.
+// When a paced process must wait for its readers.
 #pragma once
 
 #include <envhost/fd.hpp>
+#include <list>
 #include <memory>
 
 #include "guest/process/output_log.hpp"
 
 namespace envhost::guest {
 
-// Its owner's lock guards it.
+// It waits long for its fastest reader, and briefly for each other one that follows it. Readers
+// have no names: one is known again by asking for the offsets that it was given. The owner's lock
+// guards all of this.
 class Pace {
+  using Offsets = std::array<std::size_t, 2>;
+
+  struct Place {
+    Offsets offsets;
+    // Otherwise whoever peeks at the start again and again would hold the process for ever.
+    bool follows;
+    Deadline left_at;  // empty during a read
+  };
+
  public:
   // Readable when a hold may have ended.
   [[nodiscard]] const Flag& news() const { return news_; }
 
   // Until when that stream's pipe is to be left alone. Empty if it may be read.
-  [[nodiscard]] Deadline hold(std::size_t stream, const OutputLog& log) const {
-    const Clock::time_point now = Clock::now();
-    const Clock::time_point end = (readers_ > 0 ? now : last_read_) + patience;
-    return log.end() - given_.at(stream) >= most_unread && now < end ? Deadline{end} : Deadline{};
-  }
-
-  void note_given(const ProcessOutput::Result& result) {
-    given_[0] = std::max(given_[0], static_cast<std::size_t>(result.stdout_offset));
-    given_[1] = std::max(given_[1], static_cast<std::size_t>(result.stderr_offset));
-    news_.raise();
-  }
+  [[nodiscard]] Deadline hold(std::size_t stream, const OutputLog& log) const;
 
   // A call that waits for output counts as reading for as long as it waits.
   class Reader {
    public:
-    explicit Reader(std::shared_ptr<Pace> pace) : pace_{std::move(pace)} {
-      if (pace_) {
-        ++pace_->readers_;
-      }
-    }
+    // With no `pace`, it does nothing.
+    Reader(std::shared_ptr<Pace> pace, const ProcessOutput& request,
+           const std::array<OutputLog, 2>& logs);
     Reader(const Reader&) = delete;
     Reader& operator=(const Reader&) = delete;
-    ~Reader() {
-      if (pace_) {
-        --pace_->readers_;
-        pace_->last_read_ = Clock::now();
-      }
-    }
+    ~Reader();
+
+    void note_given(const ProcessOutput::Result& result);
 
    private:
     std::shared_ptr<Pace> pace_;
+    std::list<Place>::iterator place_;
   };
 
  private:
-  // The rest of the ring is for what is drained from the pipes when the process ends.
-  static constexpr std::size_t most_unread = OutputLog::capacity - (1536 * limits::kib);
-  static constexpr std::chrono::seconds patience{10};
-
   Flag news_;
-  std::array<std::size_t, 2> given_{};
-  int readers_ = 0;
+  Offsets given_{};
+  std::list<Place> places_;  // oldest first
   Clock::time_point last_read_ = Clock::now();
 };
 

@@ -1,4 +1,4 @@
-pkg_check_modules(LIBGIT2 REQUIRED IMPORTED_TARGET libgit2)
+pkg_check_modules(LIBGIT2 REQUIRED libgit2)
 pkg_check_modules(LIBDEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(NETTLE REQUIRED IMPORTED_TARGET nettle)
 
@@ -19,15 +19,18 @@ envhost_add_plugin(checkpoint
   store/commit_format.cpp
   store/disk.cpp
   store/layout.cpp
+  store/libgit2.cpp
   store/log.cpp
   store/object_database.cpp
   store/object_id.cpp
   store/object_writer.cpp
   store/pack.cpp
+  store/small_objects.cpp
   store/store.cpp
   store/sweep.cpp
   store/tree_format.cpp)
 target_include_directories(checkpoint_plugin PRIVATE .)
+target_include_directories(checkpoint_plugin SYSTEM PRIVATE ${LIBGIT2_INCLUDE_DIRS})
 target_link_libraries(checkpoint_plugin PRIVATE
-  envhost_paths envhost_wire PkgConfig::LIBGIT2 PkgConfig::LIBDEFLATE PkgConfig::NETTLE)
+  envhost_paths envhost_wire ${CMAKE_DL_LIBS} PkgConfig::LIBDEFLATE PkgConfig::NETTLE)
 envhost_precompile(checkpoint_plugin)

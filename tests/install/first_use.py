@@ -11,6 +11,7 @@ def assert_exec_undo_and_mcp_work(*envhost):
     """`envhost` is the start of a command line that names an empty workspace."""
     assert run(*envhost, "exec", "echo kept > file; cat file", input="").stdout == "kept\n"
     run(*envhost, "exec", "rm file; exit 3", code=3, input="")
+    assert "\n-kept\n" in run(*envhost, "diff", input="").stdout
     run(*envhost, "undo", input="")
     with RawClient([*envhost, "mcp"], "2025-11-25") as client:
         assert client.succeed("execute_command", command="cat file")["stdout"] == "kept\n"

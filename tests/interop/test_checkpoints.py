@@ -59,6 +59,39 @@ def test_the_first_snapshot_delays_neither_the_handshake_nor_a_read(envhost_prog
             wait_until(lambda: log.exists() and log.stat().st_size > 0)
 
 
+@pytest.mark.parametrize("count", [3, 100], ids=["loose", "packed"])
+def test_libgit2_is_loaded_for_a_diff_but_not_to_start_or_undo(envhost_program, tmp_path, count):
+    command = [envhost_program, "-c", write_settings(tmp_path), "mcp"]
+    files = {f"file{number}": b"line\n" * (number**2) for number in range(count)}
+    for name, content in files.items():
+        (tmp_path / "workspace" / name).write_bytes(content)
+    with RawClient(command, LEGACY[0]) as client:
+        client.succeed("execute_command", command="rm file*")
+    with RawClient(command, LEGACY[0]) as client:
+        maps = Path(f"/proc/{client.process.pid}/maps")
+        client.succeed("undo")
+        assert files_in(tmp_path / "workspace") == files
+        assert "libgit2" not in maps.read_text()
+        client.succeed("execute_command", command="echo more >> file1")
+        assert "\n+more\n" in client.succeed("diff_checkpoint", id="undo")["patch"]
+        assert "libgit2" in maps.read_text()
+
+
+def test_large_files_and_gits_own_deltas_are_restored(envhost, tmp_path):
+    settings = write_settings(tmp_path)
+    workspace = tmp_path / "workspace"
+    files = {f"near{extra}": b"x" * (2**20 + extra) for extra in (-20, -1, 0, 1)}
+    files |= {f"twin{size}": bytes(range(256)) * size for size in (100, 101, 102)}
+    for name, content in files.items():
+        (workspace / name).write_bytes(content)
+    for repacks in (False, True):
+        envhost("-c", settings, "exec", "rm ./*")
+        if repacks:
+            subprocess.run(["git", "--git-dir", tmp_path / "store", "repack", "-adq"], check=True)
+        envhost("-c", settings, "undo")
+        assert files_in(workspace) == files
+
+
 @pytest.mark.parametrize("text", [b"no JSON", b'{"sequence": -1}'])
 def test_a_log_line_with_a_checksum_but_no_record_is_passed_over(envhost, tmp_path, text):
     settings = write_settings(tmp_path)

@@ -37,18 +37,17 @@ std::optional<std::string> hunks_between(const std::string& old_text, const std:
   if (std::max(old_text.size(), new_text.size()) > largest_compared) {
     return {};
   }
-  start_libgit2();
   git_patch* made = nullptr;
-  check_git(git_patch_from_buffers(&made, old_text.data(), old_text.size(), "a", new_text.data(),
-                                   new_text.size(), "a", nullptr),
+  check_git(LIBGIT2(git_patch_from_buffers)(&made, old_text.data(), old_text.size(), "a",
+                                            new_text.data(), new_text.size(), "a", nullptr),
             "cannot compare two files");
-  const GitOwner<git_patch> patch{made, git_patch_free};
-  if ((git_patch_get_delta(made)->flags & GIT_DIFF_FLAG_BINARY) != 0) {
+  const GitOwner<git_patch> patch{made, LIBGIT2(git_patch_free)};
+  if ((LIBGIT2(git_patch_get_delta)(made)->flags & GIT_DIFF_FLAG_BINARY) != 0) {
     return {};
   }
   git_buf buffer{};
-  const GitOwner<git_buf> owner{&buffer, git_buf_dispose};
-  check_git(git_patch_to_buf(&buffer, made), "cannot print a diff");
+  const GitOwner<git_buf> owner{&buffer, LIBGIT2(git_buf_dispose)};
+  check_git(LIBGIT2(git_patch_to_buf)(&buffer, made), "cannot print a diff");
   // Its header knows neither the real modes nor which side is absent.
   const std::string_view text{buffer.ptr, buffer.size};
   const std::size_t start = text.find("\n@@");

@@ -1,34 +1,28 @@
+// libgit2, loaded when it is first needed: with the libraries that it loads, it takes 9 MiB and 15
+// ms.
 #pragma once
 
 #include <git2.h>
 
-#include <envhost/error.hpp>
 #include <memory>
+#include <string>
 
 namespace envhost::checkpoint {
 
 template <class T>
 using GitOwner = std::unique_ptr<T, void (*)(T*)>;
 
-inline void check_git(int outcome, const std::string& attempt) {
-  if (outcome < 0) {
-    const git_error* error = git_error_last();
-    throw Error{Code::internal, attempt + ": " + (error != nullptr ? error->message : "unknown")};
-  }
-}
+// Loads and starts the library if need be. No repository is ever opened, so no git configuration,
+// filter or hook is either.
+void* libgit2_function(const char* name);
 
-// Put off until something is read, because starting takes 9 ms and 3 MiB. No repository is ever
-// opened, so no git configuration, filter or hook is either.
-inline void start_libgit2() {
-  static const int started = [] {
-    const int outcome = git_libgit2_init();
-    // A cache would hide an object that has gone from the disk.
-    git_libgit2_opts(GIT_OPT_ENABLE_CACHING, 0);
-    git_libgit2_opts(GIT_OPT_SET_MWINDOW_MAPPED_LIMIT, std::size_t{64} << 20U);
-    git_libgit2_opts(GIT_OPT_SET_MWINDOW_FILE_LIMIT, std::size_t{32});
-    return outcome;
-  }();
-  check_git(started, "cannot start libgit2");
-}
+// The library's function of that name, looked up once.
+#define LIBGIT2(name)                                                                          \
+  ([] {                                                                                        \
+    static auto* const looked_up = reinterpret_cast<decltype(&name)>(libgit2_function(#name)); \
+    return looked_up;                                                                          \
+  }())
+
+void check_git(int outcome, const std::string& attempt);
 
 }  // namespace envhost::checkpoint

@@ -5,15 +5,11 @@
 #include <memory>
 
 #include "store/pack.hpp"
+#include "store/small_objects.hpp"
 
 struct git_odb;
 
 namespace envhost::checkpoint {
-
-struct Object {
-  ObjectType type;
-  std::string content;
-};
 
 // A checkpoint cannot be read or restored whole.
 class DamagedStore : public Error {
@@ -45,8 +41,12 @@ class ObjectDatabase {
   Object read(const ObjectId& id);
 
  private:
+  std::optional<Object> read_if_small(const ObjectId& id);
+  Object read_with_libgit2(const ObjectId& id);
+
   fs::path store_;
   std::optional<std::list<PackIndex>> packs_;
+  std::optional<SmallObjectReader> small_reader_;
   std::shared_ptr<git_odb> reader_;
 };
 

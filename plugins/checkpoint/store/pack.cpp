@@ -109,7 +109,7 @@ std::string_view PackIndex::id_at(std::size_t index) const {
   return file_.bytes().substr(ids_start + (index * ObjectId::size), ObjectId::size);
 }
 
-bool PackIndex::contains(const ObjectId& id) const {
+std::optional<std::size_t> PackIndex::index_of(const ObjectId& id) const {
   std::size_t low = 0;
   for (std::size_t high = count_; low < high;) {
     const std::size_t middle = (low + high) / 2;
@@ -119,20 +119,35 @@ bool PackIndex::contains(const ObjectId& id) const {
       high = middle;
     }
   }
-  return low < count_ && id_at(low) == id.raw();
+  return low < count_ && id_at(low) == id.raw() ? std::optional{low} : std::nullopt;
+}
+
+std::uint64_t PackIndex::offset_at(std::size_t index) const {
+  constexpr std::uint32_t is_far = 0x80000000;  // in packs over 2 GiB, which `git gc` may make
+  const std::size_t offsets = ids_start + (count_ * (ObjectId::size + word));
+  const std::uint64_t offset = word_at(file_.bytes(), offsets + (index * word));
+  if ((offset & is_far) == 0) {
+    return offset;
+  }
+  const std::size_t at = offsets + (count_ * word) + ((offset - is_far) * 2 * word);
+  return std::uint64_t{word_at(file_.bytes(), at)} << 32U | word_at(file_.bytes(), at + word);
+}
+
+std::optional<std::uint64_t> PackIndex::offset_of(const ObjectId& id) const {
+  try {
+    const std::optional<std::size_t> index = index_of(id);
+    return index ? std::optional{offset_at(*index)} : std::nullopt;
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 std::vector<StoredObject> PackIndex::objects() const {
-  constexpr std::uint32_t is_far = 0x80000000;  // in packs over 2 GiB, which `git gc` may make
-  const std::size_t offsets = ids_start + (count_ * (ObjectId::size + word));
   std::vector<StoredObject> objects;
+  objects.reserve(count_);
   for (std::size_t index = 0; index < count_; ++index) {
-    std::uint64_t offset = word_at(file_.bytes(), offsets + (index * word));
-    if ((offset & is_far) != 0) {
-      const std::size_t at = offsets + (count_ * word) + ((offset - is_far) * 2 * word);
-      offset = std::uint64_t{word_at(file_.bytes(), at)} << 32U | word_at(file_.bytes(), at + word);
-    }
-    objects.push_back({ObjectId::from_raw(id_at(index)), static_cast<std::int64_t>(offset)});
+    objects.push_back(
+        {ObjectId::from_raw(id_at(index)), static_cast<std::int64_t>(offset_at(index))});
   }
   // From offsets to sizes: each object ends where the next begins.
   std::ranges::sort(objects, std::greater{}, &StoredObject::bytes);

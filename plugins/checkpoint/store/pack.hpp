@@ -54,7 +54,9 @@ class PackIndex {
   // Throws if the index or its pack is damaged or missing.
   explicit PackIndex(fs::path index_path);
 
-  [[nodiscard]] bool contains(const ObjectId& id) const;
+  [[nodiscard]] bool contains(const ObjectId& id) const { return index_of(id).has_value(); }
+  // In the pack. Empty also if the index is cut short.
+  [[nodiscard]] std::optional<std::uint64_t> offset_of(const ObjectId& id) const;
   [[nodiscard]] std::vector<StoredObject> objects() const;
   [[nodiscard]] const fs::path& index_path() const { return index_path_; }
   [[nodiscard]] fs::path pack_path() const {
@@ -63,6 +65,8 @@ class PackIndex {
 
  private:
   [[nodiscard]] std::string_view id_at(std::size_t index) const;
+  [[nodiscard]] std::uint64_t offset_at(std::size_t index) const;
+  [[nodiscard]] std::optional<std::size_t> index_of(const ObjectId& id) const;
 
   fs::path index_path_;
   MappedFile file_;

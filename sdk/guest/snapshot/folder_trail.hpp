@@ -10,6 +10,8 @@
 
 namespace envhost::guest {
 
+inline std::string last_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
 class FolderTrail {
  public:
   explicit FolderTrail(Fd top) { levels_.push_back({"", std::move(top)}); }

@@ -3,6 +3,7 @@
 #include "guest/operations.hpp"
 #include "guest/snapshot/file_stamp.hpp"
 #include "guest/snapshot/folder_trail.hpp"
+#include "guest/snapshot/read_ahead.hpp"
 #include "guest/snapshot/record_sender.hpp"
 
 namespace envhost::guest {
@@ -14,8 +15,6 @@ Source& records_of(const Scope& scope) {
   }
   return *scope.call.input;
 }
-
-std::string last_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
 
 // Checkpoints hold no owners. What root restores goes to whoever owns that name, or else its
 // folder.
@@ -79,6 +78,17 @@ void apply(const TreeRecord& record, FolderTrail& trail, const User& user) {
   }
 }
 
+TreeRecord as_it_is_now(TreeRecord record, FolderTrail& trail, std::int64_t max_size) {
+  if (const int parent = trail.parent_of(record.path); parent >= 0) {
+    read_into(record, parent, last_name(record.path), max_size, is_local(parent));
+  } else if (code_of_errno(errno) == Code::busy) {
+    throw system_failure("cannot read " + in_quotes(record.path));
+  } else {
+    record.state = errno == EACCES ? NodeState::skipped(SkipReason::unreadable) : NodeState{};
+  }
+  return record;
+}
+
 }  // namespace
 
 ScanWorkspace::Result answer(const ScanWorkspace& request, Scope& scope) {
@@ -91,16 +101,25 @@ ScanWorkspace::Result answer(const ScanWorkspace& request, Scope& scope) {
 ReadWorkspace::Result answer(const ReadWorkspace& request, Scope& scope) {
   FolderTrail trail{scope.workspace().open_top()};
   RecordSender sender{scope.sink()};
-  TreeRecordReader{[&](TreeRecord record) {
-    if (const int parent = trail.parent_of(record.path); parent >= 0) {
-      read_into(record, parent, last_name(record.path), request.max_file_size, is_local(parent));
-    } else if (code_of_errno(errno) == Code::busy) {
-      throw system_failure("cannot read " + in_quotes(record.path));
-    } else {
-      record.state = errno == EACCES ? NodeState::skipped(SkipReason::unreadable) : NodeState{};
+  ReadAhead ahead;
+  std::vector<TreeRecord> waiting;
+  std::size_t group_size = 2;  // the first few show whether the files are cached
+  const auto send_waiting = [&] {
+    ahead.ask_for(waiting, trail);
+    for (TreeRecord& record : waiting) {
+      sender.send(as_it_is_now(std::move(record), trail, request.max_file_size));
     }
-    sender.send(record);
+    waiting.clear();
+  };
+  TreeRecordReader{[&](TreeRecord record) {
+    record.content.reset();
+    waiting.push_back(std::move(record));
+    if (waiting.size() == group_size) {
+      send_waiting();
+      group_size = ReadAhead::files_at_once;
+    }
   }}.read_all(records_of(scope));
+  send_waiting();
   sender.flush();
   return {};
 }

@@ -40,7 +40,7 @@ def test_endless_arguments(envhost_program):
 def test_deep_arguments(envhost, levels):
     text = b'{"path":' * levels + b"1" + b"}" * levels
     done = envhost("call", "stat_file", "-", stdin=text, code=1)
-    assert_error(error_of(done), "invalid_argument: too deep")
+    assert_error(error_of(done), "invalid_argument: more than 64 levels deep")
 
 
 @limit("Calls", "Arguments or a result")

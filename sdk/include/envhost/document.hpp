@@ -30,6 +30,10 @@ inline json::object parse_object(std::string_view text) {
   options.max_depth = max_json_depth;
   boost::system::error_code problem;
   json::value tree = json::parse(text, problem, {}, options);
+  if (problem == json::error::too_deep) {
+    throw Error{Code::invalid_argument,
+                "the JSON is nested more than " + std::to_string(max_json_depth) + " levels deep"};
+  }
   if (problem) {
     throw Error{Code::invalid_argument, "not valid JSON: " + problem.message()};
   }

@@ -130,6 +130,9 @@ std::vector<Figure> streams() {
     figures.push_back({name, rate, "MB/s", Reference{"a pipe", large.rates[floor]}, 0.5, true});
     figures.push_back({name, rate, "MB/s", Reference{"at 200 MB", small.rates[row]}, 0.8, true});
   }
+  for (const auto& [name, row] : {std::pair{"cat into a pipe", 0}, {"cat | cat > FILE", 4}}) {
+    figures.push_back({name, large.rates[row], "MB/s", Reference{"at 200 MB", small.rates[row]}});
+  }
   figures.push_back({"Peak RSS of server and command line", large.peak.rss, "MiB",
                      Reference{"at 200 MB", small.peak.rss}, 1.2});
   return figures;

@@ -6,6 +6,8 @@ import json
 import random
 import socket
 import struct
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from e2b_sdk_fixtures import envd_headers
@@ -13,7 +15,7 @@ from raw_http import RawConnection
 from raw_mcp import wait_until
 from server_fixtures import body_of
 
-pytest_plugins = ["docker_fixtures", "e2b_sdk_fixtures"]
+pytest_plugins = ["docker_fixtures", "e2b_sdk_fixtures", "server_fixtures"]
 
 CONNECT = {"Content-Type": "application/connect+json"}
 MULTIPART = {"Content-Type": "multipart/form-data; boundary=edge"}
@@ -190,3 +192,46 @@ def test_a_refresh_only_lengthens_a_life(stand_in, created):
         end = body_of(api.get(path))["endAt"]
         assert end_after(15) == end
         assert end_after(3600) > end
+
+
+def events_in(response):
+    data = b""
+    for part in response.iter_bytes():
+        data += part
+        while len(data) >= 5 and len(data) >= (end := 5 + struct.unpack_from(">I", data, 1)[0]):
+            yield json.loads(data[5:end]).get("event", {})
+            data = data[end:]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    ['pipeline = ["local"]', 'pipeline = ["audit", "local"]\naudit.redact = ["sk-abcdefgh12345"]'],
+    ids=["plain", "redacted"],
+)
+def test_a_slow_reader_loses_nothing_to_a_fast_one_that_joins_late(serve, settings):
+    server = serve(settings)
+    with server.client({"X-API-Key": server.token}) as api:
+        created = body_of(api.post("/v2/sandboxes", json={"templateID": "base"}), 201)
+    headers = envd_headers(created) | CONNECT
+
+    def read_fast(pid):
+        message = frame(json.dumps({"process": {"pid": pid}}).encode())
+        with server.client(headers) as fast:
+            return frames_of(fast.post("/process.Process/Connect", content=message).content)
+
+    request = frame(start("head -c 24000000 /dev/zero"))
+    with (
+        server.client(headers) as slow,
+        slow.stream("POST", "/process.Process/Start", content=request) as response,
+        ThreadPoolExecutor() as pool,
+    ):
+        events = events_in(response)
+        pid, size, joined = next(events)["start"]["pid"], 0, None
+        for event in events:
+            assert "stderr" not in event.get("data", {})
+            size += (count := len(base64.b64decode(event.get("data", {}).get("stdout", ""))))
+            if size > 2_000_000:
+                joined = joined or pool.submit(read_fast, pid)
+            time.sleep(count / 15e6)
+        assert "end" in joined.result()[-2][1]["event"]
+    assert size == 24_000_000

@@ -110,33 +110,6 @@ def test_a_paced_process_waits_for_its_reader(env):
 
 
 @limit(SECTION, "Unread output of a `paced` process")
-def test_a_paced_process_waits_for_the_slower_of_two_readers(env):
-    started = env("start_process", command=f"read -r _; {printing(12 * MIB)}", paced=True)
-    process = started["processId"]
-
-    def read(offset, size):
-        page = env("process_output", processId=process, stdoutOffset=offset, maxBytes=size)
-        assert page["droppedBytes"] == 0
-        return page["stdoutOffset"]
-
-    fast = slow = read(0, MIB)
-    env("write_to_process", processId=process, input="\n")
-    while slow < 12 * MIB:
-        fast, slow = read(fast, MIB), read(slow, 128 * KIB)
-
-
-@limit(SECTION, "Unread output of a `paced` process")
-def test_peeking_at_a_paced_process_does_not_hold_it(env):
-    process = env("start_process", command=printing(12 * MIB), paced=True)["processId"]
-    offset = 0
-    while offset < 12 * MIB:
-        page = env("process_output", processId=process, stdoutOffset=offset, waitMs=100)
-        offset = page["stdoutOffset"]
-        peek = printed_by(env, process)
-    assert peek["droppedBytes"] == 8 * MIB
-
-
-@limit(SECTION, "Unread output of a `paced` process")
 @pytest.mark.slow
 def test_a_paced_process_goes_on_with_no_reader(env):
     process = env("start_process", command=printing(20 * MIB), paced=True)["processId"]

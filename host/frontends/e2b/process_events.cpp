@@ -2,6 +2,7 @@
 #include <csignal>
 #include <envhost/base64.hpp>
 #include <envhost/operations/processes.hpp>
+#include <envhost/random_id.hpp>
 #include <envhost/streams.hpp>
 
 #include "frontends/e2b/daemon.hpp"
@@ -57,9 +58,10 @@ void send_events_of(Visit& visit, Process& process, Deadline deadline) {
       responder.write(data_event(process, channel, bytes));
     }
   }};
+  const Streams streams{.output = &sink, .reader = random_id()};
   for (int pages_after_exit = 0;;) {
     request.wait_ms = wait_ms_until(deadline);
-    const ProcessOutput::Result page = visit.call(request, {.output = &sink});
+    const ProcessOutput::Result page = visit.call(request, streams);
     raise_to(process.sent[0], request.stdout_offset = page.stdout_offset);
     raise_to(process.sent[1], request.stderr_offset = page.stderr_offset);
     if (page.dropped_bytes > 0) {

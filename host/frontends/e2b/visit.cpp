@@ -41,7 +41,7 @@ Result Visit::call(std::string_view operation, json::object arguments, const Str
     return use_->call(
         {.operation = operation,
          .arguments = std::move(arguments),
-         .context = {.user = user_},
+         .context = {.user = user_, .reader = streams.reader},
          .input = streams.input,
          .output = streams.output,
          .cancel_fd = streams.outlasts_client ? exchange_.own_cancel_fd() : exchange_.cancel_fd()});

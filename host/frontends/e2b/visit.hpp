@@ -11,6 +11,7 @@ using http::Exchange;
 struct Streams {
   Source* input = nullptr;
   Sink* output = nullptr;
+  std::optional<std::string> reader{};
   bool outlasts_client = false;  // so that a cut connection cannot leave it half done
 };
 

@@ -138,7 +138,7 @@ Deadline BackgroundProcess::hold_back(std::span<pollfd> pipes) const {
   for (std::size_t stream = 0; stream < pipes.size(); ++stream) {
     if (const Deadline hold = pace_->hold(stream, logs_.at(stream))) {
       pipes[stream].fd = -1;
-      until = hold;
+      until = until ? std::min(until, hold) : hold;
     }
   }
   return until;
@@ -192,7 +192,7 @@ ProcessOutput::Result BackgroundProcess::read(const ProcessOutput& request, std:
                                               bool whole_characters, const Call& call) {
   const Deadline deadline = after_ms(request.wait_ms);
   std::unique_lock lock{mutex_};
-  Pace::Reader reader{pace_, request, logs_};
+  Pace::Reader reader{pace_, call.known_context().reader, request};
   const bool was_running = summary_.running;
   for (;;) {
     ProcessOutput::Result result =

@@ -2,24 +2,26 @@
 #pragma once
 
 #include <envhost/fd.hpp>
-#include <list>
+#include <map>
 #include <memory>
 
 #include "guest/process/output_log.hpp"
 
 namespace envhost::guest {
 
-// It waits long for its fastest reader, and briefly for each other one that follows it. Readers
-// have no names: one is known again by asking for the offsets that it was given. The owner's lock
-// guards all of this.
+// It waits long for its furthest reader, and briefly for each other one that has a name. Its
+// owner's lock guards it.
 class Pace {
   using Offsets = std::array<std::size_t, 2>;
 
   struct Place {
-    Offsets offsets;
-    // Otherwise whoever peeks at the start again and again would hold the process for ever.
-    bool follows;
-    Deadline left_at;  // empty during a read
+    Offsets offsets{};
+    int reads_under_way = 0;
+    Clock::time_point last_read = Clock::now();
+
+    // Until when the process waits for whoever is here.
+    [[nodiscard]] Clock::time_point hold(std::size_t stream, const OutputLog& log,
+                                         Clock::duration patience) const;
   };
 
  public:
@@ -33,8 +35,8 @@ class Pace {
   class Reader {
    public:
     // With no `pace`, it does nothing.
-    Reader(std::shared_ptr<Pace> pace, const ProcessOutput& request,
-           const std::array<OutputLog, 2>& logs);
+    Reader(std::shared_ptr<Pace> pace, const std::optional<std::string>& name,
+           const ProcessOutput& request);
     Reader(const Reader&) = delete;
     Reader& operator=(const Reader&) = delete;
     ~Reader();
@@ -43,14 +45,17 @@ class Pace {
 
    private:
     std::shared_ptr<Pace> pace_;
-    std::list<Place>::iterator place_;
+    Place nameless_;
+    Place* place_ = &nameless_;
   };
 
  private:
+  // Null if there are too many.
+  Place* place_of(const std::string& name);
+
   Flag news_;
-  Offsets given_{};
-  std::list<Place> places_;  // oldest first
-  Clock::time_point last_read_ = Clock::now();
+  Place furthest_;
+  std::map<std::string, Place> named_;
 };
 
 }  // namespace envhost::guest

@@ -35,6 +35,7 @@ struct Context {
   std::optional<std::int64_t> output_limit;
   bool last_call = false;
   std::optional<std::vector<std::string>> denied_paths;
+  std::optional<std::string> reader;
 
   void fields(auto& field) {
     field.optional("executionId", execution_id, "Ties events and records to the call.");
@@ -43,6 +44,7 @@ struct Context {
     field.optional("lastCall", last_call, "The environment closes after this call.");
     field.optional("deniedPaths", denied_paths,
                    "Lines as in a .gitignore, for what the call may neither see nor change.");
+    field.optional("reader", reader, "Who follows a paced process, so that it waits for them too.");
   }
 };
 

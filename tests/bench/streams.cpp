@@ -132,7 +132,8 @@ std::vector<Figure> streams() {
     const double least = 0.8 * std::min(1.0, large.rates[floor] / small.rates[floor]);
     figures.push_back({name, rate, "MB/s", Reference{"at 200 MB", small.rates[row]}, least, true});
   }
-  for (const auto& [name, row] : {std::pair{"cat into a pipe", 0}, {"cat through a pipe into a file", 4}}) {
+  for (const auto& [name, row] :
+       {std::pair{"cat into a pipe", 0}, {"cat through a pipe into a file", 4}}) {
     figures.push_back({name, large.rates[row], "MB/s", Reference{"at 200 MB", small.rates[row]}});
   }
   figures.push_back({"Peak RSS of server and command line", large.peak.rss, "MiB",

@@ -1,5 +1,4 @@
-// libgit2, loaded when it is first needed: with the libraries that it loads, it takes 9 MiB and 15
-// ms.
+// libgit2, loaded when it is first needed: it would double the time of a start.
 #pragma once
 
 #include <git2.h>

@@ -18,7 +18,7 @@ void* libgit2_function(const char* name);
 // The library's function of that name, looked up once.
 #define LIBGIT2(name)                                                                          \
   ([] {                                                                                        \
-    static auto* const looked_up = reinterpret_cast<decltype(&name)>(libgit2_function(#name)); \
+    static auto* const looked_up = reinterpret_cast<decltype(name)*>(libgit2_function(#name)); \
     return looked_up;                                                                          \
   }())
 

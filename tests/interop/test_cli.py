@@ -114,6 +114,13 @@ def test_files_round_trip(envhost, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_failure_names_the_way_out_in_the_command_lines_words(envhost):
+    envhost("write", "folder/a", "x x")
+    assert b"--all" in envhost("edit", "folder/a", "x", "y", code=1).stderr
+    assert b"--all" not in envhost("edit", "folder/a", "z", "y", code=1).stderr
+    assert b"envhost ls" in envhost("read", "folder", code=1).stderr
+
+
 def test_a_pdf_prints_its_text_unless_raw(envhost, tmp_path):
     document = pdf_of([["Hello from a page"]])
     (tmp_path / "paper").write_bytes(document)
@@ -151,7 +158,9 @@ def test_call_takes_json_from_stdin_and_prints_json(envhost):
     [
         (["read_fiel"], "unsupported", '"read_file"'),
         (["read_file", '{"pth": "a"}'], "invalid_argument", '"path"'),
-        (["read_file", "{"], "invalid_argument", "JSON"),
+        (["read_file", "{"], "invalid_argument", "JSON at line 1, column 2"),
+        (["read_file", '{\n  "path": a\n}'], "invalid_argument", "at line 2, column 11"),
+        (["read_file", "{} {}"], "invalid_argument", "at line 1, column 4"),
         (["read_file", '{"path": "absent"}'], "not_found", "absent"),
         (["stat_file", "--input", "-"], "invalid_argument", "takes no bytes"),
         (["start_process", '{"command": "true"}'], "unsupported", "serve"),

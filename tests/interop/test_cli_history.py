@@ -98,6 +98,7 @@ def test_diff_takes_ids_and_paths(envhost, history):
     assert names(*history, "--", "a") == "M\ta\n"
     assert "-two\n" in json.loads(envhost("diff", "--json").stdout)["patch"]
     assert b"put -- before paths" in envhost("diff", *history, "a", code=1).stderr
+    assert b"put -- before paths" in envhost("diff", "a", code=1).stderr
 
 
 def test_a_piped_diff_is_whole_and_exact(envhost, tmp_path):

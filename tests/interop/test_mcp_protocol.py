@@ -112,6 +112,7 @@ def test_a_bad_message_gets_an_error_and_the_server_goes_on(client, line, code, 
     client.write(line + b"\n")
     reply = client.receive()
     assert (reply["error"]["code"], reply["id"]) == (code, found_id)
+    assert ("at line 1, column" in reply["error"]["message"]) == (code == -32700)
     assert client.tools()
 
 

@@ -54,6 +54,10 @@ class Command {
   virtual void declare(Options& /*options*/) {}
   // Returns the exit code. Throws Error.
   virtual int run(Invocation& invocation, const Words& words) = 0;
+  // The way out of such a failure in this command's words. A message names only operations.
+  [[nodiscard]] virtual std::string_view hint(Code /*code*/, const Words& /*words*/) const {
+    return {};
+  }
 };
 
 using Commands = std::vector<std::unique_ptr<Command>>;

@@ -41,6 +41,10 @@ class Read final : public Command {
     return 0;
   }
 
+  [[nodiscard]] std::string_view hint(Code code, const Words& /*words*/) const override {
+    return code == Code::is_directory ? "`envhost ls` lists a folder" : "";
+  }
+
  private:
   bool is_pdf(Invocation& invocation) const {
     ReadFile start{{request_.path}};
@@ -127,6 +131,10 @@ class Edit final : public Command {
       return "made " + counted(result.replacements, "replacement") + " in " + result.path;
     });
     return 0;
+  }
+
+  [[nodiscard]] std::string_view hint(Code code, const Words& /*words*/) const override {
+    return code == Code::ambiguous_match ? "--all replaces every match" : "";
   }
 
  private:

@@ -87,6 +87,10 @@ class Diff final : public Command {
     });
   }
 
+  [[nodiscard]] std::string_view hint(Code code, const Words& words) const override {
+    return code == Code::not_found && words.before_dashes > 0 ? "put -- before paths" : "";
+  }
+
  private:
   DiffCheckpoint request_;
   bool names_only_ = false;

@@ -21,12 +21,15 @@ void fill_closed_standard_streams() {
   }
 }
 
-void report(const Error& error, bool as_json) {
+void report(const Error& error, bool as_json, std::string_view hint = {}) {
   try {
     if (as_json) {
       print_json(error_object(error));
     } else {
       write_all(STDERR_FILENO, "envhost: " + printable(error.what(), "\n") + '\n');
+      if (!hint.empty()) {
+        write_all(STDERR_FILENO, "envhost: " + std::string{hint} + '\n');
+      }
     }
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the exit code still tells
   }
@@ -49,7 +52,7 @@ int run_command(const Parsed& parsed) {
     if (error.code() == Code::unavailable && nobody_reads_stdout()) {
       return exit_code_after(SIGPIPE);
     }
-    report(error, parsed.globals.json);
+    report(error, parsed.globals.json, parsed.command->hint(error.code(), parsed.words));
     return failure_code(parsed, exit_failure);
   }
 }

@@ -41,12 +41,12 @@ json::value parse(std::string_view text, boost::system::error_code& problem) {
   return json::parse(text, problem, {}, options);
 }
 
-Fault fault_of(const boost::system::error_code& problem) {
+Fault fault_of(const boost::system::error_code& problem, std::string_view text) {
   if (problem == json::error::too_deep) {
     return {FaultCode::invalid_request,
             "the message is nested more than " + std::to_string(max_json_depth) + " levels deep"};
   }
-  return {FaultCode::parse_error, "the message is not valid JSON: " + problem.message()};
+  return {FaultCode::parse_error, "the message is not valid JSON: " + syntax_error_in(text)};
 }
 
 }  // namespace
@@ -57,8 +57,9 @@ Message parse_message(std::string_view text) {
   }
   boost::system::error_code problem;
   Message message{.tree = parse(text, problem), .size = text.size()};
+  std::string mended;
   if (problem) {
-    std::string mended{text};
+    mended = text;
     const bool had_bad_bytes = utf8::repair(mended);
     message.repaired = replace_lone_surrogates(mended) || had_bad_bytes;
     if (message.repaired) {
@@ -69,7 +70,7 @@ Message parse_message(std::string_view text) {
     IdScanner scanner;
     scanner.feed(text);
     message.tree = scanner.id();
-    message.fault = fault_of(problem);
+    message.fault = fault_of(problem, mended);
   }
   return message;
 }

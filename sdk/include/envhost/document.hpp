@@ -2,7 +2,9 @@
 // merely forwards a call parses nothing.
 #pragma once
 
+#include <algorithm>
 #include <boost/json/parse.hpp>
+#include <boost/json/parser.hpp>
 #include <boost/json/serialize.hpp>
 #include <boost/json/value.hpp>
 #include <envhost/error.hpp>
@@ -25,6 +27,17 @@ std::string to_text(const Tree& tree) {
   return text;
 }
 
+// Why the text is not JSON, and where. It is parsed again, since json::parse tells no position.
+inline std::string syntax_error_in(std::string_view text) {
+  json::parse_options options;
+  options.max_depth = max_json_depth;
+  boost::system::error_code problem;
+  const std::string_view before = text.substr(0, json::parser{{}, options}.write(text, problem));
+  const std::size_t column = before.size() - (before.rfind('\n') + 1) + 1;
+  return problem.message() + " at line " + std::to_string(std::ranges::count(before, '\n') + 1) +
+         ", column " + std::to_string(column);
+}
+
 inline json::object parse_object(std::string_view text) {
   json::parse_options options;
   options.max_depth = max_json_depth;
@@ -35,7 +48,7 @@ inline json::object parse_object(std::string_view text) {
                 "the JSON is nested more than " + std::to_string(max_json_depth) + " levels deep"};
   }
   if (problem) {
-    throw Error{Code::invalid_argument, "not valid JSON: " + problem.message()};
+    throw Error{Code::invalid_argument, "not valid JSON: " + syntax_error_in(text)};
   }
   if (!tree.is_object()) {
     throw Error{Code::invalid_argument, "expected a JSON object, like {\"path\": \"a.txt\"}"};

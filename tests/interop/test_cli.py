@@ -132,6 +132,14 @@ def test_a_piped_shell_ends_with_its_input(envhost):
     assert envhost("shell", stdin=b"echo hi\n(exit 4)\n", code=4).stdout == b"hi\n"
 
 
+def test_a_shell_waits_for_a_slow_reader(envhost_program, tmp_path):
+    script = 'echo "head -c 50000000 /dev/zero" | "$0" shell | (sleep 1; wc -c)'
+    done = subprocess.run(
+        ["sh", "-c", script, envhost_program], capture_output=True, cwd=tmp_path, check=True
+    )
+    assert (int(done.stdout), done.stderr) == (50_000_000, b"")
+
+
 def test_control_characters_in_names_are_escaped(envhost, tmp_path):
     name = "a\x1b[2J\n\u009bé"
     (tmp_path / name).touch()

@@ -129,6 +129,18 @@ def test_ended_processes(env, command, most):
     assert env("process_status", processId=second)["exitCode"] == 0
 
 
+@limit(SECTION, "Ended processes remembered")
+def test_a_long_process_outlasts_those_that_ended_before_it(env):
+    long = env("start_process", command="cat")["processId"]
+    short = [run_to_end(env, f"head -c {4 * MIB} /dev/zero") for _ in range(16)]
+    env("write_to_process", processId=long, input="last words", close=True)
+    wait_until(lambda: not env("process_status", processId=long)["running"])
+    run_to_end(env, "true")
+    run_to_end(env, "true")
+    env.refuses("not_found: has expired", "process_status", processId=short[0])
+    assert env("process_output", processId=long)["stdout"] == "last words"
+
+
 @limit(SECTION, "Wait for a process that reads no input")
 @pytest.mark.slow
 def test_a_process_that_reads_no_input(env):

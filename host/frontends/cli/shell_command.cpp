@@ -75,6 +75,10 @@ int show_output_until_exit(Invocation& invocation, const std::string& id) {
   request.wait_ms = limits::wait_ms;
   for (;;) {
     const auto result = invocation.call(request, {.output = &output});
+    if (result.dropped_bytes > 0) {
+      log(LogLevel::warning, std::to_string(result.dropped_bytes) +
+                                 " bytes of output were dropped before they were read");
+    }
     if (!result.running && !result.has_more) {
       return static_cast<int>(result.exit_code.value_or(exit_own_failure));
     }
@@ -102,6 +106,7 @@ class Shell final : public Command {
     start_.env["TERM"] = variable("TERM").value_or("xterm");
     // A terminal can lose the end of piped input, and the shell would then wait for ever.
     start_.pty = ::isatty(STDIN_FILENO) != 0;
+    start_.paced = true;
     const std::string id = invocation.call(with_terminal_size(start_), {context_}).process_id;
 
     const SignalWatch resizes{{SIGWINCH}, [&](int /*signal*/) {

@@ -118,6 +118,7 @@ void BackgroundProcess::collect(EventHub& events) {
     summary_.timed_out = exit.timed_out ? std::optional{true} : std::nullopt;
     over = job_->is_over();
     if (over) {
+      last_use_ = Clock::now();
       job_.reset();
       pace_.reset();
       input_.reset();
@@ -188,6 +189,11 @@ std::size_t BackgroundProcess::kept_bytes() const {
   return logs_[0].end() - logs_[0].begin() + logs_[1].end() - logs_[1].begin();
 }
 
+Clock::time_point BackgroundProcess::last_use() const {
+  const std::lock_guard lock{mutex_};
+  return last_use_;
+}
+
 ProcessOutput::Result BackgroundProcess::read(const ProcessOutput& request, std::size_t limit,
                                               bool whole_characters, const Call& call) {
   const Deadline deadline = after_ms(request.wait_ms);
@@ -202,6 +208,7 @@ ProcessOutput::Result BackgroundProcess::read(const ProcessOutput& request, std:
                           result.running != was_running || (pace_ && !result.running);
     if (has_news || !wait(lock, deadline, call)) {
       reader.note_given(result);
+      last_use_ = Clock::now();
       return result;
     }
   }

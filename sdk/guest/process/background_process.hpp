@@ -25,6 +25,8 @@ class BackgroundProcess final : Sink {
   // Nothing of it runs any more.
   [[nodiscard]] bool is_over() const;
   [[nodiscard]] std::size_t kept_bytes() const;
+  // When it ended or was last read, whichever is later.
+  [[nodiscard]] Clock::time_point last_use() const;
 
   // Gives exact bytes, but never half a character while `whole_characters` is set.
   ProcessOutput::Result read(const ProcessOutput& request, std::size_t limit, bool whole_characters,
@@ -56,6 +58,7 @@ class BackgroundProcess final : Sink {
   std::array<OutputLog, 2> logs_;
   std::shared_ptr<Pace> pace_;  // only if it is paced, and until it is over
   std::list<const Flag*> waiting_;
+  Clock::time_point last_use_;
 };
 
 }  // namespace envhost::guest

@@ -11,7 +11,7 @@ constexpr std::size_t most_ended_bytes = 64 * limits::mib;
 
 ProcessSummary ProcessTable::start(const StartProcess& request, const Scope& scope) {
   const std::lock_guard lock{mutex_};
-  forget_oldest();
+  forget_unused();
   if (std::ranges::count_if(processes_, [](const auto& one) { return !one->is_over(); }) >=
       most_running) {
     throw Error{Code::busy, std::to_string(most_running) +
@@ -20,15 +20,21 @@ ProcessSummary ProcessTable::start(const StartProcess& request, const Scope& sco
   return processes_.emplace_back(BackgroundProcess::start(request, scope))->summary();
 }
 
-void ProcessTable::forget_oldest() {
+// Not by their start, or a long command would go as it ends, before its reader has the rest.
+void ProcessTable::forget_unused() {
+  std::vector<std::pair<Clock::time_point, Processes::iterator>> ended;
+  for (auto process = processes_.begin(); process != processes_.end(); ++process) {
+    if ((*process)->is_over()) {
+      ended.emplace_back((*process)->last_use(), process);
+    }
+  }
+  std::ranges::sort(ended, std::greater{});
   std::size_t count = 0;
   std::size_t bytes = 0;
-  for (auto process = processes_.rbegin(); process != processes_.rend(); ++process) {
-    if ((*process)->is_over()) {
-      bytes += (*process)->kept_bytes();
-      if (++count > most_ended || bytes > most_ended_bytes) {
-        process->reset();
-      }
+  for (const auto& [last_use, process] : ended) {
+    bytes += (*process)->kept_bytes();
+    if (++count > most_ended || bytes > most_ended_bytes) {
+      process->reset();
     }
   }
   std::erase(processes_, nullptr);

@@ -18,7 +18,7 @@ class ProcessTable {
   [[nodiscard]] Processes all() const;
 
  private:
-  void forget_oldest();
+  void forget_unused();
 
   mutable std::mutex mutex_;
   Processes processes_;

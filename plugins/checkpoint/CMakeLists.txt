@@ -23,9 +23,9 @@ envhost_add_plugin(checkpoint
   store/log.cpp
   store/object_database.cpp
   store/object_id.cpp
+  store/object_reader.cpp
   store/object_writer.cpp
   store/pack.cpp
-  store/small_objects.cpp
   store/store.cpp
   store/sweep.cpp
   store/tree_format.cpp)

@@ -25,11 +25,14 @@ endfunction()
 add_fuzz_target(bridge sdk wire/bridge_end.cpp)
 add_fuzz_target(checkpoint_log plugins/checkpoint
   store/disk.cpp store/log.cpp store/object_id.cpp store/pack.cpp)
+add_fuzz_target(checkpoint_objects plugins/checkpoint
+  store/disk.cpp store/object_id.cpp store/object_reader.cpp store/pack.cpp)
 add_fuzz_target(connect_client plugins/e2b)
 add_fuzz_target(connect_server host frontends/e2b/connect_rpc.cpp)
 add_fuzz_target(docker_stream plugins/docker)
 add_fuzz_target(frames sdk wire/frame.cpp)
 add_fuzz_target(guest_call sdk guest/server/served_call.cpp wire/frame.cpp)
+add_fuzz_target(guest_requests sdk wire/frame.cpp)
 add_fuzz_target(host_connection sdk
   link/connection.cpp link/exchange.cpp link/stream_watch.cpp wire/frame.cpp)
 add_fuzz_target(mcp host

@@ -54,9 +54,8 @@ void Capturer::load(Store::Lock& store) {
     } else {
       mirror_ = std::move(earlier);
     }
-  } catch (const DamagedStore& damage) {
-    discard_damaged(store, damage.object());
-    start_afresh(store);
+  } catch (const DamagedStore&) {
+    recover_from_damage(store);
   }
 }
 
@@ -65,7 +64,8 @@ void Capturer::forget() {
   token_.reset();
 }
 
-void Capturer::start_afresh(Store::Lock& store) {
+void Capturer::recover_from_damage(Store::Lock& store) {
+  discard_damaged(store);
   fs::remove(store.path() / stamps_file);
   mirror_.emplace();
   token_.reset();

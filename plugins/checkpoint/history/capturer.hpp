@@ -32,8 +32,8 @@ class Capturer {
   Mirror& mirror() { return mirror_.value(); }
   // After a failure, the mirror may name objects that never reached the store.
   void forget();
-  // The store has lost objects, so every file is read again.
-  void start_afresh(Store::Lock& store);
+  // Discards the damaged objects, and has every file read again.
+  void recover_from_damage(Store::Lock& store);
 
   // So that the next run reads no unchanged file. A failure costs only that.
   void save_stamps(Store::Lock& store);

@@ -17,18 +17,30 @@ class History::Turn {
  public:
   Turn(History& history, const Call& call, bool finishes_restore = true)
       : workspace{*history.setup_.next, call},
-        store{accepted(history), [&] {
+        store{accepted(history),
+              [&] {
                 call.throw_if_cancelled();
                 if (const std::optional<Progress> progress =
                         history.recorder_.capturer().progress()) {
                   call.report(*progress);
                 }
-              }} {
+              }},
+        capturer_{history.recorder_.capturer()} {
     if (store.ledger().unfinished) {
       sweep(store);
     }
     if (finishes_restore && history.needs_recovery()) {
       history.restorer_.finish_interrupted(store, workspace);
+    }
+  }
+
+  // Runs `read`, and recovers from any damage that it meets.
+  auto reading(const auto& read) {
+    try {
+      return read();
+    } catch (const DamagedStore&) {
+      capturer_.recover_from_damage(store);
+      throw;
     }
   }
 
@@ -43,6 +55,8 @@ class History::Turn {
     }
     return history.store_;
   }
+
+  Capturer& capturer_;
 };
 
 History::History(const Setup& setup, Settings settings)
@@ -159,10 +173,12 @@ DiffCheckpoint::Result History::diff(const DiffCheckpoint& request, const Call& 
   const std::int64_t max_bytes = request.max_bytes.value_or(
       call.known_context().output_limit.value_or(limits::default_output_bytes));
   ObjectDatabase& objects = turn.store.objects();
-  check_paths_known(objects, from.tree_id(), to.tree_id(), filter);
-  return render_diff(objects,
-                     concealment.visible(diff_trees(objects, from.tree_id(), to.tree_id(), filter)),
-                     request.include_ignored, max_bytes, call);
+  return turn.reading([&] {
+    check_paths_known(objects, from.tree_id(), to.tree_id(), filter);
+    return render_diff(
+        objects, concealment.visible(diff_trees(objects, from.tree_id(), to.tree_id(), filter)),
+        request.include_ignored, max_bytes, call);
+  });
 }
 
 ExportCheckpoint::Result History::send_files(const ExportCheckpoint& request, const Call& call) {
@@ -173,16 +189,18 @@ ExportCheckpoint::Result History::send_files(const ExportCheckpoint& request, co
   Turn turn{*this, call};
   const Record target = find_checkpoint(turn.store.log(), setup_.session, request.id);
   ObjectDatabase& objects = turn.store.objects();
-  const std::vector<Step> steps = steps_to_fill(objects, target.tree_id());
-  StepSource records{objects, steps};
-  std::string buffer(limits::mib / 4, '\0');
-  while (const std::size_t count = records.read(buffer)) {
-    call.throw_if_cancelled();
-    call.output->write(Channel::data, {buffer.data(), count});
-  }
-  return {
-      .id = target.id,
-      .not_captured = concealment.visible(read_commit(objects, target.commit_id()).not_captured)};
+  return turn.reading([&]() -> ExportCheckpoint::Result {
+    const std::vector<Step> steps = steps_to_fill(objects, target.tree_id());
+    StepSource records{objects, steps};
+    std::string buffer(limits::mib / 4, '\0');
+    while (const std::size_t count = records.read(buffer)) {
+      call.throw_if_cancelled();
+      call.output->write(Channel::data, {buffer.data(), count});
+    }
+    return {
+        .id = target.id,
+        .not_captured = concealment.visible(read_commit(objects, target.commit_id()).not_captured)};
+  });
 }
 
 void History::erase() const { fs::remove_all(store_.path()); }
@@ -225,7 +243,8 @@ Restored History::restore(const RestoreCheckpoint& request, const Call& call) {
                                             ", and these settings work in " + named(now) +
                                             "; restore it with the settings that took it"};
   }
-  check_paths_known(turn.store.objects(), now.tree_id(), target.tree_id(), filter);
+  turn.reading(
+      [&] { check_paths_known(turn.store.objects(), now.tree_id(), target.tree_id(), filter); });
   const Record present = take_rescue(turn, target.id.substr(0, 8));
   Restoration restoration{
       setup_.session, target.id, target.tree, {}, {present.sequence, present.sequence}};

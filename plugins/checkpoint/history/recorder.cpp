@@ -129,7 +129,7 @@ void Recorder::keep_within_caps(Store::Lock& store) {
     // Well under the caps, so that the next sweep is a long way off.
     if (!sweep(store,
                {.bytes = most_bytes / 3 * 2, .checkpoints = settings_.max_checkpoints * 3 / 4})) {
-      capturer_.start_afresh(store);
+      capturer_.recover_from_damage(store);
     }
     if (store.ledger().bytes > most_bytes && store.log().count() == 1) {
       throw over_budget(settings_);

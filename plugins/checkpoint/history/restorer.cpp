@@ -2,7 +2,6 @@
 
 #include "history/step_source.hpp"
 #include "store/commit_format.hpp"
-#include "store/sweep.hpp"
 
 namespace envhost::checkpoint {
 namespace {
@@ -47,8 +46,7 @@ TreeDiff Restorer::plan(Store::Lock& store, const Record& present, const Restora
     }
     return diff;
   } catch (const DamagedStore& damage) {
-    discard_damaged(store, damage.object());
-    recorder_.capturer().start_afresh(store);
+    recorder_.capturer().recover_from_damage(store);
     throw Error{damage.code(), std::string{"nothing was changed, because "} + damage.what()};
   }
 }

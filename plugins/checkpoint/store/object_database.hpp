@@ -4,8 +4,8 @@
 #include <list>
 #include <memory>
 
+#include "store/object_reader.hpp"
 #include "store/pack.hpp"
-#include "store/small_objects.hpp"
 
 struct git_odb;
 
@@ -15,15 +15,9 @@ namespace envhost::checkpoint {
 class DamagedStore : public Error {
  public:
   DamagedStore(const fs::path& store, const ObjectId& object)
-      : Error{Code::internal, "the checkpoint store " + in_quotes(store.native()) +
-                                  " is damaged: the object " + object.hex() +
-                                  " is missing or unreadable. Checkpoints taken from now on work"},
-        object_{object} {}
-
-  [[nodiscard]] const ObjectId& object() const { return object_; }
-
- private:
-  ObjectId object_;
+      : Error{Code::internal,
+              "the checkpoint store " + in_quotes(store.native()) + " is damaged: the object " +
+                  object.hex() + " is missing or unreadable. Checkpoints taken from now on work"} {}
 };
 
 // It sees the packs that were there when it was made, so it is made anew for each locked step.
@@ -33,7 +27,10 @@ class ObjectDatabase {
 
   [[nodiscard]] const fs::path& store() const { return store_; }
   [[nodiscard]] fs::path loose_path(const ObjectId& id) const;
+  [[nodiscard]] std::vector<StoredObject> loose_objects() const;
   const std::list<PackIndex>& packs();
+  // Those that packs() has left out.
+  [[nodiscard]] const std::vector<fs::path>& damaged_indexes() const { return damaged_indexes_; }
 
   // Safe from several threads once packs() has been called.
   bool contains(const ObjectId& id);
@@ -41,13 +38,15 @@ class ObjectDatabase {
   Object read(const ObjectId& id);
 
  private:
-  std::optional<Object> read_if_small(const ObjectId& id);
+  std::optional<Object> read_if_packed_and_small(const ObjectId& id);
+  std::optional<Object> read_if_loose(const ObjectId& id);
   Object read_with_libgit2(const ObjectId& id);
 
   fs::path store_;
   std::optional<std::list<PackIndex>> packs_;
-  std::optional<SmallObjectReader> small_reader_;
-  std::shared_ptr<git_odb> reader_;
+  std::vector<fs::path> damaged_indexes_;
+  ObjectReader reader_;
+  std::shared_ptr<git_odb> git_packs_;
 };
 
 }  // namespace envhost::checkpoint

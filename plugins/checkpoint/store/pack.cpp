@@ -19,9 +19,10 @@ std::string big_endian(std::size_t number) {
   return {bytes.begin(), bytes.end()};
 }
 
+// Past the end, a number that is too large for any use.
 std::uint32_t word_at(std::string_view bytes, std::size_t at) {
   if (at + word > bytes.size()) {
-    throw Error{Code::internal, "a pack index is cut short"};
+    return UINT32_MAX;
   }
   return boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(bytes.data() + at));
 }
@@ -101,7 +102,7 @@ PackIndex::PackIndex(fs::path index_path)
       count_{word_at(file_.bytes(), ids_start - word)} {
   if (!file_.bytes().starts_with(index_start) ||
       file_.bytes().size() < ids_start + (count_ * (ObjectId::size + (2 * word)))) {
-    throw Error{Code::internal, in_quotes(index_path_.native()) + " is not a whole pack index"};
+    throw DamagedIndex{index_path_};
   }
 }
 
@@ -125,21 +126,17 @@ std::optional<std::size_t> PackIndex::index_of(const ObjectId& id) const {
 std::uint64_t PackIndex::offset_at(std::size_t index) const {
   constexpr std::uint32_t is_far = 0x80000000;  // in packs over 2 GiB, which `git gc` may make
   const std::size_t offsets = ids_start + (count_ * (ObjectId::size + word));
-  const std::uint64_t offset = word_at(file_.bytes(), offsets + (index * word));
-  if ((offset & is_far) == 0) {
-    return offset;
+  std::uint64_t offset = word_at(file_.bytes(), offsets + (index * word));
+  if ((offset & is_far) != 0) {
+    const std::size_t at = offsets + (count_ * word) + ((offset - is_far) * 2 * word);
+    offset = std::uint64_t{word_at(file_.bytes(), at)} << 32U | word_at(file_.bytes(), at + word);
   }
-  const std::size_t at = offsets + (count_ * word) + ((offset - is_far) * 2 * word);
-  return std::uint64_t{word_at(file_.bytes(), at)} << 32U | word_at(file_.bytes(), at + word);
+  return std::min(offset, pack_size_);
 }
 
 std::optional<std::uint64_t> PackIndex::offset_of(const ObjectId& id) const {
-  try {
-    const std::optional<std::size_t> index = index_of(id);
-    return index ? std::optional{offset_at(*index)} : std::nullopt;
-  } catch (const Error&) {
-    return {};
-  }
+  const std::optional<std::size_t> index = index_of(id);
+  return index ? std::optional{offset_at(*index)} : std::nullopt;
 }
 
 std::vector<StoredObject> PackIndex::objects() const {

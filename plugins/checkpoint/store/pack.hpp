@@ -49,13 +49,19 @@ struct StoredObject {
   std::int64_t bytes;
 };
 
+class DamagedIndex : public Error {
+ public:
+  explicit DamagedIndex(const fs::path& path)
+      : Error{Code::internal, in_quotes(path.native()) + " is not a whole pack index"} {}
+};
+
 class PackIndex {
  public:
-  // Throws if the index or its pack is damaged or missing.
+  // Throws DamagedIndex, or another error if the index or its pack cannot be opened.
   explicit PackIndex(fs::path index_path);
 
   [[nodiscard]] bool contains(const ObjectId& id) const { return index_of(id).has_value(); }
-  // In the pack. Empty also if the index is cut short.
+  // In the pack; at its end, where nothing can be read, if the entry is damaged.
   [[nodiscard]] std::optional<std::uint64_t> offset_of(const ObjectId& id) const;
   [[nodiscard]] std::vector<StoredObject> objects() const;
   [[nodiscard]] const fs::path& index_path() const { return index_path_; }

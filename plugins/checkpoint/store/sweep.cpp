@@ -10,6 +10,13 @@
 namespace envhost::checkpoint {
 namespace {
 
+// The index first, so that a crash leaves no index without its pack. `git gc` adds the last three.
+void remove_pack(fs::path any_of_its_files) {
+  for (const char* extension : {".idx", ".pack", ".bitmap", ".rev", ".mtimes"}) {
+    fs::remove(any_of_its_files.replace_extension(extension));
+  }
+}
+
 // Replaces a pack with one of the `kept` objects that can be read. With no room for that, it stays.
 void rewrite(ObjectDatabase& objects, const PackIndex& pack,
              const std::vector<StoredObject>& kept) {
@@ -26,8 +33,7 @@ void rewrite(ObjectDatabase& objects, const PackIndex& pack,
   } catch (const Error&) {
     return;
   }
-  fs::remove(pack.index_path());
-  fs::remove(pack.pack_path());
+  remove_pack(pack.index_path());
 }
 
 class Sweep {
@@ -50,21 +56,18 @@ class Sweep {
 
  private:
   void take_inventory() {
-    for (const fs::directory_entry& file :
-         fs::recursive_directory_iterator{store_.path() / "objects"}) {
-      const fs::path& path = file.path();
-      if (const auto id = ObjectId::from_hex(path.parent_path().filename().native() +
-                                             path.filename().native())) {
-        sizes_[*id] = size_on_disk(file.file_size());
-        loose_.push_back(*id);
-      } else if (path.extension() == ".pack" &&
-                 !fs::exists(fs::path{path}.replace_extension(".idx"))) {
-        fs::remove(path);
-      }
+    loose_ = objects_.loose_objects();
+    for (const StoredObject& object : loose_) {
+      sizes_[object.id] = object.bytes;
     }
     for (const PackIndex& pack : objects_.packs()) {
       for (const StoredObject& object : pack.objects()) {
         sizes_[object.id] += object.bytes;
+      }
+    }
+    for (const fs::path& path : fs::directory_iterator{store_.path() / "objects/pack"}) {
+      if (path.extension() == ".pack" && !fs::exists(fs::path{path}.replace_extension(".idx"))) {
+        remove_pack(path);
       }
     }
   }
@@ -132,7 +135,7 @@ class Sweep {
   }
 
   void remove_loose() {
-    for (const ObjectId& id : loose_) {
+    for (const auto& [id, bytes] : loose_) {
       if (!live_.contains(id)) {
         fs::remove(objects_.loose_path(id));
         ::rmdir(objects_.loose_path(id).parent_path().c_str());
@@ -141,6 +144,7 @@ class Sweep {
   }
 
   void remove_from_packs() {
+    std::ranges::for_each(objects_.damaged_indexes(), remove_pack);
     for (const PackIndex& pack : objects_.packs()) {
       std::vector<StoredObject> kept = pack.objects();
       const std::int64_t all = total_of(kept);
@@ -164,7 +168,7 @@ class Sweep {
   Store::Lock& store_;
   ObjectDatabase& objects_;
   std::unordered_map<ObjectId, std::int64_t, ObjectId::Hash> sizes_;
-  std::vector<ObjectId> loose_;
+  std::vector<StoredObject> loose_;
   ObjectIds live_;
   bool is_damaged_ = false;
   std::int64_t oldest_kept_ = 0;
@@ -194,14 +198,25 @@ bool sweep(Store::Lock& store, const Allowance& allowance) {
   return is_whole;
 }
 
-void discard_damaged(Store::Lock& store, const ObjectId& id) {
+void discard_damaged(Store::Lock& store) {
   ObjectDatabase& objects = store.objects();
-  fs::remove(objects.loose_path(id));
+  const auto is_damaged = [&](const StoredObject& object) {
+    try {
+      objects.read(object.id);
+      return false;
+    } catch (const DamagedStore&) {
+      return true;
+    }
+  };
+  for (const StoredObject& object : objects.loose_objects()) {
+    if (is_damaged(object)) {
+      fs::remove(objects.loose_path(object.id));
+    }
+  }
   for (const PackIndex& pack : objects.packs()) {
-    if (pack.contains(id)) {
-      std::vector<StoredObject> others = pack.objects();
-      std::erase_if(others, [&](const StoredObject& object) { return object.id == id; });
-      rewrite(objects, pack, others);
+    std::vector<StoredObject> sound = pack.objects();
+    if (std::erase_if(sound, is_damaged) > 0) {
+      rewrite(objects, pack, sound);
     }
   }
   store.reopen_objects();

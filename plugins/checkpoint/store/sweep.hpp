@@ -15,7 +15,8 @@ struct Allowance {
 // False if it met a damaged checkpoint.
 bool sweep(Store::Lock& store, const Allowance& allowance = {});
 
-// Or the broken copy would pass for the object when the same content is stored again.
-void discard_damaged(Store::Lock& store, const ObjectId& id);
+// Or a broken copy would pass for the object when the same content is stored again. It reads every
+// object, since what damaged one may have damaged more.
+void discard_damaged(Store::Lock& store);
 
 }  // namespace envhost::checkpoint

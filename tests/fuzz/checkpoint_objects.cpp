@@ -1,0 +1,92 @@
+// The input as a loose object, a packed object and a pack's index, and as the content of objects.
+#include <sys/mman.h>
+
+#include <envhost/random_id.hpp>
+
+#include "harness.hpp"
+#include "store/object_reader.hpp"
+#include "store/pack.hpp"
+
+namespace envhost::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+using checkpoint::Object;
+using checkpoint::ObjectType;
+
+// One file in memory, under the names of a pack and its index.
+struct Store {
+  Store() {
+    fs::create_directory(folder);
+    for (const char* name : {"a.idx", "a.pack"}) {
+      fs::create_symlink("/proc/self/fd/" + std::to_string(file.get()), folder / name);
+    }
+  }
+  ~Store() { fs::remove_all(folder); }
+
+  [[nodiscard]] int holding(std::string_view bytes) const {
+    require(::ftruncate(file.get(), 0) == 0, "the file can be emptied");
+    ::lseek(file.get(), 0, SEEK_SET);
+    write_all(file.get(), bytes);
+    ::lseek(file.get(), 0, SEEK_SET);
+    return file.get();
+  }
+
+  fs::path folder = fs::temp_directory_path() / ("envhost-fuzz-" + random_id());
+  Fd file = Fd::checked(::memfd_create("store", MFD_CLOEXEC), "cannot make a file");
+};
+
+void read_damage(const Store& store, checkpoint::ObjectReader& reader, std::string_view damage) {
+  const int file = store.holding(damage);
+  reader.read_loose(file);
+  reader.read_packed(file, 0);
+  reader.read_packed(file, damage.size());
+  // Chance seldom gets a zlib stream right.
+  if (const auto object = reader.read_loose(store.holding(checkpoint::compressed(damage)))) {
+    require(
+        checkpoint::object_header(object->type, object->content.size()) + object->content == damage,
+        "a loose object is read exactly or not at all");
+  }
+}
+
+void read_back(const Store& store, checkpoint::ObjectReader& reader, std::string_view content) {
+  const auto type = static_cast<ObjectType>(1 + Dice{content}.below(3));
+  const auto check = [&](const std::optional<Object>& object) {
+    require(object && object->type == type && object->content == content,
+            "an object reads back as it was written");
+  };
+  const std::string loose = checkpoint::object_header(type, content.size()).append(content);
+  check(reader.read_loose(store.holding(checkpoint::compressed(loose))));
+  const std::string entry = checkpoint::PackBuilder::prepare({}, type, content).bytes;
+  check(reader.read_packed(store.holding(entry + entry + entry), entry.size()));
+}
+
+void read_index(const Store& store, std::string_view damage) {
+  // Of the table that an index starts with, only the last count is used.
+  const std::string start = std::string{"\377tOc\0\0\0\2", 8}.append((255 * 4) + 3, '\0');
+  std::ignore = store.holding(start + std::string{damage});
+  std::optional<checkpoint::PackIndex> index;
+  try {
+    index.emplace(store.folder / "a.idx");
+  } catch (const checkpoint::DamagedIndex&) {
+    return;
+  }
+  // Once it has opened, nothing throws.
+  const std::uintmax_t pack_size = fs::file_size(index->pack_path());
+  for (const checkpoint::StoredObject& object : index->objects()) {
+    require(object.bytes > 0 && index->offset_of(object.id).value_or(0) <= pack_size,
+            "every object lies in the pack");
+  }
+}
+
+}  // namespace
+
+void test(std::string_view input) {
+  static const Store store;
+  static checkpoint::ObjectReader reader;
+  read_damage(store, reader, input);
+  read_back(store, reader, input);
+  read_index(store, input.substr(0, 20'000));
+}
+
+}  // namespace envhost::fuzz

@@ -90,6 +90,41 @@ def test_later_checkpoints_work(run, tmp_path, count, size, victims, change):
     assert files_in(workspace) == files | {"step": b"5"}
 
 
+@pytest.mark.parametrize("victims", [packs, indexes])
+def test_a_lost_checksum_costs_no_object_of_any_size(run, tmp_path, victims):
+    workspace = tmp_path / "workspace"
+    files = fill(workspace, 100) | fill(workspace, 2, 3_000_000)
+    run("exec", "rm file*")
+    damage(victims(tmp_path / "store"), lambda content: content[:-1])
+    run("undo")
+    assert files_in(workspace) == files
+
+
+def test_git_can_rescue_a_pack_whose_index_was_damaged(run, tmp_path):
+    store = tmp_path / "store"
+    files = fill(tmp_path / "workspace", 100)
+    run("exec", "rm file*")
+    before = packs(store)
+    damage(indexes(store), with_far_offsets)
+    run("undo", code=1)
+    for pack in before:
+        subprocess.run(["git", "--git-dir", store, "index-pack", pack], check=True)
+    run("undo")
+    assert files_in(tmp_path / "workspace") == files
+
+
+def test_a_pack_with_gits_first_kind_of_index_stays(run, tmp_path):
+    store = tmp_path / "store"
+    fill(tmp_path / "workspace", 100)
+    run("exec", "true")
+    git = ["git", "--git-dir", store, "-c", "pack.indexVersion=1"]
+    subprocess.run([*git, "repack", "-adq"], check=True)
+    [pack] = packs(store)
+    for step in range(6):
+        run("write", "step", str(step))
+    assert pack.exists()
+
+
 def test_damage_that_a_diff_meets_is_stored_again(run, tmp_path):
     workspace = tmp_path / "workspace"
     run("exec", "true")

@@ -184,6 +184,21 @@ def test_an_unreadable_file_is_listed_and_left(unprivileged):
     assert unprivileged("exec", "chmod 600 locked; cat locked") == b"secret\n"
 
 
+def test_a_pack_that_cannot_be_read_is_not_taken_for_damage(unprivileged):
+    unprivileged("exec", "for n in $(seq 100); do echo $n > file$n; done")
+    store = Path(unprivileged("exec", "rm file*; realpath ../store").decode().strip())
+    indexes = set(store.glob("objects/pack/*.idx"))
+    for index in indexes:
+        index.with_suffix(".pack").chmod(0)
+    with pytest.raises(subprocess.CalledProcessError):
+        unprivileged("undo")
+    assert indexes <= set(store.glob("objects/pack/*.idx"))
+    for index in indexes:
+        index.with_suffix(".pack").chmod(0o600)
+    unprivileged("undo")
+    assert unprivileged("read", "file100") == b"100\n"
+
+
 def test_a_read_only_folder_is_restored(unprivileged):
     unprivileged("exec", "mkdir d; echo one > d/a; chmod 444 d/a; chmod 555 d")
     for damage in ["chmod 755 d; rm -f d/a; touch d/b; chmod 555 d", "chmod 755 d; rm -rf d"]:

@@ -68,18 +68,21 @@ void send_input(const std::stop_token& stop, Invocation& invocation, const std::
   try_call(invocation, request, {.input = &input});
 }
 
-int show_output_until_exit(Invocation& invocation, const std::string& id) {
+int show_output_until_exit(Invocation& invocation, const std::string& id,
+                           const RawTerminal& terminal) {
   StandardStreams output;
   ProcessOutput request{{id}};
   request.raw = true;
   request.wait_ms = limits::wait_ms;
-  for (;;) {
+  for (std::int64_t dropped = 0;;) {
     const auto result = invocation.call(request, {.output = &output});
-    if (result.dropped_bytes > 0) {
-      log(LogLevel::warning, std::to_string(result.dropped_bytes) +
-                                 " bytes of output were dropped before they were read");
-    }
+    dropped += result.dropped_bytes;
     if (!result.running && !result.has_more) {
+      if (dropped > 0) {
+        terminal.restore();
+        log(LogLevel::warning,
+            std::to_string(dropped) + " bytes of output were dropped before they were read");
+      }
       return static_cast<int>(result.exit_code.value_or(exit_own_failure));
     }
     request.stdout_offset = result.stdout_offset;
@@ -118,7 +121,7 @@ class Shell final : public Command {
                                                    return false;
                                                  }};
     const std::jthread typing{send_input, std::ref(invocation), id};
-    return show_output_until_exit(invocation, id);
+    return show_output_until_exit(invocation, id, terminal);
   }
 
  private:

@@ -5,6 +5,14 @@
 namespace envhost::checkpoint {
 namespace {
 
+Fd open_if_there(const fs::path& path) {
+  Fd file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  if (!file && errno != ENOENT) {
+    throw system_failure("cannot open " + in_quotes(path.native()));
+  }
+  return file;
+}
+
 // With no way to loose objects, which only ObjectReader is safe for.
 GitOwner<git_odb> open_packs(const fs::path& objects) {
   const std::string attempt = "cannot read the checkpoints";
@@ -64,32 +72,20 @@ bool ObjectDatabase::contains(const ObjectId& id) {
 }
 
 Object ObjectDatabase::read(const ObjectId& id) {
-  for (const auto way :
-       {&ObjectDatabase::read_if_packed_and_small, &ObjectDatabase::read_if_loose}) {
-    if (std::optional<Object> object = (this->*way)(id);
-        object && ObjectId::of(object->type, object->content) == id) {
-      return std::move(*object);
-    }
-  }
-  return read_with_libgit2(id);
-}
-
-std::optional<Object> ObjectDatabase::read_if_packed_and_small(const ObjectId& id) {
+  std::optional<Object> object;
+  const auto is_sound = [&] { return object && ObjectId::of(object->type, object->content) == id; };
   for (const PackIndex& pack : packs()) {
     if (const std::optional<std::uint64_t> offset = pack.offset_of(id)) {
-      const Fd file{::open(pack.pack_path().c_str(), O_RDONLY | O_CLOEXEC)};
-      return reader_.read_packed(file.get(), *offset);
+      const Fd file = open_if_there(pack.pack_path());
+      object = file ? reader_.read_packed(file.get(), *offset) : std::nullopt;
+      if (is_sound()) {
+        return std::move(object.value());
+      }
     }
   }
-  return {};
-}
-
-std::optional<Object> ObjectDatabase::read_if_loose(const ObjectId& id) {
-  const Fd file{::open(loose_path(id).c_str(), O_RDONLY | O_CLOEXEC)};
-  if (!file && errno != ENOENT) {
-    throw system_failure("cannot read the checkpoints");
-  }
-  return file ? reader_.read_loose(file.get()) : std::nullopt;
+  const Fd file = open_if_there(loose_path(id));
+  object = file ? reader_.read_loose(file.get()) : std::nullopt;
+  return is_sound() ? std::move(object.value()) : read_with_libgit2(id);
 }
 
 Object ObjectDatabase::read_with_libgit2(const ObjectId& id) {
@@ -101,10 +97,14 @@ Object ObjectDatabase::read_with_libgit2(const ObjectId& id) {
   git_odb_object* found = nullptr;
   auto* const read_object = LIBGIT2(git_odb_read);
   errno = 0;
-  if (read_object(&found, git_packs_.get(), &name) != 0) {
+  if (const int outcome = read_object(&found, git_packs_.get(), &name); outcome != 0) {
     // What may pass is no damage, and must not lead to anything being deleted.
     if (code_of_errno(errno) == Code::busy || errno == EIO || errno == EACCES) {
       throw system_failure("cannot read the checkpoints");
+    }
+    if (const git_error* error = LIBGIT2(git_error_last)();
+        error != nullptr && (error->klass == GIT_ERROR_OS || error->klass == GIT_ERROR_NOMEMORY)) {
+      check_git(outcome, "cannot read the checkpoints");
     }
     throw DamagedStore{store_, id};
   }

@@ -38,8 +38,6 @@ class ObjectDatabase {
   Object read(const ObjectId& id);
 
  private:
-  std::optional<Object> read_if_packed_and_small(const ObjectId& id);
-  std::optional<Object> read_if_loose(const ObjectId& id);
   Object read_with_libgit2(const ObjectId& id);
 
   fs::path store_;

@@ -1,6 +1,7 @@
 #include "store/object_reader.hpp"
 
 #include <libdeflate.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <envhost/fd.hpp>
@@ -11,13 +12,24 @@ namespace {
 
 constexpr std::array types{ObjectType::commit, ObjectType::tree, ObjectType::blob};
 // With room for the header, and for content that deflating makes longer.
-constexpr std::size_t largest_loose = max_snapshot_file + limits::mib;
+constexpr std::size_t largest = max_snapshot_file + limits::mib;
+constexpr std::string_view attempt = "cannot read the checkpoints";
 
-// Up to `size` bytes.
-std::string bytes_at(int file, std::uint64_t offset, std::size_t size) {
-  std::string bytes(size, '\0');
-  const ssize_t count = ::pread(file, bytes.data(), size, static_cast<off_t>(offset));
-  bytes.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+// Fewer where the file ends.
+std::string bytes_at(int file, std::uint64_t offset, std::uint64_t size) {
+  struct stat status{};
+  if (::fstat(file, &status) != 0 || ::lseek(file, static_cast<off_t>(offset), SEEK_SET) < 0) {
+    throw system_failure(attempt);
+  }
+  const auto end = static_cast<std::uint64_t>(status.st_size);
+  std::string bytes(std::min(size, end - std::min(offset, end)), '\0');
+  for (std::span<char> rest = bytes; !rest.empty();) {
+    const std::size_t count = read_some(file, rest, attempt);
+    if (count == 0) {
+      break;
+    }
+    rest = rest.subspan(count);
+  }
   return bytes;
 }
 
@@ -31,10 +43,7 @@ ObjectReader::ObjectReader()
 }
 
 std::optional<Object> ObjectReader::read_loose(int file) {
-  const std::string stream = read_all(file, largest_loose, "cannot read the checkpoints");
-  // The size is told inside the stream, which libdeflate inflates only whole.
-  std::string whole =
-      inflate(stream, stream.size() + (64 * limits::kib), largest_loose).value_or("");
+  std::string whole = inflate(bytes_at(file, 0, largest), largest).value_or("");
   const std::size_t header_size = whole.find('\0') + 1;
   for (const ObjectType type : types) {
     if (whole.starts_with(object_header(type, whole.size() - header_size))) {
@@ -45,8 +54,8 @@ std::optional<Object> ObjectReader::read_loose(int file) {
 }
 
 std::optional<Object> ObjectReader::read_packed(int pack, std::uint64_t offset) {
-  // Four bytes, laid out as PackBuilder::prepare says, hold any size that is small.
-  const std::string head = bytes_at(pack, offset, 4);
+  // Five bytes, laid out as PackBuilder::prepare says, hold the largest size.
+  const std::string head = bytes_at(pack, offset, 5);
   const auto byte = [&](std::size_t at) -> std::size_t {
     return at < head.size() ? static_cast<unsigned char>(head[at]) : 0;
   };
@@ -56,18 +65,17 @@ std::optional<Object> ObjectReader::read_packed(int pack, std::uint64_t offset) 
   for (; (byte(head_size - 1) & 0x80U) != 0; ++head_size) {
     size |= (byte(head_size) & 0x7FU) << ((7 * head_size) - 3);
   }
-  if (size > largest_packed || std::ranges::find(types, type) == types.end()) {
+  if (size > largest || std::ranges::find(types, type) == types.end()) {
     return {};
   }
-  std::optional<std::string> content =
-      inflate(bytes_at(pack, offset + head_size, libdeflate_zlib_compress_bound(nullptr, size)),
-              size, size);
+  std::optional<std::string> content = inflate(
+      bytes_at(pack, offset + head_size, libdeflate_zlib_compress_bound(nullptr, size)), size);
   return content ? std::optional{Object{type, std::move(*content)}} : std::nullopt;
 }
 
-std::optional<std::string> ObjectReader::inflate(std::string_view stream, std::size_t room,
-                                                 std::size_t most) {
-  for (;; room *= 2) {
+// libdeflate inflates only a whole stream, and no announced size is trusted, so the room doubles.
+std::optional<std::string> ObjectReader::inflate(std::string_view stream, std::size_t most) {
+  for (std::size_t room = stream.size() + (64 * limits::kib);; room *= 2) {
     std::string bytes(std::min(room, most), '\0');
     std::size_t used = 0;  // asking for it lets other bytes follow the stream
     std::size_t size = 0;

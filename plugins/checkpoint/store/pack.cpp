@@ -100,8 +100,10 @@ PackIndex::PackIndex(fs::path index_path)
       file_{open_file(index_path_, O_RDONLY).get()},
       pack_size_{fs::file_size(pack_path())},
       count_{word_at(file_.bytes(), ids_start - word)} {
-  if (!file_.bytes().starts_with(index_start) ||
-      file_.bytes().size() < ids_start + (count_ * (ObjectId::size + (2 * word)))) {
+  if (!index_start.starts_with(file_.bytes().substr(0, index_start.size()))) {
+    throw Error{Code::internal, in_quotes(index_path_.native()) + " is not of version 2"};
+  }
+  if (file_.bytes().size() < ids_start + (count_ * (ObjectId::size + (2 * word)))) {
     throw DamagedIndex{index_path_};
   }
 }

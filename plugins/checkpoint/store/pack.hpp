@@ -57,7 +57,7 @@ class DamagedIndex : public Error {
 
 class PackIndex {
  public:
-  // Throws DamagedIndex, or another error if the index or its pack cannot be opened.
+  // Throws DamagedIndex if it is cut short, and another error for whatever else is wrong.
   explicit PackIndex(fs::path index_path);
 
   [[nodiscard]] bool contains(const ObjectId& id) const { return index_of(id).has_value(); }

@@ -17,9 +17,8 @@ void remove_pack(fs::path any_of_its_files) {
   }
 }
 
-// Replaces a pack with one of the `kept` objects that can be read. With no room for that, it stays.
-void rewrite(ObjectDatabase& objects, const PackIndex& pack,
-             const std::vector<StoredObject>& kept) {
+// Makes a new pack of the `kept` objects that can be read. False if there is no room for that.
+bool pack_again(ObjectDatabase& objects, const std::vector<StoredObject>& kept) {
   try {
     ObjectWriter writer{objects, ObjectWriter::many};
     for (const StoredObject& object : kept) {
@@ -31,9 +30,9 @@ void rewrite(ObjectDatabase& objects, const PackIndex& pack,
     }
     writer.finish();
   } catch (const Error&) {
-    return;
+    return false;
   }
-  remove_pack(pack.index_path());
+  return true;
 }
 
 class Sweep {
@@ -151,8 +150,8 @@ class Sweep {
       std::erase_if(kept,
                     [this](const StoredObject& object) { return !live_.contains(object.id); });
       // Rewriting a pack for a tenth of its size would make every sweep rewrite all of them.
-      if (all - total_of(kept) > all / 10) {
-        rewrite(objects_, pack, kept);
+      if (all - total_of(kept) > all / 10 && pack_again(objects_, kept)) {
+        remove_pack(pack.index_path());
       }
     }
   }
@@ -215,8 +214,9 @@ void discard_damaged(Store::Lock& store) {
   }
   for (const PackIndex& pack : objects.packs()) {
     std::vector<StoredObject> sound = pack.objects();
-    if (std::erase_if(sound, is_damaged) > 0) {
-      rewrite(objects, pack, sound);
+    if (std::erase_if(sound, is_damaged) > 0 && pack_again(objects, sound)) {
+      // The pack stays until the next sweep, since git may get more out of it.
+      fs::remove(pack.index_path());
     }
   }
   store.reopen_objects();

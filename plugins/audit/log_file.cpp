@@ -24,11 +24,21 @@ bool overwrite(const Fd& file, off_t offset, std::string_view bytes) {
          ::pwrite(file.get(), bytes.data(), bytes.size(), offset) == std::ssize(bytes);
 }
 
+// FUSE and NFS keep the link of a deleted file while it is open, so its name is asked for too.
+bool is_deleted(const Fd& file) {
+  struct stat status{};
+  std::error_code without_proc;
+  const std::string name =
+      std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(file.get()), without_proc)
+          .filename();
+  return ::fstat(file.get(), &status) != 0 || status.st_nlink == 0 ||
+         name.ends_with(" (deleted)") || name.starts_with(".nfs");
+}
+
 // Not if the file was deleted, or truncated and perhaps filled again by others.
 bool is_intact(const LogFile::Place& place) {
-  struct stat status{};
   std::string found(place.bytes.size(), '\0');
-  return ::fstat(place.file.get(), &status) == 0 && status.st_nlink > 0 &&
+  return !is_deleted(place.file) &&
          ::pread(place.file.get(), found.data(), found.size(), place.offset) == std::ssize(found) &&
          found == place.bytes;
 }

@@ -93,6 +93,19 @@ def test_the_outcome_goes_to_a_new_log_if_the_old_was_deleted(audited):
     assert audited.outcomes() == BOTH[1:]
 
 
+@pytest.mark.parametrize("like", ["fuse", "nfs"])
+def test_a_deleted_log_is_noticed_though_it_keeps_a_link(audited, like):
+    def delete():
+        if like == "nfs":
+            audited.log.rename(audited.folder / ".nfs000000000001")
+        else:
+            os.link(audited.log, audited.folder / "hidden")
+            audited.log.unlink()
+
+    run_while(audited, delete)
+    assert audited.outcomes() == BOTH[1:]
+
+
 def test_append_only_adds_a_second_line(audited):
     run_while(audited, lambda: None, append_only=True)
     assert audited.outcomes() == BOTH

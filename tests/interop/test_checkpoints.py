@@ -36,8 +36,8 @@ def test_a_second_run_rereads_only_what_changed(envhost, tmp_path):
     files = [tmp_path / f"file{number}" for number in range(50)]
     for file in files:
         file.write_text(file.name)
-    # A file as young as the look at it is rightly read again.
-    wait_until(lambda: time.time() > files[-1].stat().st_ctime + 0.1)
+    # A file as young as the look at it is rightly read again. On FUSE or NFS, that is 2 s.
+    wait_until(lambda: time.time() > files[-1].stat().st_ctime + 2.1)
     assert opened_during(lambda: envhost("exec", "true"), files) == set(files)
     assert opened_during(lambda: envhost("exec", "true"), files) == set()
     files[7].write_text("other")

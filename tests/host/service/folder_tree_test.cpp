@@ -60,6 +60,18 @@ boost::test_tools::assertion_result is_root(boost::unit_test::test_unit_id /*tes
   return result;
 }
 
+boost::test_tools::assertion_result shows_holes(boost::unit_test::test_unit_id /*test*/) {
+  const fs::path probe = fs::temp_directory_path() / ("envhost-" + random_id());
+  constexpr off_t size = 8'000'000;
+  write(probe, "head");
+  fs::resize_file(probe, size);
+  const Fd file = Fd::checked(::open(probe.c_str(), O_RDONLY), probe.native());
+  boost::test_tools::assertion_result result{::lseek(file.get(), 0, SEEK_HOLE) < size};
+  fs::remove(probe);
+  result.message() << "the temporary folder's file system does not tell where holes are";
+  return result;
+}
+
 struct Trees {
   Trees() {
     fs::create_directories(from);
@@ -132,7 +144,7 @@ BOOST_AUTO_TEST_CASE(root_keeps_owners, *precondition(is_root)) {
   BOOST_TEST(facts_of(to / "file").st_mode == facts_of(from / "file").st_mode);
 }
 
-BOOST_AUTO_TEST_CASE(holes_stay_holes) {
+BOOST_AUTO_TEST_CASE(holes_stay_holes, *precondition(shows_holes)) {
   (std::ofstream{from / "sparse"} << "head").seekp(4'000'000) << "middle";
   fs::resize_file(from / "sparse", 8'000'000);
   copy_tree({from, to});

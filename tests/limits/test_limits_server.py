@@ -131,6 +131,7 @@ def test_a_key_is_forgotten_after_a_day(serve, clock):
 
 
 @limit("Server", "Keys kept")
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize(("count", "size"), [(100_000, 0), (1024, MIB)])
 def test_the_oldest_key_makes_room(serve, count, size):
     server = serve(LOCAL)

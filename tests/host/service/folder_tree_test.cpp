@@ -1,9 +1,11 @@
 #include "folder_tree.hpp"
 
+#include <linux/magic.h>
 #include <sys/fsuid.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <sys/xattr.h>
 
 #include <boost/test/unit_test.hpp>
@@ -69,6 +71,15 @@ boost::test_tools::assertion_result shows_holes(boost::unit_test::test_unit_id /
   boost::test_tools::assertion_result result{::lseek(file.get(), 0, SEEK_HOLE) < size};
   fs::remove(probe);
   result.message() << "the temporary folder's file system does not tell where holes are";
+  return result;
+}
+
+// fuse-overlayfs works by whole paths.
+boost::test_tools::assertion_result is_not_fuse(boost::unit_test::test_unit_id /*test*/) {
+  struct statfs system{};
+  ::statfs(fs::temp_directory_path().c_str(), &system);
+  boost::test_tools::assertion_result result{system.f_type != FUSE_SUPER_MAGIC};
+  result.message() << "the temporary folder is on FUSE, which may hold no path over PATH_MAX";
   return result;
 }
 
@@ -172,7 +183,7 @@ BOOST_AUTO_TEST_CASE(a_copy_holds_neither_itself_nor_what_is_left_out) {
   BOOST_TEST(!fs::exists(from / "copy/state"));
 }
 
-BOOST_AUTO_TEST_CASE(copying_has_a_depth_limit_and_removing_has_none) {
+BOOST_AUTO_TEST_CASE(copying_has_a_depth_limit_and_removing_has_none, *precondition(is_not_fuse)) {
   nest(from, 512);
   copy_tree({from, to});
   nest(from, 1500);

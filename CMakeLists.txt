@@ -1,9 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
 
+include(cmake/envhost-sdk.cmake)
+set(sdk_folders "${CMAKE_CURRENT_SOURCE_DIR}/sdk/include" "${CMAKE_CURRENT_SOURCE_DIR}/sdk")
+
 # Inside another project, as through FetchContent, this is the plugin SDK and nothing else.
 if(NOT CMAKE_CURRENT_SOURCE_DIR STREQUAL CMAKE_SOURCE_DIR)
-  include(cmake/envhost-sdk.cmake)
-  envhost_define_sdk("${CMAKE_CURRENT_SOURCE_DIR}/sdk/include" "${CMAKE_CURRENT_SOURCE_DIR}/sdk")
+  envhost_define_sdk(${sdk_folders})
   return()
 endif()
 
@@ -19,15 +21,20 @@ option(ENVHOST_GUEST_ONLY "Build only the SDK and the guest, as for another arch
 set(ENVHOST_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=, like address,undefined")
 
 include(cmake/toolchain.cmake)
-include(cmake/plugin.cmake)
+envhost_define_sdk(${sdk_folders})
+envhost_compile_sdk_as_own_code()
 
-add_subdirectory(sdk)
+add_subdirectory(lib)
+add_subdirectory(guest)
 if(ENVHOST_GUEST_ONLY)
   return()
 endif()
 include(cmake/cross_guest.cmake)
 add_subdirectory(host)
+add_subdirectory(server)
 add_subdirectory(plugins)
+# The backend suite is installed too, as `envhost conformance`.
+add_subdirectory(tests/conformance)
 include(cmake/install.cmake)
 include(packaging/deb.cmake)
 

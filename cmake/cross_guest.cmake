@@ -13,6 +13,7 @@ if(ARM64_CXX AND EXISTS ${arm64_libraries}/libarchive.a AND EXISTS ${arm64_libra
     CMAKE_ARGS
       -DCMAKE_BUILD_TYPE=Release -DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64
       -DCMAKE_CXX_COMPILER=${ARM64_CXX} -DCMAKE_C_COMPILER=aarch64-linux-gnu-gcc
+      -DCMAKE_DISABLE_FIND_PACKAGE_CURL=ON
       -DCMAKE_LIBRARY_PATH=${arm64_libraries} -DBoost_DIR=${Boost_DIR} -DENVHOST_GUEST_ONLY=ON
     BUILD_COMMAND ${CMAKE_COMMAND} --build . --target envhost_guest
     BUILD_ALWAYS ON

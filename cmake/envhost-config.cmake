@@ -1,4 +1,5 @@
-# find_package(envhost) defines envhost_add_plugin(), envhost::abi, envhost::sdk and envhost::link.
+# find_package(envhost) defines envhost_add_plugin(), envhost::abi, envhost::sdk and the SDK's
+# other targets.
 if(CMAKE_VERSION VERSION_LESS 3.20)
   set(envhost_FOUND FALSE)
   set(envhost_NOT_FOUND_MESSAGE "envhost's SDK needs CMake 3.20 or later")

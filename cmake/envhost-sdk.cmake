@@ -1,7 +1,23 @@
 # What a plugin's own project gets, from find_package and from FetchContent alike. The C++ parts are
 # compiled there, and only if they are used, since its compiler and Boost may differ from envhost's.
 
-# envhost_define_sdk(INCLUDE_DIR SOURCE_DIR) SOURCE_DIR holds boost_json.cpp, link/ and wire/.
+# Defines envhost::NAME from the sources in the SDK's folder of that name.
+function(_envhost_define_part source_dir name)
+  file(GLOB sources CONFIGURE_DEPENDS "${source_dir}/${name}/*.cpp")
+  add_library(envhost_${name} STATIC EXCLUDE_FROM_ALL ${sources})
+  add_library(envhost::${name} ALIAS envhost_${name})
+  target_link_libraries(envhost_${name} PUBLIC ${ARGN})
+  _envhost_compile_for_plugins(envhost_${name})
+endfunction()
+
+function(_envhost_compile_for_plugins target)
+  # The project's warnings are meant for its own code.
+  set_target_properties(${target} PROPERTIES
+    COMPILE_OPTIONS -w
+    POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
+
+# envhost_define_sdk(INCLUDE_DIR SOURCE_DIR) SOURCE_DIR holds boost_json.cpp, link/ and the rest.
 function(envhost_define_sdk include_dir source_dir)
   if(NOT TARGET envhost_abi)
     add_library(envhost_abi INTERFACE)
@@ -23,20 +39,17 @@ function(envhost_define_sdk include_dir source_dir)
   add_library(envhost_sdk STATIC EXCLUDE_FROM_ALL "${source_dir}/boost_json.cpp")
   add_library(envhost::sdk ALIAS envhost_sdk)
   target_compile_features(envhost_sdk PUBLIC cxx_std_20)
+  target_include_directories(envhost_sdk SYSTEM INTERFACE "${source_dir}")
   target_link_libraries(envhost_sdk PUBLIC envhost::abi Boost::headers Threads::Threads)
+  _envhost_compile_for_plugins(envhost_sdk)
 
-  file(GLOB link_sources CONFIGURE_DEPENDS "${source_dir}/link/*.cpp" "${source_dir}/wire/*.cpp")
-  add_library(envhost_link STATIC EXCLUDE_FROM_ALL ${link_sources})
-  add_library(envhost::link ALIAS envhost_link)
-  target_include_directories(envhost_link SYSTEM PUBLIC "${source_dir}")
-  target_link_libraries(envhost_link PUBLIC envhost::sdk)
-
-  # The project's warnings are meant for its own code.
-  foreach(target envhost_sdk envhost_link)
-    target_compile_options(${target} PRIVATE -w)
-    set_target_properties(${target} PROPERTIES
-      POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-  endforeach()
+  _envhost_define_part("${source_dir}" paths envhost::sdk)
+  _envhost_define_part("${source_dir}" wire envhost::sdk)
+  _envhost_define_part("${source_dir}" link envhost::wire)
+  find_package(CURL 7.83 QUIET)
+  if(CURL_FOUND)
+    _envhost_define_part("${source_dir}" http envhost::sdk CURL::libcurl)
+  endif()
 endfunction()
 
 # envhost_add_plugin(NAME SOURCES...) builds NAME.so as the target NAME_plugin, and installs it where
@@ -53,13 +66,13 @@ function(envhost_add_plugin name)
     set(interface envhost::sdk)
   else()
     message(FATAL_ERROR "The plugin ${name} has C++ sources. That needs CXX among the languages of "
-                        "project(), and the headers of Boost 1.81 or later (libboost1.81-dev).")
+                        "project(), and the headers of Boost 1.81 or later (on Debian 12, libboost1.81-dev).")
   endif()
 
   add_library(${name}_plugin MODULE ${ARGN})
   # Hidden visibility alone still exports templates from Boost and the standard library.
   target_link_options(${name}_plugin PRIVATE
-    "LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/plugin.map")
+    "SHELL:-Xlinker \"--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/plugin.map\"")
   target_link_libraries(${name}_plugin PRIVATE ${interface})
   set_target_properties(${name}_plugin PROPERTIES
     PREFIX "" OUTPUT_NAME ${name}

@@ -3,12 +3,13 @@
 include(CMakePackageConfigHelpers)
 
 install(TARGETS envhost RUNTIME DESTINATION bin)
-# The whole folder, so that no list of plugins and guests has to be kept.
-install(DIRECTORY "${ENVHOST_GUEST_DIR}" DESTINATION lib USE_SOURCE_PERMISSIONS)
+# The guests and the helper programs. Each plugin installs itself.
+install(DIRECTORY "${ENVHOST_GUEST_DIR}" DESTINATION lib USE_SOURCE_PERMISSIONS
+        PATTERN plugins EXCLUDE)
 install(CODE "set(strip \"${CMAKE_STRIP}\")\nset(built \"${ENVHOST_GUEST_DIR}\")")
 install(CODE [[
   if(CMAKE_INSTALL_DO_STRIP)
-    file(GLOB_RECURSE files RELATIVE "${built}" "${built}/*.so" "${built}/envhost-*")
+    file(GLOB_RECURSE files RELATIVE "${built}" "${built}/envhost-*")
     # They are linked stripped, and one may be for another architecture.
     list(FILTER files EXCLUDE REGEX "^envhost-guest")
     execute_process(COMMAND "${strip}" --strip-unneeded ${files} COMMAND_ERROR_IS_FATAL ANY
@@ -16,7 +17,8 @@ install(CODE [[
   endif()]])
 
 install(DIRECTORY sdk/include/envhost DESTINATION include)
-install(DIRECTORY sdk/link sdk/wire DESTINATION share/envhost/sdk FILES_MATCHING PATTERN "*.?pp")
+install(DIRECTORY sdk/http sdk/link sdk/paths sdk/text sdk/threads sdk/wire
+        DESTINATION share/envhost/sdk FILES_MATCHING PATTERN "*.?pp")
 install(FILES sdk/boost_json.cpp DESTINATION share/envhost/sdk)
 
 # Before 1.0 a minor release may break the C++ sources of a plugin, though never a built one.
@@ -33,6 +35,20 @@ configure_file(cmake/envhost.pc.in sdk/envhost.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/sdk/envhost.pc" DESTINATION lib/pkgconfig)
 
 install(DIRECTORY docs/ DESTINATION share/doc/envhost FILES_MATCHING PATTERN "*.md" PATTERN "*.svg")
+install(FILES CHANGELOG.md DESTINATION share/doc/envhost)
+install(DIRECTORY deploy examples DESTINATION share/doc/envhost
+        PATTERN build EXCLUDE PATTERN workspace EXCLUDE PATTERN __pycache__ EXCLUDE)
+# The pages link to files by their places in a checkout, which differ under a prefix.
+install(CODE [=[
+  file(GLOB_RECURSE pages "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/share/doc/envhost/*.md")
+  foreach(page IN LISTS pages)
+    file(READ "${page}" text)
+    string(REPLACE "](../sdk/include/" "](../../../include/" text "${text}")
+    string(REPLACE "](../sdk/" "](../../envhost/sdk/" text "${text}")
+    string(REGEX REPLACE "\\]\\(\\.\\./(CHANGELOG|deploy|examples)" "](\\1" text "${text}")
+    string(REGEX REPLACE "\\]\\(((\\.\\./)*)docs/" "](\\1" text "${text}")
+    file(WRITE "${page}" "${text}")
+  endforeach()]=])
 install(CODE [[
   function(install_printed path)
     set(file "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/${path}")
@@ -55,5 +71,5 @@ install(CODE [[
   endif()]])
 
 if(SKBUILD)
-  install(FILES packaging/wheel/_envhost_command.py DESTINATION "${SKBUILD_PLATLIB_DIR}")
+  include(packaging/wheel/beside_the_prefix.cmake)
 endif()

@@ -1,5 +1,12 @@
-#include "frontends/cli/program.hpp"
+#include "host/cli/program.hpp"
 
 int main(int argc, char** argv) {
-  return envhost::host::cli::run({argv + (argc > 0 ? 1 : 0), argv + argc});
+  using namespace envhost::host::cli;  // NOLINT(google-build-using-namespace)
+  Commands commands;
+  for (const auto add_some :
+       {add_exec_command, add_shell_command, add_file_commands, add_history_commands,
+        add_call_command, add_pipeline_commands, add_helper_commands}) {
+    add_some(commands);
+  }
+  return run(commands, argc, argv);
 }

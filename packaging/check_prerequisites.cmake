@@ -17,7 +17,7 @@ block()
   endif()
   require(program pkg-config pkg-config pkgconf)
   require(file libarchive-dev archive.h)
-  require(file libboost1.81-dev boost/process/v2.hpp)
+  require(file libboost1.81-dev boost/json/src.hpp)
   require(file libcli11-dev CLI/CLI.hpp)
   require(file libcurl4-openssl-dev curl/curl.h)
   require(file libdeflate-dev libdeflate.h)
@@ -31,13 +31,15 @@ block()
   require(file zlib1g-dev zlib.h)
 
   if(missing)
-    list(JOIN missing " " missing)
-    file(STRINGS "${CMAKE_CURRENT_LIST_DIR}/../scripts/packages/build.txt" all REGEX "^[^#]")
-    list(JOIN all " " all)
+    # The set-up script knows this system's names for them, and its command to install them.
+    set(setup "${CMAKE_CURRENT_LIST_DIR}/../scripts/setup.sh")
+    execute_process(COMMAND bash -c [[source "$0"; echo $(local_names "$@")]] "${setup}" ${missing}
+                    OUTPUT_VARIABLE missing OUTPUT_STRIP_TRAILING_WHITESPACE)
+    execute_process(COMMAND bash -c [[source "$0"; install_advice build]] "${setup}"
+                    OUTPUT_VARIABLE advice OUTPUT_STRIP_TRAILING_WHITESPACE)
     message(FATAL_ERROR
       "Building envhost needs packages that were not found: ${missing}\n"
-      "On Debian 12, this installs all that it needs; elsewhere, install the equivalents:\n"
-      "  sudo apt-get install ${all}\n"
+      "To get all that it needs:\n  ${advice}\n"
       "A wheel from scripts/package needs none of them. If they are in an unusual place, set "
       "CMAKE_PREFIX_PATH, or give pip -C cmake.define.ENVHOST_CHECK_PREREQUISITES=OFF")
   endif()

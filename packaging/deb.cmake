@@ -10,9 +10,9 @@ The SDK for plugins is included.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-# No program names these: the libraries are loaded when needed, and the others are run or read.
+# No program names these: libgit2 is loaded when needed, and the others are run or read.
 string(REGEX MATCH "^[0-9]+\\.[0-9]+" libgit2_series "${LIBGIT2_VERSION}")
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "libgit2-${libgit2_series}, libssl3")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libgit2-${libgit2_series}")
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "bubblewrap, ca-certificates, poppler-utils")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "cmake, g++, libboost1.81-dev | libboost-dev (>= 1.81)")
 include(CPack)

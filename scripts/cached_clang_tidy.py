@@ -23,7 +23,12 @@ JOBS = 2
 # From this version on, its checks skip system headers, which halves its time.
 TOOL = "clang-tidy-22"
 # The flags are g++'s, and so is the last word on warnings.
-OPTIONS = ["--quiet", "--extra-arg=-w", "--extra-arg=-Wno-unknown-warning-option"]
+OPTIONS = [
+    "--quiet",
+    f"--config-file={ROOT}/.clang-tidy",
+    "--extra-arg=-w",
+    "--extra-arg=-Wno-unknown-warning-option",
+]
 
 
 @dataclass
@@ -35,6 +40,13 @@ class Source:
     def flags(self) -> list[str]:
         return self.command[1 : self.command.index("-o")]
 
+    def parts(self) -> list[Path]:
+        """The sources that CMake has joined into this one, or else itself."""
+        if self.path.parent.name != "Unity":
+            return [self.path]
+        names = re.findall(r'^#include "(.+)"$', self.path.read_text(), re.MULTILINE)
+        return [Path(name).resolve() for name in names]
+
     def project_files(self) -> list[Path]:
         """Itself and its headers, bar the system's."""
         command = [self.command[0], *self.flags(), "-MM", str(self.path)]
@@ -42,11 +54,9 @@ class Source:
             command, cwd=self.directory, stdout=subprocess.PIPE, text=True, check=True
         ).stdout
         names = re.findall(r"(?:\\ |[^\s\\])+", rule.partition(": ")[2])
-        return sorted({Path(self.directory, name.replace("\\ ", " ")).resolve() for name in names})
-
-    def configurations(self) -> list[Path]:
-        folders = [folder for folder in self.path.parents if folder.is_relative_to(ROOT)]
-        return [file for folder in folders if (file := folder / ".clang-tidy").exists()]
+        files = {Path(self.directory, name.replace("\\ ", " ")).resolve() for name in names}
+        # A joined source holds the checkout's path, and nothing of its own.
+        return sorted(files - {self.path} | set(self.parts()))
 
 
 def without_precompiled(command: str) -> list[str]:
@@ -83,7 +93,7 @@ def check(source: Source, wanted: set[Path], version: str) -> str:
     if wanted.isdisjoint(files):
         return "not concerned"
     words = [version, *OPTIONS, *source.command]
-    record = CACHE / fingerprint(words, files + source.configurations())
+    record = CACHE / fingerprint(words, [*files, ROOT / ".clang-tidy"])
     if record.exists():
         return "passed before"
     run = subprocess.run(
@@ -104,8 +114,9 @@ def main(names: list[str]) -> int:
     wanted = {Path(name).resolve() for name in names}
     sources = read_sources()
     if all(file.suffix in (".c", ".cpp") for file in wanted):
-        sources = [source for source in sources if source.path in wanted]
-    unbuilt = {file for file in wanted if file.suffix == ".cpp"} - {s.path for s in sources}
+        sources = [source for source in sources if not wanted.isdisjoint(source.parts())]
+    built = {part for source in sources for part in source.parts()}
+    unbuilt = {file for file in wanted if file.suffix == ".cpp"} - built
     for file in sorted(unbuilt):
         print(f"{file}: no CMake target builds this file, so it cannot be checked")
 

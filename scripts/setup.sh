@@ -14,13 +14,62 @@ fail() {
   exit 1
 }
 
-is_debian_12() {
-  grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
+# This system's column of packages/names.txt, or nothing. "debian" is Debian 13 and later.
+system_name() {
+  local ID='' ID_LIKE='' VERSION_ID='' name
+  eval "$(grep -sE '^(ID|ID_LIKE|VERSION_ID)=' "${ENVHOST_OS_RELEASE:-/etc/os-release}")"
+  [[ $ID-$VERSION_ID != debian-12 ]] || ID=debian-12
+  for name in $ID $ID_LIKE; do
+    if [[ $name =~ ^(debian-12|debian|ubuntu|fedora)$ ]]; then
+      printf '%s\n' "$name"
+      return
+    fi
+  done
+}
+
+# local_names PACKAGE... prints this system's names for those of Debian 12's packages that it has.
+local_names() {
+  local system package column row name
+  system=$(system_name)
+  case $system in
+    debian) column=1 ;;
+    ubuntu) column=2 ;;
+    fedora) column=3 ;;
+    *) column=0 ;;
+  esac
+  for package in "$@"; do
+    read -ra row < <(grep -m 1 "^$package " "$root/scripts/packages/names.txt") || row=()
+    name=${row[column]:-=}
+    [[ $name == - ]] || printf '%s\n' "${name/#=/$package}"
+  done
+}
+
+# packages_in LIST, for a list in scripts/packages/.
+packages_in() {
+  local packages
+  mapfile -t packages < <(sed '/^#/d; /^$/d' "$root/scripts/packages/$1.txt")
+  local_names "${packages[@]}"
+}
+
+# install_advice LIST says how to install that list by hand.
+install_advice() {
+  case $(system_name) in
+    fedora) printf 'sudo dnf install' ;;
+    '') printf "install your system's equivalents of Debian 12's" ;;
+    *) printf 'sudo apt-get install' ;;
+  esac
+  printf ' %s\n' "$(packages_in "$1" | paste -sd ' ')"
 }
 
 # missing_packages PACKAGE... A provided name counts: pkgconf provides pkg-config.
 missing_packages() {
   local installed package
+  if [[ $(system_name) == fedora ]]; then
+    for package in "$@"; do
+      rpm --quiet --query --whatprovides "$package" || printf '%s\n' "$package"
+    done
+    return
+  fi
   installed=$(dpkg-query --show --showformat '${db:Status-Status} ${Package} ${Provides} \n' |
     sed -n 's/^installed//p' | tr -d ',\n')
   for package in "$@"; do
@@ -28,50 +77,66 @@ missing_packages() {
   done
 }
 
+as_root() {
+  if ((EUID == 0)); then
+    "$@" </dev/null >&2
+  else
+    sudo "$@" </dev/null >&2
+  fi
+}
+
+# Two of the packages bring a service that would listen on every address, now and at each boot. The
+# tests start their own, so those services are kept off.
+install_with_apt() {
+  as_root apt-get update -qq
+  if [[ " $* " == *' docker-registry '* ]]; then
+    say "the docker-registry service will be masked and stay off"
+    as_root mkdir -p /etc/systemd/system
+    as_root ln -sf /dev/null /etc/systemd/system/docker-registry.service
+  fi
+  # Debian's ssh service obeys this file, with or without systemd.
+  if [[ " $* " == *' openssh-server '* ]]; then
+    say "the ssh service will stay off until you remove /etc/ssh/sshd_not_to_be_run"
+    as_root mkdir -p /etc/ssh
+    as_root touch /etc/ssh/sshd_not_to_be_run
+  fi
+  as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "$@"
+  # Without systemd the mask does nothing.
+  if [[ " $* " == *' docker-registry '* && ! -d /run/systemd/system ]]; then
+    as_root invoke-rc.d docker-registry stop
+    as_root update-rc.d -f docker-registry remove
+  fi
+}
+
 # install_packages LIST... for the lists in scripts/packages/.
 install_packages() {
-  local list packages missing as_root=()
+  local list packages wanted=() missing stamps=()
   for list in "$@"; do
-    local stamp=$root/build/setup/$list source=$root/scripts/packages/$list.txt
-    if [[ $stamp -nt $source && $stamp -nt /var/lib/dpkg/status ]]; then
+    local stamp=$root/build/setup/$list
+    if [[ $stamp -nt $root/scripts/packages/$list.txt && $stamp -nt /var/lib/dpkg/status ]]; then
       continue
     fi
-    mapfile -t packages < <(sed '/^#/d; /^$/d' "$source")
-    if is_debian_12; then
-      mapfile -t missing < <(missing_packages "${packages[@]}")
-      if ((${#missing[@]})); then
-        if ((EUID != 0)); then
-          command -v sudo >/dev/null || fail "as root, run: apt-get install ${missing[*]}"
-          as_root=(sudo)
-        fi
-        say "installing Debian packages: ${missing[*]}"
-        "${as_root[@]}" apt-get update -qq </dev/null >&2
-        # Its service would listen on every address, now and at each boot. Tests start their own.
-        if [[ " ${missing[*]} " == *' docker-registry '* ]]; then
-          say "the docker-registry service will be masked and stay off"
-          "${as_root[@]}" mkdir -p /etc/systemd/system
-          "${as_root[@]}" ln -sf /dev/null /etc/systemd/system/docker-registry.service
-        fi
-        # Likewise. Debian's service obeys this file, with or without systemd.
-        if [[ " ${missing[*]} " == *' openssh-server '* ]]; then
-          say "the ssh service will stay off until you remove /etc/ssh/sshd_not_to_be_run"
-          "${as_root[@]}" mkdir -p /etc/ssh
-          "${as_root[@]}" touch /etc/ssh/sshd_not_to_be_run
-        fi
-        "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
-          apt-get install -qq --yes --no-install-recommends "${missing[@]}" </dev/null >&2
-        # Without systemd the mask does nothing.
-        if [[ " ${missing[*]} " == *' docker-registry '* && ! -d /run/systemd/system ]]; then
-          "${as_root[@]}" invoke-rc.d docker-registry stop </dev/null >&2
-          "${as_root[@]}" update-rc.d -f docker-registry remove </dev/null >&2
-        fi
-      fi
-    elif ((${#packages[@]})); then
-      say "this is not Debian 12, so install your system's equivalents of: ${packages[*]}"
+    stamps+=("$stamp")
+    if [[ -z $(system_name) ]]; then
+      say "this script does not know your system, so $(install_advice "$list")"
+    else
+      mapfile -t packages < <(packages_in "$list")
+      wanted+=("${packages[@]}")
     fi
-    mkdir -p "${stamp%/*}"
-    touch "$stamp"
   done
+  ((${#stamps[@]})) || return 0
+  mapfile -t missing < <(((${#wanted[@]} == 0)) || missing_packages "${wanted[@]}")
+  if ((${#missing[@]})); then
+    ((EUID == 0)) || command -v sudo >/dev/null || fail "as root, install: ${missing[*]}"
+    say "installing packages: ${missing[*]}"
+    if [[ $(system_name) == fedora ]]; then
+      as_root dnf install --assumeyes "${missing[@]}"
+    else
+      install_with_apt "${missing[@]}"
+    fi
+  fi
+  mkdir -p "$root/build/setup"
+  touch "${stamps[@]}"
 }
 
 install_compose() {
@@ -163,6 +228,7 @@ in_build_dir() {
 configure() {
   local dir
   dir=$(build_dir_of "$1")
+  command -v cmake >/dev/null || fail "CMake is missing: $(install_advice build)"
   if [[ ! -f $dir/build.ninja || $root/CMakePresets.json -nt $dir/build.ninja ]]; then
     in_build_dir "$1" cmake -S "$root" --preset "$1" >&2
     touch "$dir/build.ninja"

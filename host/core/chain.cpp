@@ -1,21 +1,17 @@
-#include "core/chain.hpp"
+#include "host/core/chain.hpp"
 
 #include <envhost/operations/commands.hpp>
 #include <envhost/operations/environment.hpp>
-#include <envhost/operations/snapshots.hpp>
 
-#include "core/loader.hpp"
+#include "host/core/loader.hpp"
 
 namespace envhost::host {
 namespace {
 
-// A backend on a guest lacks nothing, and one that leads to another host has what that allows.
-bool wants_deriving(const std::vector<Description>& operations) {
-  const auto has = [&](std::string_view name) {
-    return std::ranges::count(operations, name, &Description::name) != 0;
-  };
-  return has(ExecuteCommand::about.name) && !has(ScanWorkspace::about.name) &&
-         !has(WaitEvents::about.name);
+bool wants_deriving(const Describe::Result& backend) {
+  return !backend.traits.value_or(Traits{}).complete &&
+         std::ranges::count(backend.operations, ExecuteCommand::about.name, &Description::name) !=
+             0;
 }
 
 Stage deriving_stage(const Stage& backend, const LayerPlace& place) {
@@ -34,24 +30,23 @@ Stage deriving_stage(const Stage& backend, const LayerPlace& place) {
 
 }  // namespace
 
-std::vector<Description> Chain::open(const Pipeline& pipeline, const LayerPlace& place,
-                                     EventLog& events) {
+Describe::Result Chain::open(const Pipeline& pipeline, const LayerPlace& place, EventLog& events) {
   if (pipeline.stages.empty()) {
     throw Error{Code::invalid_argument, "a pipeline must end in exactly one backend"};
   }
   StatusEvent event{.environment_type = pipeline.stages.back().plugin->name};
   events.add(StatusEvent::type, to_object(event));
-  std::vector<Description> operations;
+  Describe::Result described;
   const auto add = [&](const Stage& stage) {
     const OpenLayer* next = layers_.empty() ? nullptr : layers_.back().get();
     layers_.push_back(std::make_unique<OpenLayer>(stage, place, events, next));
-    operations = layers_.back()->describe();
+    described = layers_.back()->describe(described.traits.value_or(Traits{}));
   };
   for (auto stage = pipeline.stages.rbegin(); stage != pipeline.stages.rend(); ++stage) {
     try {
       add(*stage);
       if (is_backend(*stage->plugin)) {
-        if (wants_deriving(operations)) {
+        if (wants_deriving(described)) {
           add(deriving_stage(*stage, place));
         }
         backend_ = layers_.back().get();
@@ -65,7 +60,7 @@ std::vector<Description> Chain::open(const Pipeline& pipeline, const LayerPlace&
       throw Error{error.code(), *event.message};
     }
   }
-  return operations;
+  return described;
 }
 
 Result Chain::call(const Call& call, Depth depth) const {

@@ -3,8 +3,8 @@
 
 #include <memory>
 
-#include "core/environment.hpp"
-#include "core/open_layer.hpp"
+#include "host/core/environment.hpp"
+#include "host/core/open_layer.hpp"
 
 namespace envhost::host {
 
@@ -15,9 +15,8 @@ class Chain {
   Chain& operator=(const Chain&) = delete;
   ~Chain() { close(Closing::destroy); }
 
-  // Returns the outermost layer's operations. Emits `initializing`, and `error` before it throws.
-  std::vector<Description> open(const Pipeline& pipeline, const LayerPlace& place,
-                                EventLog& events);
+  // Returns the outermost layer's description. Emits `initializing`, and `error` before it throws.
+  Describe::Result open(const Pipeline& pipeline, const LayerPlace& place, EventLog& events);
   // NOLINTNEXTLINE(modernize-use-nodiscard)
   Result call(const Call& call, Depth depth = Depth::outermost) const;
   void close(Closing how);

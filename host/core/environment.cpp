@@ -1,13 +1,13 @@
-#include "core/environment.hpp"
+#include "host/core/environment.hpp"
 
 #include <atomic>
 #include <cctype>
-#include <envhost/random_id.hpp>
 
-#include "core/chain.hpp"
-#include "core/folders.hpp"
-#include "core/log.hpp"
-#include "core/validator.hpp"
+#include "host/core/chain.hpp"
+#include "host/core/folders.hpp"
+#include "host/core/log.hpp"
+#include "host/core/validator.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::host {
 namespace {
@@ -68,19 +68,19 @@ void move_keys_to_context(Request& request, const Description& operation) {
   }
 }
 
-// One place among the calls in flight.
-class Seat {
+// Counts a call as in flight while it lives.
+class CallSlot {
  public:
-  explicit Seat(std::atomic<std::int64_t>& taken) : taken_{&taken} {
+  explicit CallSlot(std::atomic<std::int64_t>& taken) : taken_{&taken} {
     if (++taken > limits::calls_in_flight) {
       --taken;
       throw Error{Code::busy, std::to_string(limits::calls_in_flight) +
                                   " calls are running already; wait for one to end, or cancel it"};
     }
   }
-  Seat(const Seat&) = delete;
-  Seat& operator=(const Seat&) = delete;
-  ~Seat() { --*taken_; }
+  CallSlot(const CallSlot&) = delete;
+  CallSlot& operator=(const CallSlot&) = delete;
+  ~CallSlot() { --*taken_; }
 
  private:
   std::atomic<std::int64_t>* taken_;
@@ -107,7 +107,7 @@ struct Environment::State {
   Result run(Request request, const Description& operation) {
     request.arguments = validated(std::move(request.arguments), operation);
     move_keys_to_context(request, operation);
-    const Seat seat{in_flight};
+    const CallSlot slot{in_flight};
     if (request.operation == WaitEvents::about.name && answers_wait_events) {
       return to_object(events.wait(from_object<WaitEvents>(request.arguments), request.context,
                                    request.cancel_fd));
@@ -124,6 +124,7 @@ struct Environment::State {
   std::function<void(const CallOutcome&)> on_call;
   bool answers_wait_events = true;
   Chain chain;
+  Traits traits;
   std::vector<Description> operations;
   std::set<std::string, std::less<>> internal{std::string{Describe::about.name},
                                               std::string{Prepare::about.name}};
@@ -133,6 +134,7 @@ struct Environment::State {
 Environment::Environment(const Pipeline& pipeline, const EnvironmentOptions& options)
     : state_{std::make_unique<State>(options)} {
   check_session(options.session);
+  StringMap secrets = pipeline.secret_variables;
   const bool lasting = !options.lasting_state_dir.empty();
   const LayerPlace place{
       .environment_id = options.id.empty() ? random_id() : options.id,
@@ -142,8 +144,10 @@ Environment::Environment(const Pipeline& pipeline, const EnvironmentOptions& opt
       .guest_dir = pipeline.installation.library_dir,
       .lasting = lasting,
       .settings_file = pipeline.settings_file,
-      .state_root = pipeline.installation.state_dir};
-  std::vector<Description> all = state_->chain.open(pipeline, place, state_->events);
+      .state_root = pipeline.installation.state_dir,
+      .secret_variables = to_text(to_json(secrets))};
+  auto [all, traits] = state_->chain.open(pipeline, place, state_->events);
+  state_->traits = std::move(traits).value_or(Traits{});
   // A backend that leads to another host has that host's events.
   state_->answers_wait_events =
       std::ranges::count(all, WaitEvents::about.name, &Description::name) == 0;
@@ -156,6 +160,7 @@ Environment::Environment(const Pipeline& pipeline, const EnvironmentOptions& opt
     if (operation.audience == Audience::internal || state_->internal.contains(operation.name)) {
       state_->internal.insert(operation.name);
     } else {
+      check_schema(operation.input_schema, "the input schema of " + in_quotes(operation.name));
       state_->operations.push_back(with_context_keys(std::move(operation)));
     }
   }
@@ -164,6 +169,8 @@ Environment::Environment(const Pipeline& pipeline, const EnvironmentOptions& opt
 Environment::~Environment() = default;
 
 const std::vector<Description>& Environment::operations() const { return state_->operations; }
+
+const Traits& Environment::traits() const { return state_->traits; }
 
 const Description* Environment::find(std::string_view operation) const {
   const auto found = std::ranges::find(state_->operations, operation, &Description::name);

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/pipeline.hpp"
+#include "host/core/pipeline.hpp"
 
 namespace envhost::host {
 
@@ -52,6 +52,8 @@ class Environment {
   // wait_events. Input schemas include executionId and, where it is taken, user.
   [[nodiscard]] const std::vector<Description>& operations() const;
   [[nodiscard]] const Description* find(std::string_view operation) const;
+  // What the layers declared of themselves.
+  [[nodiscard]] const Traits& traits() const;
 
   // Validates the request and runs it on this thread. Throws Error. Safe from many threads.
   Result call(Request request);

@@ -1,6 +1,6 @@
-#include "core/event_log.hpp"
+#include "host/core/event_log.hpp"
 
-#include <envhost/timestamp.hpp>
+#include "text/timestamp.hpp"
 
 namespace envhost::host {
 

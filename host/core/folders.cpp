@@ -1,12 +1,13 @@
-#include "core/folders.hpp"
+#include "host/core/folders.hpp"
 
 #include <pwd.h>
 #include <unistd.h>
 
 #include <array>
-#include <envhost/real_path.hpp>
 #include <envhost/stable_hash.hpp>
 #include <sstream>
+
+#include "paths/real_path.hpp"
 
 namespace envhost::host {
 namespace {
@@ -119,9 +120,8 @@ fs::path workspace_state_dir(const Pipeline& pipeline) {
     workspace = resolve_path(real_path(workspace).native(), "/");
   }
   std::string key = workspace.native();
-  // A path in a sandbox, such as /workspace, is the same for every project. Backends of ABI 1.0
-  // keep the folders that they have.
-  if (!pipeline.workspace_is_folder && pipeline.stages.back().plugin->abi_minor >= 1) {
+  // A path in a sandbox, such as /workspace, is the same for every project.
+  if (!pipeline.workspace_is_folder) {
     const std::string file =
         pipeline.settings_file.empty() ? "" : real_path(pipeline.settings_file).native();
     key = pipeline.backend_name() + '\0' + file + '\0' + pipeline.workspace;

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/pipeline.hpp"
+#include "host/core/pipeline.hpp"
 
 namespace envhost::host {
 

@@ -1,11 +1,12 @@
-#include "core/loader.hpp"
+#include "host/core/loader.hpp"
 
 #include <dlfcn.h>
 
 #include <boost/dll/shared_library.hpp>
 #include <mutex>
 
-#include "core/spelling.hpp"
+#include "host/core/spelling.hpp"
+#include "host/core/validator.hpp"
 
 namespace envhost::host {
 namespace {
@@ -110,6 +111,8 @@ const envhost_plugin& load_plugin(const fs::path& file) {
   if (const std::string fault = fault_of(plugin, file.stem()); !fault.empty()) {
     throw Error{Code::unsupported, in_quotes(file.native()) + ' ' + fault};
   }
+  check_schema(settings_schema_of(*plugin),
+               "the settings schema of the plugin " + in_quotes(plugin->name));
   return *plugin;
 }
 

@@ -1,13 +1,13 @@
-#include "core/log.hpp"
+#include "host/core/log.hpp"
 
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
-#include <envhost/timestamp.hpp>
 #include <envhost/variable.hpp>
 
-#include "core/batched_lines.hpp"
-#include "core/printable.hpp"
+#include "host/core/batched_lines.hpp"
+#include "host/core/printable.hpp"
+#include "text/timestamp.hpp"
 
 namespace envhost::host {
 namespace {

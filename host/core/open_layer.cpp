@@ -1,6 +1,6 @@
-#include "core/open_layer.hpp"
+#include "host/core/open_layer.hpp"
 
-#include "core/log.hpp"
+#include "host/core/log.hpp"
 
 namespace envhost::host {
 
@@ -20,7 +20,8 @@ OpenLayer::OpenLayer(const Stage& stage, const LayerPlace& place, EventLog& even
                             .guest_dir = bytes_of(place.guest_dir.native()),
                             .flags = place.lasting ? unsigned{ENVHOST_SETUP_LASTING} : 0U,
                             .settings_file = bytes_of(place.settings_file.native()),
-                            .state_root = bytes_of(place.state_root.native())};
+                            .state_root = bytes_of(place.state_root.native()),
+                            .secret_variables = bytes_of(place.secret_variables)};
   Outbound errors{nullptr, nullptr};
   errors.finish(stage.plugin->open(&setup, errors.sink(), &plugin_));
   if (plugin_ == nullptr || !ENVHOST_HAS_FIELD(envhost_layer, plugin_, close) ||
@@ -29,20 +30,23 @@ OpenLayer::OpenLayer(const Stage& stage, const LayerPlace& place, EventLog& even
   }
 }
 
-std::vector<Description> OpenLayer::describe() {
-  const Result answer =
+Describe::Result OpenLayer::describe(const Traits& below) {
+  Result answer =
       call_layer(*plugin_, {.operation = Describe::about.name, .changes_workspace = false});
-  auto operations = from_object<Describe::Result>(answer.object()).operations;
+  auto described = from_object<Describe::Result>(answer.object());
+  if (!described.traits) {
+    answer.edit()["traits"] = to_object(described.traits.emplace(below));
+  }
   description_ = answer.text();
   harmless_.emplace(Prepare::about.name);
-  for (const Description& operation : operations) {
+  for (const Description& operation : described.operations) {
     if (operation.mutates()) {
       harmless_.erase(operation.name);
     } else {
       harmless_.insert(operation.name);
     }
   }
-  return operations;
+  return described;
 }
 
 void OpenLayer::close(Closing how) {

@@ -4,8 +4,8 @@
 #include <envhost/plugin.hpp>
 #include <set>
 
-#include "core/event_log.hpp"
-#include "core/pipeline.hpp"
+#include "host/core/event_log.hpp"
+#include "host/core/pipeline.hpp"
 
 namespace envhost::host {
 
@@ -18,6 +18,7 @@ struct LayerPlace {
   bool lasting = false;
   std::filesystem::path settings_file;
   std::filesystem::path state_root;
+  std::string secret_variables;  // as JSON
 };
 
 class OpenLayer {
@@ -30,8 +31,9 @@ class OpenLayer {
   // Sets ENVHOST_CALL_MUTATES on every call from the description, whatever the caller claimed.
   [[nodiscard]] const envhost_layer& entrance() const { return entrance_; }
 
-  // Asks the plugin for its operations and those below it. Once, before any other call.
-  std::vector<Description> describe();
+  // Asks the plugin for its operations and traits. If it declares no traits, it has those of the
+  // layer below. Call it once, before any other call.
+  Describe::Result describe(const Traits& below);
 
   void close(Closing how);
   ~OpenLayer() { close(Closing::destroy); }

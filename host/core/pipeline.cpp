@@ -1,11 +1,12 @@
-#include "core/pipeline.hpp"
+#include "host/core/pipeline.hpp"
 
 #include <algorithm>
 
-#include "core/folders.hpp"
-#include "core/pipeline_settings.hpp"
-#include "core/settings_values.hpp"
-#include "core/validator.hpp"
+#include "host/core/folders.hpp"
+#include "host/core/pipeline_settings.hpp"
+#include "host/core/secrets.hpp"
+#include "host/core/settings_values.hpp"
+#include "host/core/validator.hpp"
 
 namespace envhost::host {
 namespace {
@@ -86,20 +87,8 @@ std::string configure(Stage& stage, const SettingsFile& file, const PipelineChoi
           : text_at(object_at(object_at(schema, "properties"), "workspace"), "default")};
 }
 
-void note_secret_variables(const json::object& table, std::vector<std::string>& names) {
-  for (const auto& setting : table) {
-    const std::string_view text = text_at(table, setting.key());
-    if (setting.value().is_object() && setting.key() != "env") {
-      note_secret_variables(setting.value().get_object(), names);
-    } else if ((setting.key() == "token" || setting.key() == "api_key") && text.starts_with("${") &&
-               text.ends_with('}')) {
-      names.emplace_back(text.substr(2, text.size() - 3));
-    }
-  }
-}
-
-void note_backend_traits(Pipeline& pipeline, const SettingsFile& file,
-                         const PipelineChoice& choice) {
+void note_backend_settings(Pipeline& pipeline, const SettingsFile& file,
+                           const PipelineChoice& choice) {
   const Stage& backend = pipeline.stages.back();
   const json::object properties = object_at(settings_schema_of(*backend.plugin), "properties");
   pipeline.workspace_is_folder = is_path_schema(object_at(properties, "workspace"));
@@ -129,18 +118,9 @@ Pipeline load_pipeline(const PipelineChoice& choice) {
   for (Stage& stage : pipeline.stages) {
     pipeline.workspace = configure(stage, settings.file(), choice);
   }
-  note_backend_traits(pipeline, settings.file(), choice);
-  note_secret_variables(settings.file().root, pipeline.secret_variables);
+  note_backend_settings(pipeline, settings.file(), choice);
+  pipeline.secret_variables = find_secret_variables(settings.file().root, pipeline.stages);
   return pipeline;
-}
-
-void unset_secret_variables(const Pipeline& pipeline) {
-  for (const std::string& name : pipeline.secret_variables) {
-    // Plugins read these two themselves, and keep them from commands.
-    if (name != "ENVHOST_TOKEN" && name != "E2B_API_KEY") {
-      ::unsetenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): there is one thread
-    }
-  }
 }
 
 std::vector<std::string> pipeline_names(const PipelineChoice& choice) {

@@ -42,22 +42,13 @@ struct Pipeline {
   bool workspace_is_folder = false;       // of the host's, and not a path in a sandbox
   bool workspace_is_chosen = false;       // and not just the current directory
   Binding binding = Binding::none;
-  // Those that the file takes a token or an api_key from, in any of its pipelines.
-  std::vector<std::string> secret_variables{};
+  StringMap secret_variables{};  // secrets.hpp says which
 
   [[nodiscard]] std::string backend_name() const { return stages.back().plugin->name; }
-  // Whether its commands can do all that envhost's user can.
-  [[nodiscard]] bool runs_unconfined() const {
-    const json::value* confine = stages.back().settings.if_contains("confine");
-    return backend_name() == "local" && (confine == nullptr || *confine != true);
-  }
 };
 
 // Throws Error, naming the file, line and key of any mistake.
 Pipeline load_pipeline(const PipelineChoice& choice);
-
-// So that no command inherits them. Call it once all settings are read, before other threads exist.
-void unset_secret_variables(const Pipeline& pipeline);
 
 // Those of the [pipelines.NAME] tables.
 std::vector<std::string> pipeline_names(const PipelineChoice& choice);

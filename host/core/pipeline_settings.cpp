@@ -1,12 +1,12 @@
-#include "core/pipeline_settings.hpp"
+#include "host/core/pipeline_settings.hpp"
 
 #include <algorithm>
 #include <array>
 
-#include "core/folders.hpp"
-#include "core/log.hpp"
-#include "core/settings_values.hpp"
-#include "core/validator.hpp"
+#include "host/core/folders.hpp"
+#include "host/core/log.hpp"
+#include "host/core/settings_values.hpp"
+#include "host/core/validator.hpp"
 
 namespace envhost::host {
 namespace {

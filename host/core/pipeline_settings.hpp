@@ -3,10 +3,10 @@
 
 #include <set>
 
-#include "core/loader.hpp"
-#include "core/pipeline.hpp"
-#include "core/settings_file.hpp"
-#include "core/spelling.hpp"
+#include "host/core/loader.hpp"
+#include "host/core/pipeline.hpp"
+#include "host/core/settings_file.hpp"
+#include "host/core/spelling.hpp"
 
 namespace envhost::host {
 

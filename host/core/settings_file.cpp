@@ -1,4 +1,4 @@
-#include "core/settings_file.hpp"
+#include "host/core/settings_file.hpp"
 
 #include <toml++/toml.h>
 

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <map>
 
-#include "core/key_path.hpp"
+#include "host/core/key_path.hpp"
 
 namespace envhost::host {
 

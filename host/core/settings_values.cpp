@@ -1,11 +1,11 @@
-#include "core/settings_values.hpp"
+#include "host/core/settings_values.hpp"
 
 #include <algorithm>
 #include <cctype>
 #include <cstdlib>
 
-#include "core/folders.hpp"
-#include "core/validator.hpp"
+#include "host/core/folders.hpp"
+#include "host/core/validator.hpp"
 
 namespace envhost::host {
 namespace {

@@ -1,7 +1,7 @@
 // From what a settings file says to what a plugin gets.
 #pragma once
 
-#include "core/settings_file.hpp"
+#include "host/core/settings_file.hpp"
 
 namespace envhost::host {
 

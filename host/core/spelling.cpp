@@ -1,4 +1,4 @@
-#include "core/spelling.hpp"
+#include "host/core/spelling.hpp"
 
 #include <algorithm>
 #include <cctype>

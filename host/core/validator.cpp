@@ -1,9 +1,12 @@
-#include "core/validator.hpp"
+#include "host/core/validator.hpp"
 
 #include <algorithm>
 #include <array>
+#include <boost/locale/encoding_utf.hpp>
+#include <boost/regex.hpp>
 #include <cmath>
 #include <envhost/fields.hpp>
+#include <set>
 #include <span>
 
 namespace envhost::host {
@@ -82,20 +85,83 @@ Verdict check_enum(json::value& value, const json::object& schema) {
   return Violation{{}, "has a value that is not allowed" + suggestion(given, names, "use one of")};
 }
 
-Verdict check_range(json::value& value, const json::object& schema) {
-  if (!value.is_number()) {
-    return {};
-  }
-  const auto number = value.to_number<double>();
-  const json::value* least = schema.if_contains("minimum");
-  if (least != nullptr && least->is_number() && number < least->to_number<double>()) {
-    return Violation{{}, "must be at least " + to_text(*least)};
-  }
-  const json::value* most = schema.if_contains("maximum");
-  if (most != nullptr && most->is_number() && number > most->to_number<double>()) {
-    return Violation{{}, "must be at most " + to_text(*most)};
+Verdict check_const(json::value& value, const json::object& schema) {
+  const json::value* only = schema.if_contains("const");
+  return only == nullptr || *only == value ? Verdict{} : Violation{{}, "must be " + to_text(*only)};
+}
+
+std::optional<double> number_in(const json::value& value) {
+  return value.is_number() ? std::optional{value.to_number<double>()} : std::nullopt;
+}
+
+// JSON Schema counts code points, which are the bytes that do not continue another.
+std::optional<double> characters_in(const json::value& value) {
+  const auto starts_one = [](unsigned char byte) { return (byte & 0xC0U) != 0x80; };
+  return value.is_string()
+             ? std::optional<double>{std::ranges::count_if(value.get_string(), starts_one)}
+             : std::nullopt;
+}
+
+std::optional<double> items_in(const json::value& value) {
+  return value.is_array() ? std::optional<double>{value.get_array().size()} : std::nullopt;
+}
+
+struct Bound {
+  std::string_view keyword;
+  std::optional<double> (*measure)(const json::value&);
+  bool (*holds)(double measured, double limit);
+  const char* rule;
+  const char* unit = "";
+};
+
+constexpr auto at_least = [](double measured, double limit) { return measured >= limit; };
+constexpr auto at_most = [](double measured, double limit) { return measured <= limit; };
+constexpr std::array bounds{
+    Bound{"minimum", number_in, at_least, "must be at least "},
+    Bound{"maximum", number_in, at_most, "must be at most "},
+    Bound{"exclusiveMinimum", number_in, [](double one, double limit) { return one > limit; },
+          "must be more than "},
+    Bound{"exclusiveMaximum", number_in, [](double one, double limit) { return one < limit; },
+          "must be less than "},
+    Bound{"minLength", characters_in, at_least, "must have at least ", " characters"},
+    Bound{"maxLength", characters_in, at_most, "must have at most ", " characters"},
+    Bound{"minItems", items_in, at_least, "must have at least ", " items"},
+    Bound{"maxItems", items_in, at_most, "must have at most ", " items"},
+};
+
+Verdict check_bounds(json::value& value, const json::object& schema) {
+  for (const Bound& bound : bounds) {
+    const json::value* limit = schema.if_contains(bound.keyword);
+    const auto measured = limit != nullptr ? bound.measure(value) : std::nullopt;
+    if (measured && !bound.holds(*measured, limit->to_number<double>())) {
+      return Violation{{}, bound.rule + to_text(*limit) + bound.unit};
+    }
   }
   return {};
+}
+
+std::wstring code_points_of(std::string_view text) {
+  return boost::locale::conv::utf_to_utf<wchar_t>(text.data(), text.data() + text.size());
+}
+
+// As in ECMAScript, ^ and $ match only at the text's ends, and a dot matches no line break.
+boost::wregex compiled(std::string_view pattern) {
+  return boost::wregex{code_points_of(pattern), boost::regex::no_mod_m | boost::regex::no_mod_s};
+}
+
+Verdict check_pattern(json::value& value, const json::object& schema) {
+  const std::string_view pattern = text_at(schema, "pattern");
+  if (pattern.empty() || !value.is_string()) {
+    return {};
+  }
+  try {
+    if (boost::regex_search(code_points_of(value.get_string()), compiled(pattern))) {
+      return {};
+    }
+    return Violation{{}, "must match the pattern " + in_quotes(pattern)};
+  } catch (const std::runtime_error&) {
+    return Violation{{}, "is too long to be matched with the pattern " + in_quotes(pattern)};
+  }
 }
 
 Violation beneath(std::string key, Violation violation) {
@@ -103,66 +169,238 @@ Violation beneath(std::string key, Violation violation) {
   return violation;
 }
 
-Verdict check_items(json::value& value, const json::object& schema) {
-  if (json::array* items = value.if_array()) {
-    const json::object& item_schema = object_at(schema, "items");
-    for (std::size_t index = 0; index < items->size(); ++index) {
-      if (Verdict verdict = validate((*items)[index], item_schema)) {
+// Null unless the reference is a JSON pointer into this schema, like "#/$defs/name".
+const json::value* target_of(std::string_view reference, const json::value& root) {
+  boost::system::error_code missing;
+  return reference.starts_with('#') ? root.find_pointer(reference.substr(1), missing) : nullptr;
+}
+
+// Applies the keywords that hold further schemas.
+class Validator {
+ public:
+  explicit Validator(const json::object& root) : root_{root} {}
+
+  Verdict check(json::value& value, const json::object& schema) {
+    if (schema.empty()) {
+      return {};
+    }
+    for (const auto rule : {check_type, check_enum, check_const, check_bounds, check_pattern}) {
+      if (Verdict verdict = rule(value, schema)) {
+        return verdict;
+      }
+    }
+    for (const auto rule : {&Validator::check_items, &Validator::check_members,
+                            &Validator::check_all, &Validator::check_alternatives}) {
+      if (Verdict verdict = (this->*rule)(value, schema)) {
+        return verdict;
+      }
+    }
+    return {};
+  }
+
+ private:
+  // A reference to itself would otherwise overflow the stack.
+  static constexpr int max_depth = 8 * max_json_depth;
+
+  // A schema may also be true or false. A missing one allows everything.
+  Verdict check_part(json::value& value, const json::value* schema) {
+    if (schema == nullptr || !schema->is_object()) {
+      return schema != nullptr && *schema == false ? Violation{{}, "is not allowed"} : Verdict{};
+    }
+    if (++depth_ > max_depth) {
+      throw Error{Code::internal, "a plugin's schema refers to itself without end"};
+    }
+    Verdict verdict = check(value, schema->get_object());
+    --depth_;
+    return verdict;
+  }
+
+  Verdict check_items(json::value& value, const json::object& schema) {
+    json::array* items = value.if_array();
+    for (std::size_t index = 0; items != nullptr && index < items->size(); ++index) {
+      if (Verdict verdict = check_part((*items)[index], schema.if_contains("items"))) {
         return beneath(item_key(index), *std::move(verdict));
       }
     }
+    return {};
+  }
+
+  Verdict check_members(json::value& value, const json::object& schema) {
+    json::object* members = value.if_object();
+    if (members == nullptr) {
+      return {};
+    }
+    const json::object& properties = object_at(schema, "properties");
+    const json::value* others = schema.if_contains("additionalProperties");
+    const json::value* names = schema.if_contains("propertyNames");
+    for (auto* member = members->begin(); member != members->end();) {
+      const std::string_view key = member->key();
+      const json::value* listed = properties.if_contains(key);
+      if (listed == nullptr && others != nullptr && others->is_bool() && !others->get_bool()) {
+        return Violation{
+            {},
+            "has no key " + in_quotes(key) + suggestion(key, keys_of(properties), "its keys are"),
+            std::string{key}};
+      }
+      if (names != nullptr) {
+        json::value name(key);
+        if (const Verdict verdict = check_part(name, names)) {
+          return Violation{{}, "has the key " + in_quotes(key) + ", which " + verdict->problem};
+        }
+      }
+      Verdict verdict = check_part(member->value(), listed != nullptr ? listed : others);
+      if (!verdict) {
+        ++member;
+      } else if (listed != nullptr && member->value().is_null()) {
+        member = members->erase(member);
+      } else {
+        return beneath(std::string{key}, *std::move(verdict));
+      }
+    }
+    for (const json::value& key : values_at(schema, "required")) {
+      if (key.is_string() && !members->contains(key.get_string())) {
+        return Violation{{}, "needs the key " + in_quotes(key.get_string())};
+      }
+    }
+    return {};
+  }
+
+  Verdict check_all(json::value& value, const json::object& schema) {
+    for (const json::value& part : values_at(schema, "allOf")) {
+      if (Verdict verdict = check_part(value, &part)) {
+        return verdict;
+      }
+    }
+    if (!schema.contains("$ref")) {
+      return {};
+    }
+    if (!root_value_) {
+      root_value_.emplace(root_);
+    }
+    return check_part(value, target_of(text_at(schema, "$ref"), *root_value_));
+  }
+
+  // A check may change the value, so each alternative gets a copy, and the one that fits is kept.
+  Verdict check_alternatives(json::value& value, const json::object& schema) {
+    for (const std::string_view keyword : {"anyOf", "oneOf", "not"}) {
+      std::vector<json::value> fitting;
+      Names problems;
+      for (const json::value& alternative : values_at(schema, keyword)) {
+        json::value copy = value;
+        if (const Verdict verdict = check_part(copy, &alternative)) {
+          problems.push_back((verdict->path.empty() ? "it" : in_quotes(dotted(verdict->path))) +
+                             ' ' + verdict->problem);
+        } else {
+          fitting.push_back(std::move(copy));
+        }
+      }
+      if (keyword == "not" && !fitting.empty()) {
+        return Violation{{}, "has a form that is not allowed"};
+      }
+      if (keyword == "oneOf" && fitting.size() > 1) {
+        return Violation{{}, "fits several of its forms, and must fit exactly one"};
+      }
+      if (!fitting.empty()) {
+        value = std::move(fitting.front());
+      } else if (keyword != "not" && !problems.empty()) {
+        return Violation{{}, "fits none of its forms: " + joined(problems, ", or ")};
+      }
+    }
+    return {};
+  }
+
+  const json::object& root_;
+  std::optional<json::value> root_value_;  // copied at the first reference
+  int depth_ = 0;
+};
+
+// The keywords of JSON Schema, from draft 4 to 2020-12, that constrain a value and are not
+// enforced.
+constexpr std::array unenforced{"$dynamicRef",
+                                "$recursiveRef",
+                                "additionalItems",
+                                "contains",
+                                "dependencies",
+                                "dependentRequired",
+                                "dependentSchemas",
+                                "if",
+                                "maxProperties",
+                                "minProperties",
+                                "multipleOf",
+                                "patternProperties",
+                                "prefixItems",
+                                "unevaluatedItems",
+                                "unevaluatedProperties",
+                                "uniqueItems"};
+
+// Says what is wrong with one keyword, or nothing if it can be enforced.
+std::string fault_of_keyword(std::string_view keyword, const json::object& schema,
+                             const json::object& root) {
+  const json::value& value = schema.at(keyword);
+  if (std::ranges::find(unenforced, keyword) != unenforced.end()) {
+    return "which envhost cannot enforce; remove it, and check that in the plugin";
+  }
+  if (std::ranges::count(bounds, keyword, &Bound::keyword) != 0 && !value.is_number()) {
+    return "whose value must be a number";
+  }
+  if (keyword == "items" && value.is_array()) {
+    return "whose value must be one schema for all items";
+  }
+  if (keyword == "type" && !std::ranges::all_of(values_at(schema, keyword), [](const auto& name) {
+        return std::ranges::any_of(types, [&](const Type& one) { return is_text(name, one.name); });
+      })) {
+    return "with a type that JSON Schema does not have";
+  }
+  if (keyword == "pattern") {
+    try {
+      compiled(value.as_string());
+    } catch (const std::exception& error) {
+      return std::string{"whose value is no regular expression: "} + error.what();
+    }
+  }
+  if (keyword == "$ref" && target_of(text_at(schema, keyword), root) == nullptr) {
+    return R"(which must point into the same schema, like "#/$defs/name")";
   }
   return {};
 }
 
-Verdict check_members(json::value& value, const json::object& schema) {
-  json::object* members = value.if_object();
-  if (members == nullptr) {
-    return {};
-  }
-  const json::object& properties = object_at(schema, "properties");
-  const json::value* others = schema.if_contains("additionalProperties");
-  const bool closed = others != nullptr && others->is_bool() && !others->get_bool();
-  for (auto* member = members->begin(); member != members->end();) {
-    const std::string_view key = member->key();
-    const bool listed = properties.contains(key);
-    if (!listed && closed) {
-      return Violation{
-          {},
-          "has no key " + in_quotes(key) + suggestion(key, keys_of(properties), "its keys are"),
-          std::string{key}};
+void check_keywords(const json::object& schema, const json::object& root, const std::string& name,
+                    std::set<std::string>& references) {
+  const auto check_part = [&](const json::value& part) {
+    if (part.is_object()) {
+      check_keywords(part.get_object(), root, name, references);
     }
-    const json::object& rules =
-        listed ? object_at(properties, key) : object_at(schema, "additionalProperties");
-    Verdict verdict = validate(member->value(), rules);
-    if (!verdict) {
-      ++member;
-    } else if (listed && member->value().is_null()) {
-      member = members->erase(member);
-    } else {
-      return beneath(std::string{key}, *std::move(verdict));
+  };
+  for (const auto& member : schema) {
+    const std::string_view keyword = member.key();
+    if (const std::string fault = fault_of_keyword(keyword, schema, root); !fault.empty()) {
+      throw Error{Code::unsupported,
+                  name + " has the keyword " + in_quotes(keyword) + ", " + fault};
+    }
+    if (keyword == "properties") {
+      for (const auto& property : object_at(schema, keyword)) {
+        check_part(property.value());
+      }
+    } else if (keyword == "items" || keyword == "additionalProperties" ||
+               keyword == "propertyNames" || keyword == "not" || keyword == "allOf" ||
+               keyword == "anyOf" || keyword == "oneOf") {
+      std::ranges::for_each(values_at(schema, keyword), check_part);
+    } else if (keyword == "$ref" && references.emplace(text_at(schema, keyword)).second) {
+      const json::value whole = root;
+      check_part(*target_of(text_at(schema, keyword), whole));
     }
   }
-  for (const json::value& key : values_at(schema, "required")) {
-    if (key.is_string() && !members->contains(key.get_string())) {
-      return Violation{{}, "needs the key " + in_quotes(key.get_string())};
-    }
-  }
-  return {};
 }
 
 }  // namespace
 
 std::optional<Violation> validate(json::value& value, const json::object& schema) {
-  if (schema.empty()) {
-    return {};
-  }
-  for (const auto check : {check_type, check_enum, check_range, check_items, check_members}) {
-    if (Verdict verdict = check(value, schema)) {
-      return verdict;
-    }
-  }
-  return {};
+  return Validator{schema}.check(value, schema);
+}
+
+void check_schema(const json::object& schema, const std::string& name) {
+  std::set<std::string> references;
+  check_keywords(schema, schema, name, references);
 }
 
 const json::object& object_at(const json::object& object, std::string_view key) {

@@ -1,4 +1,4 @@
-#include "core/worker_pool.hpp"
+#include "host/core/worker_pool.hpp"
 
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/io_context.hpp>

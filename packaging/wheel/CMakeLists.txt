@@ -4,4 +4,4 @@ cmake_minimum_required(VERSION 3.25)
 project(envhost LANGUAGES NONE)
 
 install(DIRECTORY "${ENVHOST_FINISHED_PREFIX}/" DESTINATION . USE_SOURCE_PERMISSIONS)
-install(FILES _envhost_command.py DESTINATION "${SKBUILD_PLATLIB_DIR}")
+include(beside_the_prefix.cmake)

@@ -29,8 +29,7 @@ bool is_deleted(const Fd& file) {
   struct stat status{};
   std::error_code without_proc;
   const std::string name =
-      std::filesystem::read_symlink("/proc/self/fd/" + std::to_string(file.get()), without_proc)
-          .filename();
+      std::filesystem::read_symlink(path_of_fd(file.get()), without_proc).filename();
   return ::fstat(file.get(), &status) != 0 || status.st_nlink == 0 ||
          name.ends_with(" (deleted)") || name.starts_with(".nfs");
 }

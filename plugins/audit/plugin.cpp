@@ -1,10 +1,9 @@
 // Records every operation, and keeps secrets out of the records and of commands' output.
 #include <atomic>
 #include <envhost/plugin.hpp>
-#include <envhost/real_path.hpp>
-#include <envhost/variable.hpp>
 
 #include "log_file.hpp"
+#include "paths/real_path.hpp"
 #include "record.hpp"
 #include "redaction/output.hpp"
 #include "settings.hpp"
@@ -24,11 +23,11 @@ Logging logging_of(const Description& operation) {
   return operation.read_only ? Logging::afterwards : Logging::beforehand;
 }
 
-Secrets secrets_of(const Settings& settings) {
+Secrets secrets_of(const Settings& settings, const Setup& setup) {
   std::vector<std::string> values = settings.redact;
-  for (const char* name : {"ENVHOST_TOKEN", "E2B_API_KEY"}) {
-    if (const std::string own = variable(name).value_or(""); own.size() >= Secrets::fewest_bytes) {
-      values.push_back(own.substr(0, Secrets::most_bytes));
+  for (const auto& [name, value] : setup.secret_variables) {
+    if (value.size() >= Secrets::fewest_bytes) {
+      values.push_back(value.substr(0, Secrets::most_bytes));
     }
   }
   return Secrets{values};
@@ -128,7 +127,7 @@ class Audit final : public Middleware {
   }
 
   Settings settings_ = from_object<Settings>(setup().settings);
-  Secrets secrets_ = secrets_of(settings_);
+  Secrets secrets_ = secrets_of(settings_, setup());
   LogFile log_{settings_.file.value_or(default_file(setup())), settings_.append_only};
   std::map<std::string, Logging, std::less<>> logging_;
   std::atomic<bool> is_losing_records_ = false;

@@ -1,7 +1,8 @@
 #include "record.hpp"
 
 #include <envhost/base64.hpp>
-#include <envhost/timestamp.hpp>
+
+#include "text/timestamp.hpp"
 
 namespace envhost::audit {
 namespace {

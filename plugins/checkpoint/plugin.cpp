@@ -1,13 +1,12 @@
 // The checkpoint middleware: saves the workspace before every change, and can put it back.
 #include <envhost/operations/environment.hpp>
 #include <envhost/operations/processes.hpp>
-#include <envhost/random_id.hpp>
 
 #include "change_gate.hpp"
 #include "history/history.hpp"
 #include "history/sandbox_guard.hpp"
 #include "summary.hpp"
-#include "wire/lost_call.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::checkpoint {
 namespace {
@@ -87,8 +86,8 @@ class Checkpoints final : public Middleware {
   }
 
  private:
-  void amend(Description& inherited) const override {
-    if (inherited.name == paths::denying_layer_mark) {
+  void declare_traits(Traits& below) const override {
+    if (below.adds_denied_paths) {
       throw Error{Code::invalid_argument,
                   "its diffs would show what [policy] deny_paths hides; put \"policy\" before "
                   "\"checkpoint\" in the pipeline"};
@@ -129,8 +128,7 @@ class Checkpoints final : public Middleware {
                                   is_command ? &command_mark.fd : nullptr);
     } catch (...) {
       const Error error = current_error();
-      throw Error{error.code(), wire::without_may_have_run(error.what()) +
-                                    " (so no checkpoint could be taken, and " +
+      throw Error{error.code(), error.cause() + " (so no checkpoint could be taken, and " +
                                     std::string{call.operation} + " was not run)"};
     }
     used_ = true;
@@ -153,10 +151,11 @@ class Checkpoints final : public Middleware {
     } catch (...) {
       const Error error = current_error();
       if (error.code() == Code::unavailable) {
-        throw Error{error.code(), wire::without_may_have_run(error.what()) + " (" +
-                                      std::string{call.operation} +
-                                      " has run, but what it changed was not saved and may be " +
-                                      "gone; look before you repeat it)"};
+        throw Error{error.code(),
+                    error.cause() + " (" + std::string{call.operation} +
+                        " has run, but what it changed was not saved and may be " +
+                        "gone; look before you repeat it)",
+                    {.may_have_run = true, .cause = error.cause()}};
       }
       setup().log(LogLevel::warning,
                   std::string{"cannot save what a call changed: "} + error.what());

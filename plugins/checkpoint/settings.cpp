@@ -1,8 +1,9 @@
 #include "settings.hpp"
 
-#include <envhost/real_path.hpp>
 #include <envhost/tree_record.hpp>
 #include <filesystem>
+
+#include "paths/real_path.hpp"
 
 namespace envhost::checkpoint {
 

@@ -21,7 +21,7 @@ struct Settings {
 
   void fields(auto& field) {
     field.optional("store", store, "The git directory for this workspace's checkpoints.",
-                   {.path = true});
+                   {.path = true, .keeps_state = true});
     field.optional("detect", detect, "scan looks at every file each time and uses no inotify.");
     field.optional("include", include, "Ignored paths to capture anyway, as in a .gitignore.");
     field.optional("exclude", exclude, "Paths never to capture, as in a .gitignore.");

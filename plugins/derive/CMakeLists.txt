@@ -1,4 +1,5 @@
-envhost_add_plugin(derive command_transport.cpp plugin.cpp shell.cpp)
-target_link_libraries(derive_plugin PRIVATE envhost_link)
+envhost_sources(sources .)
+envhost_add_plugin(derive ${sources})
+target_link_libraries(derive_plugin PRIVATE envhost::link)
 add_dependencies(derive_plugin envhost_guest)
-envhost_precompile(derive_plugin)
+envhost_compile_quickly(derive_plugin)

@@ -2,10 +2,10 @@
 
 #include <envhost/base64.hpp>
 #include <envhost/limits.hpp>
-#include <envhost/random_id.hpp>
 #include <sstream>
 
 #include "link/guest_installer.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::derive {
 namespace {

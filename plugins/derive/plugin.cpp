@@ -29,25 +29,27 @@ std::string_view leader_of(std::string_view operation) {
   return found != leaders.end() ? found->second : operation;
 }
 
-std::vector<Description> operations_in(const Result& answer) {
-  return from_object<Describe::Result>(answer.object()).operations;
-}
-
 class Derive final : public Middleware {
  public:
   using Settings = derive::Settings;
 
   explicit Derive(const Setup& given)
       : Middleware{given}, guest_{given, from_object<Settings>(given.settings)} {
-    Call describe{.operation = Describe::about.name, .changes_workspace = false};
-    for (const Description& operation : operations_in(next(describe))) {
+    const Describe::Result backend = describe_next();
+    for (const Description& operation : backend.operations) {
       if (operation.name != ExecuteCommand::about.name ||
           operation.audience != Audience::internal) {
         backends_own_.insert(operation.name);
       }
     }
-    for (Description& operation : operations_in(guest_.dispatch(describe))) {
+    const bool backend_enforces = backend.traits.value_or(Traits{}).enforces_denied_paths;
+    Call describe{.operation = Describe::about.name, .changes_workspace = false};
+    auto standard = from_object<Describe::Result>(guest_.dispatch(describe).object());
+    for (Description& operation : standard.operations) {
       standard_.insert(operation.name);
+      if (operation.touches_files && !backend_enforces) {
+        enforced_by_guest_.insert(operation.name);
+      }
       if (is_derived(operation.name)) {
         declare(std::move(operation));
       }
@@ -78,6 +80,9 @@ class Derive final : public Middleware {
     if (call.operation == StartEnvironment::about.name) {
       resume_guest(call);
     }
+    if (call.operation == EnvironmentStatus::about.name && has_changed_directory()) {
+      result.edit()["workingDirectory"] = guest_.state().working_directory;
+    }
     return result;
   }
 
@@ -90,16 +95,17 @@ class Derive final : public Middleware {
            !backends_own_.contains(leader_of(operation));
   }
 
-  // Only the guest enforces denied paths.
-  static bool needs_guest(const Call& call) {
-    static const Names file_operations{
-        "read_file",      "write_file",     "edit_file",      "list_files", "stat_file",
-        "delete_file",    "move_file",      "make_directory", "find_files", "search_files",
-        "export_archive", "import_archive", "start_watch"};
+  void declare_traits(Traits& traits) const override {
+    traits.complete = true;
+    traits.enforces_denied_paths = true;
+  }
+
+  // Under denied paths, the guest answers in place of a backend that would not enforce them.
+  [[nodiscard]] bool needs_guest(const Call& call) const {
     if (takes_watch(call)) {
       return text_at(call.arguments.object(), "watchId").starts_with(guests_mark);
     }
-    return file_operations.contains(call.operation) && call.known_context().denied_paths;
+    return enforced_by_guest_.contains(call.operation) && call.known_context().denied_paths;
   }
 
   static bool takes_watch(const Call& call) {
@@ -120,12 +126,17 @@ class Derive final : public Middleware {
     return guest_.dispatch(call);
   }
 
+  [[nodiscard]] bool has_changed_directory() const {
+    const EnvironmentState state = guest_.state();
+    return state.working_directory != state.workspace;
+  }
+
   // The backend knows nothing of change_directory.
   void follow_working_directory(Call& call) const {
-    const EnvironmentState state = guest_.state();
-    if (state.working_directory == state.workspace) {
+    if (!has_changed_directory()) {
       return;
     }
+    const EnvironmentState state = guest_.state();
     json::object arguments = call.arguments.object();
     const bool runs =
         call.operation == ExecuteCommand::about.name || call.operation == StartProcess::about.name;
@@ -176,6 +187,7 @@ class Derive final : public Middleware {
   ShellGuest guest_;
   Names backends_own_;
   Names standard_;
+  Names enforced_by_guest_;
 };
 
 }  // namespace

@@ -75,6 +75,18 @@ class Docker final : public link::GuestBackend {
   }
 
  private:
+  void declare_traits(Traits& traits) const override {
+    GuestBackend::declare_traits(traits);
+    traits.isolated = true;
+    traits.own_files = !settings_.compose;
+    if (!settings_.compose && !settings_.container_name) {
+      traits.offline_settings = json::object{{"network", "none"}};
+      if (!setup().settings.contains("working_dir")) {
+        traits.sandbox_settings = json::object{{"working_dir", "/home/user"}};
+      }
+    }
+  }
+
   Guest connect(const Call& call) override {
     Place place = bring_up(call);
     if (is_first_use(engine_.endpoint())) {

@@ -14,14 +14,20 @@ bool hides_failure(const Call& call) {
          call.operation == EnvironmentStatus::about.name;
 }
 
+Settings settings_of(const Setup& setup) {
+  auto settings = from_object<Settings>(setup.settings);
+  if (settings.api_key.value_or("").empty()) {
+    settings.api_key = setup.secret("E2B_API_KEY");
+  }
+  return settings;
+}
+
 class E2b final : public link::GuestBackend {
  public:
   using Settings = e2b::Settings;
 
   explicit E2b(const Setup& given)
-      : GuestBackend{given, "e2b"},
-        settings_{from_object<Settings>(given.settings)},
-        lease_{setup(), settings_} {
+      : GuestBackend{given, "e2b"}, settings_{settings_of(given)}, lease_{setup(), settings_} {
     if (!settings_.workspace.starts_with('/')) {
       throw Error{Code::invalid_argument,
                   "[e2b] workspace is a path in the sandbox, so it must be absolute; " +
@@ -43,6 +49,12 @@ class E2b final : public link::GuestBackend {
   }
 
  private:
+  void declare_traits(Traits& traits) const override {
+    GuestBackend::declare_traits(traits);
+    traits.isolated = true;
+    traits.own_files = !settings_.sandbox_id;
+  }
+
   Guest connect(const Call& call) override {
     try {
       return open_stream(call);

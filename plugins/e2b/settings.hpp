@@ -25,7 +25,7 @@ struct Settings : link::GuestSettings {
                    {.min = 1, .max = std::int64_t{365} * 24 * 3600});
     field.optional("auto_remove", auto_remove, "If false, the sandbox outlives envhost.");
     field.optional("user", user, "Whom to run as; by default the template's user.");
-    field.optional("api_key", api_key, "By default E2B_API_KEY.");
+    field.optional("api_key", api_key, "By default E2B_API_KEY.", {.secret = true});
     field.optional("domain", domain, "By default E2B_DOMAIN, else e2b.app.");
     field.optional("api_url", api_url, "By default E2B_API_URL, else from the domain.");
     field.optional("sandbox_url", sandbox_url, "By default E2B_SANDBOX_URL, else from the domain.");

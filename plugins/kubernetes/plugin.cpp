@@ -1,12 +1,12 @@
 // The Kubernetes backend: the guest runs in a pod, and is reached through the API server's exec.
-#include <envhost/json_path.hpp>
 #include <envhost/stable_hash.hpp>
 
 #include "http/retry.hpp"
 #include "link/guest_installer.hpp"
 #include "pod/lease.hpp"
-#include "stream/bridge_transport.hpp"
+#include "stream/exec_transport.hpp"
 #include "stream/run_in_pod.hpp"
+#include "text/json_path.hpp"
 #include "wire/own_call.hpp"
 
 namespace envhost::kubernetes {
@@ -74,6 +74,12 @@ class Kubernetes final : public link::GuestBackend {
   }
 
  private:
+  void declare_traits(Traits& traits) const override {
+    GuestBackend::declare_traits(traits);
+    traits.isolated = true;
+    traits.own_files = !settings_.pod;
+  }
+
   Guest connect(const Call& call) override {
     const ExecTarget target = lease_.acquire(call, may_replace_lost_pod(call));
     const std::string program = place_guest(target, call.cancel_fd);
@@ -90,7 +96,7 @@ class Kubernetes final : public link::GuestBackend {
     configuration.ephemeral = true;
     configuration.place = lease_.place();
     configuration.sandbox = target.pod;
-    return {.transport = std::make_unique<BridgeTransport>(
+    return {.transport = std::make_unique<ExecTransport>(
                 cluster_, std::move(guest),
                 [this](int cancel_fd) { return lease_.find_loss(cancel_fd).has_value(); },
                 call.cancel_fd),
@@ -99,9 +105,10 @@ class Kubernetes final : public link::GuestBackend {
   }
 
   std::string place_guest(const ExecTarget& target, int cancel_fd) {
-    for (http_client::Backoff backoff{wire::bridge_outage_ms};;) {
+    for (Backoff backoff{longest_outage_ms};;) {
       try {
-        return settings_.guest_image ? try_guest(target, cancel_fd) : copy_guest(target, cancel_fd);
+        return settings_.guest_image ? use_guest_image(target, cancel_fd)
+                                     : copy_guest(target, cancel_fd);
       } catch (const Error& error) {
         if (error.code() == Code::cancelled) {
           throw;
@@ -115,14 +122,23 @@ class Kubernetes final : public link::GuestBackend {
     }
   }
 
-  std::string try_guest(const ExecTarget& target, int cancel_fd) {
+  std::string use_guest_image(const ExecTarget& target, int cancel_fd) {
     std::string program{delivered_guest};
-    if (run_in_pod(*cluster_, target, {program, "resume", "none"}, {}, cancel_fd).exit_code !=
-        wire::exit_no_bridge) {
-      throw Error{Code::unsupported,
-                  "[kubernetes] guest_image holds no guest that runs on this node; build it anew"};
+    if (run_in_pod(*cluster_, target, {program, "resume", "none"}, {}, cancel_fd).exit_code ==
+        wire::exit_no_relay) {
+      return program;
     }
-    return program;
+    // A pod may have outlived an upgrade of envhost, and still hold the guest that it started with.
+    try {
+      return copy_guest(target, cancel_fd);
+    } catch (const Error& error) {
+      if (error.code() != Code::unsupported) {
+        throw;
+      }
+      throw Error{Code::unsupported,
+                  "[kubernetes] guest_image holds no guest of this release that runs on this node; "
+                  "build it anew"};
+    }
   }
 
   std::string copy_guest(const ExecTarget& target, int cancel_fd) {

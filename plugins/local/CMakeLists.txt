@@ -1,4 +1,5 @@
-envhost_add_plugin(local bubblewrap.cpp host_paths.cpp plugin.cpp view.cpp)
-target_link_libraries(local_plugin PRIVATE envhost_link)
+envhost_sources(sources .)
+envhost_add_plugin(local ${sources})
+target_link_libraries(local_plugin PRIVATE envhost::link)
 add_dependencies(local_plugin envhost_guest)
-envhost_precompile(local_plugin)
+envhost_compile_quickly(local_plugin)

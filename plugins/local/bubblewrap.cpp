@@ -1,11 +1,11 @@
 #include "bubblewrap.hpp"
 
 #include <envhost/limits.hpp>
-#include <envhost/real_path.hpp>
 #include <envhost/variable.hpp>
 #include <sstream>
 
 #include "link/program_transport.hpp"
+#include "paths/real_path.hpp"
 
 namespace envhost::local {
 namespace {

@@ -3,8 +3,9 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <envhost/real_path.hpp>
 #include <envhost/variable.hpp>
+
+#include "paths/real_path.hpp"
 
 namespace envhost::local {
 

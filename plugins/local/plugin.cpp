@@ -1,11 +1,11 @@
 // The local backend: the guest runs as a child of the host, confined or not, and ends with it.
 #include <envhost/limits.hpp>
 #include <envhost/operations/forks.hpp>
-#include <envhost/real_path.hpp>
 #include <envhost/variable.hpp>
 
 #include "bubblewrap.hpp"
 #include "link/program_transport.hpp"
+#include "paths/real_path.hpp"
 
 namespace envhost::local {
 namespace {
@@ -24,7 +24,7 @@ void refuse_idle_settings(const json::object& given) {
 // The first to name a variable wins.
 StringMap clean_environment(StringMap variables, const Confinement& confinement, const View& view) {
   for (const std::string& name : confinement.inherit_env) {
-    if (const auto value = variable(name.c_str()); value && !link::is_own_secret(name)) {
+    if (const auto value = variable(name.c_str())) {
       variables.emplace(name, *value);
     }
   }
@@ -75,6 +75,20 @@ class Local final : public link::GuestBackend {
   }
 
  private:
+  void declare_traits(Traits& traits) const override {
+    GuestBackend::declare_traits(traits);
+    traits.isolated = settings_.confine.value_or(false);
+    traits.own_files = true;
+    traits.descriptors = 1;
+    traits.sandbox_settings = json::object{{"confine", true}};
+    if (!setup().settings.contains("files_beyond_workspace")) {
+      traits.sandbox_settings->emplace("files_beyond_workspace", true);
+    }
+    if (traits.isolated) {
+      traits.offline_settings = json::object{{"network", false}};
+    }
+  }
+
   Guest connect(const Call& call) override {
     link::make_workspace(setup());
     if (settings_.confine.value_or(false)) {

@@ -1,11 +1,11 @@
 #include "view.hpp"
 
-#include <envhost/real_path.hpp>
 #include <envhost/variable.hpp>
 #include <set>
 
 #include "host_paths.hpp"
 #include "link/protected_files.hpp"
+#include "paths/real_path.hpp"
 
 namespace envhost::local {
 namespace {

@@ -1,3 +1,4 @@
-envhost_add_plugin(pdf extraction.cpp plugin.cpp)
-target_link_libraries(pdf_plugin PRIVATE envhost_link)
-envhost_precompile(pdf_plugin)
+envhost_sources(sources .)
+envhost_add_plugin(pdf ${sources})
+target_link_libraries(pdf_plugin PRIVATE envhost::link)
+envhost_compile_quickly(pdf_plugin)

@@ -1,10 +1,10 @@
 // Makes read_file of a PDF return its text, over any backend.
-#include <envhost/pager.hpp>
 #include <envhost/plugin.hpp>
 #include <envhost/streams.hpp>
 
 #include "extraction.hpp"
 #include "recognition.hpp"
+#include "text/pager.hpp"
 #include "turns.hpp"
 
 namespace envhost::pdf {

@@ -2,9 +2,9 @@
 add_library(envhost_command_rules STATIC
   command_rules.cpp shell_commands.cpp shell_words.cpp wrappers.cpp)
 target_include_directories(envhost_command_rules PUBLIC .)
-target_link_libraries(envhost_command_rules PUBLIC envhost_sdk)
+target_link_libraries(envhost_command_rules PUBLIC envhost::sdk)
 
 envhost_add_plugin(policy operation_rules.cpp path_rules.cpp plugin.cpp)
-target_link_libraries(policy_plugin PRIVATE envhost_command_rules envhost_paths)
-envhost_precompile(envhost_command_rules)
-envhost_precompile(policy_plugin)
+target_link_libraries(policy_plugin PRIVATE envhost_command_rules envhost::paths)
+envhost_compile_quickly(envhost_command_rules)
+envhost_compile_quickly(policy_plugin)

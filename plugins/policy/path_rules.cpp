@@ -1,10 +1,9 @@
 #include "path_rules.hpp"
 
-#include <envhost/operations/snapshots.hpp>
-#include <envhost/real_path.hpp>
 #include <set>
 
 #include "paths/ignore_line.hpp"
+#include "paths/real_path.hpp"
 
 namespace envhost::policy {
 namespace {
@@ -50,13 +49,7 @@ std::string with_real_folder(const std::string& pattern) {
 
 }  // namespace
 
-PathRules::PathRules(const std::vector<std::string>& lines, const std::string& host_workspace,
-                     const std::vector<Description>& offered) {
-  if (std::ranges::count(offered, ScanWorkspace::about.name, &Description::name) == 0) {
-    throw Error{Code::unsupported,
-                "deny_paths cannot be enforced over this backend; with \"remote\", put \"policy\" "
-                "in the server's pipeline"};
-  }
+PathRules::PathRules(const std::vector<std::string>& lines, const std::string& host_workspace) {
   if (lines.size() > most_lines) {
     throw Error{Code::too_large, "deny_paths can have at most 1000 lines; use globs"};
   }

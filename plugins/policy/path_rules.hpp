@@ -8,8 +8,7 @@ namespace envhost::policy {
 class PathRules {
  public:
   // Throws for a line that could never match, and if no guest is among the layers below.
-  PathRules(const std::vector<std::string>& lines, const std::string& host_workspace,
-            const std::vector<Description>& offered);
+  PathRules(const std::vector<std::string>& lines, const std::string& host_workspace);
 
   void add_to(Call& call) const;
 

@@ -5,7 +5,6 @@
 #include "command_rules.hpp"
 #include "operation_rules.hpp"
 #include "path_rules.hpp"
-#include "paths/denied_paths.hpp"
 #include "settings.hpp"
 #include "wire/own_call.hpp"
 
@@ -20,12 +19,15 @@ class Policy final : public Middleware {
     if (settings_.deny_operations.empty() && settings_.deny_paths.empty()) {
       return;
     }
-    const Result below = next({.operation = Describe::about.name, .changes_workspace = false});
-    const auto offered = from_object<Describe::Result>(below.object()).operations;
-    operations_ = denied_operations(settings_.deny_operations, offered);
+    const Describe::Result below = describe_next();
+    operations_ = denied_operations(settings_.deny_operations, below.operations);
     if (!settings_.deny_paths.empty()) {
-      paths_.emplace(settings_.deny_paths, given.workspace, offered);
-      declare({.name = std::string{paths::denying_layer_mark}, .audience = Audience::internal});
+      if (!below.traits.value_or(Traits{}).enforces_denied_paths) {
+        throw Error{Code::unsupported,
+                    "deny_paths cannot be enforced over this backend; with \"remote\", put "
+                    "\"policy\" in the server's pipeline"};
+      }
+      paths_.emplace(settings_.deny_paths, given.workspace);
     }
   }
 
@@ -56,6 +58,10 @@ class Policy final : public Middleware {
     if (operations_.contains(inherited.name) || (settings_.read_only && inherited.mutates())) {
       inherited.summary += " This environment's policy refuses it.";
     }
+  }
+
+  void declare_traits(Traits& traits) const override {
+    traits.adds_denied_paths = traits.adds_denied_paths || paths_.has_value();
   }
 
   void check_command(const CommandLine& line) const {

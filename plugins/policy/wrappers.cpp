@@ -7,8 +7,6 @@
 namespace envhost::policy {
 namespace {
 
-constexpr auto none = std::string_view::npos;
-
 struct Wrapper {
   std::string_view name;
   std::string_view short_with_value{};
@@ -65,8 +63,8 @@ std::optional<Reading> script_of_shell(Words words, int depth) {
     if (option.starts_with("--")) {
       at += option == "--rcfile" || option == "--init-file" ? 1 : 0;
     } else {
-      has_script = has_script || option.find('c') != none;
-      at += option.find_first_of("oO") != none ? 1 : 0;
+      has_script = has_script || option.find('c') != std::string_view::npos;
+      at += option.find_first_of("oO") != std::string_view::npos ? 1 : 0;
     }
   }
   if (!has_script || at >= words.size()) {
@@ -92,11 +90,13 @@ Option take_option(const Wrapper& wrapper, Words& words) {
   if (text.starts_with("--")) {
     const std::size_t equals = text.find('=');
     const std::string name = text.substr(2, equals - 2);
-    if (equals != none) {
+    if (equals != std::string_view::npos) {
       return {text[2], text.substr(equals + 1)};
     }
-    option.letter = wrapper.long_with_value.find(' ' + name) != none ? text[2] : '\0';
-  } else if (const std::size_t at = text.find_first_of(wrapper.short_with_value); at != none) {
+    option.letter =
+        wrapper.long_with_value.find(' ' + name) != std::string_view::npos ? text[2] : '\0';
+  } else if (const std::size_t at = text.find_first_of(wrapper.short_with_value);
+             at != std::string_view::npos) {
     option = {text[at], text.substr(at + 1)};
   }
   if (option.letter != 0 && option.value.empty() && !words.empty()) {
@@ -109,7 +109,7 @@ Option take_option(const Wrapper& wrapper, Words& words) {
 // xargs puts what it reads in place of a marker, or else at the end.
 void add_unknown_input(Command& command, const std::string& marker) {
   for (Word& word : command) {
-    word.is_known = word.is_known && word.text.find(marker) == none;
+    word.is_known = word.is_known && word.text.find(marker) == std::string_view::npos;
   }
   command.push_back({"$_", false});
 }
@@ -122,7 +122,7 @@ std::optional<Reading> command_of_wrapper(const Wrapper& wrapper, const Words al
       words = words.subspan(1);
       break;
     }
-    if (wrapper.name == "command" && words[0].text.find_first_of("vV") != none) {
+    if (wrapper.name == "command" && words[0].text.find_first_of("vV") != std::string_view::npos) {
       return {};  // it only looks the name up
     }
     const Option option = take_option(wrapper, words);
@@ -137,7 +137,7 @@ std::optional<Reading> command_of_wrapper(const Wrapper& wrapper, const Words al
   }
   words = words.subspan(std::min(wrapper.operands, words.size()));
   while ((wrapper.name == "env" || wrapper.name == "sudo" || wrapper.name == "time") &&
-         !words.empty() && words[0].text.find('=') != none) {
+         !words.empty() && words[0].text.find('=') != std::string_view::npos) {
     words = words.subspan(1);
   }
   Reading reading;

@@ -1,3 +1,4 @@
-envhost_add_plugin(remote live_answer.cpp plugin.cpp server.cpp)
-target_link_libraries(remote_plugin PRIVATE envhost_http_client)
-envhost_precompile(remote_plugin)
+envhost_sources(sources .)
+envhost_add_plugin(remote ${sources})
+target_link_libraries(remote_plugin PRIVATE envhost::http)
+envhost_compile_quickly(remote_plugin)

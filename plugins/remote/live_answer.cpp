@@ -62,9 +62,7 @@ Result live_answer(Server& server, http_client::Request request, Sink* output) {
     return server.result_of(std::move(response));
   }
   if (!result) {
-    throw Error{Code::unavailable, server.name() +
-                                       " ended its answer without a result; this call "
-                                       "may have run in part or in full"};
+    throw lost_answer(server.name() + " ended its answer without a result");
   }
   return std::move(*result);
 }

@@ -33,15 +33,24 @@ class Remote final : public Backend {
   }
 
  private:
+  void declare_traits(Traits& traits) const override {
+    traits.isolated = served_.isolated;
+    traits.own_files = is_own_;
+    // The server has derived what it can, and keeps the internal operations to itself.
+    traits.complete = true;
+  }
+
   Remote(const Setup& setup, const Settings& settings)
-      : Backend{setup}, server_{settings}, is_own_{!settings.environment} {
+      : Backend{setup}, server_{settings, setup}, is_own_{!settings.environment} {
     if (settings.environment && settings.pipeline) {
       throw Error{Code::invalid_argument,
                   "\"pipeline\" is for creating an environment; drop it or \"environment\""};
     }
     id_ = settings.environment ? *settings.environment : create_environment(settings.pipeline);
     try {
-      operations_ = fetch_operations();
+      Describe::Result described = fetch_description();
+      operations_ = std::move(described.operations);
+      served_ = described.traits.value_or(Traits{});
     } catch (...) {
       close(Closing::destroy);
       throw;
@@ -65,19 +74,18 @@ class Remote final : public Backend {
     return std::string{text_at(created.object(), "id")};
   }
 
-  std::vector<Description> fetch_operations() {
+  Describe::Result fetch_description() {
     http_client::Response response = server_.send(
         {.url = path() + "/operations", .is_repeatable = true, .deadline = after_ms(describe_ms)});
-    if (response.status == 404 && error_in(response.body)) {
-      if (response.body.find("no route") != std::string::npos) {
+    if (const auto error = response.status == 404 ? error_in(response.body) : std::nullopt) {
+      if (error->details().kind == "no_route") {
         throw Error{Code::not_found, server_.name() + " has no API at that path; give the URL " +
                                          "that envhost serve printed, with no /v1 or /mcp"};
       }
       throw Error{Code::not_found, server_.name() + " has no environment " + in_quotes(id_) +
                                        "; GET /v1/environments lists those it has"};
     }
-    return from_object<Describe::Result>(server_.result_of(std::move(response)).object())
-        .operations;
+    return from_object<Describe::Result>(server_.result_of(std::move(response)).object());
   }
 
   void delete_environment() {
@@ -127,6 +135,7 @@ class Remote final : public Backend {
   bool is_own_;
   std::string id_;
   std::vector<Description> operations_;
+  Traits served_;
 };
 
 }  // namespace

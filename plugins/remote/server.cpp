@@ -1,9 +1,5 @@
 #include "server.hpp"
 
-#include <envhost/variable.hpp>
-
-#include "wire/lost_call.hpp"
-
 namespace envhost::remote {
 namespace {
 
@@ -25,9 +21,9 @@ std::string checked_url(std::string url) {
 
 }  // namespace
 
-Server::Server(const Settings& settings)
+Server::Server(const Settings& settings, const Setup& setup)
     : url_{checked_url(settings.url)},
-      token_{settings.token.value_or(variable("ENVHOST_TOKEN").value_or(""))},
+      token_{settings.token.value_or(setup.secret("ENVHOST_TOKEN").value_or(""))},
       client_{{.ca_file = settings.ca_file.value_or("")}} {}
 
 http_client::Response Server::send(http_client::Request request) {
@@ -50,7 +46,7 @@ Error Server::in_words(const Failure& failure, bool is_harmless) const {
   } else if (failure.cause() == Failure::Cause::certificate) {
     message += "; name the certificate to trust in CURL_CA_BUNDLE or [remote] ca_file";
   } else if (failure.was_sent() && !is_harmless) {
-    message += wire::may_have_run;
+    return lost_answer(message);
   }
   return {Code::unavailable, message};
 }
@@ -78,7 +74,10 @@ std::optional<Error> error_in(std::string_view text) {
   if (error == nullptr || text_at(*error, "code").empty()) {
     return {};
   }
-  return Error{code_named(text_at(*error, "code")), std::string{text_at(*error, "message")}};
+  ErrorDetails details;
+  FieldReader{*error}.optional("details", details);
+  return Error{code_named(text_at(*error, "code")), std::string{text_at(*error, "message")},
+               std::move(details)};
 }
 
 }  // namespace envhost::remote

@@ -1,6 +1,8 @@
 // An envhost serve, as its client sees it: the address, the token, and its failures in words.
 #pragma once
 
+#include <envhost/plugin.hpp>
+
 #include "http/client.hpp"
 #include "settings.hpp"
 
@@ -8,7 +10,7 @@ namespace envhost::remote {
 
 class Server {
  public:
-  explicit Server(const Settings& settings);
+  Server(const Settings& settings, const Setup& setup);
 
   // The request's `url` is a path, like /v1/environments. Any status is an answer.
   http_client::Response send(http_client::Request request);
@@ -28,7 +30,7 @@ class Server {
   http_client::Client client_;
 };
 
-// From the server's {code, message}. Nothing if the text is not that.
+// From the server's {code, message, details}. Nothing if the text is not that.
 std::optional<Error> error_in(std::string_view text);
 
 }  // namespace envhost::remote

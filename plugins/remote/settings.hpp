@@ -18,7 +18,8 @@ struct Settings {
         "The id of one that is there. Without it, one is created, and deleted at the end.",
         {.binds = Binding::place});
     field.optional("pipeline", pipeline, "The server's pipeline to create the environment on.");
-    field.optional("token", token, "The server's token; by default ENVHOST_TOKEN.");
+    field.optional("token", token, "The server's token; by default ENVHOST_TOKEN.",
+                   {.secret = true});
     field.optional("ca_file", ca_file, "The certificates to trust for https, in PEM.",
                    {.path = true});
   }

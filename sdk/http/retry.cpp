@@ -2,23 +2,8 @@
 
 #include <boost/algorithm/string/predicate.hpp>
 #include <charconv>
-#include <envhost/random_id.hpp>
 
 namespace envhost::http_client {
-
-bool Backoff::wait(int cancel_fd, std::optional<std::int64_t> asked_ms) {
-  constexpr std::int64_t longest_pause_ms = 5000;
-  const std::int64_t chance = std::stoll(random_id(4), nullptr, 16) % pause_ms_;
-  const Deadline until = after_ms(std::max(asked_ms.value_or(0), pause_ms_ + chance));
-  pause_ms_ = std::min(2 * pause_ms_, longest_pause_ms);
-  if (until > end_) {
-    return false;
-  }
-  if (wait_for(cancel_fd, POLLIN, until)) {
-    throw Error{Code::cancelled, "the call was cancelled"};
-  }
-  return true;
-}
 
 bool invites_retry(const Response& response) {
   if (const std::string_view verdict = response.header("should-retry"); !verdict.empty()) {

@@ -2,22 +2,9 @@
 #pragma once
 
 #include "http/client.hpp"
+#include "threads/backoff.hpp"
 
 namespace envhost::http_client {
-
-// Waits longer each time, with some chance in it, so that many clients do not come back at once.
-class Backoff {
- public:
-  explicit Backoff(std::int64_t within_ms)
-      : end_{Clock::now() + std::chrono::milliseconds{within_ms}} {}
-
-  // False, at once, if the wait would pass the limit. Throws on cancellation.
-  bool wait(int cancel_fd, std::optional<std::int64_t> asked_ms = {});
-
- private:
-  Clock::time_point end_;
-  std::int64_t pause_ms_ = 50;
-};
 
 // By Should-Retry, or else for 429, 502, 503, 504, and 500 with a Retry-After.
 bool invites_retry(const Response& response);

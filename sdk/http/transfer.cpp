@@ -85,7 +85,7 @@ void Transfer::set_message() {
     handles_.set(CURLOPT_NOBODY, 1L);
   }
   handles_.set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
-  handles_.set(CURLOPT_USERAGENT, "envhost/" ENVHOST_VERSION);
+  handles_.set(CURLOPT_USERAGENT, "envhost");
   handles_.set(CURLOPT_HTTPHEADER, headers_.get());
   handles_.set(CURLOPT_HEADERFUNCTION, relay<&Transfer::take_header, 0>);
   handles_.set(CURLOPT_HEADERDATA, this);

@@ -11,7 +11,7 @@ namespace {
 
 namespace http = boost::beast::http;
 
-constexpr std::uint32_t max_head_bytes = 256 * limits::kib;
+constexpr std::uint32_t max_upgrade_head_bytes = 256 * limits::kib;
 
 Failure broken(const std::string& reason) { return {reason, Failure::Cause::other, true}; }
 
@@ -52,7 +52,7 @@ std::string message_of(const Request& request, std::string_view protocol) {
   require_one_line(request.method, "a method");
   const Url url{request.url};
   std::string head = request.method + ' ' + url.target() + " HTTP/1.1\r\nHost: " + url.authority() +
-                     "\r\nUser-Agent: envhost/" ENVHOST_VERSION
+                     "\r\nUser-Agent: envhost"
                      "\r\nConnection: Upgrade\r\nUpgrade: " +
                      std::string{protocol} + "\r\n";
   for (const auto& [name, value] : request.headers) {
@@ -78,7 +78,7 @@ void await(const Stream& stream, short events, const Request& request) {
 Upgraded read_response(std::unique_ptr<Stream> stream, const Request& request) {
   http::response_parser<http::string_body> parser;
   parser.eager(true);
-  parser.header_limit(max_head_bytes);
+  parser.header_limit(max_upgrade_head_bytes);
   parser.body_limit(request.max_body_bytes);
   std::string unparsed;
   const auto has_switched = [&] {
@@ -102,7 +102,7 @@ Upgraded read_response(std::unique_ptr<Stream> stream, const Request& request) {
     if (problem && problem != http::error::need_more) {
       throw broken("the answer is not valid HTTP: " + problem.message());
     }
-    if (unparsed.size() > max_head_bytes) {
+    if (unparsed.size() > max_upgrade_head_bytes) {
       throw broken("the answer's headers are over 256 KiB");
     }
   }

@@ -1,18 +1,13 @@
 #include "link/child_process.hpp"
 
 #include <spawn.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
-#include <boost/asio/io_context.hpp>
-#include <boost/asio/posix/stream_descriptor.hpp>
-#include <boost/asio/steady_timer.hpp>
-#include <boost/process/v2/process.hpp>
 #include <csignal>
 
 namespace envhost::link {
 namespace {
-
-namespace asio = boost::asio;
 
 std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -24,7 +19,9 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
   return pointers;
 }
 
-// Boost.Process's own launchers fork, which is slow in a large host, or are unsafe with threads.
+// Boost.Process does not suit an SDK that is compiled with its user's Boost. Its launchers fork,
+// which is slow in a large host, or are unsafe with threads. Since 1.86 it is also a library that
+// each plugin would have to link, and its way of waiting differs between versions.
 pid_t spawn(const ChildSpec& spec) {
   const std::vector<char*> argv = pointers_to(spec.argv);
   const std::vector<char*> environment =
@@ -94,24 +91,17 @@ std::optional<int> ChildProcess::wait(Deadline deadline, int cancel_fd) {
   if (exit_code_) {
     return exit_code_;
   }
-  // Made for each wait, so that a child which merely runs holds no descriptors.
-  asio::io_context context{1};
-  boost::process::v2::process_handle process{context.get_executor(), pid_};
-  process.async_wait([&](boost::system::error_code problem, int status) {
-    if (!problem) {
-      exit_code_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  // The pidfd is made for each wait, so that a child which merely runs holds no descriptor.
+  const Fd process = Fd::checked(static_cast<int>(::syscall(SYS_pidfd_open, pid_, 0)),
+                                 "cannot wait for a program");
+  std::array fds{pollfd{process.get(), POLLIN, 0}, pollfd{cancel_fd, POLLIN, 0}};
+  poll_until(fds, deadline);
+  if (int status = 0; fds[0].revents != 0) {
+    if (::waitpid(pid_, &status, 0) != pid_) {
+      throw system_failure("cannot wait for a program");
     }
-    context.stop();
-  });
-  const auto give_up = [&](boost::system::error_code /*problem*/) { context.stop(); };
-  asio::steady_timer timer{context, deadline.value_or(Clock::time_point::max())};
-  timer.async_wait(give_up);
-  asio::posix::stream_descriptor cancellation{context};
-  if (cancel_fd >= 0) {
-    cancellation.assign(::fcntl(cancel_fd, F_DUPFD_CLOEXEC, 0));
-    cancellation.async_wait(asio::posix::descriptor_base::wait_read, give_up);
+    exit_code_ = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
   }
-  context.run();
   return exit_code_;
 }
 

@@ -2,8 +2,6 @@
 
 #include <envhost/limits.hpp>
 
-#include "wire/lost_call.hpp"
-
 namespace envhost::link {
 namespace {
 
@@ -69,8 +67,7 @@ bool Connection::Exchange::take_output() {
   std::unique_lock lock{connection_.mutex_};
   std::swap(output_, inbox_.output);
   if (!inbox_.done && connection_.end_reason_) {
-    inbox_.failure.emplace(Code::unavailable,
-                           *connection_.end_reason_ + std::string{wire::may_have_run});
+    inbox_.failure = lost_answer(*connection_.end_reason_);
     inbox_.done = true;
   }
   const bool done = inbox_.done;

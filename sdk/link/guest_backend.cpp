@@ -33,6 +33,11 @@ GuestBackend::GuestBackend(const Setup& setup, std::string type, bool auto_start
   });
 }
 
+void GuestBackend::declare_traits(Traits& traits) const {
+  traits.complete = true;
+  traits.enforces_denied_paths = true;
+}
+
 Result GuestBackend::call(Call& call) {
   if (call.operation == StartProcess::about.name && call.known_context().last_call &&
       !outlives_host()) {

@@ -61,6 +61,9 @@ class GuestBackend : public Backend {
 
   GuestBackend(const Setup& setup, std::string type, bool auto_start = true);
 
+  // The guest enforces denied paths and has every operation. An override calls this one too.
+  void declare_traits(Traits& traits) const override;
+
   // Starts whatever is not running yet. Never called twice at once, nor beside stop().
   virtual Guest connect(const Call& call) = 0;
   // Suspends the guest's machine, before the stream closes. If false, it is stopped instead.

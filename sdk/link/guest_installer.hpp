@@ -1,10 +1,10 @@
 // Gets the guest onto a machine of which nothing is known but that it runs shell text.
 #pragma once
 
-#include <envhost/shell_quoted.hpp>
 #include <functional>
 
 #include "link/run_program.hpp"
+#include "text/shell_quoted.hpp"
 
 namespace envhost::link {
 

@@ -1,6 +1,6 @@
 #include "link/program_transport.hpp"
 
-#include <envhost/wide_buffers.hpp>
+#include "wire/wide_buffers.hpp"
 
 namespace envhost::link {
 namespace {
@@ -25,18 +25,6 @@ class ProgramTransport final : public SocketTransport {
   ChildProcess program_;
 };
 
-// Left out from the start, since a command can read its guest's first environment in /proc.
-std::vector<std::string> environment_without_secrets() {
-  std::vector<std::string> variables;
-  for (char** entry = environ; *entry != nullptr; ++entry) {
-    const std::string_view variable = *entry;
-    if (!is_own_secret(variable.substr(0, variable.find('=')))) {
-      variables.emplace_back(variable);
-    }
-  }
-  return variables;
-}
-
 }  // namespace
 
 std::unique_ptr<Transport> start_program(ChildSpec spec, bool with_errors) {
@@ -57,9 +45,8 @@ std::string local_guest_program(const std::string& guest_dir) {
 }
 
 std::unique_ptr<Transport> start_local_guest(const std::string& guest_dir) {
-  return start_program({.argv = {local_guest_program(guest_dir), "stdio"},
-                        .errors = STDERR_FILENO,
-                        .environment = environment_without_secrets()});
+  return start_program(
+      {.argv = {local_guest_program(guest_dir), "stdio"}, .errors = STDERR_FILENO});
 }
 
 }  // namespace envhost::link

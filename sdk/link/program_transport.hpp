@@ -12,15 +12,10 @@ namespace envhost::link {
 // The spec's input and output are replaced by the stream, and perhaps its errors too.
 std::unique_ptr<Transport> start_program(ChildSpec spec, bool with_errors = false);
 
-// The variables that hold envhost's own secrets. No command inherits them.
-inline bool is_own_secret(std::string_view name) {
-  return name == "ENVHOST_TOKEN" || name == "E2B_API_KEY";
-}
-
 // Throws if it is missing.
 std::string local_guest_program(const std::string& guest_dir);
 
-// A guest on this machine, which ends with its stream. It does not inherit a server's token.
+// A guest on this machine, which ends with its stream.
 std::unique_ptr<Transport> start_local_guest(const std::string& guest_dir);
 
 }  // namespace envhost::link

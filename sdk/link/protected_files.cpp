@@ -2,7 +2,7 @@
 
 #include <sys/stat.h>
 
-#include <envhost/real_path.hpp>
+#include "paths/real_path.hpp"
 
 namespace envhost::link {
 namespace {

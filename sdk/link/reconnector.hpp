@@ -7,6 +7,8 @@
 #include <mutex>
 #include <thread>
 
+#include "threads/backoff.hpp"
+
 namespace envhost::link {
 
 class Reconnector {
@@ -41,11 +43,11 @@ class Reconnector {
 
  private:
   void run(int stop_fd) {
-    constexpr std::int64_t longest_pause_ms = 5000;
     while (take_work()) {
-      std::int64_t pause_ms = 50;
-      while (!wait_for(stop_fd, POLLIN, after_ms(pause_ms)) && !attempt_(stop_fd)) {
-        pause_ms = std::min(2 * pause_ms, longest_pause_ms);
+      try {
+        for (Backoff backoff{Deadline{}, {}}; backoff.wait(stop_fd) && !attempt_(stop_fd);) {
+        }
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): stop() cancelled the wait
       }
     }
   }

@@ -1,7 +1,8 @@
 #include "paths/denied_paths.hpp"
 
 #include <algorithm>
-#include <envhost/real_path.hpp>
+
+#include "paths/real_path.hpp"
 
 namespace envhost::paths {
 

@@ -11,9 +11,6 @@
 
 namespace envhost::paths {
 
-// The internal operation that a layer lists if it denies paths, so that those above it can tell.
-inline constexpr std::string_view denying_layer_mark = "deny_paths";
-
 class DeniedPaths {
  public:
   // Gives another name of an absolute folder, or the same.

@@ -5,7 +5,7 @@
 
 namespace envhost::wire {
 
-inline pollfd wish(bool wanted, int fd, short events) { return {wanted ? fd : -1, events, 0}; }
+inline pollfd poll_if(bool wanted, int fd, short events) { return {wanted ? fd : -1, events, 0}; }
 
 // On a non-blocking descriptor. Empty if the reader is gone.
 inline std::optional<std::size_t> write_some(int fd, std::string_view bytes) {

@@ -6,8 +6,8 @@ add_executable(envhost_bench
 foreach(script delay_proxy.py e2b_sdk_timer.py exec_run_timer.py)
   configure_file(${script} . COPYONLY)
 endforeach()
-target_link_libraries(envhost_bench PRIVATE envhost_link envhost_test_machine)
-envhost_precompile(envhost_bench)
+target_link_libraries(envhost_bench PRIVATE envhost::link envhost_test_machine)
+envhost_compile_quickly(envhost_bench)
 # The tests do not run it, but they keep it building.
 if(NOT ENVHOST_SANITIZERS)
   add_dependencies(envhost_tests envhost_bench)

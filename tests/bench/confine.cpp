@@ -3,8 +3,8 @@
 #include <fstream>
 
 #include "benchmark.hpp"
-#include "conformance/fixture/machine.hpp"
 #include "mcp_client.hpp"
+#include "tests/conformance/fixture/machine.hpp"
 
 namespace envhost::bench {
 namespace {

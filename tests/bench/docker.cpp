@@ -5,10 +5,10 @@
 #include <random>
 
 #include "benchmark.hpp"
-#include "conformance/fixture/machine.hpp"
 #include "link/run_program.hpp"
 #include "mcp_client.hpp"
 #include "python_timer.hpp"
+#include "tests/conformance/fixture/machine.hpp"
 
 namespace envhost::bench {
 namespace {

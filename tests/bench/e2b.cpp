@@ -1,13 +1,13 @@
 // The e2b backend beside E2B's own SDK, both far from one `envhost serve`.
 #include <array>
 #include <cstdlib>
-#include <envhost/random_id.hpp>
 #include <fstream>
 
 #include "benchmark.hpp"
 #include "mcp_client.hpp"
 #include "python_timer.hpp"
 #include "serve_setup.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::bench {
 namespace {

@@ -1,11 +1,11 @@
 // The Kubernetes backend beside kubectl, and a warm environment beside a cold one.
-#include <envhost/json_path.hpp>
 #include <iostream>
 
 #include "benchmark.hpp"
 #include "kubernetes_setup.hpp"
 #include "link/run_program.hpp"
 #include "serve_setup.hpp"
+#include "text/json_path.hpp"
 
 namespace envhost::bench {
 namespace {

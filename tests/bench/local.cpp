@@ -1,11 +1,10 @@
 // What envhost adds to the cost of running a command on this machine.
-#include <envhost/random_id.hpp>
-
 #include "benchmark.hpp"
-#include "conformance/fixture/machine.hpp"
 #include "mcp_client.hpp"
 #include "memory.hpp"
 #include "source_tree.hpp"
+#include "tests/conformance/fixture/machine.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::bench {
 namespace {

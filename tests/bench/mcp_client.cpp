@@ -1,7 +1,7 @@
 #include "mcp_client.hpp"
 
 #include "benchmark.hpp"
-#include "conformance/fixture/machine.hpp"
+#include "tests/conformance/fixture/machine.hpp"
 
 namespace envhost::bench {
 namespace {

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "benchmark.hpp"
-#include "conformance/fixture/machine.hpp"
+#include "tests/conformance/fixture/machine.hpp"
 
 namespace envhost::bench {
 

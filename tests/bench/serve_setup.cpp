@@ -1,12 +1,12 @@
 #include "serve_setup.hpp"
 
 #include <csignal>
-#include <envhost/random_id.hpp>
 #include <fstream>
 #include <future>
 #include <sstream>
 
 #include "benchmark.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::bench {
 namespace {

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "benchmark.hpp"
-#include "conformance/fixture/machine.hpp"
 #include "http_client.hpp"
 #include "link/child_process.hpp"
+#include "tests/conformance/fixture/machine.hpp"
 
 namespace envhost::bench {
 

@@ -2,12 +2,12 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include <envhost/random_id.hpp>
 #include <filesystem>
 
 #include "benchmark.hpp"
 #include "serve_setup.hpp"
 #include "source_tree.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::bench {
 namespace {

@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "benchmark.hpp"
-#include "conformance/fixture/machine.hpp"
+#include "tests/conformance/fixture/machine.hpp"
 
 namespace envhost::bench {
 namespace {

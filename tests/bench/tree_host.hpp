@@ -2,9 +2,9 @@
 #pragma once
 
 #include "benchmark.hpp"
-#include "conformance/fixture/machine.hpp"
 #include "mcp_client.hpp"
 #include "source_tree.hpp"
+#include "tests/conformance/fixture/machine.hpp"
 
 namespace envhost::bench {
 

@@ -1,11 +1,10 @@
 // A checkpoint log that holds the input between two good records, and again as a torn end.
 #include <sys/mman.h>
 
-#include <envhost/random_id.hpp>
-
 #include "harness.hpp"
 #include "store/log.hpp"
 #include "store/pack.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::fuzz {
 namespace {

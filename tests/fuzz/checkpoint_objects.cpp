@@ -1,11 +1,10 @@
 // The input as a loose object, a packed object and a pack's index, and as the content of objects.
 #include <sys/mman.h>
 
-#include <envhost/random_id.hpp>
-
 #include "harness.hpp"
 #include "store/object_reader.hpp"
 #include "store/pack.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::fuzz {
 namespace {

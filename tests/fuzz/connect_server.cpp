@@ -1,6 +1,6 @@
 // Connect's framing, as the E2B front end reads it.
-#include "frontends/e2b/connect_rpc.hpp"
 #include "harness.hpp"
+#include "server/e2b_api/connect_rpc.hpp"
 
 namespace envhost::fuzz {
 namespace {

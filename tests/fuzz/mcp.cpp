@@ -1,6 +1,6 @@
 // An MCP session that gets the input's lines. Its one tool gives back its arguments.
-#include "frontends/mcp/session.hpp"
 #include "harness.hpp"
+#include "host/mcp/session.hpp"
 
 // This takes the place of the real environment, so that no input can run anything.
 namespace envhost::host {

@@ -1,5 +1,5 @@
 // Uploads to the E2B front end. The input is a Content-Type, a line feed and a body.
-#include "frontends/e2b/multipart.hpp"
+#include "server/e2b_api/multipart.hpp"
 
 #include "harness.hpp"
 

@@ -1,44 +1,24 @@
-# Each of these passes the list `suite_arguments`, if its caller has one, to the program.
-
-# envhost_add_docker_suite(NAME PROGRAM container|compose) runs a suite over that kind of Docker.
-function(envhost_add_docker_suite name program kind)
-  add_dependencies(envhost_tests checkpoint_plugin docker_plugin pdf_plugin)
-  add_test(NAME ${name}
-    COMMAND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/docker/run" ${kind} $<TARGET_FILE:${program}>
-            ${suite_arguments})
-  # The script ends a suite sooner than this, so that it can still clean up.
-  set_tests_properties(${name} PROPERTIES TIMEOUT 960 SKIP_RETURN_CODE 77 COST 100 LABELS docker)
+# envhost_add_suite(NAME LABEL [SUBSET ARGUMENT] [SETTINGS FILE] COMMAND...) runs a suite.
+#
+# A suite runs whole once for each distinct transport. With SUBSET, it repeats another's transport:
+# scripts/test then runs NAME_subset, which has that one more argument, and only --all runs NAME.
+function(envhost_add_suite name label)
+  cmake_parse_arguments(PARSE_ARGV 2 suite "" "SUBSET;SETTINGS" COMMAND)
+  add_test(NAME ${name} COMMAND ${suite_COMMAND})
+  set_tests_properties(${name} PROPERTIES LABELS ${label})
+  set(names ${name})
+  if(suite_SUBSET)
+    add_test(NAME ${name}_subset COMMAND ${suite_COMMAND} ${suite_SUBSET})
+    set_tests_properties(${name} PROPERTIES LABELS "${label};whole")
+    set_tests_properties(${name}_subset PROPERTIES LABELS "${label};subset")
+    list(APPEND names ${name}_subset)
+  endif()
+  # The scripts in this folder end a suite sooner than this, so that they can still clean up.
+  set_tests_properties(${names} PROPERTIES TIMEOUT 990 SKIP_RETURN_CODE 77)
+  if(suite_SETTINGS)
+    set_tests_properties(${names} PROPERTIES
+      ENVIRONMENT "ENVHOST_TEST_SETTINGS=${CMAKE_CURRENT_SOURCE_DIR}/${suite_SETTINGS}")
+  endif()
 endfunction()
 
-# envhost_add_e2b_suite(NAME PROGRAM served|stand-in|cloud...) adds NAME_KIND for each kind of E2B.
-function(envhost_add_e2b_suite name program)
-  add_dependencies(envhost_tests checkpoint_plugin docker_plugin e2b_plugin envhost)
-  foreach(kind IN LISTS ARGN)
-    add_test(NAME ${name}_${kind}
-      COMMAND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/e2b/run" ${kind} $<TARGET_FILE:${program}>
-            ${suite_arguments})
-    set_tests_properties(${name}_${kind} PROPERTIES
-      TIMEOUT 960 SKIP_RETURN_CODE 77 COST 100 LABELS e2b)
-  endforeach()
-endfunction()
-
-# envhost_add_kubernetes_suite(NAME PROGRAM attached|own [ARGUMENT...]) needs scripts/test-cluster up.
-function(envhost_add_kubernetes_suite name program kind)
-  add_dependencies(envhost_tests checkpoint_plugin kubernetes_plugin)
-  add_test(NAME ${name}
-    COMMAND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kubernetes/run" ${kind} $<TARGET_FILE:${program}>
-            ${suite_arguments} ${ARGN})
-  set_tests_properties(${name} PROPERTIES TIMEOUT 990 SKIP_RETURN_CODE 77 COST 100 LABELS kubernetes)
-endfunction()
-
-# envhost_add_confined_suite(NAME PROGRAM self|non-root...) adds NAME_WHO for each kind of user.
-function(envhost_add_confined_suite name program)
-  add_dependencies(envhost_tests checkpoint_plugin local_plugin pdf_plugin)
-  foreach(who IN LISTS ARGN)
-    add_test(NAME ${name}_${who}
-      COMMAND "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/confined/run" ${who} "${PROJECT_BINARY_DIR}"
-              $<TARGET_FILE:${program}>
-            ${suite_arguments})
-    set_tests_properties(${name}_${who} PROPERTIES TIMEOUT 960 SKIP_RETURN_CODE 77 LABELS confined)
-  endforeach()
-endfunction()
+set(support "${CMAKE_CURRENT_SOURCE_DIR}" PARENT_SCOPE)

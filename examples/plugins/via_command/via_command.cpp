@@ -71,8 +71,7 @@ class ViaCommand final : public link::GuestBackend {
   link::ChildSpec running(const std::string& script) const {
     link::ChildSpec spec{.argv = settings_.command};
     // ssh gives its text to the user's login shell, which need not be a POSIX one.
-    spec.argv.push_back("exec sh -c " +
-                        link::shell_quoted("unset ENVHOST_TOKEN E2B_API_KEY; " + script));
+    spec.argv.push_back("exec sh -c " + link::shell_quoted(script));
     return spec;
   }
 

@@ -7,16 +7,14 @@
 namespace envhost::audit {
 namespace {
 
-constexpr std::size_t nowhere = std::string_view::npos;
-
 // Unlike string_view::find, memmem stays quick on text that is full of the secret's first byte.
 std::size_t find(std::string_view text, std::string_view secret, std::size_t from) {
   if (from >= text.size()) {
-    return nowhere;
+    return std::string_view::npos;
   }
   const void* found = ::memmem(&text[from], text.size() - from, secret.data(), secret.size());
   return found != nullptr ? static_cast<std::size_t>(static_cast<const char*>(found) - text.data())
-                          : nowhere;
+                          : std::string_view::npos;
 }
 
 std::string as_a_terminal_prints(std::string_view value) {

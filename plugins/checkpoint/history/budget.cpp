@@ -1,7 +1,8 @@
 #include "history/budget.hpp"
 
-#include <envhost/real_path.hpp>
 #include <envhost/variable.hpp>
+
+#include "paths/real_path.hpp"
 
 namespace envhost::checkpoint {
 namespace {

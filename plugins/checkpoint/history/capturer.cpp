@@ -1,10 +1,10 @@
 #include "history/capturer.hpp"
 
-#include <envhost/parallel.hpp>
 #include <envhost/streams.hpp>
 
 #include "history/budget.hpp"
 #include "store/sweep.hpp"
+#include "threads/fan_out.hpp"
 
 namespace envhost::checkpoint {
 namespace {

@@ -1,12 +1,12 @@
 #include "history/history.hpp"
 
 #include <envhost/operations/environment.hpp>
-#include <envhost/real_path.hpp>
 
 #include "history/budget.hpp"
 #include "history/patch.hpp"
 #include "history/step_source.hpp"
 #include "history/timeline.hpp"
+#include "paths/real_path.hpp"
 #include "store/commit_format.hpp"
 #include "store/sweep.hpp"
 

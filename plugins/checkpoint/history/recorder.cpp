@@ -1,11 +1,10 @@
 #include "history/recorder.hpp"
 
-#include <envhost/timestamp.hpp>
-
 #include "history/budget.hpp"
 #include "store/commit_format.hpp"
 #include "store/layout.hpp"
 #include "store/sweep.hpp"
+#include "text/timestamp.hpp"
 
 namespace envhost::checkpoint {
 namespace {

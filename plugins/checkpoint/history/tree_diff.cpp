@@ -1,6 +1,6 @@
 #include "history/tree_diff.hpp"
 
-#include <envhost/real_path.hpp>
+#include "paths/real_path.hpp"
 
 namespace envhost::checkpoint {
 namespace {

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
-#include <envhost/random_id.hpp>
+#include "text/random_id.hpp"
 
 namespace envhost::checkpoint {
 namespace {

@@ -3,8 +3,9 @@
 #include <sys/stat.h>
 
 #include <envhost/limits.hpp>
-#include <future>
 #include <set>
+
+#include "threads/fan_out.hpp"
 
 namespace envhost::checkpoint {
 namespace {
@@ -16,14 +17,7 @@ constexpr std::size_t pack_bytes = 16 * limits::mib;
 // A disk answers all the syncs that are waiting with one flush. With no thread to spare, they take
 // turns.
 void sync_together(const auto& items, const auto& sync) {
-  std::vector<std::future<void>> syncs;
-  syncs.reserve(items.size());
-  for (const auto& item : items) {
-    syncs.push_back(std::async(std::launch::async | std::launch::deferred, sync, std::cref(item)));
-  }
-  for (std::future<void>& one : syncs) {
-    one.get();
-  }
+  for_each_in_parallel(items, sync, items.size());
 }
 
 }  // namespace
@@ -88,7 +82,7 @@ std::int64_t ObjectWriter::finish() {
     file.move_to(path);
   }
   loose_.clear();
-  sync_together(folders, &sync_folder);
+  sync_together(std::vector(folders.begin(), folders.end()), &sync_folder);
   return bytes_.exchange(0);
 }
 

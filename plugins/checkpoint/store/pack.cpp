@@ -10,18 +10,18 @@ namespace {
 
 constexpr std::string_view pack_start{"PACK\0\0\0\2\0\0\0\0", 12};
 constexpr std::string_view index_start{"\377tOc\0\0\0\2", 8};
-constexpr std::size_t word = 4;
-constexpr std::size_t ids_start = index_start.size() + (256 * word);
+constexpr std::size_t word_bytes = 4;
+constexpr std::size_t ids_start = index_start.size() + (256 * word_bytes);
 
 std::string big_endian(std::size_t number) {
-  std::array<unsigned char, word> bytes{};
+  std::array<unsigned char, word_bytes> bytes{};
   boost::endian::store_big_u32(bytes.data(), static_cast<std::uint32_t>(number));
   return {bytes.begin(), bytes.end()};
 }
 
 // Past the end, a number that is too large for any use.
 std::uint32_t word_at(std::string_view bytes, std::size_t at) {
-  if (at + word > bytes.size()) {
+  if (at + word_bytes > bytes.size()) {
     return UINT32_MAX;
   }
   return boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(bytes.data() + at));
@@ -67,7 +67,7 @@ void PackBuilder::add(const Entry& entry) {
 }
 
 std::int64_t PackBuilder::save(const fs::path& store) && {
-  bytes_.replace(pack_start.size() - word, word, big_endian(places_.size()));
+  bytes_.replace(pack_start.size() - word_bytes, word_bytes, big_endian(places_.size()));
   const ObjectId checksum = sha1_of(bytes_);
   bytes_ += checksum.raw();
 
@@ -99,11 +99,11 @@ PackIndex::PackIndex(fs::path index_path)
     : index_path_{std::move(index_path)},
       file_{open_file(index_path_, O_RDONLY).get()},
       pack_size_{fs::file_size(pack_path())},
-      count_{word_at(file_.bytes(), ids_start - word)} {
+      count_{word_at(file_.bytes(), ids_start - word_bytes)} {
   if (!index_start.starts_with(file_.bytes().substr(0, index_start.size()))) {
     throw Error{Code::internal, in_quotes(index_path_.native()) + " is not of version 2"};
   }
-  if (file_.bytes().size() < ids_start + (count_ * (ObjectId::size + (2 * word)))) {
+  if (file_.bytes().size() < ids_start + (count_ * (ObjectId::size + (2 * word_bytes)))) {
     throw DamagedIndex{index_path_};
   }
 }
@@ -127,11 +127,12 @@ std::optional<std::size_t> PackIndex::index_of(const ObjectId& id) const {
 
 std::uint64_t PackIndex::offset_at(std::size_t index) const {
   constexpr std::uint32_t is_far = 0x80000000;  // in packs over 2 GiB, which `git gc` may make
-  const std::size_t offsets = ids_start + (count_ * (ObjectId::size + word));
-  std::uint64_t offset = word_at(file_.bytes(), offsets + (index * word));
+  const std::size_t offsets = ids_start + (count_ * (ObjectId::size + word_bytes));
+  std::uint64_t offset = word_at(file_.bytes(), offsets + (index * word_bytes));
   if ((offset & is_far) != 0) {
-    const std::size_t at = offsets + (count_ * word) + ((offset - is_far) * 2 * word);
-    offset = std::uint64_t{word_at(file_.bytes(), at)} << 32U | word_at(file_.bytes(), at + word);
+    const std::size_t at = offsets + (count_ * word_bytes) + ((offset - is_far) * 2 * word_bytes);
+    offset =
+        std::uint64_t{word_at(file_.bytes(), at)} << 32U | word_at(file_.bytes(), at + word_bytes);
   }
   return std::min(offset, pack_size_);
 }
@@ -153,8 +154,8 @@ std::vector<StoredObject> PackIndex::objects() const {
   auto end = static_cast<std::int64_t>(pack_size_);
   for (StoredObject& object : objects) {
     const std::int64_t start = object.bytes;
-    object.bytes =
-        std::exchange(end, start) - start + static_cast<std::int64_t>(ObjectId::size + (2 * word));
+    object.bytes = std::exchange(end, start) - start +
+                   static_cast<std::int64_t>(ObjectId::size + (2 * word_bytes));
   }
   return objects;
 }

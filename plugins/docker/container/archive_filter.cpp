@@ -5,9 +5,10 @@
 
 #include <array>
 #include <envhost/error.hpp>
-#include <envhost/real_path.hpp>
 #include <fstream>
 #include <memory>
+
+#include "paths/real_path.hpp"
 
 namespace envhost::docker {
 namespace {

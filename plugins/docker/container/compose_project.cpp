@@ -1,6 +1,6 @@
 #include "container/compose_project.hpp"
 
-#include <envhost/real_path.hpp>
+#include "paths/real_path.hpp"
 
 namespace envhost::docker {
 namespace {

@@ -1,8 +1,9 @@
 #include "container/container_spec.hpp"
 
 #include <envhost/limits.hpp>
-#include <envhost/real_path.hpp>
 #include <envhost/stable_hash.hpp>
+
+#include "paths/real_path.hpp"
 
 namespace envhost::docker {
 namespace {

@@ -3,7 +3,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <envhost/random_id.hpp>
+#include "text/random_id.hpp"
 
 namespace envhost::docker {
 namespace {
@@ -20,8 +20,7 @@ DirectSocket::DirectSocket(const std::string& folder)
       token_{random_id(32)} {
   // By descriptor, since a socket's path can have only 107 bytes.
   sockaddr_un address{.sun_family = AF_UNIX};
-  ("/proc/self/fd/" + std::to_string(folder_.get()) + '/' + name_)
-      .copy(address.sun_path, sizeof address.sun_path - 1);
+  (path_of_fd(folder_.get()) + '/' + name_).copy(address.sun_path, sizeof address.sun_path - 1);
   if (::bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
       ::listen(listener_.get(), SOMAXCONN) != 0) {
     throw system_failure("cannot listen in " + in_quotes(folder));

@@ -1,9 +1,8 @@
 #include "container/guard_mounts.hpp"
 
-#include <envhost/real_path.hpp>
-
 #include "container/ownership.hpp"
 #include "link/protected_files.hpp"
+#include "paths/real_path.hpp"
 
 namespace envhost::docker {
 namespace {

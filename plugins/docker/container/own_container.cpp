@@ -1,11 +1,11 @@
 #include "container/own_container.hpp"
 
-#include <envhost/random_id.hpp>
 #include <envhost/stable_hash.hpp>
 
 #include "container/deferred_removal.hpp"
 #include "container/ownership.hpp"
 #include "container/workspace_copy.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::docker {
 namespace {

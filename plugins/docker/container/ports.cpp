@@ -3,7 +3,8 @@
 #include <arpa/inet.h>
 
 #include <charconv>
-#include <envhost/json_path.hpp>
+
+#include "text/json_path.hpp"
 
 namespace envhost::docker {
 namespace {

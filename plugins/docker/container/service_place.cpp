@@ -1,8 +1,7 @@
 #include "container/service_place.hpp"
 
-#include <envhost/real_path.hpp>
-
 #include "engine/image.hpp"
+#include "paths/real_path.hpp"
 
 namespace envhost::docker {
 namespace {

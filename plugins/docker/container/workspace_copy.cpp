@@ -3,7 +3,6 @@
 #include <archive.h>
 
 #include <envhost/operations/folders.hpp>
-#include <envhost/real_path.hpp>
 #include <envhost/streams.hpp>
 #include <future>
 
@@ -11,6 +10,7 @@
 #include "container/guard_mounts.hpp"
 #include "link/program_transport.hpp"
 #include "link/protected_files.hpp"
+#include "paths/real_path.hpp"
 #include "wire/tree_copy.hpp"
 
 namespace envhost::docker {

@@ -1,9 +1,10 @@
 // The `docker` command's own settings, which envhost follows.
 #pragma once
 
-#include <envhost/json_path.hpp>
 #include <envhost/variable.hpp>
 #include <filesystem>
+
+#include "text/json_path.hpp"
 
 namespace envhost::docker {
 

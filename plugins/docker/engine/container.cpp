@@ -1,11 +1,11 @@
 #include "engine/container.hpp"
 
 #include <csignal>
-#include <envhost/timestamp.hpp>
 #include <thread>
 
 #include "engine/demultiplexer.hpp"
 #include "link/run_program.hpp"
+#include "text/timestamp.hpp"
 
 namespace envhost::docker {
 namespace {

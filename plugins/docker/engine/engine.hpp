@@ -1,12 +1,12 @@
 // The Docker Engine API.
 #pragma once
 
-#include <envhost/json_path.hpp>
 #include <functional>
 #include <mutex>
 
 #include "engine/endpoint.hpp"
 #include "http/client.hpp"
+#include "text/json_path.hpp"
 
 namespace envhost::docker {
 

@@ -3,9 +3,8 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-#include <envhost/random_id.hpp>
-
 #include "link/run_program.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::docker {
 namespace {

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <boost/algorithm/string/replace.hpp>
-#include <envhost/json_path.hpp>
 
 #include "http/client.hpp"
+#include "text/json_path.hpp"
 
 namespace envhost::e2b {
 

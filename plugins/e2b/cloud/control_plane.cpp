@@ -1,10 +1,10 @@
 #include "cloud/control_plane.hpp"
 
-#include <envhost/random_id.hpp>
 #include <envhost/variable.hpp>
 
 #include "cloud/answers.hpp"
 #include "http/status.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::e2b {
 namespace {
@@ -52,7 +52,7 @@ bool is_sandbox_id(std::string_view text) {
 
 ControlPlane::ControlPlane(const Settings& settings)
     : settings_{settings},
-      key_{setting_or(settings.api_key, "E2B_API_KEY").value_or("")},
+      key_{settings.api_key.value_or("")},
       domain_{setting_or(settings.domain, "E2B_DOMAIN")},
       url_{checked_url(setting_or(settings.api_url, "E2B_API_URL"), "api_url")
                .value_or("https://api." + domain_.value_or(default_domain))},

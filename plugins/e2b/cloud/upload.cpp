@@ -1,9 +1,8 @@
 // Envd::upload, in the two forms that envd has taken over time.
 #include <zlib.h>
 
-#include <envhost/random_id.hpp>
-
 #include "cloud/envd.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::e2b {
 namespace {

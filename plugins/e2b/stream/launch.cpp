@@ -1,11 +1,11 @@
 #include "stream/launch.hpp"
 
-#include <envhost/random_id.hpp>
 #include <envhost/stable_hash.hpp>
 
 #include "link/guest_file.hpp"
 #include "stream/probe.hpp"
 #include "stream/relay_transport.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::e2b {
 namespace {

@@ -12,7 +12,7 @@ using Kind = ProcessEvent::Kind;
 
 constexpr std::size_t most_output = 64 * limits::kib;
 
-constexpr const char* script = R"sh(
+constexpr const char* probe_script = R"sh(
 PATH=/usr/bin:/bin:$PATH
 uid=$(id -u)
 echo "machine $(uname -m)"
@@ -26,7 +26,7 @@ done
 
 // Lost output is never sent again, so a cut means another run.
 std::string output_of_script(Envd& envd, int cancel_fd) {
-  for (http_client::Backoff backoff{link::stall_ms / 4};;) {
+  for (Backoff backoff{link::stall_ms / 4};;) {
     std::string output;
     const auto collect = [&](const ProcessEvent& event) {
       if (event.kind == Kind::output) {
@@ -34,7 +34,7 @@ std::string output_of_script(Envd& envd, int cancel_fd) {
       }
     };
     try {
-      envd.start({script, {std::string{root_folder}}}, collect, cancel_fd);
+      envd.start({probe_script, {std::string{root_folder}}}, collect, cancel_fd);
       return output;
     } catch (const Cut& cut) {
       if (!backoff.wait(cancel_fd, cut.retry_after_ms())) {

@@ -94,7 +94,7 @@ void RelayTransport::listen(const Script& script) {
     take(event);
   };
   try {
-    for (http_client::Backoff backoff{link::stall_ms}; !has_exited_;) {
+    for (Backoff backoff{link::stall_ms}; !has_exited_;) {
       try {
         // A relay whose pid never came gets no input either, so a second one repeats nothing.
         if (pid_ == 0) {
@@ -104,7 +104,7 @@ void RelayTransport::listen(const Script& script) {
         }
       } catch (const Cut& cut) {
         if (std::exchange(has_worked, false)) {
-          backoff = http_client::Backoff{link::stall_ms};
+          backoff = Backoff{link::stall_ms};
         } else if (!backoff.wait(ended_.fd(), cut.retry_after_ms())) {
           throw;
         }
@@ -154,17 +154,15 @@ void RelayTransport::take(const ProcessEvent& event) {
 
 void RelayTransport::keep_sending() {
   try {
-    while (const std::optional<wire::HostEnd::Outgoing> outgoing = await_packet()) {
-      envd_->send_input(pid_, outgoing->packet, ended_.fd());
-      const std::lock_guard lock{mutex_};
-      stream_.delivered(*outgoing);
+    while (const std::optional<std::string> packet = await_packet()) {
+      envd_->send_input(pid_, *packet, ended_.fd());
     }
   } catch (...) {
     end(current_error());
   }
 }
 
-std::optional<wire::HostEnd::Outgoing> RelayTransport::await_packet() {
+std::optional<std::string> RelayTransport::await_packet() {
   std::unique_lock lock{mutex_};
   const auto is_due = [this] {
     return pid_ != 0 && (stream_.has_news() || Clock::now() >= last_packet_ + sign_of_life_every);
@@ -180,13 +178,13 @@ std::optional<wire::HostEnd::Outgoing> RelayTransport::await_packet() {
       has_news_.wait_until(lock, last_write_ + gap_between_frames);
     }
     if (is_due()) {
-      wire::HostEnd::Outgoing outgoing = stream_.next_packet();
+      std::string packet = stream_.next_packet();
       last_packet_ = Clock::now();
       has_room_.notify_all();
       if (stream_.has_news()) {
         has_news_.notify_one();
       }
-      return outgoing;
+      return packet;
     }
   }
   return {};

@@ -7,7 +7,7 @@
 
 #include "cloud/envd.hpp"
 #include "link/transport.hpp"
-#include "wire/relay_ends.hpp"
+#include "wire/resumable_stream.hpp"
 
 namespace envhost::e2b {
 
@@ -29,7 +29,7 @@ class RelayTransport final : public link::Transport {
   void take(const ProcessEvent& event);
   void keep_sending();
   // Empty at the end.
-  std::optional<wire::HostEnd::Outgoing> await_packet();
+  std::optional<std::string> await_packet();
   void end(const Error& why);
 
   std::shared_ptr<Envd> envd_;
@@ -42,7 +42,7 @@ class RelayTransport final : public link::Transport {
   std::mutex mutex_;
   std::condition_variable has_news_;
   std::condition_variable has_room_;
-  wire::HostEnd stream_;
+  wire::ResumableStream stream_{wire::ResumableStream::Input::with_gaps};
   Clock::time_point last_write_;
   Clock::time_point last_packet_ = Clock::now();
   std::string complaints_;

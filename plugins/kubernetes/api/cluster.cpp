@@ -144,7 +144,7 @@ class ApiServer : public Cluster {
                const Attempt& attempt) {
     const std::string url = server() + "/api/v1/namespaces/" + url_escaped(namespace_name()) +
                             (path.empty() ? "" : '/' + path);
-    http_client::Backoff backoff{persistence.within_ms};
+    Backoff backoff{persistence.within_ms};
     std::shared_ptr<const Session> refused;
     for (;;) {
       const std::shared_ptr<const Session> session = sign_in_.session(cancel_fd, refused.get());

@@ -1,19 +1,19 @@
 #include "pod/lease.hpp"
 
-#include <envhost/random_id.hpp>
 #include <envhost/stable_hash.hpp>
 
 #include "http/retry.hpp"
 #include "pod/ownership.hpp"
 #include "pod/start.hpp"
 #include "pod/state.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::kubernetes {
 namespace {
 
 // The name is new, so a pod that has it comes from an earlier try of this same request.
 void post(Cluster& cluster, const json::object& pod, int cancel_fd) {
-  for (http_client::Backoff backoff{30'000};;) {
+  for (Backoff backoff{30'000};;) {
     try {
       // Otherwise a misspelt key in a template is dropped without a word.
       cluster.request("POST", "pods?fieldValidation=Strict", &pod, cancel_fd);

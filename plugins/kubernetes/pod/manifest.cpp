@@ -1,9 +1,9 @@
 #include "pod/manifest.hpp"
 
 #include <boost/algorithm/string/replace.hpp>
-#include <envhost/json_path.hpp>
 
 #include "api/yaml.hpp"
+#include "text/json_path.hpp"
 
 namespace envhost::kubernetes {
 namespace {

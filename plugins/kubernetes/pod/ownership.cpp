@@ -1,10 +1,9 @@
 #include "pod/ownership.hpp"
 
-#include <envhost/json_path.hpp>
-#include <envhost/timestamp.hpp>
-
 #include "http/client.hpp"
 #include "link/host_identity.hpp"
+#include "text/json_path.hpp"
+#include "text/timestamp.hpp"
 
 namespace envhost::kubernetes {
 namespace {

@@ -1,8 +1,9 @@
 // What a pod's status means for the container that the guest runs in.
 #pragma once
 
-#include <envhost/json_path.hpp>
 #include <optional>
+
+#include "text/json_path.hpp"
 
 namespace envhost::kubernetes {
 

@@ -1,7 +1,8 @@
 #include "stream/run_in_pod.hpp"
 
-#include <envhost/json_path.hpp>
 #include <envhost/limits.hpp>
+
+#include "text/json_path.hpp"
 
 namespace envhost::kubernetes {
 namespace {

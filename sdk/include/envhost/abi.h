@@ -16,7 +16,7 @@ extern "C" {
 #endif
 
 #define ENVHOST_ABI_MAJOR 1
-#define ENVHOST_ABI_MINOR 1
+#define ENVHOST_ABI_MINOR 2
 
 #define ENVHOST_HAS_FIELD(type, pointer, field) \
   ((pointer)->struct_size >= offsetof(type, field) + sizeof((pointer)->field))
@@ -63,7 +63,9 @@ enum {
   ENVHOST_CHANNEL_ERROR = 1,  /* the message that goes with a status other than ENVHOST_OK */
   ENVHOST_CHANNEL_EVENT = 2,  /* one JSON object a write: {"message", "current", "total"} */
   ENVHOST_CHANNEL_DATA = 3,   /* a command's stdout, a file's bytes, an archive */
-  ENVHOST_CHANNEL_STDERR = 4
+  ENVHOST_CHANNEL_STDERR = 4,
+  /* Since 1.2. Optional, beside the message: one JSON object, {"kind", "mayHaveRun", "cause"} */
+  ENVHOST_CHANNEL_ERROR_DETAILS = 5
 };
 
 /* Everything coming out of a call. It ignores channels it does not know. [one thread at a time] */
@@ -138,10 +140,13 @@ typedef struct envhost_setup {
   envhost_bytes workspace; /* the backend's workspace setting, with its default filled in */
   envhost_bytes state_dir; /* lasts, one per plugin and workspace; make it when you need it */
   envhost_bytes guest_dir; /* holds envhost-guest */
-  /* The rest came with 1.1. */
+  /* These three came with 1.1. */
   uint32_t flags;
   envhost_bytes settings_file; /* the one in use, or empty. A sandbox must not change it */
   envhost_bytes state_root;    /* holds all of envhost's state. A sandbox must not see it */
+  /* Since 1.2. The host takes the variables that hold its token and keys out of the process's
+   * environment, so that no command inherits them. This JSON object has their names and values. */
+  envhost_bytes secret_variables;
 } envhost_setup;
 
 enum { ENVHOST_KIND_BACKEND = 1, ENVHOST_KIND_MIDDLEWARE = 2 };

@@ -28,7 +28,8 @@ class Outbound {
       throw Error{*failure_};
     }
     if (status != ENVHOST_OK) {
-      throw Error{code_of_status(status), message_.empty() ? "a plugin gave no reason" : message_};
+      throw Error{code_of_status(status), message_.empty() ? "a plugin gave no reason" : message_,
+                  from_object<ErrorDetails>(Document::borrowing(details_).object())};
     }
     return Result::owning(std::move(result_));
   }
@@ -51,6 +52,8 @@ class Outbound {
         self.result_.append(data, size);
       } else if (channel == ENVHOST_CHANNEL_ERROR) {
         self.message_.append(data, size);
+      } else if (channel == ENVHOST_CHANNEL_ERROR_DETAILS) {
+        self.details_.append(data, size);
       } else if (self.output_ != nullptr && channel <= ENVHOST_CHANNEL_STDERR) {
         self.output_->write(static_cast<Channel>(channel), {data, size});
       }
@@ -66,6 +69,7 @@ class Outbound {
   envhost_sink sink_{sizeof(envhost_sink), this, write};
   std::string result_;
   std::string message_;
+  std::string details_;
   std::optional<Error> failure_;
 };
 
@@ -117,6 +121,10 @@ inline envhost_status report_current_error(const envhost_sink& sink) {
   const Error error = current_error();
   const std::string_view message = error.what();
   sink.write(sink.self, ENVHOST_CHANNEL_ERROR, message.data(), message.size());
+  if (ErrorDetails details = error.details(); !details.empty()) {
+    const std::string text = to_text(to_object(details));
+    sink.write(sink.self, ENVHOST_CHANNEL_ERROR_DETAILS, text.data(), text.size());
+  }
   return error.status();
 }
 

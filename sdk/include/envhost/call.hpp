@@ -87,14 +87,26 @@ struct Call {
     }
   }
 
-  // A call made on behalf of this one: the same context and cancellation, but no streams.
+  // A call made on behalf of this one, with its context and cancellation but no streams. The output
+  // limit is left out: it bounds what the caller is shown, and would cut what a layer reads.
   template <class Operation>
   [[nodiscard]] Call nested(Operation request) const {
-    return {.operation = Operation::about.name,
-            .arguments = to_object(request),
-            .context = context,
-            .cancel_fd = cancel_fd};
+    Call inner{.operation = Operation::about.name,
+               .arguments = to_object(request),
+               .context = context,
+               .cancel_fd = cancel_fd};
+    inner.context.edit().erase("outputLimit");
+    return inner;
   }
 };
+
+// A failure as the HTTP API and the command line's --json give it.
+inline json::object to_body(const Error& error) {
+  json::object body{{"code", name_of(error.code())}, {"message", error.what()}};
+  if (ErrorDetails details = error.details(); !details.empty()) {
+    body["details"] = to_object(details);
+  }
+  return body;
+}
 
 }  // namespace envhost

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdint>
 #include <exception>
+#include <optional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -54,17 +55,44 @@ inline Code code_named(std::string_view name) {
   return code_of_status(status);
 }
 
+// What a program may need to know of a failure, so that it never has to search the message.
+struct ErrorDetails {
+  std::optional<std::string> kind{};  // a fixed word that tells apart failures with one code
+  std::optional<bool> may_have_run{};
+  std::optional<std::string> cause{};  // the message without its advice to the caller
+
+  [[nodiscard]] bool empty() const { return !kind && !may_have_run && !cause; }
+
+  void fields(auto& field) {
+    field.optional("kind", kind);
+    field.optional("mayHaveRun", may_have_run, "The call was sent, and its answer was lost.");
+    field.optional("cause", cause);
+  }
+};
+
 // The message is for the user: it names the cause and, where there is one, the fix.
 class Error : public std::runtime_error {
  public:
-  Error(Code code, const std::string& message) : std::runtime_error{message}, code_{code} {}
+  Error(Code code, const std::string& message, ErrorDetails details = {})
+      : std::runtime_error{message}, code_{code}, details_{std::move(details)} {}
 
   [[nodiscard]] Code code() const { return code_; }
   [[nodiscard]] envhost_status status() const { return static_cast<envhost_status>(code_); }
+  [[nodiscard]] const ErrorDetails& details() const { return details_; }
+  // For a layer whose own call failed. The whole message would be read as advice to its caller.
+  [[nodiscard]] std::string cause() const { return details_.cause.value_or(what()); }
 
  private:
   Code code_;
+  ErrorDetails details_;
 };
+
+// The failure of a call that was sent and whose answer never came.
+inline Error lost_answer(const std::string& cause) {
+  return {Code::unavailable,
+          cause + "; this call may have run in part or in full",
+          {.may_have_run = true, .cause = cause}};
+}
 
 inline Code code_of_errno(int number) {
   switch (number) {

@@ -57,6 +57,9 @@ class Fd {
   int fd_ = -1;
 };
 
+// A path that leads to what a descriptor has open, for the system calls that take only paths.
+inline std::string path_of_fd(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
+
 struct Pipe {
   Fd read;
   Fd write;

@@ -48,6 +48,10 @@ struct Rules {
   // For a backend's workspace: the JSON pointer of a setting that it takes its default from.
   const char* default_from = nullptr;
   Binding binds = Binding::none;
+  // In settings: the variable that it is taken from, as in "${NAME}", is kept from commands.
+  bool secret = false;
+  // In settings: it names a place for the plugin's records, so conformance runs leave it out.
+  bool keeps_state = false;
 };
 
 inline Error out_of_range(std::string_view name, const Rules& rules) {

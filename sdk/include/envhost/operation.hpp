@@ -30,6 +30,7 @@ struct About {
   bool takes_user = false;
   bool takes_bytes = false;
   bool gives_bytes = false;
+  bool touches_files = false;  // it reads or writes the paths in its arguments
 };
 
 // One entry in the answer to `describe`. The defaults are the cautious reading.
@@ -46,6 +47,7 @@ struct Description {
   bool takes_user = false;
   bool takes_bytes = false;
   bool gives_bytes = false;
+  bool touches_files = false;
 
   [[nodiscard]] bool mutates() const { return changes_workspace && !read_only; }
 
@@ -62,6 +64,7 @@ struct Description {
     field.optional("takesUser", takes_user, "The host moves a user argument into the context.");
     field.optional("takesBytes", takes_bytes, "It reads the call's byte source.");
     field.optional("givesBytes", gives_bytes, "It writes to the data channel.");
+    field.optional("touchesFiles", touches_files, "The context's deniedPaths apply to it.");
   }
 };
 
@@ -79,8 +82,39 @@ Description description_of() {
           .open_world = about.open_world,
           .takes_user = about.takes_user,
           .takes_bytes = about.takes_bytes,
-          .gives_bytes = about.gives_bytes};
+          .gives_bytes = about.gives_bytes,
+          .touches_files = about.touches_files};
 }
+
+// What a layer, together with those below it, says of itself. Nothing is guessed from a plugin's
+// name, and each default is the value that is safe to assume.
+struct Traits {
+  bool isolated = false;
+  bool own_files = false;
+  bool complete = false;
+  bool enforces_denied_paths = false;
+  bool adds_denied_paths = false;
+  std::optional<json::object> sandbox_settings;
+  std::optional<json::object> offline_settings;
+  std::int64_t descriptors = 6;
+
+  void fields(auto& field) {
+    field.optional("isolated", isolated,
+                   "Commands reach neither the host's state nor other environments' files.");
+    field.optional("ownFiles", own_files, "Each environment has a set of files to itself.");
+    field.optional("complete", complete, "The host should derive no operations for it.");
+    field.optional("enforcesDeniedPaths", enforces_denied_paths,
+                   "Its file operations obey the context's deniedPaths.");
+    field.optional("addsDeniedPaths", adds_denied_paths,
+                   "It denies paths, which the layers above it know nothing of.");
+    field.optional("sandboxSettings", sandbox_settings,
+                   "The backend's settings that make an environment like one of E2B's sandboxes.");
+    field.optional("offlineSettings", offline_settings,
+                   "The backend's settings that take an environment's network away.");
+    field.optional("descriptors", descriptors, "How many an idle environment holds in the host.",
+                   {.max = 1024});
+  }
+};
 
 struct Describe : Nothing {
   static constexpr About about{.name = "describe",
@@ -89,7 +123,12 @@ struct Describe : Nothing {
                                .audience = Audience::internal};
   struct Result {
     std::vector<Description> operations;
-    void fields(auto& field) { field.required("operations", operations); }
+    std::optional<Traits> traits;  // a middleware that gives none has those of the layer below
+
+    void fields(auto& field) {
+      field.required("operations", operations);
+      field.optional("traits", traits);
+    }
   };
 };
 

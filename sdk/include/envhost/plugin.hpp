@@ -32,6 +32,13 @@ struct Setup {
   bool lasting = false;
   std::string settings_file{};
   std::string state_root{};
+  StringMap secret_variables{};
+
+  // A variable that the host keeps from commands, such as ENVHOST_TOKEN. getenv does not find it.
+  [[nodiscard]] std::optional<std::string> secret(const std::string& name) const {
+    const auto found = secret_variables.find(name);
+    return found != secret_variables.end() ? std::optional{found->second} : std::nullopt;
+  }
 
   void emit(std::string_view type, const json::object& fields) const {
     host->emit(host->self, bytes_of(type), bytes_of(to_text(fields)));
@@ -71,6 +78,10 @@ class Layer {
   // May change how an operation of the layers below is described.
   virtual void amend(Description& /*inherited*/) const {}
 
+  // Says what this layer is. A backend starts from the safe values, and a middleware from what the
+  // layers below it declared.
+  virtual void declare_traits(Traits& /*traits*/) const {}
+
   // Lists an operation that call() answers. Only in the constructor.
   template <class Operation>
   void declare() {
@@ -93,6 +104,7 @@ class Layer {
     if (setup_.next != nullptr) {
       all = from_object<Describe::Result>(call_layer(*setup_.next, request).object());
     }
+    declare_traits(all.traits ? *all.traits : all.traits.emplace());
     for (Description& inherited : all.operations) {
       amend(inherited);
     }
@@ -118,6 +130,11 @@ class Middleware : public Layer {
  protected:
   // NOLINTNEXTLINE(modernize-use-nodiscard): many results do not matter
   Result next(const Call& call) const { return call_layer(*setup().next, call); }
+
+  // The operations and traits of the layers below.
+  [[nodiscard]] Describe::Result describe_next() const {
+    return from_object<Describe::Result>(next({.operation = Describe::about.name}).object());
+  }
 };
 
 class Backend : public Layer {
@@ -168,6 +185,9 @@ class Exported {
         setup.lasting = (raw->flags & ENVHOST_SETUP_LASTING) != 0;
         setup.settings_file = view_of(raw->settings_file);
         setup.state_root = view_of(raw->state_root);
+      }
+      if (ENVHOST_HAS_FIELD(envhost_setup, raw, secret_variables)) {
+        from_json(parse_object(view_of(raw->secret_variables)), setup.secret_variables, "secrets");
       }
       *layer = &(new Exported{setup})->layer_;
       return ENVHOST_OK;

@@ -51,6 +51,12 @@ class SchemaWriter {
     if (rules.operator_only) {
       schema["x-operator-only"] = true;
     }
+    if (rules.secret) {
+      schema["writeOnly"] = true;
+    }
+    if (rules.keeps_state) {
+      schema["x-keeps-state"] = true;
+    }
     if (rules.default_from != nullptr) {
       schema["x-default-from"] = rules.default_from;
     }

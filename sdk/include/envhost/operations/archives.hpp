@@ -25,7 +25,8 @@ struct ExportArchive : PathArgument {
                                .effect = Effect::none,
                                .audience = Audience::operators,
                                .takes_user = true,
-                               .gives_bytes = true};
+                               .gives_bytes = true,
+                               .touches_files = true};
   using Result = ArchiveCounts;
 };
 
@@ -36,7 +37,8 @@ struct ImportArchive : PathArgument {
           "Unpack a tar stream, plain or gzipped, into a folder. No entry can reach outside it.",
       .audience = Audience::operators,
       .takes_user = true,
-      .takes_bytes = true};
+      .takes_bytes = true,
+      .touches_files = true};
   using Result = ArchiveCounts;
 };
 

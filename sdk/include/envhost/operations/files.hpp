@@ -29,7 +29,8 @@ struct ReadFile : PathArgument {
           "set to nextByteOffset. To find something in many files, use search_files first.",
       .effect = Effect::none,
       .takes_user = true,
-      .gives_bytes = true};
+      .gives_bytes = true,
+      .touches_files = true};
 
   Encoding encoding = Encoding::text;
   std::int64_t line_offset = 0;
@@ -93,7 +94,8 @@ struct WriteFile : PathArgument {
           "Write a whole file, making its folders if needed. A write that fails leaves the old "
           "file as it was. To change part of a file, use edit_file.",
       .takes_user = true,
-      .takes_bytes = true};
+      .takes_bytes = true,
+      .touches_files = true};
 
   std::string content;
   Encoding encoding = Encoding::text;
@@ -127,7 +129,8 @@ struct EditFile : PathArgument {
           "Replace exact text in a file. search must match once, indentation included, so add "
           "nearby lines until it is unique, or set replaceAll. Both texts are literal. The file "
           "keeps its line endings, encoding and permissions.",
-      .takes_user = true};
+      .takes_user = true,
+      .touches_files = true};
 
   std::string search;
   std::string replace;

@@ -58,7 +58,8 @@ struct ListFiles : ListPage {
           "List a folder, in name order. In a large tree, find_files gives shorter answers and "
           "skips ignored files.",
       .effect = Effect::none,
-      .takes_user = true};
+      .takes_user = true,
+      .touches_files = true};
 
   std::string path = ".";
   bool recursive = false;
@@ -92,7 +93,8 @@ struct StatFile : PathArgument {
       .name = "stat_file",
       .summary = "Tell the type, size, time and permissions of a file, folder or link.",
       .effect = Effect::none,
-      .takes_user = true};
+      .takes_user = true,
+      .touches_files = true};
 
   bool details = false;
 
@@ -108,7 +110,8 @@ struct DeleteFile : PathArgument {
   static constexpr About about{
       .name = "delete_file",
       .summary = "Delete a file, a link (not its target), or a folder with all that is in it.",
-      .takes_user = true};
+      .takes_user = true,
+      .touches_files = true};
   using Result = PathResult;
 };
 
@@ -116,7 +119,8 @@ struct MoveFile : PathArgument {
   static constexpr About about{
       .name = "move_file",
       .summary = "Move or rename a file, link or folder, making the destination's folders.",
-      .takes_user = true};
+      .takes_user = true,
+      .touches_files = true};
 
   std::string destination;
   bool overwrite = false;
@@ -134,7 +138,8 @@ struct MakeDirectory : PathArgument {
   static constexpr About about{.name = "make_directory",
                                .summary = "Make a folder.",
                                .destructive = false,
-                               .takes_user = true};
+                               .takes_user = true,
+                               .touches_files = true};
 
   bool parents = false;
   bool exist_ok = false;

@@ -23,7 +23,8 @@ struct FindFiles : SearchScope {
           "Find files by a glob such as *.py or src/**/*.{c,h}. One with no slash matches names at "
           "any depth. Skips .git and what .gitignore leaves out.",
       .effect = Effect::none,
-      .takes_user = true};
+      .takes_user = true,
+      .touches_files = true};
 
   std::string pattern;
 
@@ -65,7 +66,8 @@ struct SearchFiles : SearchScope {
           "and what .gitignore "
           "leaves out.",
       .effect = Effect::none,
-      .takes_user = true};
+      .takes_user = true,
+      .touches_files = true};
 
   std::string pattern;
   std::optional<std::string> glob;

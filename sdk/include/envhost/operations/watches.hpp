@@ -11,7 +11,8 @@ struct StartWatch : PathArgument {
       .summary = "Begin to collect the changes in a folder, to be taken with watch_events.",
       .effect = Effect::none,
       .audience = Audience::operators,
-      .takes_user = true};
+      .takes_user = true,
+      .touches_files = true};
 
   bool recursive = false;
 

@@ -1,0 +1,142 @@
+#include <cstdio>
+#include <filesystem>
+
+#include "guest/files/staged_file.hpp"
+#include "guest/files/tree_walker.hpp"
+#include "guest/operations.hpp"
+
+namespace envhost::guest {
+namespace {
+
+// Finds what is to be deleted or moved away. As with rm and mv, a path that ends in . or .. is more
+// likely a slip than a wish to lose that whole folder.
+Location find_removable(const std::string& path, const Scope& scope, const std::string& verb) {
+  Location location = scope.workspace().find(path, {.follow_last_link = false});
+  const std::string bare = '/' + path.substr(0, path.find_last_not_of('/') + 1);
+  if (location.name == "." || location.path == scope.workspace().path() || bare.ends_with("/.") ||
+      bare.ends_with("/..")) {
+    throw Error{Code::invalid_argument,
+                "cannot " + verb + ' ' + in_quotes(path) +
+                    ": name a file or folder inside the workspace, with no . or .. at the end"};
+  }
+  scope.workspace().check_contents(location, location.path, in_quotes(path) + " holds what is");
+  return location;
+}
+
+// Does what rename cannot. The original is deleted only once its whole copy is in place.
+void move_across_file_systems(const Location& from, const Location& to, const Call& call) {
+  const std::string attempt = "cannot move " + in_quotes(from.path);
+  const TreeEntry original{from.parent.get(), from.name, from.path};
+  const TreeEntry staging{to.parent.get(), temporary_name(), to.path};
+  if (::mkdirat(staging.parent, staging.name.c_str(), S_IRWXU) != 0) {
+    throw system_failure(attempt);
+  }
+  try {
+    const Fd folder = Fd::checked(open_directory(staging.parent, staging.name).release(), attempt);
+    copy_for_move(original, folder.get(), call.cancel_fd);
+    if (::renameat(folder.get(), from.name.c_str(), to.parent.get(), to.name.c_str()) != 0) {
+      throw system_failure(attempt);
+    }
+  } catch (...) {
+    remove_tree(staging);
+    throw;
+  }
+  remove_tree(staging);
+  remove_tree(original);
+}
+
+}  // namespace
+
+DeleteFile::Result answer(const DeleteFile& request, Scope& scope) {
+  const Location location = find_removable(request.path, scope, "delete");
+  if (!stat_at(location.parent.get(), location.name)) {
+    throw system_failure("cannot delete " + in_quotes(request.path));
+  }
+  remove_tree({location.parent.get(), location.name, request.path});
+  return {scope.workspace().shown(location.path)};
+}
+
+MoveFile::Result answer(const MoveFile& request, Scope& scope) {
+  const std::string attempt =
+      "cannot move " + in_quotes(request.path) + " to " + in_quotes(request.destination);
+  const Location from = find_removable(request.path, scope, "move");
+  const std::optional<struct stat> moved = stat_at(from.parent.get(), from.name);
+  if (!moved) {
+    throw system_failure(attempt);
+  }
+  if (names_a_folder(request.destination) && !S_ISDIR(moved->st_mode)) {
+    throw Error{Code::is_directory, attempt + ": that names a folder; add the file's name"};
+  }
+  // Before any folder is made for it.
+  const auto destination =
+      std::filesystem::path{scope.workspace().working_directory()} / request.destination;
+  if (destination.lexically_normal().native().starts_with(from.path + '/')) {
+    throw Error{Code::invalid_argument, attempt + ": it cannot go inside itself"};
+  }
+  const auto check_arrival = [&](const std::string& path) {
+    scope.workspace().check_contents(from, path,
+                                     in_quotes(request.destination) + " would hold what is");
+  };
+  const Location to = scope.workspace().find(
+      request.destination, {.follow_last_link = false,
+                            .make_parents = true,
+                            .becomes_folder = S_ISDIR(moved->st_mode) || S_ISLNK(moved->st_mode),
+                            .before_making = check_arrival});
+  check_arrival(to.path);
+  scope.workspace().check_contents(to, to.path, in_quotes(request.destination) + " holds what is");
+  const auto lock = lock_file_changes();
+  const std::optional<struct stat> replaced = stat_at(to.parent.get(), to.name);
+  if (replaced && !request.overwrite) {
+    throw Error{Code::already_exists,
+                attempt + ": that exists; give a new path, name included, or set overwrite"};
+  }
+  if (::renameat(from.parent.get(), from.name.c_str(), to.parent.get(), to.name.c_str()) != 0) {
+    if (errno == EXDEV) {
+      move_across_file_systems(from, to, scope.call);
+    } else {
+      throw system_failure(attempt);
+    }
+  }
+  // Between two hard links to one file, rename does nothing.
+  if (replaced && replaced->st_ino == moved->st_ino && replaced->st_dev == moved->st_dev &&
+      !S_ISDIR(moved->st_mode) && moved->st_nlink > 1 &&
+      ::strcasecmp(from.path.c_str(), to.path.c_str()) != 0) {
+    remove_tree({from.parent.get(), from.name, request.path});
+  }
+  return {scope.workspace().shown(to.path)};
+}
+
+MakeDirectory::Result answer(const MakeDirectory& request, Scope& scope) {
+  const std::string attempt = "cannot make the folder " + in_quotes(request.path);
+  Location location;
+  try {
+    location = scope.workspace().find(request.path,
+                                      {.make_parents = request.parents, .becomes_folder = true});
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found || request.parents) {
+      throw;
+    }
+    throw Error{Code::not_found, attempt + ": the folder above it is missing; set parents"};
+  }
+  if (::mkdirat(location.parent.get(), location.name.c_str(), 0777) != 0) {
+    if (errno != EEXIST) {
+      throw system_failure(attempt);
+    }
+    const std::optional<struct stat> status = stat_at(location.parent.get(), location.name);
+    if (!status || !S_ISDIR(status->st_mode)) {
+      throw Error{Code::already_exists, attempt + ": a file has that name"};
+    }
+    if (!request.exist_ok) {
+      throw Error{Code::already_exists, attempt + ": it exists; set existOk if that is fine"};
+    }
+  }
+  return {scope.workspace().shown(location.path)};
+}
+
+ChangeDirectory::Result answer(const ChangeDirectory& request, Scope& scope) {
+  const OpenFolder folder = scope.workspace().find_directory(request.path);
+  scope.workspace().set_working_directory(folder.path);
+  return {folder.path};
+}
+
+}  // namespace envhost::guest

@@ -1,0 +1,207 @@
+#include "guest/files/staged_file.hpp"
+
+#include <sys/mman.h>
+#include <sys/xattr.h>
+
+#include <cstdio>
+#include <cstring>
+
+#include "text/random_id.hpp"
+
+namespace envhost::guest {
+namespace {
+
+constexpr std::string_view temporary_start = ".envhost-";
+constexpr std::string_view temporary_end = ".tmp";
+constexpr std::string_view replacement_end = ".next.tmp";
+
+std::string name_ending(std::string_view end) {
+  return (std::string{temporary_start} + random_id()).append(end);
+}
+
+// Access control lists and security labels are among them.
+bool copy_attributes(int from, int to, bool also_users) {
+  std::array<char, 4096> names;
+  const ssize_t size = ::flistxattr(from, names.data(), names.size());
+  for (ssize_t at = 0; at < size; at += static_cast<ssize_t>(std::strlen(&names[at])) + 1) {
+    if (!also_users && std::string_view{&names[at]}.starts_with(user_attribute_prefix)) {
+      continue;
+    }
+    std::array<char, 4096> value;
+    const ssize_t length = ::fgetxattr(from, &names[at], value.data(), value.size());
+    if (length < 0 || ::fsetxattr(to, &names[at], value.data(), length, 0) != 0) {
+      return false;
+    }
+  }
+  return size >= 0 || errno == ENOTSUP;
+}
+
+}  // namespace
+
+std::string temporary_name() { return name_ending(temporary_end); }
+
+bool is_temporary_name(std::string_view name) {
+  return name.starts_with(temporary_start) && name.ends_with(temporary_end);
+}
+
+bool is_replacement_name(std::string_view name) {
+  return name.starts_with(temporary_start) && name.ends_with(replacement_end);
+}
+
+void replace_with_link(int parent, const std::string& name, const std::string& shown,
+                       const std::function<int(const char*)>& make_link) {
+  const std::string staged = temporary_name();
+  const bool worked = make_link(staged.c_str()) == 0 &&
+                      ::renameat(parent, staged.c_str(), parent, name.c_str()) == 0;
+  const int cause = errno;
+  ::unlinkat(parent, staged.c_str(), 0);  // rename also leaves it when both names are one file's
+  if (!worked) {
+    throw system_failure("cannot make the link " + in_quotes(shown), cause);
+  }
+}
+
+std::unique_lock<std::mutex> lock_file_changes() {
+  static std::mutex mutex;
+  return std::unique_lock{mutex};
+}
+
+StagedFile::StagedFile(int parent, std::string name, std::string shown, mode_t mode)
+    : parent_{parent},
+      name_{std::move(name)},
+      shown_{std::move(shown)},
+      // With no name, nothing is left behind if the guest is killed.
+      file_{::openat(parent, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode)} {
+  if (!file_ && (errno == EOPNOTSUPP || errno == EISDIR)) {
+    const std::string temporary = temporary_name();
+    file_.reset(::openat(parent, temporary.c_str(), O_CREAT | O_EXCL | O_RDWR | O_CLOEXEC, mode));
+    temporary_name_ = file_ ? temporary : "";
+  }
+  if (!file_ && (errno == EACCES || errno == EPERM || errno == EROFS)) {
+    // A file can be writable in a folder that is not.
+    folder_refusal_ = errno;
+    file_.reset(::memfd_create("staged", MFD_CLOEXEC));
+  }
+  if (!file_) {
+    throw failure();
+  }
+}
+
+StagedFile::~StagedFile() {
+  if (!temporary_name_.empty()) {
+    ::unlinkat(parent_, temporary_name_.c_str(), 0);
+  }
+}
+
+Error StagedFile::failure() const { return system_failure("cannot write " + in_quotes(shown_)); }
+
+void StagedFile::write(std::string_view bytes) {
+  write_all(file_.get(), bytes, "cannot write " + in_quotes(shown_));
+  size_ += static_cast<off_t>(bytes.size());
+}
+
+void StagedFile::set_attributes(const StringMap& attributes) {
+  if (folder_refusal_ == 0) {
+    replace_attributes(file_.get(), attributes, shown_);
+  }
+  attributes_ = attributes;
+}
+
+bool StagedFile::link_as(const std::string& name) {
+  if (folder_refusal_ != 0) {
+    errno = folder_refusal_;
+    return false;
+  }
+  if (!temporary_name_.empty()) {
+    return ::linkat(parent_, temporary_name_.c_str(), parent_, name.c_str(), 0) == 0;
+  }
+  // Older kernels allow the direct way only with a capability.
+  const std::string by_proc = path_of_fd(file_.get());
+  return ::linkat(file_.get(), "", parent_, name.c_str(), AT_EMPTY_PATH) == 0 ||
+         (errno != EEXIST &&
+          ::linkat(AT_FDCWD, by_proc.c_str(), parent_, name.c_str(), AT_SYMLINK_FOLLOW) == 0);
+}
+
+void StagedFile::link_temporarily(std::string temporary) {
+  if (temporary_name_.empty()) {
+    if (!link_as(temporary)) {
+      throw failure();
+    }
+    temporary_name_ = std::move(temporary);
+  }
+}
+
+void StagedFile::take_name(int parent, const std::string& name) {
+  link_temporarily(temporary_name());
+  if (::renameat(parent_, temporary_name_.c_str(), parent, name.c_str()) != 0) {
+    throw failure();
+  }
+  temporary_name_.clear();
+}
+
+void StagedFile::take_free_name() {
+  if (link_as(name_)) {
+    // To those who watch the folder a link is no write, while a new modification time is one.
+    const std::array times{timespec{.tv_nsec = UTIME_OMIT}, timespec{.tv_nsec = UTIME_NOW}};
+    ::utimensat(parent_, name_.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
+    return;
+  }
+  if (errno == EEXIST) {
+    throw Error{Code::already_exists, in_quotes(shown_) + " already exists"};
+  }
+  take_name();  // the file system has no hard links
+}
+
+bool StagedFile::resemble(const RegularFile& old) {
+  struct stat own{};
+  const bool same_owner = ::fstat(file_.get(), &own) == 0 && own.st_uid == old.status.st_uid &&
+                          own.st_gid == old.status.st_gid;
+  return own.st_dev == old.status.st_dev &&
+         (same_owner || ::fchown(file_.get(), old.status.st_uid, old.status.st_gid) == 0) &&
+         ::fchmod(file_.get(), old.status.st_mode & ALLPERMS) == 0 &&
+         copy_attributes(old.fd.get(), file_.get(), /*also_users=*/!attributes_);
+}
+
+void StagedFile::replace(const RegularFile& old) {
+  if (old.status.st_nlink == 1 && resemble(old)) {
+    try {
+      const std::string replacement = name_ending(replacement_end);
+      link_temporarily(replacement);
+      // Where files cannot be nameless it has had another name so far.
+      if (temporary_name_ != replacement &&
+          ::renameat(parent_, temporary_name_.c_str(), parent_, replacement.c_str()) == 0) {
+        temporary_name_ = replacement;
+      }
+      take_name();
+      return;
+    } catch (const Error& error) {
+      // A file that is a mount point, or another's in a sticky folder, can only be rewritten.
+      if (error.code() != Code::busy && error.code() != Code::permission_denied) {
+        throw;
+      }
+    }
+  }
+  copy_into(old, 0);
+  if (::ftruncate(old.fd.get(), size_) != 0) {
+    throw failure();
+  }
+}
+
+void StagedFile::append_to(const RegularFile& old) { copy_into(old, old.status.st_size); }
+
+void StagedFile::copy_into(const RegularFile& old, off_t offset) {
+  // A full disk then shows before the first byte has changed.
+  if (size_ > 0 && ::fallocate(old.fd.get(), FALLOC_FL_KEEP_SIZE, offset, size_) != 0 &&
+      (errno == ENOSPC || errno == EDQUOT)) {
+    throw failure();
+  }
+  if (attributes_) {
+    replace_attributes(old.fd.get(), *attributes_, shown_);
+  }
+  ::lseek(file_.get(), 0, SEEK_SET);
+  std::array<char, 65536> buffer;
+  while (const std::size_t count = read_some(file_.get(), buffer)) {
+    write_all(old.fd.get(), {buffer.data(), count}, "cannot write " + in_quotes(shown_));
+  }
+}
+
+}  // namespace envhost::guest

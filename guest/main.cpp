@@ -1,0 +1,218 @@
+// envhost-guest: the only code that touches a workspace's files and processes.
+//
+//   stdio                 serves one stream, and ends with it
+//   confined              the same under bubblewrap, whose errors shared the stream until now
+//   attach NAME SECONDS   hands its stream to the lasting guest NAME, which ends after that long
+//     [SOCKET TOKEN]      with no stream; 0 is never. It prefers a stream to the host's SOCKET
+//   relay NAME SECONDS    like attach, but stays between the two, so that the stream can resume.
+//     [ID]                With an ID it outlives this stream, and `resume ID` brings it another
+//   mailbox NAME SECONDS  like attach, but keeps the stream under the name BOX. The commands
+//     BOX                 `put BOX` and `take BOX TAKEN MOST` then carry it in pieces
+//   install PATH          copies itself there
+//   init [SECONDS]        is a container's first process, which ends if no guest comes by then
+//   keeper LIMIT          runs commands for a guest
+#include <malloc.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <thread>
+
+#include "guest/machine.hpp"
+#include "guest/process/descendants.hpp"
+#include "guest/process/keeper_main.hpp"
+#include "guest/server/mailbox.hpp"
+#include "guest/server/pausable_timeout.hpp"
+#include "guest/server/relay.hpp"
+#include "guest/server/rendezvous.hpp"
+#include "guest/server/stream_server.hpp"
+
+namespace envhost::guest {
+namespace {
+
+// Tells `init` that the guest's host is gone, so the container has no more use.
+constexpr int exit_orphaned = 75;
+
+// True for a child's end or the deadline, and false when this process is told to end.
+bool wait_for_signal(Deadline deadline = {}) {
+  sigset_t awaited;
+  ::sigemptyset(&awaited);
+  for (const int signal : {SIGCHLD, SIGTERM, SIGINT, SIGHUP}) {
+    ::sigaddset(&awaited, signal);
+  }
+  timespec left{};
+  if (deadline) {
+    const auto seconds = std::chrono::ceil<std::chrono::seconds>(*deadline - Clock::now());
+    left.tv_sec = std::max<std::int64_t>(seconds.count(), 0);
+  }
+  const int signal = ::sigtimedwait(&awaited, nullptr, deadline ? &left : nullptr);
+  return signal < 0 || signal == SIGCHLD;
+}
+
+void tend_keepers_until_told_to_end(KeeperPool& keepers) {
+  while (wait_for_signal(keepers.retire_idle())) {
+    keepers.reap();
+  }
+}
+
+// Other threads may still be at work, so no destructor may run.
+[[noreturn]] void end(Machine& machine, int exit_code) {
+  machine.keepers.end_all();
+  ::_exit(exit_code);
+}
+
+void prepare_to_serve() {
+  ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+  // Hundreds of guests may share a machine, so memory goes back to it soon.
+  ::mallopt(M_ARENA_MAX, 4);
+  ::mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  ::mallopt(M_TRIM_THRESHOLD, 1 << 20);
+}
+
+[[noreturn]] void serve_stdio() {
+  prepare_to_serve();
+  Machine machine;
+  const auto server = StreamServer::start(machine, Fd{STDIN_FILENO}, Fd{STDOUT_FILENO},
+                                          [] { ::kill(::getpid(), SIGTERM); });
+  tend_keepers_until_told_to_end(machine.keepers);
+  server->finish();
+  end(machine, 0);
+}
+
+[[noreturn]] void accept_streams(Machine& machine, int listener, std::int64_t orphan_seconds) {
+  std::atomic<int> streams{0};
+  const Flag stream_ended;
+  for (;;) {
+    std::array fds{pollfd{listener, POLLIN, 0}, pollfd{stream_ended.fd(), POLLIN, 0}};
+    if (streams > 0 || orphan_seconds == 0) {
+      poll_until(fds, {});
+    } else if (!PausableTimeout{orphan_seconds}.poll(fds)) {
+      end(machine, exit_orphaned);
+    }
+    stream_ended.lower();
+    if (std::optional<HandedStream> stream =
+            fds[0].revents != 0 ? accept_stream(listener) : std::nullopt) {
+      const auto on_end = [&, attacher = std::make_shared<Fd>(std::move(stream->attacher))] {
+        attacher->reset();
+        --streams;
+        stream_ended.raise();
+      };
+      ++streams;
+      try {
+        StreamServer::start(machine, std::move(stream->input), std::move(stream->output), on_end);
+      } catch (const std::exception&) {
+        on_end();
+      }
+    }
+  }
+}
+
+[[noreturn]] void serve_lasting(const Fd& listener, std::int64_t orphan_seconds) {
+  prepare_to_serve();
+  Machine machine;
+  std::thread{accept_streams, std::ref(machine), listener.get(), orphan_seconds}.detach();
+  tend_keepers_until_told_to_end(machine.keepers);
+  end(machine, 0);
+}
+
+// The guest is a process of its own, so that it can die and be replaced in a living container.
+int be_init(Deadline first_guest_by) {
+  while (wait_for_signal(first_guest_by)) {
+    if (first_guest_by && Clock::now() >= first_guest_by) {
+      if (descendants_of(1).empty()) {
+        return 0;
+      }
+      first_guest_by.reset();
+    }
+    for (int status = 0; ::waitpid(-1, &status, WNOHANG) > 0;) {
+      first_guest_by.reset();
+      if (WIFEXITED(status) && WEXITSTATUS(status) == exit_orphaned && descendants_of(1).empty()) {
+        return 0;
+      }
+    }
+  }
+  return 0;
+}
+
+// Returns the host's end of a new stream to the lasting guest.
+Fd attach_socket(const std::string& name, std::int64_t orphan_seconds) {
+  std::pair<Fd, Fd> ends = socket_pair();
+  attach(name, std::move(ends.second), [&](const Fd& listener) {
+    ends.first.reset();
+    serve_lasting(listener, orphan_seconds);
+  });
+  return std::move(ends.first);
+}
+
+int run(std::span<char*> arguments) {
+  // Nothing has a handler: signals are waited for, and a broken pipe is a failed write.
+  sigset_t all;
+  ::sigfillset(&all);
+  ::sigprocmask(SIG_SETMASK, &all, nullptr);
+
+  const std::string_view mode = arguments.size() > 1 ? arguments[1] : "";
+  if (mode == "keeper" && arguments.size() == 3) {
+    ::prctl(PR_SET_CHILD_SUBREAPER, 1);
+    run_keeper(std::stoull(arguments[2]));
+  }
+  if (mode == "confined") {
+    ::dup2(Fd{::open("/dev/null", O_WRONLY)}.get(), STDERR_FILENO);
+  }
+  if (mode == "stdio" || mode == "confined") {
+    serve_stdio();
+  }
+  if (mode == "attach" && (arguments.size() == 4 || arguments.size() == 6)) {
+    attach(arguments[2], arguments.size() == 6 ? call_host(arguments[4], arguments[5]) : Fd{},
+           [&](const Fd& listener) { serve_lasting(listener, std::stoll(arguments[3])); });
+    return 0;
+  }
+  if (mode == "relay" && arguments.size() == 4) {
+    relay_here(attach_socket(arguments[2], std::stoll(arguments[3])));
+    return 0;
+  }
+  if (mode == "mailbox" && arguments.size() == 5) {
+    // A backend's pipe that stayed open in what lives on would keep its command from ending.
+    ::closefrom(STDERR_FILENO + 1);
+    open_mailbox(arguments[4], attach_socket(arguments[2], std::stoll(arguments[3])));
+    return 0;
+  }
+  if (mode == "put" && arguments.size() == 3) {
+    put_in_mailbox(arguments[2]);
+    return 0;
+  }
+  if (mode == "take" && arguments.size() == 5) {
+    take_from_mailbox(arguments[2], std::stoull(arguments[3]), std::stoull(arguments[4]));
+    return 0;
+  }
+  if (mode == "relay" && arguments.size() == 5) {
+    start_relay(arguments[4], attach_socket(arguments[2], std::stoll(arguments[3])));
+    return resume_relay(arguments[4]);
+  }
+  if (mode == "resume" && arguments.size() == 3) {
+    return resume_relay(arguments[2]);
+  }
+  if (mode == "install" && arguments.size() == 3) {
+    std::filesystem::copy_file("/proc/self/exe", arguments[2],
+                               std::filesystem::copy_options::overwrite_existing);
+    return 0;
+  }
+  if (mode == "init") {
+    return be_init(arguments.size() == 3 ? after_ms(1000 * std::stoll(arguments[2])) : Deadline{});
+  }
+  write_all(STDERR_FILENO, "envhost-guest " ENVHOST_VERSION " is started by envhost's backends.\n");
+  return 2;
+}
+
+}  // namespace
+}  // namespace envhost::guest
+
+int main(int argc, char** argv) {
+  try {
+    return envhost::guest::run({argv, static_cast<std::size_t>(argc)});
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "envhost-guest: %s\n", error.what());
+    return 1;
+  }
+}

@@ -1,0 +1,278 @@
+#include "guest/process/background_process.hpp"
+
+#include <csignal>
+#include <thread>
+
+#include "guest/machine.hpp"
+#include "guest/session.hpp"
+#include "text/random_id.hpp"
+#include "text/timestamp.hpp"
+
+namespace envhost::guest {
+namespace {
+
+constexpr std::int64_t input_stall_ms = 10'000;
+
+std::string start_of(const CommandLine& line) {
+  std::string text = line.command.value_or("");
+  for (const std::string& word : line.argv.value_or(std::vector<std::string>{})) {
+    text += (text.empty() ? "" : " ") + word;
+  }
+  return std::string{utf8::without_partial_end(std::string_view{text}.substr(0, 200))};
+}
+
+std::int64_t feed_all(InputFeeder feeder, const Call& call) {
+  while (!feeder.is_done()) {
+    std::array fds{feeder.watch(), pollfd{call.cancel_fd, POLLIN, 0}};
+    if (!poll_until(fds, feeder.is_idle() ? Deadline{} : after_ms(input_stall_ms))) {
+      throw Error{Code::busy, "the process is not reading its input; it took " +
+                                  std::to_string(feeder.bytes_fed()) + " bytes of this"};
+    }
+    call.throw_if_cancelled();
+    feeder.step();
+  }
+  if (feeder.was_refused()) {
+    throw Error{Code::invalid_argument, "the process has closed its input"};
+  }
+  return feeder.bytes_fed();
+}
+
+}  // namespace
+
+std::shared_ptr<BackgroundProcess> BackgroundProcess::start(const StartProcess& request,
+                                                            const Scope& scope) {
+  std::shared_ptr<BackgroundProcess> process{new BackgroundProcess{request, scope}};
+  std::thread{[process, &events = scope.session.machine.events] {
+    process->collect(events);
+  }}.detach();
+  return process;
+}
+
+BackgroundProcess::BackgroundProcess(const StartProcess& request, const Scope& scope)
+    : has_terminal_{request.pty}, execution_id_{scope.context.execution_id} {
+  CommandLine line = request;  // NOLINT(*-slicing): only this part is planned from
+  std::array<Fd, 3> theirs;
+  if (has_terminal_) {
+    line.env.emplace("TERM", "xterm-256color");
+    Terminal terminal = Terminal::open(request.rows, request.columns);
+    theirs = {terminal.theirs.duplicate(), terminal.theirs.duplicate(), std::move(terminal.theirs)};
+    their_terminal_ = theirs[0].duplicate();
+    input_ = terminal.ours.duplicate();
+    output_.emplace(std::move(terminal.ours), Fd{});
+  } else {
+    std::array pipes{Pipe::make(), Pipe::make(), Pipe::make()};
+    theirs = {std::move(pipes[0].read), std::move(pipes[1].write), std::move(pipes[2].write)};
+    input_ = std::move(pipes[0].write);
+    set_nonblocking(input_.get());
+    if (!request.open_input) {
+      input_.reset();
+    }
+    output_.emplace(std::move(pipes[1].read), std::move(pipes[2].read));
+  }
+  if (request.paced) {
+    pace_ = std::make_shared<Pace>();
+  }
+  Launch launch = plan_launch(line, scope);
+  launch.fds = {theirs[0].get(), theirs[1].get(), theirs[2].get()};
+  launch.timeout_ms = request.timeout_ms;
+  launch.terminal = has_terminal_;
+  launch.background = true;
+  launch.times_leftovers = !request.paced;
+  job_ = std::make_unique<Job>(scope.session.machine.keepers, launch);
+  job_->update();
+  if (const std::optional<Exit>& exit = job_->exit(); exit && !exit->complaint.empty()) {
+    throw Error{exit->code == 127 ? Code::not_found : Code::permission_denied,
+                "cannot run " + exit->complaint};
+  }
+  summary_.running = true;
+  summary_.process_id = "p-" + random_id();
+  summary_.pid = job_->pid();
+  summary_.command = start_of(request);
+  summary_.started = timestamp(wall_time());
+}
+
+void BackgroundProcess::collect(EventHub& events) {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor made it
+  OutputPipes output = std::move(*output_);
+  for (bool over = false; !over;) {
+    std::array fds{output.watch_out(), output.watch_err(), pollfd{job_->news_fd(), POLLIN, 0},
+                   pollfd{-1, POLLIN, 0}};
+    const Deadline held_until = hold_back(std::span{fds}.first(2));
+    fds[3].fd = held_until ? pace_->news().fd() : -1;
+    poll_until(fds, held_until);
+    output.pass_ready(fds, *this);
+    if (fds[2].revents == 0) {
+      continue;
+    }
+    job_->update();
+    output.drain(*this);  // whoever sees that it has ended must find all of its output
+    const Exit exit = job_->exit().value_or(Exit{});
+    if (summary_.running) {
+      events.publish(
+          ProcessExited::type,
+          to_text(to_object(ProcessExited{summary_.process_id, exit.code, execution_id_})));
+    }
+    const std::lock_guard lock{mutex_};
+    summary_.running = false;
+    summary_.exit_code = exit.code;
+    summary_.timed_out = exit.timed_out ? std::optional{true} : std::nullopt;
+    over = job_->is_over();
+    if (over) {
+      last_use_ = Clock::now();
+      job_.reset();
+      pace_.reset();
+      input_.reset();
+      their_terminal_.reset();
+    }
+    notify();
+  }
+}
+
+// Takes the pipes that must wait out of the poll, and tells until when.
+Deadline BackgroundProcess::hold_back(std::span<pollfd> pipes) const {
+  if (!pace_) {
+    return {};
+  }
+  const std::lock_guard lock{mutex_};
+  pace_->news().lower();
+  Deadline until;
+  for (std::size_t stream = 0; stream < pipes.size(); ++stream) {
+    if (const Deadline hold = pace_->hold(stream, logs_.at(stream))) {
+      pipes[stream].fd = -1;
+      until = until ? std::min(until, hold) : hold;
+    }
+  }
+  return until;
+}
+
+void BackgroundProcess::write(Channel channel, std::string_view bytes) {
+  const std::lock_guard lock{mutex_};
+  logs_.at(channel == Channel::data ? 0 : 1).append(bytes);
+  notify();
+}
+
+void BackgroundProcess::notify() const {
+  for (const Flag* flag : waiting_) {
+    flag->raise();
+  }
+}
+
+// Waits for any change. False at the deadline.
+bool BackgroundProcess::wait(std::unique_lock<std::mutex>& lock, Deadline deadline,
+                             const Call& call) {
+  if (deadline && Clock::now() >= *deadline) {
+    return false;
+  }
+  const Flag changed;
+  const auto place = waiting_.insert(waiting_.end(), &changed);
+  lock.unlock();
+  std::array fds{pollfd{changed.fd(), POLLIN, 0}, pollfd{call.cancel_fd, POLLIN, 0}};
+  poll_until(fds, deadline);
+  lock.lock();
+  waiting_.erase(place);
+  call.throw_if_cancelled();
+  return true;
+}
+
+ProcessSummary BackgroundProcess::summary() const {
+  const std::lock_guard lock{mutex_};
+  return summary_;
+}
+
+bool BackgroundProcess::is_over() const {
+  const std::lock_guard lock{mutex_};
+  return !job_;
+}
+
+std::size_t BackgroundProcess::kept_bytes() const {
+  const std::lock_guard lock{mutex_};
+  return logs_[0].end() - logs_[0].begin() + logs_[1].end() - logs_[1].begin();
+}
+
+Clock::time_point BackgroundProcess::last_use() const {
+  const std::lock_guard lock{mutex_};
+  return last_use_;
+}
+
+ProcessOutput::Result BackgroundProcess::read(const ProcessOutput& request, std::size_t limit,
+                                              bool whole_characters, const Call& call) {
+  const Deadline deadline = after_ms(request.wait_ms);
+  std::unique_lock lock{mutex_};
+  Pace::Reader reader{pace_, call.known_context().reader, request};
+  const bool was_running = summary_.running;
+  for (;;) {
+    ProcessOutput::Result result =
+        read_logs(logs_, request, {limit, whole_characters, /*more_may_come=*/job_ != nullptr});
+    static_cast<ProcessState&>(result) = summary_;
+    const bool has_news = !result.out.empty() || !result.err.empty() || !job_ ||
+                          result.running != was_running || (pace_ && !result.running);
+    if (has_news || !wait(lock, deadline, call)) {
+      reader.note_given(result);
+      last_use_ = Clock::now();
+      return result;
+    }
+  }
+}
+
+Fd BackgroundProcess::borrow_input() const {
+  const std::lock_guard lock{mutex_};
+  if (!input_) {
+    throw Error{Code::invalid_argument, job_ ? "the process's input has been closed"
+                                             : "the process has ended, with exit code " +
+                                                   std::to_string(summary_.exit_code.value_or(0))};
+  }
+  return input_.duplicate();
+}
+
+std::int64_t BackgroundProcess::feed(const WriteToProcess& request, const Call& call) {
+  const Fd input = borrow_input();
+  const auto send = [&](std::string text) {
+    if (has_terminal_) {
+      const std::lock_guard lock{mutex_};
+      text = typist_.keys_for(text, input.get());
+    }
+    feed_all({input.get(), std::move(text), nullptr}, call);
+  };
+  send(request.input);
+  const std::int64_t streamed = feed_all({input.get(), "", call.input}, call);
+  if (request.press_enter) {
+    send(has_terminal_ ? "\r" : "\n");
+  }
+  if (request.close) {
+    std::unique_lock lock{mutex_};
+    if (has_terminal_) {
+      const std::string keys = typist_.end_of_input();
+      lock.unlock();
+      feed_all({input.get(), keys, nullptr}, call);
+    } else {
+      input_.reset();
+    }
+  }
+  return std::ssize(request.input) + streamed + (request.press_enter ? 1 : 0);
+}
+
+void BackgroundProcess::resize(const ResizeProcess& request) {
+  if (!has_terminal_) {
+    throw Error{Code::invalid_argument, "the process has no terminal; start it with pty"};
+  }
+  set_terminal_size(borrow_input().get(), request.rows, request.columns);
+}
+
+std::int64_t BackgroundProcess::terminate(int signal, Deadline kill_at, const Call& call) {
+  std::unique_lock lock{mutex_};
+  if (job_ && signal != SIGKILL) {
+    job_->signal(signal);
+    job_->signal(SIGCONT);  // a stopped process would never see it
+    while (job_ && wait(lock, kill_at, call)) {
+    }
+  }
+  if (job_) {
+    job_->kill();
+  }
+  while (job_) {
+    wait(lock, {}, call);
+  }
+  return summary_.exit_code.value_or(0);
+}
+
+}  // namespace envhost::guest

@@ -1,0 +1,191 @@
+#include "guest/watch/folder_watch.hpp"
+
+#include <dirent.h>
+
+#include <filesystem>
+
+#include "guest/files/staged_file.hpp"
+#include "guest/files/tree_walker.hpp"
+
+namespace envhost::guest {
+namespace {
+
+constexpr std::size_t most_waiting_events = 10'000;
+
+}  // namespace
+
+FolderWatch::FolderWatch(SharedInotify& inotify, WatchedFolder top, bool recursive, User user,
+                         const Call& call)
+    : inotify_{inotify},
+      top_{std::move(top.fd)},
+      hides_{std::move(top.hides)},
+      recursive_{recursive},
+      user_{std::move(user)} {
+  if (recursive_) {
+    mark_tree(top_.duplicate(), "", &call);
+  } else {
+    mark(top_.get(), "");
+  }
+}
+
+void FolderWatch::note(const inotify_event& event) {
+  try {
+    const auto folder = folders_.find(event.wd);
+    if ((event.mask & IN_Q_OVERFLOW) != 0) {
+      news_.overflowed = true;
+      follow("");  // new folders may be among what was lost
+    } else if (folder != folders_.end() && (event.mask & IN_IGNORED) != 0) {
+      folders_.erase(folder);
+    } else if (folder != folders_.end() && event.len > 0) {
+      note_change(event, std::string{folder->second.path});
+    }
+  } catch (const std::exception&) {
+    news_.overflowed = true;  // a folder is too deep, or one too many
+  }
+}
+
+void FolderWatch::settle() {
+  departure_.folders.clear();
+  listed_.clear();
+}
+
+void FolderWatch::note_change(const inotify_event& event, const std::string& folder) {
+  const std::string name = event.name;
+  const std::string path = join_path(folder, name);
+  if ((event.mask & IN_MOVED_FROM) != 0) {
+    depart(event, path);
+  }
+  if (is_temporary_name(name) || (hides_ && hides_(path, (event.mask & IN_ISDIR) != 0))) {
+    return;
+  }
+  if ((event.mask & (IN_MODIFY | IN_ATTRIB)) != 0) {
+    if (!is_nameless(folder, name)) {
+      report(path, (event.mask & IN_MODIFY) != 0 ? WatchChange::write : WatchChange::chmod);
+    }
+    return;
+  }
+  const bool was_listed = listed_.erase(path) > 0;
+  if ((event.mask & (IN_DELETE | IN_MOVED_FROM)) != 0) {
+    report(path, (event.mask & IN_DELETE) != 0 ? WatchChange::remove : WatchChange::rename);
+  } else if (!was_listed || (event.mask & IN_MOVED_TO) != 0) {
+    arrive(event, path);
+  }
+}
+
+// A folder's marks are kept for a moment, so that nothing is missed if it stays in the tree.
+void FolderWatch::depart(const inotify_event& event, const std::string& path) {
+  departure_ = {.cookie = event.cookie, .name = event.name, .path = path};
+  if ((event.mask & IN_ISDIR) == 0) {
+    return;
+  }
+  for (auto next = folders_.begin(); next != folders_.end();) {
+    const auto folder = next++;
+    if (folder->second.path == path || folder->second.path.starts_with(path + '/')) {
+      departure_.folders.insert(folders_.extract(folder));
+    }
+  }
+}
+
+void FolderWatch::arrive(const inotify_event& event, const std::string& path) {
+  const bool is_folder = (event.mask & IN_ISDIR) != 0;
+  Departure from;
+  if ((event.mask & IN_MOVED_TO) != 0 && event.cookie == departure_.cookie) {
+    std::swap(from, departure_);
+  }
+  if (!is_replacement_name(from.name)) {
+    report(path, WatchChange::create);
+  }
+  if (is_temporary_name(from.name) && !is_folder) {
+    report(path, WatchChange::write);
+  }
+  for (auto& [number, folder] : from.folders) {
+    folder.path.replace(0, from.path.size(), path);
+  }
+  folders_.merge(from.folders);
+  if (is_folder) {
+    follow(path);
+  }
+}
+
+void FolderWatch::follow(const std::string& path) {
+  if (recursive_) {
+    const ActingAs acting{user_};
+    if (Fd folder = open_folder(path)) {
+      mark_tree(std::move(folder), path, nullptr);
+    }
+  }
+}
+
+// Each folder is marked before it is listed, so that nothing falls between the two. What lies in
+// one that had no mark is reported as new, except at the start.
+void FolderWatch::mark_tree(Fd top, const std::string& path, const Call* starting) {
+  std::vector<bool> is_new_at_depth{mark(top.get(), path)};
+  TreeWalker walker{std::move(top)};
+  while (const std::optional<TreeWalker::Entry> entry = walker.next()) {
+    const std::string whole = join_path(path, entry->path);
+    if (is_temporary_name(entry->name) || (hides_ && hides_(whole, entry->type == DT_DIR))) {
+      continue;
+    }
+    if (starting == nullptr && is_new_at_depth[entry->depth]) {
+      report(whole, WatchChange::create);
+      if (entry->type == DT_REG) {
+        report(whole, WatchChange::write);
+      }
+      if (listed_.size() < most_waiting_events) {
+        listed_.insert(whole);
+      }
+    }
+    if (const Fd folder =
+            entry->type == DT_DIR ? open_directory(entry->parent->get(), entry->name) : Fd{}) {
+      if (starting != nullptr) {
+        starting->throw_if_cancelled();
+      }
+      is_new_at_depth.resize(entry->depth + 1);
+      is_new_at_depth.push_back(mark(folder.get(), whole));
+      walker.enter(*entry);
+    }
+  }
+}
+
+// True if it had none.
+bool FolderWatch::mark(int folder, const std::string& path) {
+  // A walk counts only from where it starts, and a tree can grow one level at a time.
+  if (std::cmp_greater_equal(std::ranges::count(path, '/'), max_folder_depth)) {
+    throw Error{Code::too_large, in_quotes(path) + " lies more than " +
+                                     std::to_string(max_folder_depth) + " folders deep"};
+  }
+  const SharedInotify::Mark shared = inotify_.mark(folder);
+  return folders_.insert_or_assign(*shared, Folder{shared, path}).second;
+}
+
+// Not open if it is gone, a link, or not the user's to read.
+Fd FolderWatch::open_folder(const std::string& path) const {
+  Fd folder = open_directory(top_.get(), ".");
+  for (const std::filesystem::path& name : std::filesystem::path{path}) {
+    folder = open_directory(folder.get(), name);
+  }
+  return folder;
+}
+
+// The kernel calls a file that has no name after its inode: "#1234".
+bool FolderWatch::is_nameless(const std::string& folder, const std::string& name) const {
+  if (!name.starts_with('#') || name.find_first_not_of("0123456789", 1) != std::string::npos) {
+    return false;
+  }
+  const ActingAs acting{user_};
+  return !stat_at(open_folder(folder).get(), name);
+}
+
+void FolderWatch::report(const std::string& path, WatchChange change) {
+  std::vector<WatchEvent>& events = news_.events;
+  if (!events.empty() && events.back().change == change && events.back().name == path) {
+    return;
+  }
+  if (events.size() < most_waiting_events) {
+    events.push_back({path, change});
+  } else {
+    news_.overflowed = true;
+  }
+}
+
+}  // namespace envhost::guest

@@ -1,0 +1,138 @@
+#include "guest/watch/watch_table.hpp"
+
+#include <sys/fsuid.h>
+#include <sys/ioctl.h>
+
+#include "text/random_id.hpp"
+
+namespace envhost::guest {
+namespace {
+
+constexpr std::size_t most_watches = 64;
+constexpr std::chrono::hours abandoned_after{1};
+
+}  // namespace
+
+std::string WatchTable::start(WatchedFolder folder, bool recursive, const User& user,
+                              const Call& call) {
+  std::unique_lock lock{mutex_};
+  if (!inotify_) {
+    inotify_ = std::make_unique<SharedInotify>();
+  }
+  if (!collector_.joinable()) {
+    collector_ = std::jthread{
+        [this, stopped = Flag{}](const std::stop_token& stop) { collect(stop, stopped); }};
+  }
+  catch_up(lock);  // or it would see what happened earlier in a folder that another watches
+  make_room();
+  std::string id = "w-" + random_id();
+  entries_.emplace(
+      id, Entry{std::make_unique<FolderWatch>(*inotify_, std::move(folder), recursive, user, call),
+                Clock::now()});
+  return id;
+}
+
+WatchEvents::Result WatchTable::take_events(const std::string& id, Deadline deadline,
+                                            const Call& call) {
+  std::unique_lock lock{mutex_};
+  catch_up(lock);
+  for (;;) {
+    Entry& entry = find(id);
+    entry.last_asked = Clock::now();
+    if (entry.watch->has_news() || (deadline && entry.last_asked >= *deadline)) {
+      return entry.watch->take_news();
+    }
+    const auto waiter = waiters_.insert(waiters_.end(), Waiter{id, Flag{}});
+    std::array fds{pollfd{waiter->woken.fd(), POLLIN, 0}, pollfd{call.cancel_fd, POLLIN, 0}};
+    lock.unlock();
+    poll_until(fds, deadline);
+    lock.lock();
+    waiters_.erase(waiter);
+    call.throw_if_cancelled();
+  }
+}
+
+void WatchTable::stop(const std::string& id) {
+  const std::lock_guard lock{mutex_};
+  find(id);
+  entries_.erase(id);
+  wake_waiters();
+}
+
+WatchTable::Entry& WatchTable::find(const std::string& id) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) {
+    throw Error{Code::not_found,
+                "there is no watch " + in_quotes(id) + "; start one with start_watch"};
+  }
+  return found->second;
+}
+
+void WatchTable::make_room() {
+  if (entries_.size() < most_watches) {
+    return;
+  }
+  const auto stalest = std::ranges::min_element(
+      entries_, {}, [](const auto& entry) { return entry.second.last_asked; });
+  if (Clock::now() - stalest->second.last_asked < abandoned_after) {
+    throw Error{Code::busy, "there are " + std::to_string(most_watches) +
+                                " watches already; end one with stop_watch"};
+  }
+  entries_.erase(stalest);
+}
+
+// Afterwards the watches know of all that happened before this was called.
+void WatchTable::catch_up(std::unique_lock<std::mutex>& lock) {
+  if (inotify_ && is_readable(inotify_->fd())) {
+    round_done_.wait(lock, [this, seen = rounds_] { return rounds_ != seen; });
+  }
+}
+
+void WatchTable::collect(const std::stop_token& stop, const Flag& stopped) {
+  // It has inherited the user of the call that started it.
+  ::setfsuid(::geteuid());
+  ::setfsgid(::getegid());
+  const std::stop_callback on_stop{stop, [&] { stopped.raise(); }};
+  while (!stop.stop_requested()) {
+    std::array fds{pollfd{inotify_->fd(), POLLIN, 0}, pollfd{stopped.fd(), POLLIN, 0}};
+    poll_until(fds, {});
+    const std::lock_guard lock{mutex_};
+    pass_on_events();
+    ++rounds_;
+    round_done_.notify_all();
+    wake_waiters();
+  }
+}
+
+// Only those that wait now, since a build can add more as fast as they are read.
+void WatchTable::pass_on_events() {
+  int waiting = 0;
+  ::ioctl(inotify_->fd(), FIONREAD, &waiting);
+  alignas(inotify_event) std::array<char, 65536> buffer;
+  for (ssize_t left = waiting, size = 1; left > 0 && size > 0; left -= size) {
+    size = ::read(inotify_->fd(), buffer.data(), buffer.size());
+    for (ssize_t at = 0; at < size;) {
+      const auto* event = reinterpret_cast<const inotify_event*>(buffer.data() + at);
+      at += static_cast<ssize_t>(sizeof *event + event->len);
+      for (const auto& [id, entry] : entries_) {
+        entry.watch->note(*event);
+      }
+    }
+  }
+  if (!is_readable(inotify_->fd())) {
+    for (const auto& [id, entry] : entries_) {
+      entry.watch->settle();
+    }
+  }
+}
+
+void WatchTable::wake_waiters() const {
+  for (const Waiter& waiter : waiters_) {
+    const auto found = entries_.find(waiter.id);
+    if (found == entries_.end() || found->second.watch->has_news()) {
+      waiter.woken.raise();
+    }
+  }
+}
+
+}  // namespace envhost::guest

@@ -1,0 +1,107 @@
+#include "host/cli/helper_programs.hpp"
+
+#include "host/core/folders.hpp"
+#include "link/run_program.hpp"
+
+namespace envhost::host::cli {
+namespace {
+
+constexpr std::int64_t check_timeout_ms = 600'000;
+
+std::vector<std::string> helper_with(const char* name, const std::vector<std::string>& arguments) {
+  // Finding a helper needs no state folder, so there need be none.
+  std::vector<std::string> words{with_defaults({.state_dir = "/dev/null"}).library_dir / name};
+  words.insert(words.end(), arguments.begin(), arguments.end());
+  return words;
+}
+
+[[noreturn]] void turn_into(std::vector<std::string> words) {
+  std::vector<char*> pointers(words.size() + 1);
+  std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
+  ::execv(pointers.front(), pointers.data());
+  const Error error = system_failure("cannot run " + in_quotes(words.front()));
+  throw Error{error.code(), std::string{error.what()} + "; build or install envhost again"};
+}
+
+class Serve final : public ServeCommand {
+  int run(Invocation& invocation, const Words& /*words*/) override {
+    turn_into(helper_with("envhost-server", invocation.globals().arguments));
+  }
+};
+
+void refuse_real_places(const Globals& globals) {
+  if (globals.server) {
+    throw Error{Code::invalid_argument,
+                "conformance would change that served environment; drop --server and "
+                "ENVHOST_SERVER, and test a server through pipeline = [\"remote\"]"};
+  }
+  if (globals.choice.workspace) {
+    throw Error{Code::invalid_argument,
+                "conformance works in scratch folders, under TMPDIR; drop --workspace"};
+  }
+}
+
+class Conformance final : public Command {
+ public:
+  [[nodiscard]] Usage usage() const override {
+    return {.name = "conformance",
+            .summary = "Run the backend suite against the pipeline, in scratch folders",
+            .words = "[FILTER]",
+            .most_words = 1,
+            .examples =
+                "  envhost -c envhost.toml conformance\n"
+                "  envhost conformance 'commands,files/*edit*'"};
+  }
+
+  void declare(Options& options) override {
+    options.flag("--strict", strict_, "Count what is unsupported as failed");
+    options.text("--timeout", "SECONDS", timeout_, "How long one test may take (default: 120)");
+  }
+
+  int run(Invocation& invocation, const Words& words) override {
+    const Globals& globals = invocation.globals();
+    refuse_real_places(globals);
+    std::vector<std::string> all;
+    const auto pass = [&all](const char* option, const auto& value) {
+      if (value) {
+        all.insert(all.end(), {option, std::string{*value}});
+      }
+    };
+    if (globals.json) {
+      all.emplace_back("--json");
+    }
+    if (strict_) {
+      all.emplace_back("--strict");
+    }
+    pass("--config", find_settings_file(globals.choice));
+    pass("--pipeline", globals.choice.name);
+    pass("--timeout", timeout_);
+    all.emplace_back("--");
+    all.insert(all.end(), words.all.begin(), words.all.end());
+    turn_into(helper_with("envhost-conformance", all));
+  }
+
+ private:
+  bool strict_ = false;
+  std::optional<std::string> timeout_;
+};
+
+}  // namespace
+
+void add_helper_commands(Commands& commands) { add<Conformance, Serve>(commands); }
+
+void check_with_server_program(const Globals& globals) {
+  link::ChildSpec server{.argv = helper_with("envhost-server", globals.arguments)};
+  server.argv.insert(server.argv.begin() + 1, "--json");
+  const link::Finished finished = link::run_program(server, {}, after_ms(check_timeout_ms), -1);
+  if (finished.exit_code == 0) {
+    return;
+  }
+  if (finished.out.empty()) {
+    throw Error{Code::internal, "the server program failed: " + link::last_lines(finished.err)};
+  }
+  const json::object error = parse_object(finished.out).at("error").as_object();
+  throw Error{code_named(text_at(error, "code")), std::string{text_at(error, "message")}};
+}
+
+}  // namespace envhost::host::cli

@@ -1,0 +1,26 @@
+// Keeps the host's token and keys from commands. A command inherits the host's environment unless
+// its backend takes care, so the host itself removes those variables before any layer opens. Layers
+// that need one get it with their setup.
+#pragma once
+
+#include "host/core/pipeline.hpp"
+
+namespace envhost::host {
+
+// The names and values of ENVHOST_TOKEN, E2B_API_KEY, and each variable that `settings` takes a
+// secret from. A secret is any `token` or `api_key`, and what a stage's schema marks as one.
+StringMap find_secret_variables(const json::object& settings, const std::vector<Stage>& stages);
+
+// Removes them from this process's environment, and any other variable with the same value as
+// `token`. Call it once all settings are read, before other threads exist.
+void hide_secret_variables(const Pipeline& pipeline, std::string_view token = {});
+
+struct Token {
+  std::string secret;
+  std::string origin;  // where its owner finds it
+};
+
+// The server's token: from ENVHOST_TOKEN, else the [server] table, else the state folder.
+std::optional<Token> find_token(const PipelineChoice& choice);
+
+}  // namespace envhost::host

@@ -1,0 +1,176 @@
+#include "host/mcp/stdio.hpp"
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <csignal>
+#include <cstdio>
+#include <future>
+
+#include "host/core/worker_pool.hpp"
+#include "host/mcp/line_writer.hpp"
+#include "host/mcp/private_streams.hpp"
+#include "host/mcp/session.hpp"
+
+namespace envhost::host::mcp {
+namespace {
+
+namespace asio = boost::asio;
+using boost::system::error_code;
+
+// Counted from the last request, so that `echo REQUEST | envhost mcp` gets its answer while a
+// client that leaves an old call behind waits for nothing.
+constexpr std::chrono::seconds grace{2};
+constexpr std::chrono::milliseconds time_for_last_replies{500};
+constexpr std::chrono::seconds time_to_cancel{5};
+
+class StdioServer {
+ public:
+  StdioServer(Environment& environment, const StdioOptions& options)
+      : environment_{&environment}, session_{Tools{environment, options.operator_tools}} {}
+  StdioServer(const StdioServer&) = delete;
+  StdioServer& operator=(const StdioServer&) = delete;
+  ~StdioServer() { pool_.stop(); }
+
+  void serve() {
+    signals_.async_wait([this](error_code /*problem*/, int /*signal*/) { end_now(); });
+    const std::future<void> prepared =
+        std::async(std::launch::async, [this] { environment_->prepare(cancelled_.fd()); });
+    read_more();
+
+    wait_for(ended_.fd(), POLLIN);
+    pool_.wait_until_idle(last_request_.load() + grace);
+    end_now();
+    pool_.wait_until_idle(Clock::now() + time_for_last_replies);
+    writer_.abandon();
+    const Clock::time_point deadline = Clock::now() + time_to_cancel;
+    if (!pool_.wait_until_idle(deadline) ||
+        prepared.wait_until(deadline) != std::future_status::ready) {
+      // An environment may not be closed under a running call.
+      std::fputs("envhost: a plugin ignores cancellation; exiting without closing it\n", stderr);
+      streams_.restore_flags();
+      std::_Exit(EXIT_FAILURE);
+    }
+  }
+
+ private:
+  using Task = std::function<void()>;
+
+  void end_now() {
+    session_.close();
+    cancelled_.raise();
+    ended_.raise();
+  }
+
+  // Asio tries the read before it polls, so this also works on a regular file.
+  void read_more() {
+    input_.async_read_some(asio::buffer(buffer_), [this](error_code problem, std::size_t count) {
+      // The last line may lack its end.
+      on_input(problem ? "\n" : std::string_view{buffer_.data(), count}, problem.failed());
+    });
+  }
+
+  // The last task runs right here, which spares its reply the wait for another thread to wake.
+  void on_input(std::string_view bytes, bool is_last) {
+    last_request_ = is_last && partial_.empty() ? last_request_.load() : Clock::now();
+    std::vector<Task> tasks = accept_lines(bytes);
+    for (std::size_t index = 0; index + 1 < tasks.size(); ++index) {
+      asio::post(pool_.context(), std::move(tasks[index]));
+    }
+    if (is_last) {
+      ended_.raise();
+    } else {
+      read_more();
+    }
+    if (!tasks.empty()) {
+      tasks.back()();
+    }
+  }
+
+  std::vector<Task> accept_lines(std::string_view bytes) {
+    std::vector<Task> tasks;
+    bool replied = false;
+    for (std::size_t end = 0; (end = bytes.find('\n')) != std::string_view::npos;) {
+      const std::string_view line = bytes.substr(0, end);
+      bytes.remove_prefix(end + 1);
+      if (partial_.empty() && line.find_first_not_of(" \t\r") == std::string_view::npos) {
+        continue;
+      }
+      partial_.append(line);
+      const auto exchange = std::make_shared<Exchange>(session_.accept(partial_.take()));
+      if (Task task = task_for(exchange)) {
+        tasks.push_back(std::move(task));
+      } else if (std::string reply = exchange->finish({}); !reply.empty()) {
+        writer_.queue(std::move(reply));
+        replied = true;
+      }
+    }
+    partial_.append(bytes);
+    if (replied) {
+      tasks.emplace_back([this, lease = lease_if_possible()] { flush(); });
+    }
+    return tasks;
+  }
+
+  // Empty if the exchange can be finished at once.
+  Task task_for(const std::shared_ptr<Exchange>& exchange) {
+    if (!exchange->blocks()) {
+      return {};
+    }
+    try {
+      return [this, lease = pool_.lease(), exchange] {
+        send(exchange->finish([this](std::string notification) { send(std::move(notification)); }));
+      };
+    } catch (const Error& error) {
+      exchange->refuse(error);
+      return {};
+    }
+  }
+
+  // With no thread to spare, a reply must go out all the same.
+  WorkerPool::Lease lease_if_possible() {
+    try {
+      return pool_.lease();
+    } catch (const Error&) {
+      return {};
+    }
+  }
+
+  void send(std::string message) {
+    if (!message.empty()) {
+      writer_.queue(std::move(message));
+      flush();
+    }
+  }
+
+  void flush() {
+    if (!writer_.flush()) {
+      end_now();
+    }
+  }
+
+  Environment* environment_;
+  PrivateStreams streams_;
+  LineWriter writer_{streams_.output().get()};
+  Session session_;
+  Flag ended_;
+  Flag cancelled_;
+  std::atomic<Clock::time_point> last_request_;
+  // Only the thread that holds the one outstanding read touches these two.
+  std::array<char, 64 * limits::kib> buffer_;
+  MessageBuffer partial_;
+  WorkerPool pool_;
+  asio::posix::stream_descriptor input_{pool_.context(), streams_.input().duplicate().release()};
+  asio::signal_set signals_{pool_.context(), SIGTERM, SIGINT};
+};
+
+}  // namespace
+
+int serve_stdio(Environment& environment, const StdioOptions& options) {
+  std::signal(SIGPIPE, SIG_IGN);
+  StdioServer{environment, options}.serve();
+  return EXIT_SUCCESS;
+}
+
+}  // namespace envhost::host::mcp

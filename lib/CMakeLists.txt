@@ -1,0 +1,5 @@
+envhost_sources(sources trees)
+add_library(envhost_trees STATIC ${sources})
+target_include_directories(envhost_trees PUBLIC ..)
+target_link_libraries(envhost_trees PUBLIC envhost::sdk)
+envhost_compile_quickly(envhost_trees)

@@ -1,0 +1,276 @@
+// Each job opens its folder afresh from the top, so descriptors do not grow with the depth. The new
+// folders stay private and writable until all is in them.
+#include <linux/openat2.h>
+#include <sys/syscall.h>
+
+#include <map>
+#include <ranges>
+
+#include "lib/trees/directory.hpp"
+#include "lib/trees/file_copier.hpp"
+#include "lib/trees/trees.hpp"
+#include "threads/fan_out.hpp"
+
+namespace envhost {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t entries_per_job = 256;
+constexpr auto check = FileCopier::check;
+
+// Through no link. Empty, with errno set, if it fails.
+Fd open_beneath(const Fd& top, const fs::path& path) {
+  const open_how how{.flags = folder_flags, .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
+  Fd folder{static_cast<int>(::syscall(SYS_openat2, top.get(), path.c_str(), &how, sizeof how))};
+  if (!folder) {  // an old kernel, a seccomp filter or a very long path
+    for (const fs::path& name : path) {
+      folder = Fd{::openat(folder ? folder.get() : top.get(), name.c_str(), folder_flags)};
+      if (!folder) {
+        break;
+      }
+    }
+  }
+  return folder;
+}
+
+// False if it was removed, or replaced by another kind of thing, since it was listed.
+bool is_still_there(bool succeeded) {
+  check(succeeded || errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENXIO);
+  return succeeded;
+}
+
+class Copier {
+ public:
+  explicit Copier(const TreeCopy& copy) : shown_{copy.from}, files_{copy.cancel_fd} {
+    from_ = Fd::checked(::open(copy.from.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+                        "cannot copy " + in_quotes(copy.from.native()));
+    // What the umask leaves of this mode tells which files will need no chmod.
+    const bool made = ::mkdir(copy.to.c_str(), ACCESSPERMS) == 0;
+    to_ = Fd{made ? ::open(copy.to.c_str(), folder_flags) : -1};
+    if (!to_ || ::fstat(to_.get(), &fresh_) != 0 || ::fchmod(to_.get(), S_IRWXU) != 0) {
+      throw system_failure("cannot make " + in_quotes(copy.to.native()));
+    }
+    if (struct stat facts{}; ::stat(copy.left_out.c_str(), &facts) == 0) {
+      left_out_ = identity_of(facts);
+    }
+  }
+
+  Copier(const TreeEntry& entry, int into, int cancel_fd)
+      : shown_{fs::path{entry.shown}.parent_path()},
+        is_for_move_{true},
+        files_{cancel_fd},
+        from_{Fd::checked(::fcntl(entry.parent, F_DUPFD_CLOEXEC, 0), attempt(entry.name))},
+        to_{Fd::checked(::fcntl(into, F_DUPFD_CLOEXEC, 0), attempt(entry.name))} {
+    ::fstat(into, &fresh_);
+    fresh_.st_mode = 0;  // the umask is not known, so every file gets a chmod
+  }
+
+  void copy_all() {
+    naming(".", [this] { copy_folder("."); });
+    finish_all();
+  }
+
+  void copy_one(const std::string& name) {
+    copy_entries({".", from_.duplicate(), to_.duplicate()}, {{name, DT_UNKNOWN}});
+    finish_all();
+  }
+
+ private:
+  struct Folder {
+    fs::path path;  // from the top
+    Fd from;
+    Fd to;
+  };
+
+  void finish_all() {
+    jobs_.run([](const std::function<void()>& job) { job(); }, /*tasks_done_alone=*/0);
+    // Children come first, as a finished folder may let nobody in.
+    for (const auto& [path, facts] : std::views::reverse(folders_)) {
+      naming(path, [this, &path = path, &facts = facts] {
+        finish(open_copy(path).get(), facts, /*mode_now=*/0, /*is_folder=*/true);
+      });
+    }
+  }
+
+  template <class Step>
+  void naming(const fs::path& path, const Step& step, std::string_view name = {}) const {
+    try {
+      step();
+    } catch (const std::system_error& error) {
+      throw system_failure(attempt(name.empty() ? path : path / name), error.code().value());
+    }
+  }
+
+  [[nodiscard]] std::string attempt(const fs::path& path) const {
+    return (is_for_move_ ? "cannot move " : "cannot copy ") +
+           in_quotes((shown_ / path).lexically_normal().native());
+  }
+
+  void refuse_mount(int fd, const fs::path& path) const {
+    if (is_for_move_ && is_mount_point(fd)) {
+      throw Error{Code::busy, attempt(path) + ": something is mounted there; unmount it first"};
+    }
+  }
+
+  [[nodiscard]] Fd open_copy(const fs::path& path) const {
+    Fd folder = open_beneath(to_, path);
+    check(static_cast<bool>(folder));
+    return folder;
+  }
+
+  void copy_folder(const fs::path& path) {
+    files_.throw_if_cancelled();
+    const std::ptrdiff_t depth = std::ranges::count(path.native(), '/');
+    Folder folder{path, open_beneath(from_, path), {}};
+    struct stat facts{};
+    if (!is_still_there(folder.from && ::fstat(folder.from.get(), &facts) == 0) ||
+        identity_of(facts) == identity_of(fresh_) ||
+        (depth > 0 && identity_of(facts) == left_out_)) {
+      return;
+    }
+    if (std::cmp_greater(depth, max_folder_depth)) {
+      throw Error{Code::too_large, attempt(path) + ": folders are nested more than " +
+                                       std::to_string(max_folder_depth) +
+                                       " deep; remove or flatten them"};
+    }
+    refuse_mount(folder.from.get(), path);
+    if (depth > 0) {
+      check(::mkdirat(open_copy(path.parent_path()).get(), path.filename().c_str(), S_IRWXU) == 0);
+    }
+    folder.to = open_copy(path);
+    FileCopier::copy_user_attributes(folder.from.get(), folder.to.get());
+    std::vector<DirectoryEntry> entries = read_directory(folder.from.get());
+    {
+      const std::lock_guard lock{mutex_};
+      folders_.emplace_back(path, facts);
+    }
+    for (; entries.size() > entries_per_job; entries.resize(entries.size() - entries_per_job)) {
+      jobs_.push([this, path, share = std::vector(entries.end() - entries_per_job, entries.end())] {
+        naming(path, [&] { copy_share(path, share); });
+      });
+    }
+    copy_entries(folder, entries);
+  }
+
+  void copy_share(const fs::path& path, const std::vector<DirectoryEntry>& entries) {
+    files_.throw_if_cancelled();
+    if (Fd from = open_beneath(from_, path); is_still_there(static_cast<bool>(from))) {
+      copy_entries({path, std::move(from), open_copy(path)}, entries);
+    }
+  }
+
+  void copy_entries(const Folder& folder, const std::vector<DirectoryEntry>& entries) {
+    for (const DirectoryEntry& entry : entries) {
+      naming(folder.path, [&] { copy_entry(folder, entry.name.c_str(), entry.type); }, entry.name);
+    }
+  }
+
+  void copy_entry(const Folder& folder, const char* name, unsigned char type) {
+    struct stat facts{};
+    if (type != DT_REG && type != DT_DIR) {
+      if (!is_still_there(::fstatat(folder.from.get(), name, &facts, AT_SYMLINK_NOFOLLOW) == 0)) {
+        return;
+      }
+      type = IFTODT(facts.st_mode);
+    }
+    if (type == DT_REG) {
+      copy_file(folder, name);
+    } else if (type == DT_DIR) {
+      jobs_.push([this, path = folder.path / name] { naming(path, [&] { copy_folder(path); }); });
+    } else if (type == DT_LNK || type == DT_FIFO) {
+      copy_link_or_fifo(folder, name, facts);
+    } else if (is_for_move_) {
+      throw Error{Code::unsupported,
+                  attempt(folder.path / name) +
+                      ": a socket or device cannot go to another file system; delete it first"};
+    }
+  }
+
+  void copy_file(const Folder& folder, const char* name) {
+    const Fd from{::openat(folder.from.get(), name,
+                           O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
+    struct stat facts{};
+    if (!is_still_there(from && ::fstat(from.get(), &facts) == 0) || !S_ISREG(facts.st_mode)) {
+      return;
+    }
+    refuse_mount(from.get(), folder.path / name);
+    std::unique_lock lock{mutex_, std::defer_lock};  // until the first of its names exists
+    if (facts.st_nlink > 1) {
+      lock.lock();
+      const auto [first, is_new] = linked_.try_emplace(identity_of(facts), folder.path / name);
+      if (!is_new) {
+        check(::linkat(open_copy(first->second.parent_path()).get(),
+                       first->second.filename().c_str(), folder.to.get(), name, 0) == 0 ||
+              errno == EEXIST);
+        return;
+      }
+    }
+    // Extended attributes can be set only on a writable file.
+    const mode_t mode = (facts.st_mode & fresh_.st_mode & ACCESSPERMS) | S_IWUSR;
+    const Fd to{::openat(folder.to.get(), name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)};
+    if (!to) {
+      check(errno == EEXIST);  // a folder that changes can list a name twice
+      return;
+    }
+    lock = {};
+    files_.copy_contents(from.get(), to.get(), facts);
+    FileCopier::copy_user_attributes(from.get(), to.get());
+    finish(to.get(), facts, mode, /*is_folder=*/false);
+  }
+
+  void copy_link_or_fifo(const Folder& folder, const char* name, const struct stat& facts) const {
+    const int to = folder.to.get();
+    if (S_ISLNK(facts.st_mode)) {
+      const std::optional<std::string> target = read_link(folder.from.get(), name);
+      if (!target) {
+        check(errno == ENOENT || errno == EINVAL);
+        return;
+      }
+      check(::symlinkat(target->c_str(), to, name) == 0);
+    } else {
+      check(::mkfifoat(to, name, 0) == 0 &&
+            ::fchmodat(to, name, facts.st_mode & ACCESSPERMS, 0) == 0);
+    }
+    if (is_root_) {
+      std::ignore = ::fchownat(to, name, facts.st_uid, facts.st_gid, AT_SYMLINK_NOFOLLOW);
+    }
+    const std::array times{facts.st_atim, facts.st_mtim};
+    check(::utimensat(to, name, times.data(), AT_SYMLINK_NOFOLLOW) == 0);
+  }
+
+  void finish(int to, const struct stat& facts, mode_t mode_now, bool is_folder) const {
+    const bool same_owner = (facts.st_uid == fresh_.st_uid && facts.st_gid == own_group_) ||
+                            (is_root_ && ::fchown(to, facts.st_uid, facts.st_gid) == 0);
+    // Another's program must not become one that runs as us.
+    const mode_t kept = same_owner || is_folder ? ALLPERMS : ALLPERMS & ~(S_ISUID | S_ISGID);
+    const mode_t mode = facts.st_mode & kept;
+    const std::array times{facts.st_atim, facts.st_mtim};
+    check(((!is_folder && mode == mode_now) || ::fchmod(to, mode) == 0) &&
+          ::futimens(to, times.data()) == 0);
+  }
+
+  const fs::path shown_;  // stands for the top in errors
+  const bool is_for_move_ = false;
+  const bool is_root_ = ::geteuid() == 0;
+  const gid_t own_group_ = ::getegid();
+  FileCopier files_;
+  Fd from_;
+  Fd to_;
+  struct stat fresh_{};  // the top of the copy, as it was made
+  std::optional<FileIdentity> left_out_;
+  TaskStack<std::function<void()>> jobs_;
+  std::mutex mutex_;
+  std::vector<std::pair<fs::path, struct stat>> folders_;
+  std::map<FileIdentity, fs::path> linked_;
+};
+
+}  // namespace
+
+void copy_tree(const TreeCopy& copy) { Copier{copy}.copy_all(); }
+
+void copy_for_move(const TreeEntry& entry, int into, int cancel_fd) {
+  Copier{entry, into, cancel_fd}.copy_one(entry.name);
+}
+
+}  // namespace envhost

@@ -1,0 +1,140 @@
+// A middleware that rewrites the text which comes back from calls, as to mask secrets.
+//
+// Text leaves a call in five ways: its result, its error, its progress, and its two output streams.
+// A middleware that edits only the result is bypassed by every client that asks for live output.
+// This class passes all five through one function, a line at a time, so that a match is not missed
+// where a stream happens to be cut.
+#pragma once
+
+#include <envhost/base64.hpp>
+#include <envhost/operations/archives.hpp>
+#include <envhost/plugin.hpp>
+#include <set>
+
+namespace envhost {
+
+class TextFilter : public Middleware {
+ public:
+  // A longer line is filtered in pieces of this size.
+  static constexpr std::size_t longest_line = limits::mib;
+
+  explicit TextFilter(const Setup& setup) : Middleware{setup} {
+    // Undo and forks need the exact bytes, and would otherwise write filtered text into files.
+    unfiltered_.emplace(ExportArchive::about.name);
+    for (const Description& operation : describe_next().operations) {
+      if (operation.audience == Audience::internal) {
+        unfiltered_.insert(operation.name);
+      }
+    }
+  }
+
+  Result call(Call& call) override {
+    if (unfiltered_.contains(call.operation)) {
+      return next(call);
+    }
+    FilteredSink sink{*this, call.output};
+    Call inner = call;
+    inner.output = call.output != nullptr ? &sink : nullptr;
+    Result result;
+    try {
+      result = next(inner);
+    } catch (const Error& error) {
+      sink.flush();
+      ErrorDetails details = error.details();
+      if (details.cause) {
+        details.cause = filter_lines(*details.cause);
+      }
+      throw Error{error.code(), filter_lines(error.what()), std::move(details)};
+    }
+    sink.flush();
+    filter_members(result.edit(), text_at(call.arguments.object(), "encoding") == "base64");
+    return result;
+  }
+
+ protected:
+  // Gets one line without its ending, which need not be UTF-8. Runs on many threads at once.
+  [[nodiscard]] virtual std::string filter(std::string_view line) const = 0;
+
+ private:
+  static constexpr std::string_view line_ends = "\r\n";
+
+  // Holds each stream's last line back until it is whole.
+  class FilteredSink final : public Sink {
+   public:
+    FilteredSink(const TextFilter& owner, Sink* output) : owner_{owner}, output_{output} {}
+
+    void write(Channel channel, std::string_view bytes) override {
+      if (channel == Channel::event) {
+        json::object progress = parse_object(bytes);
+        owner_.filter_members(progress);
+        output_->write(channel, to_text(progress));
+        return;
+      }
+      std::string& held = held_[channel];
+      held += bytes;
+      const std::size_t last_end = bytes.find_last_of(line_ends);
+      const std::size_t unfinished =
+          last_end == std::string_view::npos ? held.size() : bytes.size() - last_end - 1;
+      pass_on(channel, held.size() - (unfinished < longest_line ? unfinished : 0));
+    }
+
+    void flush() {
+      for (const auto& [channel, held] : held_) {
+        pass_on(channel, held.size());
+      }
+    }
+
+   private:
+    void pass_on(Channel channel, std::size_t count) {
+      std::string& held = held_[channel];
+      const std::string filtered = owner_.filter_lines(std::string_view{held}.substr(0, count));
+      held.erase(0, count);
+      if (!filtered.empty()) {
+        output_->write(channel, filtered);
+      }
+    }
+
+    const TextFilter& owner_;
+    Sink* output_;
+    std::map<Channel, std::string> held_;
+  };
+
+  [[nodiscard]] std::string filter_lines(std::string_view text) const {
+    std::string filtered;
+    while (!text.empty()) {
+      const std::size_t end = std::min(text.find_first_of(line_ends), text.size());
+      filtered.append(filter(text.substr(0, end))).append(text.substr(end, 1));
+      text.remove_prefix(std::min(end + 1, text.size()));
+    }
+    return filtered;
+  }
+
+  void filter_members(json::object& object, bool is_base64 = false) const {
+    for (auto& member : object) {
+      const std::string_view key = member.key();
+      if (is_base64 && member.value().is_string() &&
+          (key == "content" || key == "stdout" || key == "stderr")) {
+        const std::string bytes = base64::decode(std::string{member.value().get_string()});
+        member.value() = base64::encode(filter_lines(bytes));
+      } else {
+        filter_value(member.value());
+      }
+    }
+  }
+
+  void filter_value(json::value& value) const {
+    if (json::string* text = value.if_string()) {
+      *text = filter_lines(*text);
+    } else if (json::object* members = value.if_object()) {
+      filter_members(*members);
+    } else if (json::array* items = value.if_array()) {
+      for (json::value& item : *items) {
+        filter_value(item);
+      }
+    }
+  }
+
+  std::set<std::string, std::less<>> unfiltered_;
+};
+
+}  // namespace envhost

@@ -1,0 +1,67 @@
+#include "server/api/api.hpp"
+
+#include "server/http/guard.hpp"
+
+namespace envhost::host::http {
+namespace {
+
+void send_metrics(const Backing& backing, Exchange& exchange) {
+  const std::string text = backing.fleet.metrics().text(
+      {{"envhost_environments", "Created environments.", backing.fleet.size()},
+       {"envhost_connections", "Open connections.", backing.around.connections},
+       {"envhost_calls_in_flight", "Requests being worked on.", backing.around.admission.calls()}},
+      backing.fleet.pool_figures());
+  exchange.send({200, "text/plain; version=0.0.4; charset=utf-8", text});
+}
+
+void send_openapi(const Backing& backing, Exchange& exchange) {
+  exchange.send(json_response(200, openapi_document(backing.fleet.catalogue())));
+}
+
+}  // namespace
+
+Api::Api(const Backing& backing, std::string token)
+    : backing_{backing}, token_{std::move(token)}, mcp_{backing.fleet, backing.around.settings} {
+  const auto add = [this](const char* method, const char* path,
+                          void (*route)(const Backing&, Exchange&), bool is_call = true) {
+    router_.add(method, path,
+                {[this, route](Exchange& exchange) { route(backing_, exchange); }, is_call});
+  };
+  // A full server must still let its operator see it, and end what fills it.
+  add("GET", "/metrics", send_metrics, false);
+  add("GET", "/openapi.json", send_openapi, false);
+  add("GET", "/v1/events", stream_events, false);
+  add("GET", "/v1/environments", list_environments, false);
+  add("GET", "/v1/environments/*", inspect_environment, false);
+  add("DELETE", "/v1/environments/*", delete_environment, false);
+  add("POST", "/v1/environments", create_environment);
+  add("POST", "/v1/environments/*/fork", fork_environment);
+  add("GET", "/v1/environments/*/operations", list_operations);
+  for (const char* method : {"GET", "PUT"}) {
+    add(method, "/v1/environments/*/files", transfer_file);
+    add(method, "/v1/environments/*/archive", transfer_archive);
+  }
+  for (const char* path : {"/mcp", "/v1/environments/*/mcp"}) {
+    router_.add("POST", path, {[this](Exchange& exchange) { mcp_.post(exchange); }, false});
+    router_.add("DELETE", path,
+                {[this](Exchange& exchange) { mcp_.end_session(exchange); }, false});
+  }
+  add("POST", "/v1/environments/*/*", call_operation);
+}
+
+void Api::answer(Exchange& exchange) const {
+  check_bearer(exchange.head(), token_);
+  const Route* route = router_.find(exchange.head());
+  if (route == nullptr) {
+    throw Error{
+        Code::not_found,
+        "there is no route " + in_quotes(exchange.head().path()) + "; /openapi.json lists them",
+        {.kind = "no_route"}};
+  }
+  if (route->is_call) {
+    exchange.admit();
+  }
+  route->answer(exchange);
+}
+
+}  // namespace envhost::host::http

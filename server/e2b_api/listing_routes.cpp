@@ -1,0 +1,156 @@
+// What clients are told of sandboxes and snapshots.
+#include "server/e2b_api/control.hpp"
+#include "text/timestamp.hpp"
+
+namespace envhost::host::e2b {
+namespace {
+
+// The SDKs enable features by this. It is the first that has all of those served here.
+constexpr const char* envd_version = "0.6.4";
+// With no domain, a client that lacks E2B_SANDBOX_URL would send its commands to E2B's cloud.
+constexpr const char* no_domain = "envhost.invalid";
+constexpr std::int64_t largest_page = 100;
+
+// By a key that sorts them by age.
+using Items = std::map<std::string, json::object>;
+
+json::object details_of(const Sandbox& sandbox) {
+  Notes notes = sandbox.notes();
+  json::object details = access_to(sandbox);
+  details.insert({{"startedAt", sandbox.served()->summary().created},
+                  {"endAt", timestamp({notes.end_ms / 1000, notes.end_ms % 1000 * 1'000'000})},
+                  {"state", sandbox.is_paused() ? "paused" : "running"},
+                  {"metadata", to_json(notes.metadata)},
+                  {"allowInternetAccess", notes.has_internet},
+                  {"lifecycle", json::object{{"autoResume", notes.auto_resume},
+                                             {"onTimeout", notes.auto_pause ? "pause" : "kill"}}},
+                  {"cpuCount", 0},
+                  {"memoryMB", 0},
+                  {"diskSizeMB", 0},
+                  {"pausedRetentionSeconds", nullptr},
+                  {"expiresAt", nullptr}});
+  return details;
+}
+
+// Each name and value has been escaped three times, and the query's own decoding undid one.
+bool fits_metadata(const StringMap& metadata, std::string_view filter) {
+  const std::string pairs = http::percent_decoded(filter, true);
+  return filter.empty() || std::ranges::all_of(http::split(pairs, '&'), [&](std::string_view pair) {
+           const std::size_t equals = pair.find('=');
+           if (equals == std::string_view::npos) {
+             throw Error{Code::invalid_argument, "a metadata filter must be like key=value&k2=v2"};
+           }
+           const auto found = metadata.find(http::percent_decoded(pair.substr(0, equals), true));
+           return found != metadata.end() &&
+                  found->second == http::percent_decoded(pair.substr(equals + 1), true);
+         });
+}
+
+// From RFC 3339 with any offset to the form of timestamp(), which sorts as text.
+std::string in_utc(const std::string& time) {
+  std::tm parts{};
+  const char* rest = ::strptime(time.c_str(), "%FT%T", &parts);
+  char* zone = nullptr;
+  const double fraction = rest != nullptr && *rest == '.' ? std::strtod(rest, &zone) : 0;
+  if (rest == nullptr || ::strptime(zone != nullptr ? zone : rest, "%z", &parts) == nullptr) {
+    throw Error{Code::invalid_argument, "startedAfter must be like 2030-01-31T08:15:00Z"};
+  }
+  const std::time_t offset = parts.tm_gmtoff;
+  return timestamp({::timegm(&parts) - offset, static_cast<long>(fraction * 1e9)});
+}
+
+Response page_of(const Items& items, const http::RequestHead& head) {
+  const auto limit =
+      head.query.contains("limit") ? http::count_in(head.parameter("limit")) : largest_page;
+  if (!limit || *limit < 1 || *limit > largest_page) {
+    throw Error{Code::invalid_argument, "limit must be from 1 to 100"};
+  }
+  const std::string after{head.parameter("nextToken")};
+  json::array page;
+  http::Headers headers;
+  const auto fill = [&](auto item, const auto& end) {
+    for (; item != end && std::ssize(page) < *limit; ++item) {
+      page.push_back(item->second);
+    }
+    if (item != end) {
+      headers.emplace_back("X-Next-Token", std::prev(item)->first);
+    }
+  };
+  if (head.parameter("order") == "asc") {
+    fill(items.upper_bound(after), items.end());
+  } else {
+    fill(std::reverse_iterator{after.empty() ? items.end() : items.lower_bound(after)},
+         items.rend());
+  }
+  Response response = http::json_response(200, page);
+  response.headers = std::move(headers);
+  return response;
+}
+
+}  // namespace
+
+json::object access_to(const Sandbox& sandbox) {
+  const Notes notes = sandbox.notes();
+  return {{"templateID", notes.template_id},
+          {"alias", notes.template_id},
+          {"sandboxID", sandbox.id()},
+          {"clientID", "envhost"},
+          {"envdVersion", envd_version},
+          {"envdAccessToken", notes.access_token},
+          {"domain", no_domain}};
+}
+
+json::object view_of(const Snapshot& snapshot) {
+  json::array names;
+  if (snapshot.name) {
+    names.emplace_back(*snapshot.name);
+  }
+  return {{"snapshotID", snapshot.id}, {"names", names}};
+}
+
+Response get_sandbox(const Control& control, const ControlRequest& request) {
+  return http::json_response(200, details_of(*control.sandboxes.at(request.id())));
+}
+
+Response list_sandboxes(const Control& control, const ControlRequest& request) {
+  const http::RequestHead& head = request.head();
+  const std::string_view states = request.is_v2() ? head.parameter("state") : "running";
+  const std::string_view template_id = head.parameter("template");
+  const std::string started_after{head.parameter("startedAfter")};
+  const std::string earliest = started_after.empty() ? "" : in_utc(started_after);
+  Items items;
+  for (const SandboxRef& sandbox : control.sandboxes.all()) {
+    const Notes notes = sandbox->notes();
+    json::object details = details_of(*sandbox);
+    details.erase("envdAccessToken");
+    const std::string started{text_at(details, "startedAt")};
+    if ((states.empty() || states.find(text_at(details, "state")) != std::string_view::npos) &&
+        (template_id.empty() || template_id == notes.template_id) && started >= earliest &&
+        fits_metadata(notes.metadata, head.parameter("metadata"))) {
+      items.emplace(started + sandbox->id(), std::move(details));
+    }
+  }
+  if (request.is_v2()) {
+    return page_of(items, head);
+  }
+  json::array all;
+  std::for_each(items.rbegin(), items.rend(),
+                [&](const auto& item) { all.push_back(item.second); });
+  return http::json_response(200, all);
+}
+
+Response list_snapshots(const Control& control, const ControlRequest& request) {
+  const std::string_view sandbox = request.head().parameter("sandboxID");
+  const std::string_view name = request.head().parameter("name");
+  const SnapshotRef named = name.empty() ? nullptr : control.snapshots.find(name);
+  Items items;
+  for (const Snapshot& snapshot : control.snapshots.all()) {
+    if ((sandbox.empty() || sandbox == snapshot.sandbox) &&
+        (name.empty() || (named && named->id == snapshot.id))) {
+      items.emplace(snapshot.created + snapshot.id, view_of(snapshot));
+    }
+  }
+  return page_of(items, request.head());
+}
+
+}  // namespace envhost::host::e2b

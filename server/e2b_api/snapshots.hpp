@@ -1,0 +1,55 @@
+// Copies of sandboxes' workspaces, from which new sandboxes start.
+#pragma once
+
+#include "server/e2b_api/sandbox.hpp"
+
+namespace envhost::host::e2b {
+
+struct Snapshot {
+  std::int64_t format = 1;
+  std::string id;
+  std::optional<std::string> name;
+  std::string sandbox;
+  std::string pipeline;
+  std::string backend;
+  std::string created;
+  StringMap env;
+
+  void fields(auto& field) {
+    field.required("format", format, "", {.min = 1, .max = 1});
+    field.required("id", id);
+    field.optional("name", name);
+    field.required("sandbox", sandbox);
+    field.required("pipeline", pipeline);
+    field.required("backend", backend);
+    field.required("created", created);
+    field.optional("env", env);
+  }
+};
+
+// Its files stay for as long as one of these is held.
+using SnapshotRef = std::shared_ptr<const Snapshot>;
+
+// Safe from many threads.
+class Snapshots {
+ public:
+  Snapshots(std::filesystem::path folder, std::int64_t most);
+
+  // An older one of that name keeps only its id.
+  SnapshotRef take(const Sandbox& sandbox, Environment& environment,
+                   const std::optional<std::string>& name, int cancel_fd);
+  // By id or name, with or without E2B's default tag. Null if there is none.
+  SnapshotRef find(std::string_view wanted) const;
+  // Oldest first. Only the newest of a name has it.
+  [[nodiscard]] std::vector<Snapshot> all() const;
+  [[nodiscard]] service::Contents contents_of(const Snapshot& snapshot) const;
+  void remove(std::string_view wanted);
+
+ private:
+  std::filesystem::path folder_;
+  std::int64_t most_;
+  mutable std::mutex mutex_;
+  std::vector<SnapshotRef> kept_;  // oldest first
+};
+
+}  // namespace envhost::host::e2b

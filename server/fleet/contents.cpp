@@ -1,0 +1,128 @@
+#include "server/fleet/contents.hpp"
+
+#include <envhost/operations/archives.hpp>
+#include <envhost/operations/snapshots.hpp>
+#include <envhost/streams.hpp>
+
+#include "lib/trees/trees.hpp"
+
+namespace envhost::host::service {
+namespace {
+
+// Has its own offset, so that several can read one file.
+class FileSource final : public Source {
+ public:
+  explicit FileSource(int fd) : fd_{fd} {}
+
+  std::size_t read(std::span<char> buffer) override {
+    const ssize_t count = ::pread(fd_, buffer.data(), buffer.size(), offset_);
+    if (count < 0) {
+      throw system_failure("cannot read the files to fork");
+    }
+    offset_ += count;
+    return static_cast<std::size_t>(count);
+  }
+
+ private:
+  int fd_;
+  off_t offset_ = 0;
+};
+
+std::optional<std::string> live_folder_of(Environment& source) {
+  try {
+    const Result result =
+        source.call_directly({.operation = LocateWorkspace::about.name}, Depth::outermost);
+    return from_object<LocateWorkspace::Result>(result.object()).folder;
+  } catch (const Error& error) {
+    if (error.code() != Code::unsupported) {
+      throw;
+    }
+    return {};
+  }
+}
+
+// Not ".", which change_directory may have moved.
+std::string workspace_inside(Environment& environment, int cancel_fd) {
+  const Result result = environment.call_directly(
+      {.operation = EnvironmentStatus::about.name, .cancel_fd = cancel_fd}, Depth::backend);
+  const std::string_view workspace = text_at(result.object(), "workspace");
+  return std::string{workspace.empty() ? "." : workspace};
+}
+
+}  // namespace
+
+Result Contents::record(Environment& source, Call call, const fs::path& scratch) {
+  constexpr std::string_view attempt = "cannot keep the files to fork";
+  std::string name = scratch / "fork-XXXXXX";
+  stream_ = Fd::checked(::mkostemp(name.data(), O_CLOEXEC), attempt);
+  ::unlink(name.c_str());
+  FunctionSink sink{[&](Channel channel, std::string_view bytes) {
+    if (channel == Channel::data) {
+      write_all(stream_.get(), bytes, attempt);
+    }
+  }};
+  call.output = &sink;
+  return source.call_directly(std::move(call), Depth::outermost);
+}
+
+Contents Contents::of_workspace(Environment& source, const Offer& destination,
+                                const fs::path& scratch, int cancel_fd) {
+  if (destination.gives_own_folder()) {
+    if (const std::optional<std::string> folder = live_folder_of(source)) {
+      return Contents{*folder};
+    }
+  }
+  Contents contents;
+  const ExportArchive request{{workspace_inside(source, cancel_fd)}};
+  contents.record(source, Call{.cancel_fd = cancel_fd}.nested(request), scratch);
+  return contents;
+}
+
+Contents Contents::of_checkpoint(Environment& source, const std::string& id,
+                                 const fs::path& scratch, int cancel_fd) {
+  if (source.find(ListCheckpoints::about.name) == nullptr) {
+    throw Error{Code::unsupported,
+                "this environment's pipeline takes no checkpoints; fork it without \"checkpoint\""};
+  }
+  Contents contents;
+  const Result result =
+      contents.record(source, Call{.cancel_fd = cancel_fd}.nested(ExportCheckpoint{id}), scratch);
+  contents.checkpoint_ = from_object<ExportCheckpoint::Result>(result.object());
+  return contents;
+}
+
+void Contents::keep_in(const fs::path& folder, int cancel_fd) const {
+  if (folder_) {
+    copy_tree({.from = *folder_, .to = folder / "files", .cancel_fd = cancel_fd});
+  } else {
+    fs::copy_file(path_of_fd(stream_.get()), folder / "files.tar");
+  }
+}
+
+Contents Contents::kept_in(const fs::path& folder) {
+  if (fs::exists(folder / "files")) {
+    return Contents{folder / "files"};
+  }
+  Contents contents;
+  contents.stream_ = Fd::checked(::open((folder / "files.tar").c_str(), O_RDONLY | O_CLOEXEC),
+                                 "cannot read the snapshot");
+  return contents;
+}
+
+// Past the middleware, or the first undo would empty the fork.
+void Contents::pour_into(Environment& environment, int cancel_fd) const {
+  if (!stream_) {
+    return;
+  }
+  const Call cause{.cancel_fd = cancel_fd};
+  environment.call_directly(cause.nested(StartEnvironment{}), Depth::backend);
+  FileSource input{stream_.get()};
+  Call call = checkpoint_ ? cause.nested(ApplyToWorkspace{}) : cause.nested(ImportArchive{{"."}});
+  call.input = &input;
+  const Result result = environment.call_directly(std::move(call), Depth::backend);
+  if (const std::string_view failure = text_at(result.object(), "firstFailure"); !failure.empty()) {
+    throw Error{Code::permission_denied, "cannot fill the fork: " + std::string{failure}};
+  }
+}
+
+}  // namespace envhost::host::service

@@ -1,0 +1,227 @@
+#include "server/fleet/fleet.hpp"
+
+#include "host/core/log.hpp"
+#include "lib/trees/trees.hpp"
+#include "text/timestamp.hpp"
+
+namespace envhost::host::service {
+namespace {
+
+constexpr std::size_t most_events = 8192;
+// Each run numbers its events from a multiple of this, so that no number is used twice.
+constexpr std::int64_t events_per_run = 10'000'000'000;
+constexpr std::int64_t idle_check_ms = 250;
+
+void warn_of_failure(const std::string& attempt, const std::string& id) {
+  log(LogLevel::warning, attempt + ": " + current_error().what(), {{"environment", id}});
+}
+
+// An environment whose pipeline is gone is never opened.
+std::int64_t descriptors_for(const Offer* offer) {
+  return offer != nullptr ? offer->traits.descriptors : 0;
+}
+
+}  // namespace
+
+Fleet::Fleet(const Settings& settings, const Catalogue& catalogue, const ServerFolder& folder,
+             DescriptorBudget& budget, std::string default_session)
+    : settings_{settings},
+      catalogue_{catalogue},
+      folder_{folder},
+      budget_{budget},
+      events_{{}, most_events, folder.earlier_runs() % 900'000 * events_per_run},
+      commons_{events_, metrics_, std::move(default_session),
+               static_cast<std::size_t>(settings.max_calls_per_environment),
+               [this] { supply_.note_change(); }},
+      supply_{.make = [this](const Offer& offer,
+                             int cancel_fd) { return make_spare(offer, cancel_fd); },
+              .discard = [this](const Served& served) { discard(served); },
+              .room = [this] { return settings_.max_environments - size_; }} {
+  std::vector<Served> unfinished = recall();  // before the pools add folders
+  for (const auto& [name, offer] : catalogue.all()) {
+    if (offer.warm > 0) {
+      pools_.try_emplace(&offer, offer, supply_);
+    }
+  }
+  housekeeper_ =
+      std::thread{[this, unfinished = std::move(unfinished)] { keep_house(unfinished); }};
+}
+
+Fleet::~Fleet() {
+  closing_.raise();
+  pools_.clear();
+  housekeeper_.join();
+  for_each_in_parallel(all(), [](const Served& served) {
+    served->end(served->folder() ? Closing::detach : Closing::destroy);
+  });
+}
+
+// Under the lock.
+Served Fleet::adopt(Record record, std::optional<EnvironmentFolder> folder, Standing standing) {
+  const Offer* offer = catalogue_.find(record.pipeline);
+  // What was made in a container must not go on outside one.
+  if (offer != nullptr && offer->pipeline.backend_name() != record.backend) {
+    offer = nullptr;
+  }
+  size_ += folder && standing != Standing::spare ? 1 : 0;
+  ++sizes_[offer];
+  budget_.add_for_environments(descriptors_for(offer));
+  return std::make_shared<ServedEnvironment>(commons_, offer, std::move(record), std::move(folder),
+                                             standing);
+}
+
+// Returns those that a crash left half made, half deleted or waiting in a pool.
+std::vector<Served> Fleet::recall() {
+  std::vector<Served> unfinished;
+  const std::scoped_lock lock{mutex_};
+  for (const EnvironmentFolder& folder : folder_.environments()) {
+    try {
+      if (std::optional<Record> record = folder.record()) {
+        const Served served = adopt(std::move(*record), folder,
+                                    folder.is_whole() ? Standing::claimed : Standing::spare);
+        if (!served->is_spare()) {
+          listed_.emplace(served->id(), served);
+        } else {
+          unfinished.push_back(served);
+        }
+      } else if (!fs::exists(folder.workspace())) {
+        remove_tree(folder.path());
+      }
+    } catch (...) {
+      warn_of_failure("left " + in_quotes(folder.path().native()) + " alone",
+                      folder.path().filename());
+    }
+  }
+  return unfinished;
+}
+
+void Fleet::keep_house(const std::vector<Served>& unfinished) {
+  std::vector<Served> earlier = all();
+  for_each_in_parallel(unfinished, [this](const Served& served) { discard(served); });
+  for_each_in_parallel(std::exchange(earlier, {}), [this](const Served& served) {
+    try {
+      if (!closing_.raised()) {
+        const ServedEnvironment::Use use{served, [] {}};
+        use->call_directly({.operation = EnvironmentStatus::about.name, .cancel_fd = closing_.fd()},
+                           Depth::backend);
+      }
+    } catch (...) {
+      warn_of_failure("cannot reattach", served->id());
+    }
+  });
+  const std::chrono::milliseconds patience{settings_.idle_timeout.ms};
+  while (patience.count() > 0 && !wait_for(closing_.fd(), POLLIN, after_ms(idle_check_ms))) {
+    for (const Served& served : all()) {
+      try {
+        if (served->offer() != nullptr && served->retire_if_unused_since(Clock::now() - patience)) {
+          log(LogLevel::info, "deleting an idle environment", {{"environment", served->id()}});
+          remove(served);
+        }
+      } catch (...) {
+        warn_of_failure("cannot delete", served->id());
+      }
+    }
+  }
+}
+
+Served Fleet::at(std::string_view id) {
+  std::unique_lock lock{mutex_};
+  default_ended_.wait(lock,
+                      [&] { return id != default_name || !has_default_ || listed_.contains(id); });
+  if (const auto found = listed_.find(id); found != listed_.end()) {
+    return found->second;
+  }
+  if (id != default_name) {
+    throw no_such_environment(id);
+  }
+  const Offer& offer = catalogue_.at(default_name);
+  check_room(offer, 1, /*is_default=*/true);
+  has_default_ = true;
+  return listed_[std::string{id}] = adopt({.id = std::string{id},
+                                           .pipeline = offer.name,
+                                           .backend = offer.pipeline.backend_name(),
+                                           .created = timestamp(wall_time())},
+                                          std::nullopt);
+}
+
+Served Fleet::find(std::string_view id) const {
+  const std::scoped_lock lock{mutex_};
+  const auto found = listed_.find(id);
+  return found != listed_.end() ? found->second : nullptr;
+}
+
+std::vector<Served> Fleet::all() const {
+  std::multimap<std::string, Served> by_age;
+  {
+    const std::scoped_lock lock{mutex_};
+    for (const auto& [id, served] : listed_) {
+      by_age.emplace(served->summary().created, served);
+    }
+  }
+  std::vector<Served> sorted;
+  for (auto& [created, served] : by_age) {
+    sorted.push_back(std::move(served));
+  }
+  return sorted;
+}
+
+std::vector<Metrics::Pool> Fleet::pool_figures() const {
+  std::vector<Metrics::Pool> figures;
+  figures.reserve(pools_.size());
+  for (const auto& [offer, pool] : pools_) {
+    figures.push_back(pool.figures());
+  }
+  return figures;
+}
+
+void Fleet::remove(std::string_view id) {
+  const Served served = find(id);
+  if (!(served && remove(served)) && id != default_name) {
+    throw no_such_environment(id);
+  }
+}
+
+bool Fleet::remove(const Served& served) {
+  served->condemn();
+  {
+    const std::scoped_lock lock{mutex_};
+    if (std::erase_if(listed_, [&](const auto& entry) { return entry.second == served; }) == 0) {
+      return false;
+    }
+  }
+  const std::optional<Error> failure = discard(served);
+  events_.add("environment_deleted", {{"environmentId", served->id()}});
+  if (failure) {
+    throw Error{Code::internal, std::string{"the environment has ended, but "} + failure->what() +
+                                    "; the next server tries again"};
+  }
+  return true;
+}
+
+std::optional<Error> Fleet::discard(const Served& served) {
+  const std::optional<EnvironmentFolder>& folder = served->folder();
+  std::optional<Error> failure;
+  try {
+    served->condemn();
+    served->end(Closing::destroy);
+    if (folder) {
+      remove_tree(folder->workspace());  // first, so that the record outlasts it
+      remove_tree(folder->path());
+    }
+  } catch (...) {
+    failure = current_error();
+    warn_of_failure("cannot delete all of an environment", served->id());
+  }
+  const std::scoped_lock lock{mutex_};
+  size_ -= folder && !served->is_spare() ? 1 : 0;
+  --sizes_[served->offer()];
+  budget_.add_for_environments(-descriptors_for(served->offer()));
+  supply_.note_change();
+  if (!folder) {
+    has_default_ = false;
+    default_ended_.notify_all();
+  }
+  return failure;
+}
+
+}  // namespace envhost::host::service

@@ -1,0 +1,67 @@
+// The [server] table.
+#pragma once
+
+#include <envhost/byte_size.hpp>
+#include <envhost/duration.hpp>
+#include <envhost/limits.hpp>
+
+#include "host/core/pipeline.hpp"
+
+namespace envhost::host::service {
+
+struct TlsFiles {
+  std::string certificate;
+  std::string key;
+
+  void fields(auto& field) {
+    field.required("certificate", certificate, "The chain, as PEM.", {.path = true});
+    field.required("key", key, "Its private key, as PEM.", {.path = true});
+  }
+};
+
+struct Settings {
+  std::string listen = "127.0.0.1:7464";
+  std::optional<std::string> token;
+  std::optional<TlsFiles> tls;
+  std::vector<std::string> allowed_hosts;
+  std::vector<std::string> allowed_origins;
+  bool operator_tools = false;
+  Duration idle_timeout;
+  Duration drain_timeout{30'000};
+  Duration client_timeout{30'000};
+  std::int64_t max_environments = 1000;
+  std::int64_t max_calls = 1024;
+  std::int64_t max_calls_per_environment = 256;
+  std::int64_t max_connections = 4096;
+  ByteSize max_header_size{32 * limits::kib};
+  ByteSize max_body_size{limits::message_bytes};
+  ByteSize max_upload_size{64 * 1024 * limits::mib};
+
+  void fields(auto& field) {
+    constexpr Rules count{.min = 1, .max = 1'000'000};
+    field.optional("listen", listen);
+    field.optional("token", token);
+    field.optional("tls", tls);
+    field.optional("allowed_hosts", allowed_hosts);
+    field.optional("allowed_origins", allowed_origins);
+    field.optional("operator_tools", operator_tools);
+    field.optional("idle_timeout", idle_timeout);
+    field.optional("drain_timeout", drain_timeout);
+    field.optional("client_timeout", client_timeout);
+    field.optional("max_environments", max_environments, "", count);
+    field.optional("max_calls", max_calls, "", count);
+    field.optional("max_calls_per_environment", max_calls_per_environment, "",
+                   {.min = 1, .max = limits::calls_in_flight});
+    field.optional("max_connections", max_connections, "", count);
+    field.optional("max_header_size", max_header_size);
+    field.optional("max_body_size", max_body_size);
+    field.optional("max_upload_size", max_upload_size);
+  }
+};
+
+bool can_be_token(std::string_view text);
+
+// Throws Error, naming the line and key of any mistake.
+Settings load_settings(const PipelineChoice& choice);
+
+}  // namespace envhost::host::service

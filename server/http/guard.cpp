@@ -1,0 +1,67 @@
+#include "server/http/guard.hpp"
+
+#include <arpa/inet.h>
+#include <openssl/crypto.h>
+
+#include "server/http/digest.hpp"
+#include "server/http/listener.hpp"
+
+namespace envhost::host::http {
+namespace {
+
+bool is_address(const std::string& host) {
+  in6_addr ignored{};
+  return ::inet_pton(host.find(':') == std::string::npos ? AF_INET : AF_INET6, host.c_str(),
+                     &ignored) == 1;
+}
+
+bool is_loopback(const std::string& host) {
+  return host == "localhost" || host == "::1" || (host.starts_with("127.") && is_address(host));
+}
+
+bool is_listed(const std::vector<std::string>& list, std::string_view item) {
+  return std::ranges::any_of(
+      list, [item](const std::string& entry) { return entry == "*" || lower_case(entry) == item; });
+}
+
+}  // namespace
+
+void check_host_and_origin(const RequestHead& head, const service::Settings& settings) {
+  const std::string authority = lower_case(head.header("host"));
+  const std::string host{host_in(authority)};
+  if (host != "localhost" && !is_address(host) && host != lower_case(host_in(settings.listen)) &&
+      !is_listed(settings.allowed_hosts, host) && !is_listed(settings.allowed_hosts, authority)) {
+    throw Error{Code::permission_denied, "this server does not go by the name " + in_quotes(host) +
+                                             "; add it to [server] allowed_hosts"};
+  }
+  const std::string origin = lower_case(head.header("origin"));
+  const std::size_t scheme_end = origin.find("://");
+  const std::string site = scheme_end != std::string::npos ? origin.substr(scheme_end + 3) : "";
+  if (!origin.empty() && site != authority && !is_loopback(std::string{host_in(site)}) &&
+      !is_listed(settings.allowed_origins, origin)) {
+    throw Error{Code::permission_denied, "requests from pages at " + in_quotes(origin) +
+                                             " are refused; add it to [server] allowed_origins"};
+  }
+}
+
+bool is_same_secret(std::string_view one, std::string_view other) {
+  // Digests are compared, so that the time taken tells nothing of the length either.
+  const std::string digest = sha256({one});
+  return CRYPTO_memcmp(digest.data(), sha256({other}).data(), digest.size()) == 0;
+}
+
+void check_bearer(const RequestHead& head, std::string_view token) {
+  constexpr std::string_view scheme = "bearer ";
+  const std::string_view given = head.header("authorization");
+  const bool has_scheme = lower_case(given.substr(0, scheme.size())) == scheme;
+  if (!has_scheme || !is_same_secret(given.substr(scheme.size()), token)) {
+    throw Refusal{401,
+                  Code::permission_denied,
+                  std::string{has_scheme ? "the token is wrong"
+                                         : "send the header \"Authorization: Bearer TOKEN\""} +
+                      "; the server's log says where its token is kept",
+                  {{"WWW-Authenticate", "Bearer"}}};
+  }
+}
+
+}  // namespace envhost::host::http

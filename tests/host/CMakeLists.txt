@@ -1,3 +1,0 @@
-add_subdirectory(core)
-add_subdirectory(mcp)
-add_subdirectory(service)

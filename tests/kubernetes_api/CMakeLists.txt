@@ -1,4 +1,0 @@
-envhost_add_test_program(kubernetes_api_tests exec_stream_test.cpp kubeconfig_test.cpp
-  sign_in_test.cpp websocket_test.cpp)
-target_link_libraries(kubernetes_api_tests PRIVATE envhost_kubernetes_api envhost_test_machine)
-add_test(NAME kubernetes_api COMMAND kubernetes_api_tests)

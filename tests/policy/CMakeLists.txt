@@ -1,3 +1,0 @@
-envhost_add_test_program(policy_tests command_rules_test.cpp)
-target_link_libraries(policy_tests PRIVATE envhost_command_rules)
-add_test(NAME policy COMMAND policy_tests)

@@ -1,0 +1,33 @@
+set(library_dir "${PROJECT_BINARY_DIR}/test-lib")
+
+envhost_add_test_program(core_tests environment_test.cpp settings_test.cpp validator_test.cpp)
+target_link_libraries(core_tests PRIVATE envhost_core envhost_test_machine)
+add_test(NAME core COMMAND core_tests)
+set_tests_properties(core PROPERTIES LABELS unit)
+
+# add_core_test_plugin(NAME SOURCE DEFINITIONS...)
+function(add_core_test_plugin name source)
+  set(target core_test_${name})
+  add_library(${target} MODULE plugins/${source})
+  target_compile_definitions(${target} PRIVATE PLUGIN_NAME="${name}" ${ARGN})
+  target_compile_options(${target} PRIVATE -O0)
+  if(source MATCHES "\\.c$")
+    target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/sdk/include")
+    target_compile_options(${target} PRIVATE -std=c99 -pedantic)
+  else()
+    target_link_libraries(${target} PRIVATE envhost::sdk)
+    target_link_options(${target} PRIVATE
+      "-Wl,--version-script=${PROJECT_SOURCE_DIR}/cmake/plugin.map")
+  endif()
+  set_target_properties(${target} PROPERTIES
+    PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY "${library_dir}/plugins")
+  add_dependencies(core_tests ${target})
+endfunction()
+
+add_core_test_plugin(mirror mirror.cpp)
+add_core_test_plugin(outer relay.cpp)
+add_core_test_plugin(inner relay.cpp)
+add_core_test_plugin(plain plain.c)
+add_core_test_plugin(future plain.c ABI_MAJOR=2)
+add_core_test_plugin(stunted plain.c MANIFEST_SIZE=24)
+add_core_test_plugin(mere_library plain.c ENTRY=something_else)

@@ -16,6 +16,20 @@ pytest.register_assert_rewrite(
 SOURCE_PACKAGE = "six-1.17.0"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--without-docker", action="store_true", help="leave out tests that need it")
+
+
+def pytest_collection_modifyitems(config, items):
+    def needs_docker(item):
+        parameters = getattr(item, "callspec", None)
+        return "engine_host" in item.fixturenames or (parameters and "docker" in parameters.id)
+
+    if config.getoption("--without-docker"):
+        config.hook.pytest_deselected(items=[item for item in items if needs_docker(item)])
+        items[:] = [item for item in items if not needs_docker(item)]
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("slow") and os.environ.get("ENVHOST_TEST_SLOW") != "1":
         pytest.skip("it takes long: scripts/test --all runs it, as does ENVHOST_TEST_SLOW=1")

@@ -80,10 +80,13 @@ class Local final : public link::GuestBackend {
     traits.isolated = settings_.confine.value_or(false);
     traits.own_files = true;
     traits.descriptors = 1;
-    traits.sandbox_settings = json::object{{"confine", true}};
-    if (!setup().settings.contains("files_beyond_workspace")) {
-      traits.sandbox_settings->emplace("files_beyond_workspace", true);
+    // The operator's own choices hold for sandboxes too.
+    json::object sandbox{{"working_dir", "/home/user"}, {"files_beyond_workspace", true}};
+    for (const auto& given : setup().settings) {
+      sandbox.erase(given.key());
     }
+    sandbox["confine"] = true;
+    traits.sandbox_settings = std::move(sandbox);
     if (traits.isolated) {
       traits.offline_settings = json::object{{"network", false}};
     }

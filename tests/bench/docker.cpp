@@ -15,7 +15,7 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-constexpr const char* image = "envhost-test:busybox";
+constexpr const char* test_image = "envhost-test:busybox";
 constexpr std::size_t payload_bytes = 100'000'000;
 constexpr std::int64_t patience_ms = 120'000;
 
@@ -59,7 +59,7 @@ class ContainerName {
 std::string docker_settings(const std::string& folder, const std::string& more = "") {
   std::string path = folder + "/docker.toml";
   std::ofstream{path} << "pipeline = ['docker']\n[docker]\nworkspace = 'workspace'\nimage = '"
-                      << image << "'\n"
+                      << test_image << "'\n"
                       << more;
   return path;
 }
@@ -70,7 +70,7 @@ std::vector<Figure> command_latency(const std::string& folder) {
   McpClient on_host{folder + "/local.toml", folder + "/state"};
   McpClient inside{docker_settings(folder), folder + "/state"};
   const ContainerName peer;
-  output_of({"docker", "run", "--detach", "--name", peer.text(), image, "sleep", "600"});
+  output_of({"docker", "run", "--detach", "--name", peer.text(), test_image, "sleep", "600"});
   const PythonTimer timer{"exec_run_timer.py", peer.text()};
   const std::vector<double> medians =
       interleaved_medians({[&] { return run_true(inside); }, [&] { return timer.time(""); },
@@ -89,9 +89,11 @@ std::vector<Figure> start_time(const std::string& folder) {
   };
   const auto run = [] {
     const ContainerName name;
-    return time_program({"docker", "run", "--name", name.text(), image, "true"});
+    return time_program({"docker", "run", "--name", name.text(), test_image, "true"});
   };
-  const auto run_and_remove = [] { return time_program({"docker", "run", "--rm", image, "true"}); };
+  const auto run_and_remove = [] {
+    return time_program({"docker", "run", "--rm", test_image, "true"});
+  };
   const std::vector<double> medians = interleaved_medians({start, run, run_and_remove}, 9, 1);
   const std::string name = "Start to first result, median";
   return {{name, medians[0], "ms", Reference{"docker run", medians[1]}, 1.2},

@@ -16,7 +16,7 @@ constexpr int round_trip_ms = 50;
 // The target is a count of trips, to which the time must round.
 constexpr double trips_for_the_work = 0.5;
 // It changes a file, so that each checkpoint has something to fetch.
-constexpr const char* command = "echo >> log";
+constexpr const char* small_change = "echo >> log";
 
 constexpr const char* serve_over_docker = R"(
   printf '%s\n' 'pipeline = ["docker"]' '[docker]' 'image = "envhost-test:python"' \
@@ -42,7 +42,8 @@ class Backend {
   }
 
   double run() {
-    expect(client_.call("execute_command", {{"command", command}}).at("exitCode") == 0, command);
+    expect(client_.call("execute_command", {{"command", small_change}}).at("exitCode") == 0,
+           small_change);
     return client_.last_call_ms();
   }
 
@@ -82,7 +83,7 @@ std::vector<Figure> e2b() {
   const PythonTimer sdk{"e2b_sdk_timer.py", url};
   const std::vector<double> medians =
       interleaved_medians({[&] { return plain.run(); }, [&] { return saved.run(); },
-                           [&] { return sdk.time(command); }, [&] { return plain.edit(); },
+                           [&] { return sdk.time(small_change); }, [&] { return plain.edit(); },
                            [&] { return saved.edit(); }, [&] { return sdk.time("edit"); }},
                           5, 5);
   return {in_round_trips("Command", medians[0], 1),

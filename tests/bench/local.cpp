@@ -9,22 +9,22 @@
 namespace envhost::bench {
 namespace {
 
-constexpr std::size_t file_size = 4096;
+constexpr std::size_t small_file_size = 4096;
 constexpr std::int64_t flood_bytes = 2'000'000'000;
 
 // Each target of the default pipeline is the plain one, and what one checkpoint may cost.
 std::vector<Figure> latencies(McpClient& client, const std::string& workspace, bool saves) {
   std::string state = random_id();
   std::string text = state + '\n';
-  while (text.size() < file_size) {
+  while (text.size() < small_file_size) {
     text += "    total = add(total, \"a line of source code\");\n";
   }
-  text.resize(file_size);
+  text.resize(small_file_size);
   client.call("write_file", {{"path", "file.txt"}, {"content", text}});
 
   const auto read = [&] {
     const json::object result = client.call("read_file", {{"path", "file.txt"}});
-    expect(text_at(result, "content").size() == file_size, "read_file");
+    expect(text_at(result, "content").size() == small_file_size, "read_file");
     return client.last_call_ms();
   };
   const auto edit = [&] {

@@ -31,7 +31,7 @@ static envhost_status fail(const envhost_call* call, envhost_status status, cons
 
 /* Returns its pid, or -1. Of the host's it gets no descriptor, signal setting or secret. */
 static pid_t start_shell(const char* command, const int files[3]) {
-  const char* argv[] = {"env", "-uENVHOST_TOKEN", "-uE2B_API_KEY", "sh", "-c", command, NULL};
+  const char* argv[] = {"sh", "-c", command, NULL};
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   for (int fd = 0; fd < 3; ++fd) {

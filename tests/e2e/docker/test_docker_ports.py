@@ -4,6 +4,7 @@ import contextlib
 import socket
 
 from docker_lab import PYTHON, fetch, free_port
+from raw_mcp import wait_until
 
 pytest_plugins = ["docker_fixtures"]
 
@@ -47,8 +48,16 @@ def test_automatic_ports_never_collide(lab):
         each = [published(client) for client in clients]
         assert [sorted(ports) for ports in each] == [[80, 2664, 5432]] * 3
         assert len({place for ports in each for place in ports.values()}) == 9
-        # Ours or an earlier program's: nobody passes over the common port while it is free.
-        socket.create_connection(("127.0.0.1", 2664)).close()
+
+
+def test_the_common_port_is_not_passed_over_while_it_is_free(lab):
+    def is_taken_once_we_run():
+        with lab.mcp(expose_common_ports=None) as client, socket.socket() as probe:
+            client.container()
+            return probe.connect_ex(("127.0.0.1", 2664)) == 0
+
+    # Another test may hold it as this container starts, and have let go by the time of the probe.
+    wait_until(is_taken_once_we_run)
 
 
 def test_a_new_port_takes_a_restart_that_keeps_the_workspace(lab):

@@ -12,7 +12,7 @@ from program_run import run
 @pytest.mark.timeout(1800)
 @pytest.mark.skipif(
     os.environ.get("ENVHOST_TEST_GIT_INSTALL") != "1",
-    reason="it builds the project again; set ENVHOST_TEST_GIT_INSTALL=1",
+    reason="it builds the project again; set ENVHOST_TEST_GIT_INSTALL=1, as --all does",
 )
 def test_git_url_gives_the_command_and_the_package(tmp_path):
     for name in ["temporary", "work"]:
@@ -46,9 +46,11 @@ def test_build_under_pip_names_every_missing_package(tmp_path):
         f"-DCMAKE_FIND_ROOT_PATH_MODE_{kind}=ONLY" for kind in ["INCLUDE", "PROGRAM"]
     ]
     failure = run("cmake", "-S", ROOT, "-B", tmp_path, "-DSKBUILD=2", *nothing_installed, code=1)
-    missing, _, advice = failure.stderr.partition("sudo apt-get install")
-    listed = (ROOT / "scripts/packages/build.txt").read_text().split()
+    missing, _, advice = failure.stderr.partition("To get all that it needs")
+    listed = run(
+        "bash", "-c", "source scripts/setup.sh; packages_in build", cwd=ROOT
+    ).stdout.split()
     # Boost's headers are looked for, and its compiled libraries are not.
-    libraries = {name for name in listed if name.endswith("-dev") and "libboost-" not in name}
+    libraries = {name for name in listed if name.endswith("-dev") and "libboost-test" not in name}
     assert libraries <= set(missing.split())
-    assert libraries | {"g++"} <= set(advice.split())
+    assert set(listed) <= set(advice.split())

@@ -1,6 +1,7 @@
 """The .deb, the tarball and the wheel, each in a container that has never seen the checkout."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from checkout import ROOT
 from first_use import assert_every_plugin_loads, assert_exec_undo_and_mcp_work
 from fresh_debian import container_of, minimal_image, python_image
+from plugin_author import EXAMPLES, Project
 from program_run import run
 
 # The first run makes the images.
@@ -32,6 +34,8 @@ def assert_works(container, program):
     envhost = as_nobody(container, program)
     assert_exec_undo_and_mcp_work(*envhost)
     assert_every_plugin_loads(*envhost)
+    # It ends at once, since its input does.
+    assert "token" in json.loads(run(*envhost, "serve", "--private", input="").stdout)
 
 
 def test_deb_needs_only_what_it_declares_and_leaves_nothing_behind(packages, tmp_path):
@@ -101,6 +105,16 @@ def test_wheels_command_becomes_the_program_with_nothing_of_python_left(wheel_in
     """
     done = wheel_installed.run("sh", "-c", script, f"{VENV}/envhost", code=143)
     assert done.stdout.split() == ["unset", "envhost"]
+
+
+def test_wheels_sdk_is_found_through_the_path(packages, tmp_path):
+    venv = tmp_path / "my venv"
+    run(sys.executable, "-m", "venv", "--without-pip", venv)
+    pip = [sys.executable, "-m", "pip", "--python", venv / "bin/python"]
+    run(*pip, "install", "--no-deps", "--no-compile", packages[".whl"])
+    project = Project(venv, shutil.copytree(EXAMPLES / "plain_sh", tmp_path / "plain_sh"))
+    project.sh("cmake -B build; cmake --build build")
+    assert project.envhost("exec", "echo built").stdout == "built\n"
 
 
 def test_unknown_option_is_refused():

@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import shutil
 
 import pytest
@@ -52,19 +54,21 @@ def configure(folder, languages, body, *options, code=0):
     return " ".join(done.stderr.split())
 
 
-def assert_loads(prefix, folder):
+def assert_loads(prefix, folder, name="mine"):
     variables = os.environ | {"ENVHOST_PLUGIN_PATH": str(folder)}
     listing = run(prefix / "bin/envhost", "--json", "plugins", env=variables).stdout
-    (mine,) = [plugin for plugin in json.loads(listing)["plugins"] if plugin["name"] == "mine"]
+    (mine,) = [plugin for plugin in json.loads(listing)["plugins"] if plugin["name"] == name]
     assert mine.get("version") == "7.0.0", mine
-    exported = run("nm", "--dynamic", "--defined-only", "-j", folder / "mine.so").stdout
+    exported = run("nm", "--dynamic", "--defined-only", "-j", folder / f"{name}.so").stdout
     assert exported.split() == ["envhost_plugin_entry"]
 
 
 @pytest.fixture
 def pkg_config(installed_prefix):
     variables = os.environ | {"PKG_CONFIG_PATH": str(installed_prefix / "lib/pkgconfig")}
-    return lambda *options: run("pkg-config", *options, "envhost", env=variables).stdout.split()
+    return lambda *options: shlex.split(
+        run("pkg-config", *options, "envhost", env=variables).stdout
+    )
 
 
 @pytest.fixture(scope="module")
@@ -103,7 +107,7 @@ def test_only_cxx_plugins_need_boost(installed_prefix, tmp_path):
 def test_version_must_match_up_to_the_minor(installed_prefix, pkg_config, tmp_path):
     major, minor, _ = map(int, pkg_config("--modversion")[0].split("."))
     for asked, code in [(minor, 0), (minor - 1, 1), (minor + 1, 1)]:
-        body = f"find_package(envhost {major}.{asked} REQUIRED PATHS {installed_prefix})"
+        body = f'find_package(envhost {major}.{asked} REQUIRED PATHS "{installed_prefix}")'
         assert ("compatible" in configure(tmp_path, "NONE", body, code=code)) == bool(code)
 
 
@@ -136,6 +140,31 @@ def test_fetch_content_brings_the_cxx_targets_and_none_of_our_habits(fetch_conte
     commands = run("ninja", "-C", tmp_path / "build", "-t", "commands").stdout
     for source in ["boost_json.cpp", "link/guest_backend.cpp", "wire/frame.cpp"]:
         assert source in commands
-    for habit in ["-Werror", "CCACHE", "cmake_pch", "sdk/guest"]:
+    for habit in ["-Werror", "CCACHE", "cmake_pch", "/guest/"]:
         assert habit not in commands
     run("ninja", "-C", tmp_path / "build", "CMakeFiles/mine_plugin.dir/mine.cpp.o")
+
+
+def test_a_bundled_plugin_builds_from_the_installed_sdk_alone(installed_prefix, tmp_path):
+    shutil.copytree(ROOT / "plugins/remote", tmp_path / "remote")
+    body = """
+        find_package(envhost REQUIRED)
+        file(GLOB sources remote/*.cpp)
+        envhost_add_plugin(remote ${sources})
+        target_compile_definitions(remote_plugin PRIVATE ENVHOST_VERSION="7.0.0")
+        target_link_libraries(remote_plugin PRIVATE envhost::http)
+    """
+    options = [f"-DCMAKE_PREFIX_PATH={installed_prefix}", "-DCMAKE_UNITY_BUILD=ON"]
+    configure(tmp_path, "CXX", body, *options)
+    run("cmake", "--build", tmp_path / "build", "--parallel", "2")
+    assert_loads(installed_prefix, tmp_path / "build", "remote")
+
+
+def test_the_installed_pages_link_only_to_installed_files(installed_prefix):
+    links = [
+        page.parent / path
+        for page in (installed_prefix / "share/doc/envhost").rglob("*.md")
+        for path in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
+    ]
+    assert len(links) > 100
+    assert [link for link in links if not link.exists()] == []

@@ -7,6 +7,9 @@ import shlex
 import pytest
 from checkout import ROOT
 from plugin_author import Project, assert_conforms
+from server_fixtures import body_of
+
+pytest_plugins = ["confine_fixtures", "server_fixtures"]
 
 # A cold compiler cache takes most of it.
 pytestmark = pytest.mark.timeout(600)
@@ -14,19 +17,36 @@ pytestmark = pytest.mark.timeout(600)
 PAGE = (ROOT / "docs" / "plugins.md").read_text()
 FILES = dict(re.findall(r"Write `([^`]+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL))
 # The C example takes the whole suite through the same derived layer. "*" does so here too.
-FILTER = os.environ.get("ENVHOST_TEST_TUTORIAL_FILTER", "lasting_shells,folders,environment")
+FILTER = os.environ.get("ENVHOST_TEST_TUTORIAL_FILTER", "lasting_shells,folders,environment,traits")
 
 
-def test_the_tutorial_leads_from_an_empty_folder_to_conformance(installed_prefix, tmp_path_factory):
+def test_the_tutorial_leads_from_an_empty_folder_to_forks_and_middleware(
+    installed_prefix, tmp_path_factory, bubblewrap, serve
+):
     project = Project(installed_prefix, tmp_path_factory.mktemp("tutorial"))
     for name, text in FILES.items():
         (project.folder / name).write_text(text)
-    first_use, conformance, with_pkg_config = re.findall(r"```sh\n(.*?)```", PAGE, re.DOTALL)
+    first_use, conformance, machines, with_pkg_config = re.findall(
+        r"```sh\n(.*?)```", PAGE, re.DOTALL
+    )
 
     assert project.sh(first_use).splitlines()[-1] == "/usr/local/bin:/usr/bin:/bin"
     assert_conforms(project.sh(f"{conformance.strip()} {shlex.quote(FILTER)}"))
 
     project.sh(with_pkg_config)
+    project.sh(with_pkg_config.replace("read_only", "mask"))
     project.settings_file.write_text(FILES["envhost.toml"].replace("checkpoint", "read_only"))
     assert "this environment is read-only" in project.envhost("rm", "note", code=1).stderr
     assert project.envhost("read", "note").stdout
+    project.settings_file.write_text(FILES["envhost.toml"].replace("checkpoint", "mask"))
+    assert project.envhost("exec", "echo a sk-key b").stdout == "a [masked] b\n"
+
+    with (project.folder / "CMakeLists.txt").open("a") as file:
+        file.write(re.search(r"```cmake\n(envhost_add_plugin\(machines.*?)```", PAGE, re.DOTALL)[1])
+    assert "1 passed, 0 failed" in project.sh(machines)
+    server = serve(FILES["machines.toml"].replace('"build"', f'"{project.folder}/build"'))
+    source = server.create()
+    server.sh(source, "echo source > file")
+    (fork,) = body_of(server.post(source, "fork"), 201)["environments"]
+    assert server.sh(fork["id"], "cat file; echo fork > file") == "source\n"
+    assert server.sh(source, "cat file") == "source\n"

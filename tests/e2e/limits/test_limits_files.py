@@ -36,9 +36,9 @@ def test_deep_folders(env, envhost):
     env.refuses(error, "start_watch", path=".", recursive=True)
     done = envhost("call", "export_archive", '{"path": "."}', "--output", os.devnull, code=1)
     assert_error(json.loads(done.stdout)["error"], error)
-    env.refuses(error, "delete_file", path="d")
 
-    env.sh("rm -r d")
+    env("delete_file", path="d")
+    assert env("list_files")["entries"] == []
     watch = env("start_watch", path=".", recursive=True)
     env.sh(f"mkdir -p {DEEP}")
     assert env("watch_events", **watch)["overflowed"]

@@ -6,6 +6,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+from checkout import ROOT
 from inspect_ai.log import read_eval_log
 
 pytest_plugins = ["platform_fixtures"]

@@ -3,6 +3,7 @@
 import contextlib
 import json
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from raw_http import HeldCall, RawConnection
@@ -47,6 +48,12 @@ def test_max_calls_per_environment_spares_the_others_and_a_delete(serve):
         assert server.http.delete(f"/v1/environments/{full}").status_code == 204
 
 
+def is_asleep(pid):
+    threads = Path(f"/proc/{pid}/task").glob("*/stat")
+    with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+        return all(file.read_text().rpartition(") ")[2].startswith("S") for file in threads)
+
+
 def test_at_max_connections_the_longest_idle_one_makes_room(serve):
     server = serve("[server]\nmax_connections = 3\nclient_timeout = 600")
     with contextlib.ExitStack() as stack:
@@ -54,6 +61,8 @@ def test_at_max_connections_the_longest_idle_one_makes_room(serve):
         for _ in range(4):
             connections.append(stack.enter_context(RawConnection(server)))
             assert connections[-1].head("GET", "/metrics").response().status_code == 200
+            # A connection counts as idle only once its thread is done with the answer.
+            wait_until(lambda: is_asleep(server.process.pid))
         oldest, *others = connections
         assert oldest.read_to_end() == b""
         for connection in others:

@@ -182,7 +182,10 @@ def test_a_pipeline_that_cannot_start_is_logged_once_and_tried_again(serve, tmp_
         ("\nwarm = -1", ':2: "warm" must be'),
         ("\nwarm = 1001", "1000"),
         ('warm = 1\n[pipelines.a]\nwarm = "2"', ':3: "warm" must be'),
-        ('pipeline = ["docker"]\nwarm = 1\ndocker = {container_name = "one"}', ':2: "warm" needs'),
+        (
+            'pipeline = ["docker"]\nwarm = 1\ndocker = {image = "a", container_name = "one"}',
+            ':2: "warm" needs',
+        ),
     ],
 )
 def test_a_pool_that_cannot_be_is_refused_with_its_line(envhost, tmp_path, settings, complaint):

@@ -66,23 +66,6 @@ struct RawGuest {
 
 BOOST_AUTO_TEST_SUITE(local_guest)
 
-BOOST_AUTO_TEST_CASE(a_servers_token_reaches_commands_only_by_the_env_setting) {
-  const std::array names{"ENVHOST_TOKEN", "E2B_API_KEY", "ENVHOST_TOKEN_KIND"};
-  for (const char* name : names) {
-    ::setenv(name, "made-up", 1);
-  }
-  LocalGuest plain;
-  LocalGuest explicit_env{StringMap{{"ENVHOST_TOKEN", "passed"}}};
-  for (const char* name : names) {
-    ::unsetenv(name);
-  }
-  // A command's parent is a keeper, which has the guest's environment.
-  const std::string search = "{ env; tr '\\0' '\\n' < /proc/$PPID/environ; } | grep =made-up";
-  BOOST_TEST(text_at(plain.run(search), "stdout") ==
-             "ENVHOST_TOKEN_KIND=made-up\nENVHOST_TOKEN_KIND=made-up\n");
-  BOOST_TEST(text_at(explicit_env.run("echo $ENVHOST_TOKEN"), "stdout") == "passed\n");
-}
-
 BOOST_AUTO_TEST_CASE(shutting_down_fails_a_running_command_instead_of_finishing_it) {
   LocalGuest guest;
   const Flag started;

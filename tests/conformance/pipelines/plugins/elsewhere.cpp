@@ -20,6 +20,14 @@ class Elsewhere final : public link::GuestBackend {
       : GuestBackend{setup, PLUGIN_NAME}, folder_{from_object<Settings>(setup.settings).folder} {}
 
  private:
+#ifdef CLAIMS_TOO_MUCH
+  void declare_traits(Traits& traits) const override {
+    GuestBackend::declare_traits(traits);
+    traits.isolated = true;
+    traits.own_files = true;
+  }
+#endif
+
   Guest connect(const Call& /*call*/) override {
     if (!std::filesystem::is_directory(folder_)) {
       throw Error{Code::unavailable, "that machine has no folder " + folder_};

@@ -1,40 +1,119 @@
-// envhost-server: the program that `envhost serve` turns into. It puts a server together from its
-// parts.
+// envhost-server: the program that `envhost serve` turns into. It assembles the server's parts.
 #include <malloc.h>
+
+#include <csignal>
 
 #include "host/cli/console.hpp"
 #include "host/cli/helper_programs.hpp"
 #include "host/cli/program.hpp"
 #include "host/core/folders.hpp"
-#include "host/core/log.hpp"
+#include "lib/trees/trees.hpp"
 #include "paths/real_path.hpp"
 #include "server/api/api.hpp"
 #include "server/e2b_api/api.hpp"
-#include "server/fleet/private_server.hpp"
-#include "server/fleet/token.hpp"
+#include "server/fleet/fleet.hpp"
+#include "server/fleet/settings.hpp"
 #include "server/http/guard.hpp"
 #include "server/http/listener.hpp"
 
-namespace envhost::host::cli {
+namespace envhost::server {
 namespace {
 
+constexpr int max_private_servers = 4096;
+
+void delete_all(Fleet& fleet) {
+  for_each_in_parallel(fleet.all(), [&fleet](const Served& served) {
+    try {
+      fleet.remove(served);
+    } catch (...) {
+      log(LogLevel::warning, current_error().what(), {{"environment", served->id()}});
+    }
+  });
+}
+
+// Overrides the settings of a shared server that would clash or keep a private one alive.
+void make_private(Settings& settings) {
+  settings.listen = "127.0.0.1:0";
+  settings.tls.reset();
+  settings.drain_timeout = {};
+  // One client needs fewer connections, which avoids a warning under a usual limit of open files.
+  settings.max_connections = std::min(settings.max_connections, settings.max_calls);
+}
+
+// Claims the first of private-1, private-2 and so on that no other server holds.
+ServerFolder claim_private_folder(const fs::path& state_dir) {
+  for (int number = 1; number <= max_private_servers; ++number) {
+    try {
+      ServerFolder folder{state_dir, "private-" + std::to_string(number)};
+      remove_tree(folder.path() / "requests");
+      return folder;
+    } catch (const Error& error) {
+      if (error.code() != Code::busy) {
+        throw;
+      }
+    }
+  }
+  throw Error{Code::busy, std::to_string(max_private_servers) +
+                              " private servers are using the state folder " +
+                              in_quotes(state_dir.native()) + "; end some"};
+}
+
+// Ties a private server to the program that started it: the end of standard input raises SIGTERM.
+// The fleet is emptied at the end, and also at the start, in case a killed server left anything.
+class PrivateRun {
+ public:
+  explicit PrivateRun(Fleet& fleet) : fleet_{fleet} {
+    delete_all(fleet_);
+    watcher_ = std::jthread{[this] { watch_input(); }};
+  }
+
+  PrivateRun(const PrivateRun&) = delete;
+  PrivateRun& operator=(const PrivateRun&) = delete;
+  ~PrivateRun() {
+    ending_.raise();
+    delete_all(fleet_);
+  }
+
+ private:
+  // Unlike a parent-death signal, a pipe is not tied to the thread that started this process.
+  void watch_input() const {
+    std::array<pollfd, 2> watched{{{STDIN_FILENO, POLLIN, 0}, {ending_.fd(), POLLIN, 0}}};
+    std::array<char, 256> ignored{};
+    while (!ending_.raised()) {
+      if (::poll(watched.data(), watched.size(), -1) <= 0 || watched[0].revents == 0) {
+        continue;
+      }
+      const ssize_t count = ::read(STDIN_FILENO, ignored.data(), ignored.size());
+      if (count == 0 || (count < 0 && errno != EINTR && errno != EAGAIN)) {
+        ::kill(::getpid(), SIGTERM);
+        return;
+      }
+    }
+  }
+
+  Fleet& fleet_;
+  Flag ending_;
+  std::jthread watcher_;
+};
+
+namespace cli = host::cli;
 using namespace http;  // NOLINT(google-build-using-namespace)
 
-// Otherwise one large body, or one burst of threads, would keep its memory for good.
+// By default, malloc would keep the memory of one large body or one burst of threads for good.
 void return_memory_soon() {
   ::mallopt(M_ARENA_MAX, 8);
   ::mallopt(M_MMAP_THRESHOLD, 1 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 2 << 20);
 }
 
-void log_what_is_served(const service::Catalogue& catalogue, const service::ServerFolder& folder) {
-  for (const auto& [name, offer] : catalogue.all()) {
+void log_what_is_served(const Catalogue& catalogue, const ServerFolder& folder) {
+  for (const auto& [name, entry] : catalogue.all()) {
     json::array chain;
-    for (const Stage& stage : offer.pipeline.stages) {
+    for (const host::Stage& stage : entry.pipeline.stages) {
       chain.emplace_back(stage.plugin->name);
     }
     log(LogLevel::info, "serving a pipeline", {{"pipeline", name}, {"chain", chain}});
-    if (!offer.traits.isolated) {
+    if (!entry.traits.isolated) {
       log(LogLevel::warning,
           "the commands of the pipeline " + in_quotes(name) +
               " are not confined: they can reach other environments, the token and all else that " +
@@ -42,7 +121,7 @@ void log_what_is_served(const service::Catalogue& catalogue, const service::Serv
               "true, or by a backend that declares itself isolated",
           {{"pipeline", name}});
     }
-    if (!offer.traits.own_files && offer.pipeline.binding == Binding::none) {
+    if (!entry.traits.own_files && entry.pipeline.binding == Binding::none) {
       log(LogLevel::warning,
           "the backend of the pipeline " + in_quotes(name) +
               " does not declare ownFiles, so it is taken to have one set of files, and no fork "
@@ -50,9 +129,9 @@ void log_what_is_served(const service::Catalogue& catalogue, const service::Serv
           {{"pipeline", name}});
     }
   }
-  const service::Offer& offer = catalogue.at(service::default_name);
-  const Pipeline& usual = offer.pipeline;
-  if (!offer.traits.isolated && usual.workspace_is_folder &&
+  const CatalogueEntry& entry = catalogue.at(default_name);
+  const host::Pipeline& usual = entry.pipeline;
+  if (!entry.traits.isolated && usual.workspace_is_folder &&
       lies_in(real_path(folder.path()).native(), real_path(usual.workspace).native())) {
     log(LogLevel::warning, "the default environment's workspace " + in_quotes(usual.workspace) +
                                " holds the server's state, and so all other environments' files; " +
@@ -60,58 +139,58 @@ void log_what_is_served(const service::Catalogue& catalogue, const service::Serv
   }
 }
 
-// This program lies in the library folder, unlike the one that started it.
-PipelineChoice choice_of(const Globals& globals) {
+// This program lies in the library folder, unlike the program that started it.
+PipelineChoice choice_of(const cli::Globals& globals) {
   PipelineChoice choice = globals.choice;
   choice.installation.library_dir = std::filesystem::read_symlink("/proc/self/exe").parent_path();
   return choice;
 }
 
-class Check final : public Command {
-  [[nodiscard]] Usage usage() const override {
+class Check final : public cli::Command {
+  [[nodiscard]] cli::Usage usage() const override {
     return {.name = "check", .summary = "Validate the server's part of the settings"};
   }
 
-  int run(Invocation& invocation, const Words& /*words*/) override {
-    service::check_server_settings(choice_of(invocation.globals()));
+  int run(cli::Invocation& invocation, const cli::Words& /*words*/) override {
+    check_server_settings(choice_of(invocation.globals()));
     return 0;
   }
 };
 
-class Serve final : public ServeCommand {
+class Serve final : public cli::ServeCommand {
   // Serves until SIGTERM or SIGINT, and then drains.
-  int run(Invocation& invocation, const Words& words) override;
+  int run(cli::Invocation& invocation, const cli::Words& words) override;
 
   void announce(const std::string& url, const std::string& token, bool as_json) const {
     if (is_private_) {
-      print(to_text(json::object{{"url", url}, {"token", token}}) + '\n');
+      cli::print(to_text(json::object{{"url", url}, {"token", token}}) + '\n');
     } else {
-      print((as_json ? to_text(json::object{{"url", url}}) : url) + '\n');
+      cli::print((as_json ? to_text(json::object{{"url", url}}) : url) + '\n');
     }
   }
 };
 
-int Serve::run(Invocation& invocation, const Words& /*words*/) {
-  const Globals& globals = invocation.globals();
+int Serve::run(cli::Invocation& invocation, const cli::Words& /*words*/) {
+  const cli::Globals& globals = invocation.globals();
   const PipelineChoice choice = choice_of(globals);
   return_memory_soon();
-  service::Settings settings = service::load_settings(choice);
+  Settings settings = load_settings(choice);
   if (is_private_) {
-    service::make_private(settings);
+    make_private(settings);
   }
   settings.listen = listen_.value_or(settings.listen);
-  const std::filesystem::path state_dir = with_defaults(choice.installation).state_dir;
-  const service::ServerFolder folder =
-      is_private_ ? service::claim_private_folder(state_dir) : service::ServerFolder{state_dir};
-  const Token token = is_private_ ? service::made_up_token("standard output")
-                                  : service::obtain_token(choice, state_dir);
-  const StructuredLog structured;
-  const service::Catalogue catalogue{choice};
-  for (const auto& [name, offer] : catalogue.all()) {
-    hide_secret_variables(offer.pipeline, token.secret);
+  const std::filesystem::path state_dir = host::with_defaults(choice.installation).state_dir;
+  const ServerFolder folder =
+      is_private_ ? claim_private_folder(state_dir) : ServerFolder{state_dir};
+  const host::Token token =
+      is_private_ ? generate_token("standard output") : obtain_token(choice, state_dir);
+  const host::StructuredLog structured;
+  const Catalogue catalogue{choice};
+  for (const auto& [name, entry] : catalogue.all()) {
+    host::hide_secret_variables(entry.pipeline, token.secret);
   }
   Listener listener{settings};
-  service::DescriptorBudget budget{settings};
+  DescriptorBudget budget{settings};
   Admission admission{settings, budget};
   announce(listener.url(), token.secret, globals.json);
 
@@ -125,39 +204,39 @@ int Serve::run(Invocation& invocation, const Words& /*words*/) {
     log_what_is_served(catalogue, folder);
   }
 
-  service::Fleet fleet{settings, catalogue, folder, budget, globals.session};
-  std::optional<service::PrivateRun> private_run;
+  Fleet fleet{settings, catalogue, folder, budget, globals.session};
+  std::optional<PrivateRun> private_run;
   if (is_private_) {
     private_run.emplace(fleet);
   }
   Idempotency idempotency{folder.path() / "requests"};
-  Surroundings around{settings, admission};
-  const Api api{{fleet, idempotency, around}, token.secret};
+  ServerState shared{settings, admission};
+  const Api api{{fleet, idempotency, shared}, token.secret};
   e2b::Api e2b_api{fleet, idempotency, settings, token.secret};
   const Handler handler = [&](Exchange& exchange) {
     const RequestHead& head = exchange.head();
     if (head.path() == "/healthz") {
       if (head.method != "GET" && head.method != "HEAD") {
-        throw Refusal{
+        throw HttpError{
             405, Code::unsupported, "this route takes only GET", {{"Allow", "GET, HEAD"}}};
       }
       exchange.send(json_response(200, json::object{{"status", "ok"}}));
       return;
     }
     check_host_and_origin(head, settings);
-    e2b::Api::is_meant_by(head) ? e2b_api.answer(exchange) : api.answer(exchange);
+    e2b::Api::handles(head) ? e2b_api.answer(exchange) : api.answer(exchange);
   };
-  Crowd crowd{around, handler, fleet.metrics()};
-  listener.run(crowd);
+  ConnectionSet connections{shared, handler, fleet.metrics()};
+  listener.run(connections);
   return 0;
 }
 
 }  // namespace
-}  // namespace envhost::host::cli
+}  // namespace envhost::server
 
 int main(int argc, char** argv) {
   using namespace envhost::host::cli;  // NOLINT(google-build-using-namespace)
   Commands commands;
-  add<Serve, Check>(commands);
+  add<envhost::server::Serve, envhost::server::Check>(commands);
   return run(commands, argc, argv);
 }

@@ -2,32 +2,32 @@
 
 #include "server/http/guard.hpp"
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 namespace {
 
-void send_metrics(const Backing& backing, Exchange& exchange) {
-  const std::string text = backing.fleet.metrics().text(
-      {{"envhost_environments", "Created environments.", backing.fleet.size()},
-       {"envhost_connections", "Open connections.", backing.around.connections},
-       {"envhost_calls_in_flight", "Requests being worked on.", backing.around.admission.calls()}},
-      backing.fleet.pool_figures());
+void send_metrics(const RouteContext& context, Exchange& exchange) {
+  const std::string text = context.fleet.metrics().text(
+      {{"envhost_environments", "Created environments.", context.fleet.size()},
+       {"envhost_connections", "Open connections.", context.shared.connections},
+       {"envhost_calls_in_flight", "Requests being worked on.", context.shared.admission.calls()}},
+      context.fleet.pool_stats());
   exchange.send({200, "text/plain; version=0.0.4; charset=utf-8", text});
 }
 
-void send_openapi(const Backing& backing, Exchange& exchange) {
-  exchange.send(json_response(200, openapi_document(backing.fleet.catalogue())));
+void send_openapi(const RouteContext& context, Exchange& exchange) {
+  exchange.send(json_response(200, openapi_document(context.fleet.catalogue())));
 }
 
 }  // namespace
 
-Api::Api(const Backing& backing, std::string token)
-    : backing_{backing}, token_{std::move(token)}, mcp_{backing.fleet, backing.around.settings} {
+Api::Api(const RouteContext& context, std::string token)
+    : context_{context}, token_{std::move(token)}, mcp_{context.fleet, context.shared.settings} {
   const auto add = [this](const char* method, const char* path,
-                          void (*route)(const Backing&, Exchange&), bool is_call = true) {
+                          void (*route)(const RouteContext&, Exchange&), bool is_call = true) {
     router_.add(method, path,
-                {[this, route](Exchange& exchange) { route(backing_, exchange); }, is_call});
+                {[this, route](Exchange& exchange) { route(context_, exchange); }, is_call});
   };
-  // A full server must still let its operator see it, and end what fills it.
+  // These routes are not calls, so that an operator can still inspect and empty a full server.
   add("GET", "/metrics", send_metrics, false);
   add("GET", "/openapi.json", send_openapi, false);
   add("GET", "/v1/events", stream_events, false);
@@ -64,4 +64,4 @@ void Api::answer(Exchange& exchange) const {
   route->answer(exchange);
 }
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

@@ -1,20 +1,62 @@
 // envhost's own routes. docs/server.md describes them.
 #pragma once
 
+#include "host/core/validator.hpp"
 #include "server/api/mcp_endpoint.hpp"
+#include "server/fleet/contents.hpp"
 #include "server/http/idempotency.hpp"
 #include "server/http/router.hpp"
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 
-// What the routes work with.
-struct Backing {
-  service::Fleet& fleet;
+using host::object_at;
+
+inline constexpr std::string_view tar_type = "application/x-tar";
+
+// The bodies of the routes that are not operations. The OpenAPI document is derived from them too.
+struct CreateBody {
+  std::optional<std::string> pipeline;
+
+  void fields(auto& field) { field.optional("pipeline", pipeline, "A name from the settings."); }
+};
+
+struct ForkBody {
+  std::optional<std::string> pipeline;
+  std::optional<std::string> checkpoint;
+  std::int64_t count = 1;
+
+  void fields(auto& field) {
+    field.optional("pipeline", pipeline, "For the forks; by default the same.");
+    field.optional("checkpoint", checkpoint,
+                   "Its id, label or executionId; by default the whole live workspace.");
+    field.optional("count", count, "How many to make.", {.min = 1, .max = 1000});
+  }
+};
+
+struct EnvironmentList {
+  std::vector<Summary> environments;
+
+  void fields(auto& field) { field.required("environments", environments); }
+};
+
+struct Forks : EnvironmentList {
+  std::optional<std::string> checkpoint;
+  std::optional<std::vector<NotCaptured>> not_captured;
+
+  void fields(auto& field) {
+    EnvironmentList::fields(field);
+    field.optional("checkpoint", checkpoint, "The id of the one that they hold.");
+    field.optional("notCaptured", not_captured, "Up to 100 paths that it lacks.");
+  }
+};
+
+struct RouteContext {
+  Fleet& fleet;
   Idempotency& idempotency;
-  Surroundings& around;
+  ServerState& shared;
 
   // The environment of /v1/environments/ID/..., kept open for this exchange.
-  [[nodiscard]] service::ServedEnvironment::Use use(Exchange& exchange) const {
+  [[nodiscard]] ServedEnvironment::Use use(Exchange& exchange) const {
     return {fleet.at(exchange.head().segments.at(2)), [&exchange] { exchange.cancel(); }};
   }
 };
@@ -22,7 +64,7 @@ struct Backing {
 // Safe from many threads.
 class Api {
  public:
-  Api(const Backing& backing, std::string token);
+  Api(const RouteContext& context, std::string token);
 
   void answer(Exchange& exchange) const;
 
@@ -32,31 +74,29 @@ class Api {
     bool is_call = true;  // it counts against max_calls
   };
 
-  Backing backing_;
+  RouteContext context_;
   std::string token_;
   McpEndpoint mcp_;
   Router<Route> router_;
 };
 
 // environment_routes.cpp
-void create_environment(const Backing& backing, Exchange& exchange);
-void list_environments(const Backing& backing, Exchange& exchange);
-void inspect_environment(const Backing& backing, Exchange& exchange);
-void delete_environment(const Backing& backing, Exchange& exchange);
-void fork_environment(const Backing& backing, Exchange& exchange);
-void list_operations(const Backing& backing, Exchange& exchange);
-// Call inside a catch block.
-Refusal refusal_in(const service::ServedEnvironment& served);
+void create_environment(const RouteContext& context, Exchange& exchange);
+void list_environments(const RouteContext& context, Exchange& exchange);
+void inspect_environment(const RouteContext& context, Exchange& exchange);
+void delete_environment(const RouteContext& context, Exchange& exchange);
+void fork_environment(const RouteContext& context, Exchange& exchange);
+void list_operations(const RouteContext& context, Exchange& exchange);
+void stream_events(const RouteContext& context, Exchange& exchange);
+// Converts the exception in flight from a call on `served`. Call it inside a catch block.
+HttpError http_error_in(const ServedEnvironment& served);
 
 // operation_routes.cpp
-void call_operation(const Backing& backing, Exchange& exchange);
-void transfer_file(const Backing& backing, Exchange& exchange);
-void transfer_archive(const Backing& backing, Exchange& exchange);
-
-// event_route.cpp
-void stream_events(const Backing& backing, Exchange& exchange);
+void call_operation(const RouteContext& context, Exchange& exchange);
+void transfer_file(const RouteContext& context, Exchange& exchange);
+void transfer_archive(const RouteContext& context, Exchange& exchange);
 
 // openapi.cpp
-json::object openapi_document(const service::Catalogue& catalogue);
+json::object openapi_document(const Catalogue& catalogue);
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

@@ -1,43 +1,43 @@
-// The life of environments.
-#include "host/core/validator.hpp"
+// The routes that create, list, fork and delete environments, and that stream their events.
 #include "server/api/api.hpp"
-#include "server/api/bodies.hpp"
+#include "server/http/responder.hpp"
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 namespace {
 
 template <class Body>
 Body checked(std::string_view text) {
   json::value tree = object_in(text);
-  if (const auto violation = validate(tree, schema_of<Body>(Direction::input))) {
-    const KeyPath& path = violation->path;
-    throw Error{Code::invalid_argument,
-                (path.empty() ? "the body" : in_quotes(dotted(path))) + ' ' + violation->problem};
+  if (const auto violation = host::validate(tree, schema_of<Body>(Direction::input))) {
+    const host::KeyPath& path = violation->path;
+    throw Error{
+        Code::invalid_argument,
+        (path.empty() ? "the body" : in_quotes(host::dotted(path))) + ' ' + violation->problem};
   }
   return from_object<Body>(tree.get_object());
 }
 
-EnvironmentList list_of(const std::vector<service::Served>& all) {
+EnvironmentList list_of(const std::vector<Served>& all) {
   EnvironmentList list;
-  for (const service::Served& served : all) {
+  for (const Served& served : all) {
     list.environments.push_back(served->summary());
   }
   return list;
 }
 
-Forks make_forks(const Backing& backing, Exchange& exchange, const ForkRequest& request) {
-  service::Fleet& fleet = backing.fleet;
-  const auto source = backing.use(exchange);
-  const service::Offer& offer =
-      request.pipeline ? fleet.catalogue().at(*request.pipeline) : *source.served().offer();
+Forks make_forks(const RouteContext& context, Exchange& exchange, const ForkBody& request) {
+  Fleet& fleet = context.fleet;
+  const auto source = context.use(exchange);
+  const CatalogueEntry& entry = request.pipeline ? fleet.catalogue().at(*request.pipeline)
+                                                 : *source.served().catalogue_entry();
   const int cancel_fd = Idempotency::cancel_fd(exchange);
   Forks forks;
   const auto gather = [&] {
     const std::filesystem::path& scratch = fleet.folder().path();
-    service::Contents contents =
+    Contents contents =
         request.checkpoint
-            ? service::Contents::of_checkpoint(*source, *request.checkpoint, scratch, cancel_fd)
-            : service::Contents::of_workspace(*source, offer, scratch, cancel_fd);
+            ? Contents::of_checkpoint(*source, *request.checkpoint, scratch, cancel_fd)
+            : Contents::of_workspace(*source, entry, scratch, cancel_fd);
     if (const auto& checkpoint = contents.checkpoint()) {
       forks.checkpoint = checkpoint->id;
       forks.not_captured = checkpoint->not_captured;
@@ -45,73 +45,127 @@ Forks make_forks(const Backing& backing, Exchange& exchange, const ForkRequest& 
     return contents;
   };
   try {
-    forks.environments = list_of(fleet.create({.offer = offer,
-                                               .count = request.count,
-                                               .forked_from = source.served().id(),
-                                               .contents = gather,
-                                               .settings = &offer == source.served().offer()
-                                                               ? source.served().record().settings
-                                                               : json::object{},
-                                               .cancel_fd = cancel_fd}))
-                             .environments;
+    forks.environments =
+        list_of(fleet.create({.entry = entry,
+                              .count = request.count,
+                              .forked_from = source.served().id(),
+                              .contents = gather,
+                              .settings = &entry == source.served().catalogue_entry()
+                                              ? source.served().record().settings
+                                              : json::object{},
+                              .cancel_fd = cancel_fd}))
+            .environments;
   } catch (...) {
-    throw refusal_in(source.served());
+    throw http_error_in(source.served());
   }
   return forks;
 }
 
-}  // namespace
+constexpr std::int64_t page_bytes = 256 * limits::kib;
 
-Refusal refusal_in(const service::ServedEnvironment& served) {
-  const Refusal refusal = current_refusal();
-  // The client's own doing, which no retry would mend.
-  const bool is_stopped = refusal.code() == Code::unavailable && served.is_stopped();
-  return is_stopped ? Refusal{409, refusal.code(), refusal.what()} : refusal;
+std::optional<std::int64_t> last_seen(const RequestHead& head) {
+  const std::string_view header = head.header("last-event-id");
+  if (header.empty() && !head.query.contains("after")) {
+    return {};
+  }
+  const auto sequence = count_in(header.empty() ? head.parameter("after") : header);
+  if (!sequence) {
+    throw Error{Code::invalid_argument,
+                "Last-Event-ID and \"after\" must be the sequence number of an event"};
+  }
+  return sequence;
 }
 
-void create_environment(const Backing& backing, Exchange& exchange) {
+}  // namespace
+
+HttpError http_error_in(const ServedEnvironment& served) {
+  const HttpError failure = current_http_error();
+  // A client stopped the environment, so this is no 503: a retry would not help.
+  const bool is_stopped = failure.code() == Code::unavailable && served.is_stopped();
+  return is_stopped ? HttpError{409, failure.code(), failure.what()} : failure;
+}
+
+void create_environment(const RouteContext& context, Exchange& exchange) {
   const std::string body = exchange.read_body();
-  exchange.send(backing.idempotency.once(exchange, body, [&] {
-    const auto request = checked<CreateRequest>(body);
-    const service::Served served =
-        backing.fleet
-            .create({.offer = backing.fleet.catalogue().at(
-                         request.pipeline.value_or(std::string{service::default_name})),
-                     .cancel_fd = Idempotency::cancel_fd(exchange)})
-            .front();
+  exchange.send(context.idempotency.once(exchange, body, [&] {
+    const auto request = checked<CreateBody>(body);
+    const Served served = context.fleet
+                              .create({.entry = context.fleet.catalogue().at(
+                                           request.pipeline.value_or(std::string{default_name})),
+                                       .cancel_fd = Idempotency::cancel_fd(exchange)})
+                              .front();
     Response response = json_response(201, to_object(served->summary()));
     response.headers = {{"Location", "/v1/environments/" + served->id()}};
     return response;
   }));
 }
 
-void list_environments(const Backing& backing, Exchange& exchange) {
-  exchange.send(json_response(200, to_object(list_of(backing.fleet.all()))));
+void list_environments(const RouteContext& context, Exchange& exchange) {
+  exchange.send(json_response(200, to_object(list_of(context.fleet.all()))));
 }
 
-void inspect_environment(const Backing& backing, Exchange& exchange) {
-  const service::Served served = backing.fleet.at(exchange.head().segments.at(2));
+void inspect_environment(const RouteContext& context, Exchange& exchange) {
+  const Served served = context.fleet.at(exchange.head().segments.at(2));
   exchange.send(json_response(200, to_object(served->summary())));
 }
 
-void delete_environment(const Backing& backing, Exchange& exchange) {
-  exchange.send(backing.idempotency.once(exchange, {}, [&] {
-    backing.fleet.remove(exchange.head().segments.at(2));
+void delete_environment(const RouteContext& context, Exchange& exchange) {
+  exchange.send(context.idempotency.once(exchange, {}, [&] {
+    context.fleet.remove(exchange.head().segments.at(2));
     return Response{204};
   }));
 }
 
-void fork_environment(const Backing& backing, Exchange& exchange) {
+void fork_environment(const RouteContext& context, Exchange& exchange) {
   const std::string body = exchange.read_body();
-  exchange.send(backing.idempotency.once(exchange, body, [&] {
-    return json_response(201, to_object(make_forks(backing, exchange, checked<ForkRequest>(body))));
+  exchange.send(context.idempotency.once(exchange, body, [&] {
+    return json_response(201, to_object(make_forks(context, exchange, checked<ForkBody>(body))));
   }));
 }
 
-void list_operations(const Backing& backing, Exchange& exchange) {
-  const auto environment = backing.use(exchange);
+void list_operations(const RouteContext& context, Exchange& exchange) {
+  const auto environment = context.use(exchange);
   Describe::Result description{environment->operations(), environment->traits()};
   exchange.send(json_response(200, to_object(description)));
 }
 
-}  // namespace envhost::host::http
+void stream_events(const RouteContext& context, Exchange& exchange) {
+  const std::optional<std::int64_t> start = last_seen(exchange.head());
+  const std::string_view only = exchange.head().parameter("environment");
+  exchange.mark_endless();
+  Responder& responder = exchange.responder();
+  responder.plan_stream(event_stream_plan());
+  responder.write(":\n\n");
+  host::WaitEvents request{.after = start.value_or(0), .wait_ms = limits::wait_ms};
+  try {
+    for (bool misses_matter = start.has_value(); !is_readable(exchange.cancel_fd());
+         misses_matter = true) {
+      const host::WaitEvents::Result page =
+          context.fleet.events().wait(request, {.output_limit = page_bytes}, exchange.cancel_fd());
+      std::string text;
+      if (page.dropped > 0 && misses_matter) {
+        const json::object gap{{"type", "events_dropped"},
+                               {"after", request.after},
+                               {"through", request.after + page.dropped}};
+        text = event_text("events_dropped", to_text(gap));
+      }
+      for (const json::object& event : page.events) {
+        if (only.empty() || text_at(event, "environmentId") == only) {
+          text += "id: " + to_text(event.at("sequence")) + '\n';
+          text += event_text(text_at(event, "type"), to_text(event));
+        }
+      }
+      if (!text.empty()) {
+        responder.write(text);
+      }
+      request.after = page.next_after;
+    }
+  } catch (const Error& error) {
+    if (error.code() != Code::cancelled) {
+      throw;
+    }
+  }
+  responder.finish_stream();
+}
+
+}  // namespace envhost::server::http

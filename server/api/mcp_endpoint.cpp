@@ -2,22 +2,22 @@
 
 #include <envhost/base64.hpp>
 
-#include "server/http/event_stream.hpp"
+#include "server/http/responder.hpp"
 #include "text/random_id.hpp"
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 namespace {
 
 using mcp::FaultCode;
 
-constexpr std::size_t most_sessions = 4096;
+constexpr std::size_t max_sessions = 4096;
 
 const json::object& envelope_of(const json::value& message) {
   static const json::object none;
   return message.is_object() ? message.get_object() : none;
 }
 
-// A value that no header could hold comes as =?base64?...?=
+// A value that a header cannot hold is sent as =?base64?...?=
 std::string decoded_header(std::string_view value) {
   constexpr std::string_view start = "=?base64?";
   constexpr std::string_view end = "?=";
@@ -31,7 +31,7 @@ std::string decoded_header(std::string_view value) {
   return std::string{value};
 }
 
-// In the order of the official server: _meta, the headers, and then the version.
+// Checks in the same order as the official server: _meta, the headers, and then the version.
 std::optional<mcp::Fault> check_modern_request(const RequestHead& head,
                                                const json::object& message) {
   const json::object& params = mcp::object_at(message, "params");
@@ -56,7 +56,7 @@ std::optional<mcp::Fault> check_modern_request(const RequestHead& head,
   return fault;
 }
 
-// For a message that names no version itself. True if it was refused.
+// Checks the header of a message that names no version itself. Returns true if it sent a fault.
 bool refuses_version(Exchange& exchange, const json::value& id) {
   const std::string_view version = exchange.head().header("mcp-protocol-version");
   if (version.empty() || version == mcp::modern_version ||
@@ -104,13 +104,13 @@ void run_tools(Exchange& exchange, mcp::Exchange& work, int cancel_fd) {
 
 }  // namespace
 
-service::Served McpEndpoint::environment_of(const Exchange& exchange) {
+Served McpEndpoint::environment_of(const Exchange& exchange) {
   const std::vector<std::string>& segments = exchange.head().segments;
-  return fleet_.at(segments.size() > 2 ? segments[2] : service::default_name);
+  return fleet_.at(segments.size() > 2 ? segments[2] : default_name);
 }
 
 std::shared_ptr<mcp::Session> McpEndpoint::session_of(const Exchange& exchange,
-                                                      const service::Served& served) {
+                                                      const Served& served) {
   const std::string_view id = exchange.head().header("mcp-session-id");
   if (id.empty()) {
     throw Error{Code::invalid_argument,
@@ -125,16 +125,15 @@ std::shared_ptr<mcp::Session> McpEndpoint::session_of(const Exchange& exchange,
   return found->second.session;
 }
 
-std::string McpEndpoint::keep(std::shared_ptr<mcp::Session> session,
-                              const service::Served& served) {
+std::string McpEndpoint::keep(std::shared_ptr<mcp::Session> session, const Served& served) {
   std::string id = random_id(32);
   const std::scoped_lock lock{mutex_};
   std::erase_if(sessions_, [](const auto& entry) { return entry.second.environment.expired(); });
-  if (sessions_.size() >= most_sessions) {
+  if (sessions_.size() >= max_sessions) {
     sessions_.erase(std::ranges::min_element(
         sessions_, {}, [](const auto& entry) { return entry.second.last_use; }));
   }
-  sessions_.emplace(id, Kept{std::move(session), served, Clock::now()});
+  sessions_.emplace(id, StoredSession{std::move(session), served, Clock::now()});
   return id;
 }
 
@@ -151,12 +150,12 @@ void McpEndpoint::post(Exchange& exchange) {
       answer(exchange, std::move(message));
     }
   } catch (...) {
-    const Refusal refusal = current_refusal();
+    const HttpError failure = current_http_error();
     const FaultCode code =
-        refusal.http_status() < 429 ? FaultCode::invalid_request : FaultCode::internal_error;
+        failure.http_status() < 429 ? FaultCode::invalid_request : FaultCode::internal_error;
     if (exchange.responder().withdraw_stream()) {
-      exchange.send({refusal.http_status(), std::string{json_type},
-                     mcp::fault_reply(id, {code, refusal.what()})});
+      exchange.send({failure.http_status(), std::string{json_type},
+                     mcp::fault_reply(id, {code, failure.what()})});
     }
   }
 }
@@ -174,13 +173,13 @@ void McpEndpoint::answer(Exchange& exchange, mcp::Message message) {
       return;
     }
   }
-  const service::Served served = environment_of(exchange);
+  const Served served = environment_of(exchange);
   std::shared_ptr<mcp::Session> session;
   if (!is_modern && !initializes && !message.fault) {
     session = session_of(exchange, served);
   }
-  // A cancellation must get through however full the server is. It touches no tool.
-  std::optional<service::ServedEnvironment::Use> use;
+  // A cancellation must get through however full the server is, and it touches no tool.
+  std::optional<ServedEnvironment::Use> use;
   if (!session || is_request || message.tree.is_array()) {
     exchange.admit();
     use.emplace(served, [&exchange] { exchange.cancel(); });
@@ -206,10 +205,10 @@ void McpEndpoint::answer(Exchange& exchange, mcp::Message message) {
 
 void McpEndpoint::end_session(Exchange& exchange) {
   if (exchange.head().header("mcp-session-id").empty()) {
-    throw Refusal{405,
-                  Code::unsupported,
-                  "DELETE ends a session, and so needs an Mcp-Session-Id",
-                  {{"Allow", "POST"}}};
+    throw HttpError{405,
+                    Code::unsupported,
+                    "DELETE ends a session, and so needs an Mcp-Session-Id",
+                    {{"Allow", "POST"}}};
   }
   if (refuses_version(exchange, {})) {
     return;
@@ -222,4 +221,4 @@ void McpEndpoint::end_session(Exchange& exchange) {
   exchange.send({204});
 }
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

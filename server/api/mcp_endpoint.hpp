@@ -1,38 +1,40 @@
-// MCP's Streamable HTTP transport, in both generations.
+// MCP's Streamable HTTP transport, for legacy clients with sessions and modern ones without.
 #pragma once
 
 #include "host/mcp/session.hpp"
 #include "server/fleet/fleet.hpp"
 #include "server/http/exchange.hpp"
 
-namespace envhost::host::http {
+namespace envhost::server::http {
+
+namespace mcp = host::mcp;
 
 // Safe from many threads.
 class McpEndpoint {
  public:
-  McpEndpoint(service::Fleet& fleet, const service::Settings& settings)
+  McpEndpoint(Fleet& fleet, const Settings& settings)
       : fleet_{fleet}, operator_tools_{settings.operator_tools} {}
 
   void post(Exchange& exchange);
   void end_session(Exchange& exchange);
 
  private:
-  // A legacy client's. Its tools may be touched only while that environment is in use.
-  struct Kept {
+  // A legacy client's session. Its tools may be touched only while the environment is in use.
+  struct StoredSession {
     std::shared_ptr<mcp::Session> session;
-    std::weak_ptr<service::ServedEnvironment> environment;
+    std::weak_ptr<ServedEnvironment> environment;
     Clock::time_point last_use;
   };
 
-  service::Served environment_of(const Exchange& exchange);
-  std::shared_ptr<mcp::Session> session_of(const Exchange& exchange, const service::Served& served);
-  std::string keep(std::shared_ptr<mcp::Session> session, const service::Served& served);
+  Served environment_of(const Exchange& exchange);
+  std::shared_ptr<mcp::Session> session_of(const Exchange& exchange, const Served& served);
+  std::string keep(std::shared_ptr<mcp::Session> session, const Served& served);
   void answer(Exchange& exchange, mcp::Message message);
 
-  service::Fleet& fleet_;
+  Fleet& fleet_;
   bool operator_tools_;
   std::mutex mutex_;
-  std::map<std::string, Kept, std::less<>> sessions_;
+  std::map<std::string, StoredSession, std::less<>> sessions_;
 };
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

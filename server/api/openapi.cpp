@@ -1,11 +1,9 @@
 // The OpenAPI 3.1 document, from the pipelines' own descriptions.
 #include <envhost/operations/archives.hpp>
 
-#include "host/core/validator.hpp"
 #include "server/api/api.hpp"
-#include "server/api/bodies.hpp"
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 namespace {
 
 constexpr std::string_view frame = R"({
@@ -51,7 +49,7 @@ json::object content(std::string_view type, json::object schema = {}) {
   return media;
 }
 
-// Says what the validator does: null stands for an optional key left out, and numbers stay exact.
+// Widens a schema to what the validator accepts: null for an optional key. It also caps integers.
 json::object as_accepted(json::object schema) {
   if (text_at(schema, "type") == "integer") {
     schema.emplace("maximum", max_json_integer);
@@ -80,7 +78,7 @@ json::object json_body(const json::object& schema) {
           {"content", content(json_type, as_accepted(schema))}};
 }
 
-// An operation's plain arguments, where the body is bytes.
+// Returns an operation's arguments as query parameters, for the routes that carry bytes.
 json::array query_of(const Description& operation, bool needs_path) {
   json::array parameters;
   for (const auto& property : object_at(operation.input_schema, "properties")) {
@@ -95,47 +93,42 @@ json::array query_of(const Description& operation, bool needs_path) {
   return parameters;
 }
 
-class Writer {
- public:
-  struct Route {
-    std::string_view method;
-    std::string path;
-    std::string_view name;
-    std::string_view summary;
-    const char* status = "200";
-    json::object gives{};
-    json::object body{};
-    json::array parameters{};
-  };
-
-  void add(Route route) {
-    json::object responses{{"4XX", reference("responses/error")},
-                           {"5XX", reference("responses/error")}};
-    json::object& success = responses[route.status].emplace_object();
-    success["description"] = "Done.";
-    if (!route.gives.empty()) {
-      success["content"] = std::move(route.gives);
-    }
-    if (route.path.find("{id}") != std::string::npos) {
-      route.parameters.push_back(reference("parameters/id"));
-    }
-    if (route.method != "get") {
-      route.parameters.push_back(reference("parameters/key"));
-    }
-    json::object operation{{"operationId", route.name},
-                           {"description", route.summary},
-                           {"parameters", std::move(route.parameters)},
-                           {"responses", std::move(responses)}};
-    if (!route.body.empty()) {
-      operation["requestBody"] = std::move(route.body);
-    }
-    json::value& item =
-        document["paths"].as_object().emplace(route.path, json::object{}).first->value();
-    item.as_object().emplace(route.method, std::move(operation));
-  }
-
-  json::object document = parse_object(frame);
+struct RouteSpec {
+  std::string_view method;
+  std::string path;
+  std::string_view name;
+  std::string_view summary;
+  const char* status = "200";
+  json::object gives{};
+  json::object body{};
+  json::array parameters{};
 };
+
+void add_route(json::object& document, RouteSpec route) {
+  json::object responses{{"4XX", reference("responses/error")},
+                         {"5XX", reference("responses/error")}};
+  json::object& success = responses[route.status].emplace_object();
+  success["description"] = "Done.";
+  if (!route.gives.empty()) {
+    success["content"] = std::move(route.gives);
+  }
+  if (route.path.find("{id}") != std::string::npos) {
+    route.parameters.push_back(reference("parameters/id"));
+  }
+  if (route.method != "get") {
+    route.parameters.push_back(reference("parameters/key"));
+  }
+  json::object operation{{"operationId", route.name},
+                         {"description", route.summary},
+                         {"parameters", std::move(route.parameters)},
+                         {"responses", std::move(responses)}};
+  if (!route.body.empty()) {
+    operation["requestBody"] = std::move(route.body);
+  }
+  json::value& item =
+      document["paths"].as_object().emplace(route.path, json::object{}).first->value();
+  item.as_object().emplace(route.method, std::move(operation));
+}
 
 const std::string all_path = "/v1/environments";
 const std::string one_path = all_path + "/{id}";
@@ -146,99 +139,81 @@ json::object gives_json() {
 }
 
 template <class Body>
-json::object body_with_pipeline(const service::Catalogue& catalogue) {
+json::object body_with_pipeline(const Catalogue& catalogue) {
   json::object schema = schema_of<Body>(Direction::input);
-  const Names names = catalogue.names();
+  const host::Names names = catalogue.names();
   schema["properties"].as_object()["pipeline"].as_object()["enum"] =
       json::array(names.begin(), names.end());
   return json_body(schema);
 }
 
-void add_fixed_routes(Writer& writer, const service::Catalogue& catalogue) {
-  writer.add({"get", "/metrics", "metrics", "Prometheus text.", "200", content("text/plain")});
-  writer.add({"get",
-              "/v1/events",
-              "stream_events",
-              "Follow the events of all environments.",
-              "200",
-              content(events_type),
-              {},
-              json::parse(event_parameters).as_array()});
-  writer.add({"post", all_path, "create_environment", "Make an environment and start it.", "201",
-              gives_json<service::Summary>(), body_with_pipeline<CreateRequest>(catalogue)});
-  writer.add({"get", all_path, "list_environments", "List the environments, oldest first.", "200",
-              gives_json<EnvironmentList>()});
-  writer.add({"get", one_path, "inspect_environment", "Tell an environment's pipeline and status.",
-              "200", gives_json<service::Summary>()});
-  writer.add({"delete", one_path, "delete_environment",
-              "End an environment, with its processes, files and history.", "204"});
-  writer.add({"post", one_path + "/fork", "fork_environment",
-              "Make new environments that hold this one's files.", "201", gives_json<Forks>(),
-              body_with_pipeline<ForkRequest>(catalogue)});
-  writer.add({"get", one_path + "/operations", "list_operations",
-              "Describe the environment's operations.", "200", gives_json<Describe::Result>()});
+void add_fixed_routes(json::object& document, const Catalogue& catalogue) {
+  add_route(document,
+            {"get", "/metrics", "metrics", "Prometheus text.", "200", content("text/plain")});
+  add_route(document, {"get",
+                       "/v1/events",
+                       "stream_events",
+                       "Follow the events of all environments.",
+                       "200",
+                       content(events_type),
+                       {},
+                       json::parse(event_parameters).as_array()});
+  add_route(document, {"post", all_path, "create_environment", "Make an environment and start it.",
+                       "201", gives_json<Summary>(), body_with_pipeline<CreateBody>(catalogue)});
+  add_route(document, {"get", all_path, "list_environments", "List the environments, oldest first.",
+                       "200", gives_json<EnvironmentList>()});
+  add_route(document, {"get", one_path, "inspect_environment",
+                       "Tell an environment's pipeline and status.", "200", gives_json<Summary>()});
+  add_route(document, {"delete", one_path, "delete_environment",
+                       "End an environment, with its processes, files and history.", "204"});
+  add_route(document, {"post", one_path + "/fork", "fork_environment",
+                       "Make new environments that hold this one's files.", "201",
+                       gives_json<Forks>(), body_with_pipeline<ForkBody>(catalogue)});
+  add_route(document,
+            {"get", one_path + "/operations", "list_operations",
+             "Describe the environment's operations.", "200", gives_json<Describe::Result>()});
 }
 
-void add_operation(Writer& writer, const Description& operation) {
+void add_operation(json::object& document, const Description& operation) {
   const json::object result = content(json_type, operation.output_schema.value_or(json::object{}));
   json::object gives = operation.name == ExportArchive::about.name ? content(tar_type) : result;
   gives[events_type].emplace_object();
-  writer.add({"post", one_path + '/' + operation.name, operation.name, operation.summary, "200",
-              std::move(gives), json_body(operation.input_schema),
-              json::array{reference("parameters/output")}});
+  add_route(document, {"post", one_path + '/' + operation.name, operation.name, operation.summary,
+                       "200", std::move(gives), json_body(operation.input_schema),
+                       json::array{reference("parameters/output")}});
 
+  const bool is_file =
+      operation.name == ReadFile::about.name || operation.name == WriteFile::about.name;
+  const auto add_transfer = [&](const char* method, const char* name, std::string_view summary,
+                                json::object response, json::object body) {
+    add_route(document, {method, one_path + (is_file ? "/files" : "/archive"), name, summary, "200",
+                         std::move(response), std::move(body), query_of(operation, is_file)});
+  };
   const json::object bytes{{"type", "string"}, {"format", "binary"}};
+  const json::object upload{{"content", content(bytes_type, bytes)}};
   if (operation.name == ReadFile::about.name) {
-    writer.add({"get",
-                one_path + "/files",
-                "download_file",
-                "Stream a file's exact bytes.",
-                "200",
-                content(bytes_type),
-                {},
-                query_of(operation, true)});
+    add_transfer("get", "download_file", "Stream a file's exact bytes.", content(bytes_type), {});
   } else if (operation.name == WriteFile::about.name) {
-    writer.add({"put",
-                one_path + "/files",
-                "upload_file",
-                "Write a file from the body.",
-                "200",
-                result,
-                {{"content", content(bytes_type, bytes)}},
-                query_of(operation, true)});
+    add_transfer("put", "upload_file", "Write a file from the body.", result, upload);
   } else if (operation.name == ExportArchive::about.name) {
-    writer.add({"get",
-                one_path + "/archive",
-                "download_archive",
-                operation.summary,
-                "200",
-                content(tar_type),
-                {},
-                query_of(operation, false)});
+    add_transfer("get", "download_archive", operation.summary, content(tar_type), {});
   } else if (operation.name == ImportArchive::about.name) {
-    writer.add({"put",
-                one_path + "/archive",
-                "upload_archive",
-                operation.summary,
-                "200",
-                result,
-                {{"content", content(bytes_type, bytes)}},
-                query_of(operation, false)});
+    add_transfer("put", "upload_archive", operation.summary, result, upload);
   }
 }
 
 }  // namespace
 
-json::object openapi_document(const service::Catalogue& catalogue) {
-  Writer writer;
-  add_fixed_routes(writer, catalogue);
-  // Where pipelines describe an operation differently, the first counts.
+json::object openapi_document(const Catalogue& catalogue) {
+  json::object document = parse_object(frame);
+  add_fixed_routes(document, catalogue);
+  // If pipelines describe an operation differently, the first description wins.
   for (const std::string& name : catalogue.names()) {
     for (const Description& operation : catalogue.at(name).operations) {
-      add_operation(writer, operation);
+      add_operation(document, operation);
     }
   }
-  return std::move(writer.document);
+  return document;
 }
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

@@ -1,21 +1,123 @@
-// Operations, with their arguments and bytes taken from a request.
+// The routes that run an operation, with its arguments and bytes taken from the request.
+#include <envhost/base64.hpp>
 #include <envhost/operations/archives.hpp>
 #include <envhost/operations/processes.hpp>
+#include <envhost/utf8.hpp>
 
-#include "host/core/validator.hpp"
 #include "server/api/api.hpp"
-#include "server/api/bodies.hpp"
-#include "server/api/delivery.hpp"
+#include "server/http/exchange.hpp"
+#include "server/http/idempotency.hpp"
+#include "server/http/responder.hpp"
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 namespace {
 
-using Form = Delivery::Form;
+// Sends an operation's output and result to the client as JSON, as events or as raw bytes.
+class ResultWriter final : public Sink {
+ public:
+  enum class Format : std::uint8_t { json, events, bytes };
 
-struct Plan {
+  // Throws invalid_argument for a wrong ?output=.
+  ResultWriter(Exchange& exchange, Format format, std::string_view bytes_media_type)
+      : exchange_{exchange}, format_{format}, bytes_media_type_{bytes_media_type} {
+    static const std::map<std::string_view, Output> outputs{
+        {"text", Output::text}, {"base64", Output::base64}, {"none", Output::none}};
+    if (exchange.head().query.contains("output")) {
+      const auto found = outputs.find(exchange.head().parameter("output"));
+      if (found == outputs.end()) {
+        throw Error{Code::invalid_argument, "\"output\" must be text, base64 or none"};
+      }
+      output_ = format == Format::events ? found->second : output_;
+    }
+  }
+
+  // Null if the client wants the result alone.
+  Sink* sink() { return format_ != Format::json && output_ != Output::none ? this : nullptr; }
+  // Call this just before the operation starts.
+  void begin() {
+    if (format_ == Format::events) {
+      exchange_.responder().plan_stream(event_stream_plan());
+    } else if (format_ == Format::bytes) {
+      exchange_.responder().plan_stream({.head = {.content_type = std::string{bytes_media_type_}}});
+    }
+  }
+
+  void write(Channel channel, std::string_view bytes) override {
+    std::string event;
+    if (format_ == Format::events) {
+      event = channel == Channel::event ? event_text("progress", to_text(parse_object(bytes)))
+                                        : output_event(channel, bytes, false);
+      bytes = event;
+    }
+    try {
+      if (!bytes.empty() && (format_ == Format::events || channel == Channel::data)) {
+        exchange_.responder().write(bytes);
+      }
+    } catch (const Error&) {
+      if (!Idempotency::applies_to(exchange_)) {
+        throw;
+      }
+    }
+  }
+
+  [[nodiscard]] Response response_to(const Result& result) const {
+    if (format_ == Format::bytes) {
+      return {200, std::string{bytes_type}};
+    }
+    // A plugin's own JSON may have line breaks and broken characters.
+    std::string text{result.text()};
+    utf8::repair(text);
+    std::erase_if(text, [](char letter) { return letter == '\n' || letter == '\r'; });
+    return {200, std::string{json_type}, std::move(text)};
+  }
+
+  void finish(const Response& response) {
+    Responder& responder = exchange_.responder();
+    const bool failed = response.status >= 400;
+    const bool is_replay = !response.headers.empty() && !failed;
+    if (format_ == Format::json || (failed && responder.withdraw_stream()) ||
+        (is_replay && format_ == Format::bytes)) {
+      exchange_.send(response);
+    } else if (format_ == Format::events) {
+      if (is_replay) {
+        responder.plan_stream(event_stream_plan(response.headers));
+      }
+      responder.finish_stream(output_event(Channel::data, {}, true) +
+                              output_event(Channel::stderr_data, {}, true) +
+                              event_text(failed ? "error" : "result", response.body));
+    } else if (!failed) {
+      responder.finish_stream();
+    }
+  }
+
+ private:
+  enum class Output : std::uint8_t { text, base64, none };
+
+  // Returns an empty text if there is nothing to send yet.
+  std::string output_event(Channel channel, std::string_view bytes, bool is_last) {
+    const char* name = channel == Channel::data ? "stdout" : "stderr";
+    if (output_ == Output::base64) {
+      return bytes.empty() ? ""
+                           : event_text(name, R"({"base64":")" + base64::encode(bytes) + "\"}");
+    }
+    utf8::Decoder& decoder = decoders_.at(channel == Channel::data ? 0 : 1);
+    const std::string text = is_last ? decoder.finish() : decoder.feed(bytes);
+    return text.empty() ? "" : event_text(name, to_text(json::object{{"text", text}}));
+  }
+
+  Exchange& exchange_;
+  Format format_;
+  std::string_view bytes_media_type_;
+  Output output_ = Output::text;
+  std::array<utf8::Decoder, 2> decoders_;
+};
+
+using Format = ResultWriter::Format;
+
+struct CallPlan {
   std::string_view operation;
   bool body_is_bytes = false;
-  Form form = Form::json;
+  Format format = Format::json;
   json::object defaults{};
   std::string body{};  // the arguments as JSON
 };
@@ -24,15 +126,15 @@ const Description& find_operation(Environment& environment, std::string_view nam
   const Description* operation = environment.find(name);
   try {
     if (operation == nullptr) {
-      environment.call({.operation = name});  // for its words
+      environment.call({.operation = name});  // throws the usual "no such operation" error
     }
   } catch (const Error& error) {
-    throw Refusal{404, error.code(), error.what()};
+    throw HttpError{404, error.code(), error.what()};
   }
   return *operation;
 }
 
-// A query has only text, so the schema says what is meant as a number or a truth value.
+// A query has only text, so the schema decides which values are numbers or booleans.
 void add_query(json::object& arguments, const RequestHead& head, const Description& operation) {
   const json::object& properties = object_at(operation.input_schema, "properties");
   for (const auto& [name, text] : head.query) {
@@ -46,7 +148,7 @@ void add_query(json::object& arguments, const RequestHead& head, const Descripti
   }
 }
 
-// The stream stands in for the text that it would otherwise follow.
+// Streamed bytes are appended to the `content` or `input` argument, so that defaults to empty.
 void add_empty_text(json::object& arguments, const Description& operation) {
   for (const char* name : {"content", "input"}) {
     if (object_at(operation.input_schema, "properties").contains(name)) {
@@ -65,21 +167,23 @@ std::optional<std::int64_t> size_in_header(const RequestHead& head, std::string_
   return size;
 }
 
-Response run(const Backing& backing, Exchange& exchange, Plan& plan, Delivery& delivery) {
+Response run(const RouteContext& context, Exchange& exchange, CallPlan& plan,
+             ResultWriter& writer) {
   const RequestHead& head = exchange.head();
-  const auto environment = backing.use(exchange);
+  const auto environment = context.use(exchange);
   const Description& operation = find_operation(*environment, plan.operation);
-  Request request{.operation = plan.operation,
-                  .arguments = object_in(std::exchange(plan.body, {})),
-                  .context = {.output_limit = size_in_header(head, "envhost-output-limit")},
-                  .output = delivery.sink(),
-                  .cancel_fd = Idempotency::cancel_fd(exchange)};
+  host::Request request{.operation = plan.operation,
+                        .arguments = object_in(std::exchange(plan.body, {})),
+                        .context = {.output_limit = size_in_header(head, "envhost-output-limit")},
+                        .output = writer.sink(),
+                        .cancel_fd = Idempotency::cancel_fd(exchange)};
   add_query(request.arguments, head, operation);
   request.arguments.insert(plan.defaults.begin(), plan.defaults.end());
-  if (plan.form == Form::bytes && object_at(operation.input_schema, "properties").contains("raw")) {
+  if (plan.format == Format::bytes &&
+      object_at(operation.input_schema, "properties").contains("raw")) {
     request.arguments["raw"] = true;
   }
-  if (plan.form == Form::bytes && !operation.gives_bytes) {
+  if (plan.format == Format::bytes && !operation.gives_bytes) {
     throw Error{Code::invalid_argument, operation.name + " gives no bytes; accept JSON instead"};
   }
   if (plan.body_is_bytes) {
@@ -87,42 +191,43 @@ Response run(const Backing& backing, Exchange& exchange, Plan& plan, Delivery& d
       throw Error{Code::invalid_argument, operation.name + " takes no bytes; send it JSON"};
     }
     add_empty_text(request.arguments, operation);
-    request.input = &exchange.stream_body(/*is_interactive=*/plan.form == Form::events);
+    request.input = &exchange.stream_body(/*is_interactive=*/plan.format == Format::events);
   }
-  delivery.begin();
+  writer.begin();
   const bool was_stopped = environment.served().is_stopped();
   try {
-    return delivery.response_to(environment->call(std::move(request)));
+    return writer.response_to(environment->call(std::move(request)));
   } catch (...) {
-    const std::optional<Refusal>& cut = exchange.body_failure();
-    Refusal refusal = cut ? *cut : refusal_in(environment.served());
-    // What is thrown may be tried again under its key. A process may have taken part of its input.
+    const std::optional<HttpError>& cut = exchange.body_failure();
+    HttpError failure = cut ? *cut : http_error_in(environment.served());
+    // A thrown error frees the Idempotency-Key for a retry, while a returned one is replayed.
+    // write_to_process is not retried when refused, since the process may have taken some input.
     const bool was_refused =
-        !cut && (refusal.code() == Code::busy || refusal.code() == Code::invalid_argument);
+        !cut && (failure.code() == Code::busy || failure.code() == Code::invalid_argument);
     const bool is_upload =
         plan.operation == WriteFile::about.name || plan.operation == ImportArchive::about.name;
-    if ((cut && is_upload) || (was_stopped && refusal.code() == Code::unavailable) ||
+    if ((cut && is_upload) || (was_stopped && failure.code() == Code::unavailable) ||
         (was_refused && plan.operation != WriteToProcess::about.name)) {
-      throw std::move(refusal);
+      throw std::move(failure);
     }
-    return error_response(refusal);
+    return error_response(failure);
   }
 }
 
-void carry_out(const Backing& backing, Exchange& exchange, Plan plan) {
-  Delivery delivery{exchange, plan.form,
-                    plan.operation == ExportArchive::about.name ? tar_type : bytes_type};
+void run_and_respond(const RouteContext& context, Exchange& exchange, CallPlan plan) {
+  ResultWriter writer{exchange, plan.format,
+                      plan.operation == ExportArchive::about.name ? tar_type : bytes_type};
   Response response;
   try {
-    response = backing.idempotency.once(exchange, plan.body,
-                                        [&] { return run(backing, exchange, plan, delivery); });
+    response = context.idempotency.once(exchange, plan.body,
+                                        [&] { return run(context, exchange, plan, writer); });
   } catch (...) {
-    response = error_response(current_refusal());
+    response = error_response(current_http_error());
   }
-  delivery.finish(response);
+  writer.finish(response);
 }
 
-void transfer(const Backing& backing, Exchange& exchange, const About& out, const About& in,
+void transfer(const RouteContext& context, Exchange& exchange, const About& out, const About& in,
               json::object defaults) {
   const bool is_upload = exchange.head().method == "PUT";
   if (is_upload && exchange.head().media_type() == "multipart/form-data") {
@@ -134,18 +239,18 @@ void transfer(const Backing& backing, Exchange& exchange, const About& out, cons
                                               name + "; there are &mode=append and &mode=create"};
     }
   }
-  carry_out(backing, exchange,
-            {.operation = is_upload ? in.name : out.name,
-             .body_is_bytes = is_upload,
-             .form = is_upload ? Form::json : Form::bytes,
-             .defaults = std::move(defaults)});
+  run_and_respond(context, exchange,
+                  {.operation = is_upload ? in.name : out.name,
+                   .body_is_bytes = is_upload,
+                   .format = is_upload ? Format::json : Format::bytes,
+                   .defaults = std::move(defaults)});
 }
 
 }  // namespace
 
-void call_operation(const Backing& backing, Exchange& exchange) {
+void call_operation(const RouteContext& context, Exchange& exchange) {
   const RequestHead& head = exchange.head();
-  Plan plan{.operation = head.segments.at(3)};
+  CallPlan plan{.operation = head.segments.at(3)};
   const std::string type = head.media_type();
   const std::optional<std::int64_t> arguments_size =
       size_in_header(head, "envhost-arguments-length");
@@ -155,20 +260,20 @@ void call_operation(const Backing& backing, Exchange& exchange) {
     plan.body = exchange.read_body(arguments_size);
   }
   if (head.accepts(events_type)) {
-    plan.form = Form::events;
+    plan.format = Format::events;
   } else if (plan.operation == ExportArchive::about.name ||
              (head.accepts(bytes_type) && !head.accepts(json_type))) {
-    plan.form = Form::bytes;
+    plan.format = Format::bytes;
   }
-  carry_out(backing, exchange, std::move(plan));
+  run_and_respond(context, exchange, std::move(plan));
 }
 
-void transfer_file(const Backing& backing, Exchange& exchange) {
-  transfer(backing, exchange, ReadFile::about, WriteFile::about, {});
+void transfer_file(const RouteContext& context, Exchange& exchange) {
+  transfer(context, exchange, ReadFile::about, WriteFile::about, {});
 }
 
-void transfer_archive(const Backing& backing, Exchange& exchange) {
-  transfer(backing, exchange, ExportArchive::about, ImportArchive::about, {{"path", "."}});
+void transfer_archive(const RouteContext& context, Exchange& exchange) {
+  transfer(context, exchange, ExportArchive::about, ImportArchive::about, {{"path", "."}});
 }
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

@@ -1,11 +1,9 @@
 #include "server/e2b_api/api.hpp"
 
-#include "server/api/bodies.hpp"
-#include "server/e2b_api/access.hpp"
 #include "server/e2b_api/daemon.hpp"
 #include "server/http/guard.hpp"
 
-namespace envhost::host::e2b {
+namespace envhost::server::e2b {
 namespace {
 
 constexpr std::size_t largest_control_body = limits::mib;
@@ -20,35 +18,35 @@ bool is_for_daemon(const http::RequestHead& head) {
          !head.header("e2b-sandbox-id").empty();
 }
 
-http::Refusal not_served(const http::RequestHead& head) {
+http::HttpError not_served(const http::RequestHead& head) {
   return {501, Code::unsupported,
           "envhost does not serve " + head.method + ' ' + in_quotes(head.path()) +
               " of E2B's API; its docs/e2b-api.md lists what works"};
 }
 
-void send_error(Exchange& exchange, const http::Refusal& refusal) {
-  const int status = refusal.http_status();
+void send_error(Exchange& exchange, const http::HttpError& failure) {
+  const int status = failure.http_status();
   if (is_rpc(exchange.head()) && (status != 502 || !exchange.responder().withdraw_stream()) &&
       (status != 401 || exchange.head().media_type() != stream_type ||
        !exchange.head().header("x-access-token").empty())) {
-    send_rpc_error(exchange, refusal);
+    send_rpc_error(exchange, failure);
   } else if (exchange.responder().withdraw_stream()) {
     Response response =
-        http::json_response(status, json::object{{"code", status}, {"message", refusal.what()}});
-    response.headers = refusal.headers();
+        http::json_response(status, json::object{{"code", status}, {"message", failure.what()}});
+    response.headers = failure.headers();
     exchange.send(response);
   }
 }
 
-// The SDKs tell a wrong path and a full disk by these.
-http::Refusal with_files_status(const http::Refusal& refusal, bool body_was_refused) {
-  int status = refusal.http_status();
-  if (refusal.code() == Code::is_directory || refusal.code() == Code::not_directory) {
+// E2B's SDKs recognise a wrong path and a full disk by these statuses.
+http::HttpError with_files_status(const http::HttpError& failure, bool body_was_refused) {
+  int status = failure.http_status();
+  if (failure.code() == Code::is_directory || failure.code() == Code::not_directory) {
     status = 400;
-  } else if (refusal.code() == Code::too_large && !body_was_refused) {
+  } else if (failure.code() == Code::too_large && !body_was_refused) {
     status = 507;
   }
-  return {status, refusal.code(), refusal.what(), refusal.headers()};
+  return {status, failure.code(), failure.what(), failure.headers()};
 }
 
 void expect_type(const Exchange& exchange, std::string_view type) {
@@ -59,8 +57,7 @@ void expect_type(const Exchange& exchange, std::string_view type) {
 
 }  // namespace
 
-Api::Api(service::Fleet& fleet, http::Idempotency& idempotency, const service::Settings& settings,
-         std::string key)
+Api::Api(Fleet& fleet, http::Idempotency& idempotency, const Settings& settings, std::string key)
     : sandboxes_{fleet},
       snapshots_{fleet.folder().path() / "snapshots", settings.max_environments},
       control_{fleet, sandboxes_, snapshots_},
@@ -92,24 +89,27 @@ void Api::add_control_routes() {
 }
 
 void Api::add_daemon_routes() {
-  const auto unary = [this](const char* path, json::object (*method)(Visit&, const json::object&)) {
-    daemon_routes_.add("POST", path, [method](Visit& visit) {
-      Exchange& exchange = visit.exchange();
+  const auto unary = [this](const char* path,
+                            json::object (*method)(DaemonContext&, const json::object&)) {
+    daemon_routes_.add("POST", path, [method](DaemonContext& context) {
+      Exchange& exchange = context.exchange();
       expect_type(exchange, http::json_type);
-      exchange.send(http::json_response(200, method(visit, http::object_in(exchange.read_body()))));
+      exchange.send(
+          http::json_response(200, method(context, http::object_in(exchange.read_body()))));
     });
   };
-  const auto streaming = [this](const char* path, void (*method)(Visit&, const json::object&)) {
-    daemon_routes_.add("POST", path, [method](Visit& visit) {
-      Exchange& exchange = visit.exchange();
+  const auto streaming = [this](const char* path,
+                                void (*method)(DaemonContext&, const json::object&)) {
+    daemon_routes_.add("POST", path, [method](DaemonContext& context) {
+      Exchange& exchange = context.exchange();
       expect_type(exchange, stream_type);
       Source& body = exchange.stream_body(/*is_interactive=*/false);
       const std::optional<json::object> request = read_message(body);
       if (!request || read_message(body)) {
         throw Error{Code::invalid_argument, "this method takes exactly one message"};
       }
-      method(visit, *request);
-      end_answers(exchange);
+      method(context, *request);
+      end_responses(exchange);
     });
   };
   streaming("/process.Process/Start", start_process);
@@ -119,10 +119,10 @@ void Api::add_daemon_routes() {
   unary("/process.Process/CloseStdin", close_stdin);
   unary("/process.Process/SendSignal", send_signal);
   unary("/process.Process/Update", update_process);
-  daemon_routes_.add("POST", "/process.Process/StreamInput", [](Visit& visit) {
-    expect_type(visit.exchange(), stream_type);
-    stream_input(visit, visit.exchange().stream_body(/*is_interactive=*/true));
-    end_answers(visit.exchange());
+  daemon_routes_.add("POST", "/process.Process/StreamInput", [](DaemonContext& context) {
+    expect_type(context.exchange(), stream_type);
+    stream_input(context, context.exchange().stream_body(/*is_interactive=*/true));
+    end_responses(context.exchange());
   });
   unary("/filesystem.Filesystem/Stat", stat_path);
   unary("/filesystem.Filesystem/MakeDir", make_dir);
@@ -134,17 +134,19 @@ void Api::add_daemon_routes() {
   unary("/filesystem.Filesystem/GetWatcherEvents", get_watcher_events);
   unary("/filesystem.Filesystem/RemoveWatcher", remove_watcher);
   daemon_routes_.add("GET", "/files", download);
-  daemon_routes_.add("POST", "/files",
-                     [this](Visit& visit) { upload(visit, settings_.max_upload_size.bytes); });
-  daemon_routes_.add("GET", "/health", [](Visit& visit) { visit.exchange().send({204}); });
+  daemon_routes_.add("POST", "/files", [this](DaemonContext& context) {
+    upload(context, settings_.max_upload_size.bytes);
+  });
+  daemon_routes_.add("GET", "/health",
+                     [](DaemonContext& context) { context.exchange().send({204}); });
 }
 
-bool Api::is_meant_by(const http::RequestHead& head) {
+bool Api::handles(const http::RequestHead& head) {
   constexpr std::array<std::string_view, 4> roots{"sandboxes", "v2", "snapshots", "templates"};
   const auto is_root = [&](std::size_t index) {
     return index < head.segments.size() && std::ranges::count(roots, head.segments[index]) > 0;
   };
-  // With /v1 in E2B_API_URL by mistake, a client should hear that and not that its key is wrong.
+  // A client with /v1 in E2B_API_URL by mistake should be told so, and not that its key is wrong.
   if (head.segments[0] == "v1" || head.segments[0] == "mcp") {
     return is_root(1) && !head.header("x-api-key").empty();
   }
@@ -157,15 +159,15 @@ void Api::answer(Exchange& exchange) {
   try {
     is_for_daemon(exchange.head()) ? answer_daemon(exchange) : answer_control(exchange);
   } catch (...) {
-    send_error(exchange, http::current_refusal());
+    send_error(exchange, http::current_http_error());
   }
 }
 
 void Api::answer_control(Exchange& exchange) {
   const http::RequestHead& head = exchange.head();
   if (!http::is_same_secret(head.header("x-api-key"), key_)) {
-    throw http::Refusal{401, Code::permission_denied,
-                        "the API key is missing or wrong; set E2B_API_KEY to the server's token"};
+    throw http::HttpError{401, Code::permission_denied,
+                          "the API key is missing or wrong; set E2B_API_KEY to the server's token"};
   }
   const ControlRoute* route = control_routes_.find(head);
   if (route == nullptr) {
@@ -198,11 +200,11 @@ void Api::answer_daemon(Exchange& exchange) {
       if (!sandbox->notes().auto_resume || head.path() == "/health") {
         throw not_running(/*is_paused=*/true);
       }
-      sandbox->resume(usual_life_seconds);
-      sandboxes_.recheck_lives();
+      sandbox->resume(default_timeout_seconds);
+      sandboxes_.wake_reaper();
     }
-    Visit visit{exchange, sandbox, user_named_by(head)};
-    (*route)(visit);
+    DaemonContext context{exchange, sandbox, user_named_by(head)};
+    (*route)(context);
   } catch (...) {
     if (!sandboxes_.find(sandbox->id()) || sandbox->is_paused()) {
       throw not_running(sandbox->is_paused());
@@ -210,8 +212,8 @@ void Api::answer_daemon(Exchange& exchange) {
     if (is_rpc(head)) {
       throw;
     }
-    throw with_files_status(http::current_refusal(), exchange.body_failure().has_value());
+    throw with_files_status(http::current_http_error(), exchange.body_failure().has_value());
   }
 }
 
-}  // namespace envhost::host::e2b
+}  // namespace envhost::server::e2b

@@ -1,25 +1,67 @@
-// E2B's API, answered from a fleet. docs/e2b-api.md says how the two map.
+// E2B's API, answered from a fleet. It has two halves: the control plane, which needs the API key,
+// and each sandbox's daemon (daemon.hpp). docs/e2b-api.md says how they map to envhost.
 #pragma once
 
-#include "server/e2b_api/control.hpp"
-#include "server/e2b_api/visit.hpp"
+#include "server/e2b_api/daemon.hpp"
+#include "server/e2b_api/sandbox.hpp"
+#include "server/e2b_api/snapshots.hpp"
+#include "server/http/idempotency.hpp"
 #include "server/http/router.hpp"
 
-namespace envhost::host::e2b {
+namespace envhost::server::e2b {
+
+using http::Response;
+
+struct ControlContext {
+  Fleet& fleet;
+  Sandboxes& sandboxes;
+  Snapshots& snapshots;
+};
+
+struct ControlRequest {
+  Exchange& exchange;
+  json::object body;
+
+  [[nodiscard]] const http::RequestHead& head() const { return exchange.head(); }
+  [[nodiscard]] bool is_v2() const { return head().segments[0] == "v2"; }
+  // The ID in /sandboxes/ID/..., with or without /v2.
+  [[nodiscard]] const std::string& id() const { return head().segments.at(is_v2() ? 2 : 1); }
+  [[nodiscard]] int cancel_fd() const { return http::Idempotency::cancel_fd(exchange); }
+};
+
+inline constexpr Rules timeout_rules{.max = limits::timeout_ms / 1000};
+
+// lifecycle_routes.cpp
+Response create_sandbox(const ControlContext& control, const ControlRequest& request);
+Response fork_sandbox(const ControlContext& control, const ControlRequest& request);
+Response create_snapshot(const ControlContext& control, const ControlRequest& request);
+Response delete_snapshot(const ControlContext& control, const ControlRequest& request);
+Response connect_sandbox(const ControlContext& control, const ControlRequest& request);
+Response kill_sandbox(const ControlContext& control, const ControlRequest& request);
+Response set_timeout(const ControlContext& control, const ControlRequest& request);
+Response refresh_sandbox(const ControlContext& control, const ControlRequest& request);
+Response pause_sandbox(const ControlContext& control, const ControlRequest& request);
+
+// listing_routes.cpp
+Response get_sandbox(const ControlContext& control, const ControlRequest& request);
+Response list_sandboxes(const ControlContext& control, const ControlRequest& request);
+Response list_snapshots(const ControlContext& control, const ControlRequest& request);
+// Returns what a client needs to use the sandbox.
+json::object connection_info(const Sandbox& sandbox);
+json::object view_of(const Snapshot& snapshot);
 
 // Safe from many threads.
 class Api {
  public:
-  // The arguments must outlive it.
-  Api(service::Fleet& fleet, http::Idempotency& idempotency, const service::Settings& settings,
-      std::string key);
+  // The arguments must outlive this object.
+  Api(Fleet& fleet, http::Idempotency& idempotency, const Settings& settings, std::string key);
 
   // Whether the request comes from one of E2B's clients, or is for one of its routes.
-  static bool is_meant_by(const http::RequestHead& head);
+  static bool handles(const http::RequestHead& head);
   void answer(Exchange& exchange);
 
  private:
-  using ControlRoute = Response (*)(const Control&, const ControlRequest&);
+  using ControlRoute = Response (*)(const ControlContext&, const ControlRequest&);
 
   void add_control_routes();
   void add_daemon_routes();
@@ -28,12 +70,12 @@ class Api {
 
   Sandboxes sandboxes_;
   Snapshots snapshots_;
-  Control control_;
+  ControlContext control_;
   http::Idempotency& idempotency_;
-  const service::Settings& settings_;
+  const Settings& settings_;
   std::string key_;
   http::Router<ControlRoute> control_routes_;
-  http::Router<std::function<void(Visit&)>> daemon_routes_;
+  http::Router<std::function<void(DaemonContext&)>> daemon_routes_;
 };
 
-}  // namespace envhost::host::e2b
+}  // namespace envhost::server::e2b

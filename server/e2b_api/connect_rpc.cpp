@@ -2,19 +2,19 @@
 
 #include <boost/endian/conversion.hpp>
 
-namespace envhost::host::e2b {
+namespace envhost::server::e2b {
 namespace {
 
 constexpr std::size_t prefix_size = 5;
 constexpr char last_frame = 2;
-constexpr std::int64_t usual_keepalive_seconds = 90;
+constexpr std::int64_t default_keepalive_seconds = 90;
 
 struct RpcCode {
   const char* name;
   int status;
 };
 
-RpcCode rpc_code_of(const http::Refusal& refusal) {
+RpcCode rpc_code_of(const http::HttpError& failure) {
   static const std::map<int, RpcCode> by_status{
       {400, {"invalid_argument", 400}},   {401, {"unauthenticated", 401}},
       {403, {"permission_denied", 403}},  {404, {"not_found", 404}},
@@ -22,22 +22,22 @@ RpcCode rpc_code_of(const http::Refusal& refusal) {
       {413, {"resource_exhausted", 429}}, {429, {"resource_exhausted", 429}},
       {502, {"unavailable", 503}},        {503, {"unavailable", 503}},
       {504, {"deadline_exceeded", 504}}};
-  if (refusal.code() == Code::unsupported) {
+  if (failure.code() == Code::unsupported) {
     return {"unimplemented", 501};
   }
-  if (refusal.code() == Code::already_exists) {
+  if (failure.code() == Code::already_exists) {
     return {"already_exists", 409};
   }
-  if (refusal.code() == Code::cancelled && refusal.http_status() == 409) {
+  if (failure.code() == Code::cancelled && failure.http_status() == 409) {
     return {"canceled", 499};
   }
-  const auto found = by_status.find(refusal.http_status());
+  const auto found = by_status.find(failure.http_status());
   return found != by_status.end() ? found->second : RpcCode{"internal", 500};
 }
 
-// False if the stream ended first.
+// Returns false if the stream ended first.
 bool read_exactly(Source& body, std::string& into, std::size_t size) {
-  // Grown as the bytes come, since announcing them costs a client nothing.
+  // `into` grows as bytes arrive, since announcing a large size costs a client nothing.
   std::array<char, 16384> buffer;
   while (into.size() < size) {
     const std::size_t count =
@@ -82,30 +82,30 @@ std::optional<json::object> read_message(Source& body) {
 
 std::string framed(std::string_view message) { return frame_with(0, message); }
 
-void plan_answers(http::Exchange& exchange, std::string_view keepalive) {
+void plan_responses(http::Exchange& exchange, std::string_view keepalive) {
   const std::int64_t seconds = http::count_in(exchange.head().header("keepalive-ping-interval"))
-                                   .value_or(usual_keepalive_seconds);
+                                   .value_or(default_keepalive_seconds);
   exchange.responder().plan_stream(
       {.head = {.content_type = std::string{stream_type}},
        .heartbeat = keepalive.empty() ? "" : framed(keepalive),
-       .heartbeat_ms = 1000 * std::clamp<std::int64_t>(seconds, 1, usual_keepalive_seconds),
+       .heartbeat_ms = 1000 * std::clamp<std::int64_t>(seconds, 1, default_keepalive_seconds),
        // The SDKs leave a background command's stream unread until somebody waits for it.
        .stall_ms = limits::timeout_ms});
 }
 
-void end_answers(http::Exchange& exchange) {
+void end_responses(http::Exchange& exchange) {
   exchange.responder().finish_stream(frame_with(last_frame, "{}"));
 }
 
-void send_rpc_error(http::Exchange& exchange, const http::Refusal& refusal) {
-  const RpcCode code = rpc_code_of(refusal);
-  const json::object error{{"code", code.name}, {"message", refusal.what()}};
+void send_rpc_error(http::Exchange& exchange, const http::HttpError& failure) {
+  const RpcCode code = rpc_code_of(failure);
+  const json::object error{{"code", code.name}, {"message", failure.what()}};
   if (exchange.head().media_type() != stream_type) {
     exchange.send(http::json_response(code.status, error));
     return;
   }
   if (exchange.responder().withdraw_stream()) {
-    plan_answers(exchange);
+    plan_responses(exchange);
   }
   exchange.responder().finish_stream(
       frame_with(last_frame, to_text(json::object{{"error", error}})));
@@ -116,7 +116,7 @@ std::optional<std::int64_t> timeout_ms_of(const http::RequestHead& head) {
   return given > 0 ? std::optional{std::min(given, limits::timeout_ms)} : std::nullopt;
 }
 
-http::Refusal deadline_exceeded() { return {504, Code::cancelled, "context deadline exceeded"}; }
+http::HttpError deadline_exceeded() { return {504, Code::cancelled, "context deadline exceeded"}; }
 
 std::int64_t wait_ms_until(Deadline deadline) {
   if (!deadline) {
@@ -129,4 +129,4 @@ std::int64_t wait_ms_until(Deadline deadline) {
   return std::min<std::int64_t>(left, limits::wait_ms);
 }
 
-}  // namespace envhost::host::e2b
+}  // namespace envhost::server::e2b

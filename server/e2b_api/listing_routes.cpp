@@ -1,22 +1,22 @@
 // What clients are told of sandboxes and snapshots.
-#include "server/e2b_api/control.hpp"
+#include "server/e2b_api/api.hpp"
 #include "text/timestamp.hpp"
 
-namespace envhost::host::e2b {
+namespace envhost::server::e2b {
 namespace {
 
-// The SDKs enable features by this. It is the first that has all of those served here.
+// The SDKs enable features by envd's version. This is the first with all the features served here.
 constexpr const char* envd_version = "0.6.4";
 // With no domain, a client that lacks E2B_SANDBOX_URL would send its commands to E2B's cloud.
 constexpr const char* no_domain = "envhost.invalid";
 constexpr std::int64_t largest_page = 100;
 
-// By a key that sorts them by age.
+// The keys sort the items by age.
 using Items = std::map<std::string, json::object>;
 
 json::object details_of(const Sandbox& sandbox) {
   Notes notes = sandbox.notes();
-  json::object details = access_to(sandbox);
+  json::object details = connection_info(sandbox);
   details.insert({{"startedAt", sandbox.served()->summary().created},
                   {"endAt", timestamp({notes.end_ms / 1000, notes.end_ms % 1000 * 1'000'000})},
                   {"state", sandbox.is_paused() ? "paused" : "running"},
@@ -46,7 +46,7 @@ bool fits_metadata(const StringMap& metadata, std::string_view filter) {
          });
 }
 
-// From RFC 3339 with any offset to the form of timestamp(), which sorts as text.
+// Converts RFC 3339 with any offset to the form of timestamp(), which sorts as text.
 std::string in_utc(const std::string& time) {
   std::tm parts{};
   const char* rest = ::strptime(time.c_str(), "%FT%T", &parts);
@@ -89,7 +89,7 @@ Response page_of(const Items& items, const http::RequestHead& head) {
 
 }  // namespace
 
-json::object access_to(const Sandbox& sandbox) {
+json::object connection_info(const Sandbox& sandbox) {
   const Notes notes = sandbox.notes();
   return {{"templateID", notes.template_id},
           {"alias", notes.template_id},
@@ -108,11 +108,11 @@ json::object view_of(const Snapshot& snapshot) {
   return {{"snapshotID", snapshot.id}, {"names", names}};
 }
 
-Response get_sandbox(const Control& control, const ControlRequest& request) {
+Response get_sandbox(const ControlContext& control, const ControlRequest& request) {
   return http::json_response(200, details_of(*control.sandboxes.at(request.id())));
 }
 
-Response list_sandboxes(const Control& control, const ControlRequest& request) {
+Response list_sandboxes(const ControlContext& control, const ControlRequest& request) {
   const http::RequestHead& head = request.head();
   const std::string_view states = request.is_v2() ? head.parameter("state") : "running";
   const std::string_view template_id = head.parameter("template");
@@ -139,7 +139,7 @@ Response list_sandboxes(const Control& control, const ControlRequest& request) {
   return http::json_response(200, all);
 }
 
-Response list_snapshots(const Control& control, const ControlRequest& request) {
+Response list_snapshots(const ControlContext& control, const ControlRequest& request) {
   const std::string_view sandbox = request.head().parameter("sandboxID");
   const std::string_view name = request.head().parameter("name");
   const SnapshotRef named = name.empty() ? nullptr : control.snapshots.find(name);
@@ -153,4 +153,4 @@ Response list_snapshots(const Control& control, const ControlRequest& request) {
   return page_of(items, request.head());
 }
 
-}  // namespace envhost::host::e2b
+}  // namespace envhost::server::e2b

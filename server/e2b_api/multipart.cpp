@@ -4,7 +4,7 @@
 
 #include "server/http/message.hpp"
 
-namespace envhost::host::e2b {
+namespace envhost::server::e2b {
 namespace {
 
 constexpr std::size_t longest_boundary = 200;
@@ -14,7 +14,7 @@ Error malformed(const std::string& how) {
   return {Code::invalid_argument, "the multipart body is malformed: " + how};
 }
 
-// Some clients escape a backslash, and others send it as it is, so it escapes only these two.
+// A backslash escapes only a backslash or a quote, since some clients send it unescaped.
 std::string take_quoted(std::string_view& text) {
   std::string value;
   for (text.remove_prefix(1); !text.empty() && text[0] != '"'; text.remove_prefix(1)) {
@@ -24,7 +24,7 @@ std::string take_quoted(std::string_view& text) {
   return value;
 }
 
-// Of a header's value like: form-data; name="file"; filename="a;b"
+// Finds a parameter in a header's value like: form-data; name="file"; filename="a;b"
 std::string parameter_of(std::string_view text, std::string_view wanted) {
   for (std::size_t start = 0; (start = text.find(';')) != std::string_view::npos;) {
     text.remove_prefix(std::min(text.find_first_not_of("; \t", start), text.size()));
@@ -119,4 +119,4 @@ std::optional<Multipart::Part> Multipart::next_part() {
   return part;
 }
 
-}  // namespace envhost::host::e2b
+}  // namespace envhost::server::e2b

@@ -3,9 +3,9 @@
 
 #include <envhost/call.hpp>
 
-namespace envhost::host::e2b {
+namespace envhost::server::e2b {
 
-// As a source, it is the current part's contents. A body that is cut throws, and never just ends.
+// read() gives the current part's contents. A body that is cut short throws, and never just ends.
 class Multipart final : public Source {
  public:
   struct Part {
@@ -16,7 +16,7 @@ class Multipart final : public Source {
   // Throws invalid_argument if the Content-Type names no boundary.
   Multipart(Source& body, std::string_view content_type);
 
-  // Skips what is left of the current one. Empty after the last.
+  // Skips the rest of the current part. Empty after the last part.
   std::optional<Part> next_part();
   std::size_t read(std::span<char> buffer) override;
 
@@ -29,4 +29,4 @@ class Multipart final : public Source {
   std::string pending_ = "\r\n";  // the first delimiter needs no line break before it
 };
 
-}  // namespace envhost::host::e2b
+}  // namespace envhost::server::e2b

@@ -3,15 +3,12 @@
 #include <ranges>
 #include <set>
 
-#include "host/core/log.hpp"
 #include "lib/trees/trees.hpp"
 #include "text/random_id.hpp"
 #include "text/timestamp.hpp"
 
-namespace envhost::host::e2b {
+namespace envhost::server::e2b {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr const char* record_file = "snapshot.json";
 constexpr std::size_t longest_name = 256;
@@ -23,11 +20,11 @@ std::string_view without_tag(std::string_view name) {
 
 }  // namespace
 
-Snapshots::Snapshots(fs::path folder, std::int64_t most) : folder_{std::move(folder)}, most_{most} {
+Snapshots::Snapshots(fs::path folder, std::int64_t most) : folder_{std::move(folder)}, max_{most} {
   fs::create_directories(folder_);
   for (const fs::directory_entry& entry : fs::directory_iterator{folder_}) {
     try {
-      if (const auto text = service::read_small_file(entry.path() / record_file)) {
+      if (const auto text = read_small_file(entry.path() / record_file)) {
         auto snapshot = from_object<Snapshot>(parse_object(*text));
         snapshot.id = entry.path().filename();
         kept_.push_back(std::make_shared<Snapshot>(std::move(snapshot)));
@@ -47,24 +44,23 @@ SnapshotRef Snapshots::take(const Sandbox& sandbox, Environment& environment,
   if (name && (without_tag(*name).empty() || name->size() > longest_name)) {
     throw Error{Code::invalid_argument, "a snapshot's name must have 1 to 256 bytes"};
   }
-  if (const std::scoped_lock lock{mutex_}; std::ssize(kept_) >= most_) {
-    throw Error{Code::busy, "this server has " + std::to_string(most_) +
+  if (const std::scoped_lock lock{mutex_}; std::ssize(kept_) >= max_) {
+    throw Error{Code::busy, "this server has " + std::to_string(max_) +
                                 " snapshots; delete some, or raise [server] max_environments"};
   }
-  const service::Offer& offer = *sandbox.served()->offer();
+  const CatalogueEntry& entry = *sandbox.served()->catalogue_entry();
   Snapshot snapshot{.id = "snapshot" + random_id(20),
                     .name = name ? std::optional<std::string>{without_tag(*name)} : std::nullopt,
                     .sandbox = sandbox.id(),
-                    .pipeline = offer.name,
-                    .backend = offer.pipeline.backend_name(),
+                    .pipeline = entry.name,
+                    .backend = entry.pipeline.backend_name(),
                     .env = sandbox.notes().env};
   const fs::path folder = folder_ / snapshot.id;
   fs::create_directory(folder);
   try {
-    service::Contents::of_workspace(environment, offer, folder, cancel_fd)
-        .keep_in(folder, cancel_fd);
+    Contents::of_workspace(environment, entry, folder, cancel_fd).save_to(folder, cancel_fd);
     snapshot.created = timestamp(wall_time());
-    service::write_whole_file(folder / record_file, to_text(to_object(snapshot)));
+    write_whole_file(folder / record_file, to_text(to_object(snapshot)));
   } catch (...) {
     remove_tree(folder);
     throw;
@@ -94,8 +90,8 @@ std::vector<Snapshot> Snapshots::all() const {
   return snapshots;
 }
 
-service::Contents Snapshots::contents_of(const Snapshot& snapshot) const {
-  return service::Contents::kept_in(folder_ / snapshot.id);
+Contents Snapshots::contents_of(const Snapshot& snapshot) const {
+  return Contents::load_from(folder_ / snapshot.id);
 }
 
 void Snapshots::remove(std::string_view wanted) {
@@ -113,4 +109,4 @@ void Snapshots::remove(std::string_view wanted) {
   remove_tree(folder_ / snapshot->id);
 }
 
-}  // namespace envhost::host::e2b
+}  // namespace envhost::server::e2b

@@ -3,7 +3,7 @@
 
 #include "server/e2b_api/sandbox.hpp"
 
-namespace envhost::host::e2b {
+namespace envhost::server::e2b {
 
 struct Snapshot {
   std::int64_t format = 1;
@@ -27,7 +27,7 @@ struct Snapshot {
   }
 };
 
-// Its files stay for as long as one of these is held.
+// A snapshot cannot be removed while a reference to it is held.
 using SnapshotRef = std::shared_ptr<const Snapshot>;
 
 // Safe from many threads.
@@ -35,21 +35,21 @@ class Snapshots {
  public:
   Snapshots(std::filesystem::path folder, std::int64_t most);
 
-  // An older one of that name keeps only its id.
+  // An older snapshot with the same name keeps only its id.
   SnapshotRef take(const Sandbox& sandbox, Environment& environment,
                    const std::optional<std::string>& name, int cancel_fd);
-  // By id or name, with or without E2B's default tag. Null if there is none.
+  // Finds by id or name, with or without E2B's default tag. Null if there is none.
   SnapshotRef find(std::string_view wanted) const;
-  // Oldest first. Only the newest of a name has it.
+  // Oldest first. If several snapshots were given one name, only the newest shows it.
   [[nodiscard]] std::vector<Snapshot> all() const;
-  [[nodiscard]] service::Contents contents_of(const Snapshot& snapshot) const;
+  [[nodiscard]] Contents contents_of(const Snapshot& snapshot) const;
   void remove(std::string_view wanted);
 
  private:
   std::filesystem::path folder_;
-  std::int64_t most_;
+  std::int64_t max_;
   mutable std::mutex mutex_;
   std::vector<SnapshotRef> kept_;  // oldest first
 };
 
-}  // namespace envhost::host::e2b
+}  // namespace envhost::server::e2b

@@ -3,15 +3,14 @@
 #include "host/core/pipeline_settings.hpp"
 #include "host/core/spelling.hpp"
 #include "host/core/validator.hpp"
-#include "server/fleet/settings.hpp"
 
-namespace envhost::host::service {
+namespace envhost::server {
 namespace {
 
-std::int64_t pool_size(const PipelineChoice& choice, const Offer& offer) {
-  const PipelineSettings settings{choice};
+std::int64_t pool_size(const PipelineChoice& choice, const CatalogueEntry& entry) {
+  const host::PipelineSettings settings{choice};
   const std::int64_t size = settings.warm();
-  if (size > 0 && offer.serves_one()) {
+  if (size > 0 && entry.serves_one()) {
     throw settings.file().mistake(
         {"warm"},
         "\"warm\" needs a pipeline that starts a new environment each time, but this one names "
@@ -22,9 +21,9 @@ std::int64_t pool_size(const PipelineChoice& choice, const Offer& offer) {
 }
 
 bool mentions_a_pool(const PipelineChoice& choice) {
-  const json::object root = PipelineSettings{choice}.file().root;
+  const json::object root = host::PipelineSettings{choice}.file().root;
   return root.contains("warm") ||
-         std::ranges::any_of(object_at(root, "pipelines"), [](const auto& named) {
+         std::ranges::any_of(host::object_at(root, "pipelines"), [](const auto& named) {
            return named.value().get_object().contains("warm");
          });
 }
@@ -33,7 +32,7 @@ bool mentions_a_pool(const PipelineChoice& choice) {
 
 Catalogue::Catalogue(const PipelineChoice& choice)
     : default_{choice.name.value_or(std::string{default_name})} {
-  const Names named = pipeline_names(choice);
+  const host::Names named = host::pipeline_names(choice);
   PipelineChoice first = choice;
   if (std::ranges::count(named, default_) != 0) {
     first.name = default_;
@@ -50,30 +49,30 @@ Catalogue::Catalogue(const PipelineChoice& choice)
 
 void Catalogue::add(const std::string& name, PipelineChoice choice) {
   choice.confines_by_default = true;
-  Offer offer{.name = name, .pipeline = load_pipeline(choice)};
-  const Environment trial{offer.pipeline};
-  offer.operations = trial.operations();
-  offer.traits = trial.traits();
-  offer.warm = pool_size(choice, offer);
-  offers_.emplace(name, std::move(offer));
+  CatalogueEntry entry{.name = name, .pipeline = host::load_pipeline(choice)};
+  const Environment probe{entry.pipeline};
+  entry.operations = probe.operations();
+  entry.traits = probe.traits();
+  entry.warm = pool_size(choice, entry);
+  entries_.emplace(name, std::move(entry));
 }
 
-const Offer* Catalogue::find(std::string_view name) const {
-  const auto found = offers_.find(name == default_name ? std::string_view{default_} : name);
-  return found != offers_.end() ? &found->second : nullptr;
+const CatalogueEntry* Catalogue::find(std::string_view name) const {
+  const auto found = entries_.find(name == default_name ? std::string_view{default_} : name);
+  return found != entries_.end() ? &found->second : nullptr;
 }
 
-const Offer& Catalogue::at(std::string_view name) const {
-  if (const Offer* offer = find(name)) {
-    return *offer;
+const CatalogueEntry& Catalogue::at(std::string_view name) const {
+  if (const CatalogueEntry* entry = find(name)) {
+    return *entry;
   }
-  throw Error{Code::not_found,
-              "there is no pipeline " + in_quotes(name) + suggestion(name, names(), "there are")};
+  throw Error{Code::not_found, "there is no pipeline " + in_quotes(name) +
+                                   host::suggestion(name, names(), "there are")};
 }
 
-Names Catalogue::names() const {
-  Names known{std::string{default_name}};
-  for (const auto& [name, offer] : offers_) {
+host::Names Catalogue::names() const {
+  host::Names known{std::string{default_name}};
+  for (const auto& [name, entry] : entries_) {
     if (name != default_name) {
       known.push_back(name);
     }
@@ -82,10 +81,10 @@ Names Catalogue::names() const {
 }
 
 void check_server_settings(const PipelineChoice& choice) {
-  if (!load_table(choice, "server", {}).empty() || mentions_a_pool(choice)) {
+  if (!host::load_table(choice, "server", {}).empty() || mentions_a_pool(choice)) {
     load_settings(choice);
     const Catalogue tried{choice};
   }
 }
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

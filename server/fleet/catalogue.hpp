@@ -4,14 +4,18 @@
 #include <map>
 
 #include "host/core/environment.hpp"
+#include "server/fleet/settings.hpp"
 
-namespace envhost::host::service {
+namespace envhost::server {
+
+using host::Depth;
+using host::Environment;
 
 inline constexpr std::string_view default_name = "default";
 
-struct Offer {
+struct CatalogueEntry {
   std::string name;
-  Pipeline pipeline;
+  host::Pipeline pipeline;
   std::vector<Description> operations;
   Traits traits;
   std::int64_t warm = 0;  // the size of its pool
@@ -21,33 +25,35 @@ struct Offer {
     return pipeline.workspace_is_folder && pipeline.binding != Binding::place;
   }
 
-  // Whether two environments could share files without knowing. Such a pipeline serves only one.
+  // Whether two environments could share files unknowingly. Such a pipeline serves one at a time.
   [[nodiscard]] bool serves_one() const {
     return pipeline.binding != Binding::none || !(traits.own_files || gives_own_folder());
   }
 };
 
-// It never changes, so any thread may read it.
+// A catalogue never changes, so any thread may read it.
 class Catalogue {
  public:
-  // Loads and tries each pipeline, so that a mistake in any shows at the start.
+  // Loads and opens each pipeline, so that any mistake in the settings shows at startup.
   explicit Catalogue(const PipelineChoice& choice);
 
-  // Throws not_found, naming those that there are.
-  [[nodiscard]] const Offer& at(std::string_view name) const;
-  [[nodiscard]] const Offer* find(std::string_view name) const;
-  [[nodiscard]] const std::map<std::string, Offer, std::less<>>& all() const { return offers_; }
-  // With "default".
+  // Throws not_found, with a message that lists the known pipelines.
+  [[nodiscard]] const CatalogueEntry& at(std::string_view name) const;
+  [[nodiscard]] const CatalogueEntry* find(std::string_view name) const;
+  [[nodiscard]] const std::map<std::string, CatalogueEntry, std::less<>>& all() const {
+    return entries_;
+  }
+  // The names include "default".
   [[nodiscard]] std::vector<std::string> names() const;
 
  private:
   void add(const std::string& name, PipelineChoice choice);
 
-  std::map<std::string, Offer, std::less<>> offers_;
+  std::map<std::string, CatalogueEntry, std::less<>> entries_;
   std::string default_;
 };
 
 // If the settings have a [server] table or a warm pool, throws what a server would at its start.
 void check_server_settings(const PipelineChoice& choice);
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

@@ -6,10 +6,10 @@
 
 #include "lib/trees/trees.hpp"
 
-namespace envhost::host::service {
+namespace envhost::server {
 namespace {
 
-// Has its own offset, so that several can read one file.
+// Reads at an offset of its own, so that several forks can read one descriptor at once.
 class FileSource final : public Source {
  public:
   explicit FileSource(int fd) : fd_{fd} {}
@@ -41,7 +41,7 @@ std::optional<std::string> live_folder_of(Environment& source) {
   }
 }
 
-// Not ".", which change_directory may have moved.
+// Returns the workspace's path. "." would not do, since change_directory may have moved it.
 std::string workspace_inside(Environment& environment, int cancel_fd) {
   const Result result = environment.call_directly(
       {.operation = EnvironmentStatus::about.name, .cancel_fd = cancel_fd}, Depth::backend);
@@ -65,7 +65,7 @@ Result Contents::record(Environment& source, Call call, const fs::path& scratch)
   return source.call_directly(std::move(call), Depth::outermost);
 }
 
-Contents Contents::of_workspace(Environment& source, const Offer& destination,
+Contents Contents::of_workspace(Environment& source, const CatalogueEntry& destination,
                                 const fs::path& scratch, int cancel_fd) {
   if (destination.gives_own_folder()) {
     if (const std::optional<std::string> folder = live_folder_of(source)) {
@@ -91,7 +91,7 @@ Contents Contents::of_checkpoint(Environment& source, const std::string& id,
   return contents;
 }
 
-void Contents::keep_in(const fs::path& folder, int cancel_fd) const {
+void Contents::save_to(const fs::path& folder, int cancel_fd) const {
   if (folder_) {
     copy_tree({.from = *folder_, .to = folder / "files", .cancel_fd = cancel_fd});
   } else {
@@ -99,7 +99,7 @@ void Contents::keep_in(const fs::path& folder, int cancel_fd) const {
   }
 }
 
-Contents Contents::kept_in(const fs::path& folder) {
+Contents Contents::load_from(const fs::path& folder) {
   if (fs::exists(folder / "files")) {
     return Contents{folder / "files"};
   }
@@ -109,8 +109,8 @@ Contents Contents::kept_in(const fs::path& folder) {
   return contents;
 }
 
-// Past the middleware, or the first undo would empty the fork.
-void Contents::pour_into(Environment& environment, int cancel_fd) const {
+// The import bypasses the middleware, since otherwise the first undo would empty the fork.
+void Contents::import_into(Environment& environment, int cancel_fd) const {
   if (!stream_) {
     return;
   }
@@ -125,4 +125,4 @@ void Contents::pour_into(Environment& environment, int cancel_fd) const {
   }
 }
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

@@ -1,44 +1,44 @@
 // How a fleet makes environments.
 #include "lib/trees/trees.hpp"
 #include "server/fleet/fleet.hpp"
-#include "server/fleet/readiness.hpp"
+#include "server/fleet/warm_pool.hpp"
 #include "text/random_id.hpp"
 #include "text/timestamp.hpp"
 
-namespace envhost::host::service {
+namespace envhost::server {
 namespace {
 
 constexpr std::size_t id_digits = 20;
 
-Contents seed_of(const Offer& offer) {
-  const Pipeline& pipeline = offer.pipeline;
+Contents seed_of(const CatalogueEntry& entry) {
+  const host::Pipeline& pipeline = entry.pipeline;
   const bool has_seed =
-      offer.gives_own_folder() && pipeline.workspace_is_chosen && fs::exists(pipeline.workspace);
+      entry.gives_own_folder() && pipeline.workspace_is_chosen && fs::exists(pipeline.workspace);
   return has_seed ? Contents{pipeline.workspace} : Contents{};
 }
 
-Record new_record(const Offer& offer, std::string id) {
-  return {.id = std::move(id),
-          .pipeline = offer.name,
-          .backend = offer.pipeline.backend_name(),
-          .created = timestamp(wall_time())};
-}
-
-// A waiting environment has its seed and its first checkpoint. Files poured in later would mix with
-// the one, and an undo would go back to the other.
-bool waits_blank(const Offer& offer) {
-  return !seed_of(offer).folder() &&
-         std::ranges::count(offer.operations, ListCheckpoints::about.name, &Description::name) == 0;
+// Whether a warm environment has neither seed files nor a first checkpoint. Files imported later
+// would mix with the seed, and an undo would go back to that checkpoint.
+bool spares_are_empty(const CatalogueEntry& entry) {
+  return !seed_of(entry).folder() &&
+         std::ranges::count(entry.operations, ListCheckpoints::about.name, &Description::name) == 0;
 }
 
 }  // namespace
 
-// Under the lock.
-void Fleet::check_room(const Offer& offer, std::int64_t count, bool is_default) const {
-  const auto taken = sizes_.find(&offer);
-  if (offer.serves_one() && count + (taken != sizes_.end() ? taken->second : 0) > 1) {
-    throw Error{Code::busy, "the pipeline " + in_quotes(offer.name) +
-                                (offer.pipeline.binding != Binding::none
+Record Fleet::new_record(const CatalogueEntry& entry, std::string id) {
+  return {.id = std::move(id),
+          .pipeline = entry.name,
+          .backend = entry.pipeline.backend_name(),
+          .created = timestamp(wall_time())};
+}
+
+// The caller holds the lock.
+void Fleet::check_room(const CatalogueEntry& entry, std::int64_t count, bool is_default) const {
+  const auto taken = sizes_.find(&entry);
+  if (entry.serves_one() && count + (taken != sizes_.end() ? taken->second : 0) > 1) {
+    throw Error{Code::busy, "the pipeline " + in_quotes(entry.name) +
+                                (entry.pipeline.binding != Binding::none
                                      ? " names one container, service or sandbox"
                                      : " has a backend that does not declare ownFiles") +
                                 ", so it serves one environment at a time; use or delete that one"};
@@ -51,37 +51,38 @@ void Fleet::check_room(const Offer& offer, std::int64_t count, bool is_default) 
   }
 }
 
-// Gathers the order's contents if the choice depends on them.
-std::vector<Served> Fleet::take_warm(const Order& order, std::optional<Contents>& contents) {
-  const auto pool = pools_.find(&order.offer);
-  if (pool == pools_.end() || !order.settings.empty() ||
-      (order.contents && !waits_blank(order.offer))) {
+// Gathers the request's contents early if they decide whether the pool can be used.
+std::vector<Served> Fleet::take_warm(const CreateRequest& request,
+                                     std::optional<Contents>& contents) {
+  const auto pool = pools_.find(&request.entry);
+  if (pool == pools_.end() || !request.settings.empty() ||
+      (request.contents && !spares_are_empty(request.entry))) {
     return {};
   }
   {
     const std::scoped_lock lock{mutex_};
-    check_room(order.offer, order.count, /*is_default=*/false);
+    check_room(request.entry, request.count, /*is_default=*/false);
   }
-  // A backend takes a folder in only as it starts.
-  if (order.contents && contents.emplace(order.contents()).folder()) {
+  // A backend takes in a folder only as it starts, which a warm one has already done.
+  if (request.contents && contents.emplace(request.contents()).folder()) {
     return {};
   }
-  return pool->second.take(order.count);
+  return pool->second.take(request.count);
 }
 
-// Claims the spare ones in `fresh`, and adds new ones up to the order's count.
-void Fleet::reserve(const Order& order, std::vector<Served>& fresh) {
+// Claims the spare environments in `fresh`, and adds new ones up to the requested count.
+void Fleet::reserve(const CreateRequest& request, std::vector<Served>& fresh) {
   std::vector<Record> records;
-  for (std::size_t index = 0; std::cmp_less(index, order.count); ++index) {
-    Record& record = records.emplace_back(
-        new_record(order.offer, index < fresh.size() ? fresh[index]->id() : random_id(id_digits)));
-    record.forked_from = order.forked_from;
-    record.settings = order.settings;
-    record.notes = order.notes ? order.notes() : json::object{};
+  for (std::size_t index = 0; std::cmp_less(index, request.count); ++index) {
+    Record& record = records.emplace_back(new_record(
+        request.entry, index < fresh.size() ? fresh[index]->id() : random_id(id_digits)));
+    record.forked_from = request.forked_from;
+    record.settings = request.settings;
+    record.notes = request.notes ? request.notes() : json::object{};
   }
   const std::scoped_lock lock{mutex_};
-  check_room(order.offer, order.count, /*is_default=*/false);
-  budget_.require_room((order.count - std::ssize(fresh)) * order.offer.traits.descriptors);
+  check_room(request.entry, request.count, /*is_default=*/false);
+  budget_.require_room((request.count - std::ssize(fresh)) * request.entry.traits.descriptors);
   for (std::size_t index = 0; index < records.size(); ++index) {
     if (index < fresh.size()) {
       fresh[index]->claim(records[index]);
@@ -90,10 +91,11 @@ void Fleet::reserve(const Order& order, std::vector<Served>& fresh) {
       fresh.push_back(adopt(records[index], folder_.environment(records[index].id)));
     }
   }
-  supply_.note_change();
+  provider_.note_change();
 }
 
-void Fleet::lay_out(std::span<const Served> fresh, const Contents& contents, int cancel_fd) const {
+void Fleet::create_folders(std::span<const Served> fresh, const Contents& contents,
+                           int cancel_fd) const {
   std::optional<fs::path> original = contents.folder();
   for (const Served& served : fresh) {
     const EnvironmentFolder folder = folder_.environment(served->id());
@@ -103,41 +105,41 @@ void Fleet::lay_out(std::span<const Served> fresh, const Contents& contents, int
                  .to = folder.workspace(),
                  .left_out = folder_.path().parent_path(),
                  .cancel_fd = cancel_fd});
-      // The original may be changing, and this copy is not.
+      // Later forks copy this copy, since the original may be changing.
       original = folder.workspace();
-    } else if (served->offer()->gives_own_folder()) {
+    } else if (served->catalogue_entry()->gives_own_folder()) {
       fs::create_directory(folder.workspace());
     }
   }
 }
 
-// The first `warm` of them have started already.
+// The first `warm` environments in `fresh` have started already.
 void Fleet::fill(const std::vector<Served>& fresh, std::size_t warm, const Contents& contents,
                  int cancel_fd) {
-  lay_out(std::span{fresh}.subspan(warm), contents, cancel_fd);
+  create_folders(std::span{fresh}.subspan(warm), contents, cancel_fd);
   for_each_in_parallel(fresh, [&](const Served& served) {
     const ServedEnvironment::Use use{served, [] {}};
     start_backend(*use, cancel_fd);
-    contents.pour_into(*use, cancel_fd);
+    contents.import_into(*use, cancel_fd);
   });
-  // Nobody would learn their ids.
+  // Stop if the client has gone, since it would never learn the ids of these environments.
   Call{.cancel_fd = cancel_fd}.throw_if_cancelled();
   for (std::size_t index = 0; index < fresh.size(); ++index) {
     const EnvironmentFolder folder = folder_.environment(fresh[index]->id());
-    index < warm ? folder.mark_whole_as(fresh[index]->record()) : folder.mark_whole();
+    index < warm ? folder.commit_as(fresh[index]->record()) : folder.commit();
   }
 }
 
-// Its record stays unfinished until it is handed out, so the next server clears it away.
-Served Fleet::make_spare(const Offer& offer, int cancel_fd) {
-  const Record record = new_record(offer, random_id(id_digits));
+// A spare's record stays unfinished until it is claimed, so the next server clears the spare away.
+Served Fleet::make_spare(const CatalogueEntry& entry, int cancel_fd) {
+  const Record record = new_record(entry, random_id(id_digits));
   const EnvironmentFolder folder = folder_.environment(record.id);
   std::unique_lock lock{mutex_};
-  budget_.require_room(offer.traits.descriptors, /*is_for_pool=*/true);
-  Served served = adopt(record, folder, Standing::spare);
+  budget_.require_room(entry.traits.descriptors, /*is_for_pool=*/true);
+  Served served = adopt(record, folder, Ownership::spare);
   lock.unlock();
   try {
-    lay_out({&served, 1}, seed_of(offer), cancel_fd);
+    create_folders({&served, 1}, seed_of(entry), cancel_fd);
     folder.sync_entry();
     warm_up(served, cancel_fd);
   } catch (...) {
@@ -147,23 +149,23 @@ Served Fleet::make_spare(const Offer& offer, int cancel_fd) {
   return served;
 }
 
-std::vector<Served> Fleet::create(const Order& order) {
-  if (order.contents &&
-      (order.offer.pipeline.binding == Binding::place || !order.offer.traits.own_files)) {
+std::vector<Served> Fleet::create(const CreateRequest& request) {
+  if (request.contents &&
+      (request.entry.pipeline.binding == Binding::place || !request.entry.traits.own_files)) {
     throw Error{Code::unsupported,
-                "the pipeline " + in_quotes(order.offer.name) +
+                "the pipeline " + in_quotes(request.entry.name) +
                     " works on one set of files, which a fork would overwrite; name another as "
                     "\"pipeline\", whose backend declares ownFiles"};
   }
   std::optional<Contents> contents;
-  std::vector<Served> fresh = take_warm(order, contents);
+  std::vector<Served> fresh = take_warm(request, contents);
   const std::size_t warm = fresh.size();
   try {
-    reserve(order, fresh);
+    reserve(request, fresh);
     if (!contents) {
-      contents = order.contents ? order.contents() : seed_of(order.offer);
+      contents = request.contents ? request.contents() : seed_of(request.entry);
     }
-    fill(fresh, warm, *contents, order.cancel_fd);
+    fill(fresh, warm, *contents, request.cancel_fd);
   } catch (...) {
     for_each_in_parallel(fresh, [this](const Served& served) { discard(served); });
     throw;
@@ -175,13 +177,13 @@ std::vector<Served> Fleet::create(const Order& order) {
       const std::scoped_lock lock{mutex_};
       listed_.emplace(served->id(), served);
     }
-    json::object fields{{"environmentId", served->id()}, {"pipeline", order.offer.name}};
-    if (order.forked_from) {
-      fields["forkedFrom"] = *order.forked_from;
+    json::object fields{{"environmentId", served->id()}, {"pipeline", request.entry.name}};
+    if (request.forked_from) {
+      fields["forkedFrom"] = *request.forked_from;
     }
     events_.add("environment_created", fields);
   }
   return fresh;
 }
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

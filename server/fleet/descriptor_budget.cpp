@@ -2,9 +2,7 @@
 
 #include <sys/resource.h>
 
-#include "host/core/log.hpp"
-
-namespace envhost::host::service {
+namespace envhost::server {
 namespace {
 
 constexpr std::int64_t own_descriptors = 32;
@@ -13,12 +11,12 @@ constexpr std::int64_t descriptors_per_call = 10;
 // A connection needs its socket and its cancellation.
 constexpr std::int64_t descriptors_per_connection = 3;
 // Commands inherit the limit, and some of them close every descriptor up to it.
-constexpr rlim_t most_wanted = 65536;
+constexpr rlim_t max_wanted = 65536;
 
 std::int64_t raise_open_files() {
   rlimit limit{};
   ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, most_wanted));
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, max_wanted));
   ::setrlimit(RLIMIT_NOFILE, &limit);
   return static_cast<std::int64_t>(std::min<rlim_t>(limit.rlim_cur, max_json_integer / 100));
 }
@@ -60,4 +58,4 @@ bool DescriptorBudget::has_room_for(std::int64_t calls, std::int64_t connections
          usable_;
 }
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

@@ -1,13 +1,13 @@
-// Shares out the server's limit of open files. Environments may take 55 % of it, each by the cost
+// Divides up the server's limit of open files. Environments may take 55 % of it, each at the cost
 // that its backend declares, and connections 30 %. Calls get whatever those two do not hold at the
-// moment, so that a call waits for its turn and never fails halfway for want of a descriptor.
+// moment, so a call waits before it starts and never fails halfway for lack of a descriptor.
 #pragma once
 
 #include <atomic>
 
 #include "server/fleet/settings.hpp"
 
-namespace envhost::host::service {
+namespace envhost::server {
 
 // Safe from many threads.
 class DescriptorBudget {
@@ -15,12 +15,11 @@ class DescriptorBudget {
   // Raises the limit of open files, and lowers the settings to what that limit can carry.
   explicit DescriptorBudget(Settings& settings);
 
-  [[nodiscard]] std::int64_t limit() const { return limit_; }
   // Whether max_connections was lowered, and so is not the operator's choice.
   [[nodiscard]] bool limits_connections() const { return limits_connections_; }
 
   // Throws busy unless environments have room for that many more descriptors. A warm pool stops at
-  // two thirds of their share, to leave room for clients.
+  // two thirds of the environments' share, to leave room for clients.
   void require_room(std::int64_t descriptors, bool is_for_pool = false) const;
   void add_for_environments(std::int64_t descriptors) { environments_ += descriptors; }
 
@@ -34,4 +33,4 @@ class DescriptorBudget {
   std::atomic<std::int64_t> environments_ = 0;
 };
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

@@ -1,10 +1,8 @@
 #include "server/fleet/fleet.hpp"
 
-#include "host/core/log.hpp"
 #include "lib/trees/trees.hpp"
-#include "text/timestamp.hpp"
 
-namespace envhost::host::service {
+namespace envhost::server {
 namespace {
 
 constexpr std::size_t most_events = 8192;
@@ -17,8 +15,8 @@ void warn_of_failure(const std::string& attempt, const std::string& id) {
 }
 
 // An environment whose pipeline is gone is never opened.
-std::int64_t descriptors_for(const Offer* offer) {
-  return offer != nullptr ? offer->traits.descriptors : 0;
+std::int64_t descriptors_for(const CatalogueEntry* entry) {
+  return entry != nullptr ? entry->traits.descriptors : 0;
 }
 
 }  // namespace
@@ -30,21 +28,21 @@ Fleet::Fleet(const Settings& settings, const Catalogue& catalogue, const ServerF
       folder_{folder},
       budget_{budget},
       events_{{}, most_events, folder.earlier_runs() % 900'000 * events_per_run},
-      commons_{events_, metrics_, std::move(default_session),
-               static_cast<std::size_t>(settings.max_calls_per_environment),
-               [this] { supply_.note_change(); }},
-      supply_{.make = [this](const Offer& offer,
-                             int cancel_fd) { return make_spare(offer, cancel_fd); },
-              .discard = [this](const Served& served) { discard(served); },
-              .room = [this] { return settings_.max_environments - size_; }} {
-  std::vector<Served> unfinished = recall();  // before the pools add folders
-  for (const auto& [name, offer] : catalogue.all()) {
-    if (offer.warm > 0) {
-      pools_.try_emplace(&offer, offer, supply_);
+      services_{events_, metrics_, std::move(default_session),
+                static_cast<std::size_t>(settings.max_calls_per_environment),
+                [this] { provider_.note_change(); }},
+      provider_{.make = [this](const CatalogueEntry& entry,
+                               int cancel_fd) { return make_spare(entry, cancel_fd); },
+                .discard = [this](const Served& served) { discard(served); },
+                .room = [this] { return settings_.max_environments - size_; }} {
+  std::vector<Served> unfinished = recover();  // before the pools add folders
+  for (const auto& [name, entry] : catalogue.all()) {
+    if (entry.warm > 0) {
+      pools_.try_emplace(&entry, entry, provider_);
     }
   }
   housekeeper_ =
-      std::thread{[this, unfinished = std::move(unfinished)] { keep_house(unfinished); }};
+      std::thread{[this, unfinished = std::move(unfinished)] { run_housekeeping(unfinished); }};
 }
 
 Fleet::~Fleet() {
@@ -56,29 +54,29 @@ Fleet::~Fleet() {
   });
 }
 
-// Under the lock.
-Served Fleet::adopt(Record record, std::optional<EnvironmentFolder> folder, Standing standing) {
-  const Offer* offer = catalogue_.find(record.pipeline);
-  // What was made in a container must not go on outside one.
-  if (offer != nullptr && offer->pipeline.backend_name() != record.backend) {
-    offer = nullptr;
+// The caller holds the lock.
+Served Fleet::adopt(Record record, std::optional<EnvironmentFolder> folder, Ownership ownership) {
+  const CatalogueEntry* entry = catalogue_.find(record.pipeline);
+  // An environment that was made in a container must not continue under another backend.
+  if (entry != nullptr && entry->pipeline.backend_name() != record.backend) {
+    entry = nullptr;
   }
-  size_ += folder && standing != Standing::spare ? 1 : 0;
-  ++sizes_[offer];
-  budget_.add_for_environments(descriptors_for(offer));
-  return std::make_shared<ServedEnvironment>(commons_, offer, std::move(record), std::move(folder),
-                                             standing);
+  size_ += folder && ownership != Ownership::spare ? 1 : 0;
+  ++sizes_[entry];
+  budget_.add_for_environments(descriptors_for(entry));
+  return std::make_shared<ServedEnvironment>(services_, entry, std::move(record), std::move(folder),
+                                             ownership);
 }
 
-// Returns those that a crash left half made, half deleted or waiting in a pool.
-std::vector<Served> Fleet::recall() {
+// Returns the environments that a crash left half made, half deleted or waiting in a pool.
+std::vector<Served> Fleet::recover() {
   std::vector<Served> unfinished;
   const std::scoped_lock lock{mutex_};
   for (const EnvironmentFolder& folder : folder_.environments()) {
     try {
       if (std::optional<Record> record = folder.record()) {
         const Served served = adopt(std::move(*record), folder,
-                                    folder.is_whole() ? Standing::claimed : Standing::spare);
+                                    folder.is_committed() ? Ownership::claimed : Ownership::spare);
         if (!served->is_spare()) {
           listed_.emplace(served->id(), served);
         } else {
@@ -95,7 +93,7 @@ std::vector<Served> Fleet::recall() {
   return unfinished;
 }
 
-void Fleet::keep_house(const std::vector<Served>& unfinished) {
+void Fleet::run_housekeeping(const std::vector<Served>& unfinished) {
   std::vector<Served> earlier = all();
   for_each_in_parallel(unfinished, [this](const Served& served) { discard(served); });
   for_each_in_parallel(std::exchange(earlier, {}), [this](const Served& served) {
@@ -109,11 +107,12 @@ void Fleet::keep_house(const std::vector<Served>& unfinished) {
       warn_of_failure("cannot reattach", served->id());
     }
   });
-  const std::chrono::milliseconds patience{settings_.idle_timeout.ms};
-  while (patience.count() > 0 && !wait_for(closing_.fd(), POLLIN, after_ms(idle_check_ms))) {
+  const std::chrono::milliseconds idle_timeout{settings_.idle_timeout.ms};
+  while (idle_timeout.count() > 0 && !wait_for(closing_.fd(), POLLIN, after_ms(idle_check_ms))) {
     for (const Served& served : all()) {
       try {
-        if (served->offer() != nullptr && served->retire_if_unused_since(Clock::now() - patience)) {
+        if (served->catalogue_entry() != nullptr &&
+            served->retire_if_unused_since(Clock::now() - idle_timeout)) {
           log(LogLevel::info, "deleting an idle environment", {{"environment", served->id()}});
           remove(served);
         }
@@ -134,14 +133,10 @@ Served Fleet::at(std::string_view id) {
   if (id != default_name) {
     throw no_such_environment(id);
   }
-  const Offer& offer = catalogue_.at(default_name);
-  check_room(offer, 1, /*is_default=*/true);
+  const CatalogueEntry& entry = catalogue_.at(default_name);
+  check_room(entry, 1, /*is_default=*/true);
   has_default_ = true;
-  return listed_[std::string{id}] = adopt({.id = std::string{id},
-                                           .pipeline = offer.name,
-                                           .backend = offer.pipeline.backend_name(),
-                                           .created = timestamp(wall_time())},
-                                          std::nullopt);
+  return listed_[std::string{id}] = adopt(new_record(entry, std::string{id}), std::nullopt);
 }
 
 Served Fleet::find(std::string_view id) const {
@@ -165,13 +160,13 @@ std::vector<Served> Fleet::all() const {
   return sorted;
 }
 
-std::vector<Metrics::Pool> Fleet::pool_figures() const {
-  std::vector<Metrics::Pool> figures;
-  figures.reserve(pools_.size());
-  for (const auto& [offer, pool] : pools_) {
-    figures.push_back(pool.figures());
+std::vector<Metrics::Pool> Fleet::pool_stats() const {
+  std::vector<Metrics::Pool> stats;
+  stats.reserve(pools_.size());
+  for (const auto& [entry, pool] : pools_) {
+    stats.push_back(pool.stats());
   }
-  return figures;
+  return stats;
 }
 
 void Fleet::remove(std::string_view id) {
@@ -182,7 +177,7 @@ void Fleet::remove(std::string_view id) {
 }
 
 bool Fleet::remove(const Served& served) {
-  served->condemn();
+  served->mark_for_deletion();
   {
     const std::scoped_lock lock{mutex_};
     if (std::erase_if(listed_, [&](const auto& entry) { return entry.second == served; }) == 0) {
@@ -202,7 +197,7 @@ std::optional<Error> Fleet::discard(const Served& served) {
   const std::optional<EnvironmentFolder>& folder = served->folder();
   std::optional<Error> failure;
   try {
-    served->condemn();
+    served->mark_for_deletion();
     served->end(Closing::destroy);
     if (folder) {
       remove_tree(folder->workspace());  // first, so that the record outlasts it
@@ -214,9 +209,9 @@ std::optional<Error> Fleet::discard(const Served& served) {
   }
   const std::scoped_lock lock{mutex_};
   size_ -= folder && !served->is_spare() ? 1 : 0;
-  --sizes_[served->offer()];
-  budget_.add_for_environments(-descriptors_for(served->offer()));
-  supply_.note_change();
+  --sizes_[served->catalogue_entry()];
+  budget_.add_for_environments(-descriptors_for(served->catalogue_entry()));
+  provider_.note_change();
   if (!folder) {
     has_default_ = false;
     default_ended_.notify_all();
@@ -224,4 +219,4 @@ std::optional<Error> Fleet::discard(const Served& served) {
   return failure;
 }
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

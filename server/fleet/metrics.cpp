@@ -6,7 +6,7 @@
 #include <fstream>
 #include <sstream>
 
-namespace envhost::host::service {
+namespace envhost::server {
 namespace {
 
 std::int64_t own_status(std::string_view key) {
@@ -33,11 +33,12 @@ void add_process_gauges(std::vector<Metrics::Gauge>& gauges) {
                                {"process_threads", "Threads.", own_status("Threads:")}});
 }
 
-void introduce(std::ostream& out, std::string_view name, const char* type, std::string_view help) {
+void write_help_and_type(std::ostream& out, std::string_view name, const char* type,
+                         std::string_view help) {
   out << "# HELP " << name << ' ' << help << "\n# TYPE " << name << ' ' << type << '\n';
 }
 
-// A pipeline's name is any TOML key.
+// Escapes a label, since a pipeline's name can be any TOML key.
 std::string label_value(std::string_view text) {
   std::string escaped;
   for (const char letter : text) {
@@ -51,10 +52,10 @@ std::string label_value(std::string_view text) {
 
 void write_pools(std::ostream& out, const std::vector<Metrics::Pool>& pools) {
   using Pool = Metrics::Pool;
-  const auto write = [&](std::string_view name, std::int64_t Pool::* figure, const char* help) {
-    introduce(out, name, name.ends_with("_total") ? "counter" : "gauge", help);
+  const auto write = [&](std::string_view name, std::int64_t Pool::* stat, const char* help) {
+    write_help_and_type(out, name, name.ends_with("_total") ? "counter" : "gauge", help);
     for (const Pool& pool : pools) {
-      out << name << "{pipeline=\"" << label_value(pool.pipeline) << "\"} " << pool.*figure << '\n';
+      out << name << "{pipeline=\"" << label_value(pool.pipeline) << "\"} " << pool.*stat << '\n';
     }
   };
   write("envhost_warm_target", &Pool::target, "The pipeline's warm setting.");
@@ -73,7 +74,7 @@ void Metrics::count_request(int status) {
   ++requests_[status];
 }
 
-void Metrics::count_call(const CallOutcome& outcome) {
+void Metrics::count_call(const host::CallOutcome& outcome) {
   const double seconds = std::chrono::duration<double>{outcome.duration}.count();
   const std::scoped_lock lock{mutex_};
   Calls& calls = calls_[std::string{outcome.operation}];
@@ -90,18 +91,18 @@ std::string Metrics::text(std::vector<Gauge> gauges, const std::vector<Pool>& po
   out.precision(12);
   add_process_gauges(gauges);
   for (const Gauge& gauge : gauges) {
-    introduce(out, gauge.name, "gauge", gauge.help);
+    write_help_and_type(out, gauge.name, "gauge", gauge.help);
     out << gauge.name << ' ' << gauge.value << '\n';
   }
   if (!pools.empty()) {
     write_pools(out, pools);
   }
   const std::scoped_lock lock{mutex_};
-  introduce(out, "envhost_http_requests_total", "counter", "Requests answered.");
+  write_help_and_type(out, "envhost_http_requests_total", "counter", "Requests answered.");
   for (const auto& [status, count] : requests_) {
     out << "envhost_http_requests_total{status=\"" << status << "\"} " << count << '\n';
   }
-  introduce(out, "envhost_operations_total", "counter", "Calls that have ended.");
+  write_help_and_type(out, "envhost_operations_total", "counter", "Calls that have ended.");
   for (const auto& [operation, calls] : calls_) {
     for (const auto& [outcome, count] : calls.by_outcome) {
       out << "envhost_operations_total{operation=" << std::quoted(operation)
@@ -109,7 +110,7 @@ std::string Metrics::text(std::vector<Gauge> gauges, const std::vector<Pool>& po
     }
   }
   constexpr std::string_view histogram = "envhost_operation_duration_seconds";
-  introduce(out, histogram, "histogram", "How long calls took.");
+  write_help_and_type(out, histogram, "histogram", "How long calls took.");
   for (const auto& [operation, calls] : calls_) {
     const auto series = [&, &name = operation](const char* suffix) -> std::ostream& {
       return out << histogram << suffix << "{operation=" << std::quoted(name);
@@ -125,4 +126,4 @@ std::string Metrics::text(std::vector<Gauge> gauges, const std::vector<Pool>& po
   return out.str();
 }
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

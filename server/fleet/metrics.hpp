@@ -6,7 +6,7 @@
 
 #include "host/core/environment.hpp"
 
-namespace envhost::host::service {
+namespace envhost::server {
 
 // Safe from many threads.
 class Metrics {
@@ -29,9 +29,9 @@ class Metrics {
   };
 
   void count_request(int status);
-  void count_call(const CallOutcome& outcome);
+  void count_call(const host::CallOutcome& outcome);
 
-  // With this process's own gauges added.
+  // Adds this process's own gauges to the given ones.
   [[nodiscard]] std::string text(std::vector<Gauge> gauges, const std::vector<Pool>& pools) const;
 
  private:
@@ -50,4 +50,4 @@ class Metrics {
   std::map<std::string, Calls, std::less<>> calls_;
 };
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

@@ -1,8 +1,6 @@
 #include "server/fleet/served_environment.hpp"
 
-#include "host/core/log.hpp"
-
-namespace envhost::host::service {
+namespace envhost::server {
 
 Error no_such_environment(std::string_view id) {
   return {Code::not_found,
@@ -10,15 +8,16 @@ Error no_such_environment(std::string_view id) {
               "; it may have been deleted, and GET /v1/environments lists the rest"};
 }
 
-ServedEnvironment::ServedEnvironment(const Commons& commons, const Offer* offer, Record record,
-                                     std::optional<EnvironmentFolder> folder, Standing standing)
-    : commons_{commons},
-      offer_{offer},
+ServedEnvironment::ServedEnvironment(const FleetServices& services, const CatalogueEntry* entry,
+                                     Record record, std::optional<EnvironmentFolder> folder,
+                                     Ownership ownership)
+    : services_{services},
+      entry_{entry},
       id_{record.id},
       folder_{std::move(folder)},
-      is_spare_{standing == Standing::spare},
+      is_spare_{ownership == Ownership::spare},
       record_{std::move(record)} {
-  if (offer_ == nullptr) {
+  if (entry_ == nullptr) {
     status_.status = Status::error;
     status_.message =
         "the server's settings no longer have the pipeline " + in_quotes(record_.pipeline) +
@@ -34,7 +33,7 @@ ServedEnvironment::Use::Use(std::shared_ptr<ServedEnvironment> served, std::func
     if (served_->retired_) {
       throw no_such_environment(served_->id_);
     }
-    if (served_->uses_.size() >= served_->commons_.max_calls) {
+    if (served_->uses_.size() >= served_->services_.max_calls) {
       throw Error{Code::busy, std::to_string(served_->uses_.size()) +
                                   " calls are running in this environment; wait for one to end, " +
                                   "or raise [server] max_calls_per_environment"};
@@ -57,10 +56,10 @@ void ServedEnvironment::Use::leave() {
 }
 
 Environment& ServedEnvironment::open() {
-  const std::scoped_lock lock{opening_};
+  const std::scoped_lock lock{open_mutex_};
   if (!environment_) {
     open_layers();
-    // A backend starts as its settings say, and not as it was left.
+    // A backend starts as its settings say, so the recorded stop or start is applied again.
     if (const std::optional<bool> stopped = record().stopped) {
       try {
         environment_.value().call_directly(*stopped ? Call{}.nested(StopEnvironment{.freeze = true})
@@ -75,36 +74,37 @@ Environment& ServedEnvironment::open() {
 }
 
 void ServedEnvironment::open_layers() {
-  if (offer_ == nullptr) {
+  if (entry_ == nullptr) {
     throw Error{Code::unavailable, summary().message.value_or("")};
   }
-  Pipeline pipeline = offer_->pipeline;
+  host::Pipeline pipeline = entry_->pipeline;
   json::object settings = record().settings;
   // The environment was made as a sandbox, and stays one though its pipeline no longer isolates.
-  if (!offer_->traits.isolated && !settings.empty()) {
-    if (!offer_->traits.sandbox_settings) {
+  if (!entry_->traits.isolated && !settings.empty()) {
+    if (!entry_->traits.sandbox_settings) {
       throw Error{Code::unavailable,
                   "this environment was made as a sandbox, but its pipeline no longer isolates "
                   "commands; restore the pipeline's settings, or delete the environment"};
     }
-    settings.insert(offer_->traits.sandbox_settings->begin(),
-                    offer_->traits.sandbox_settings->end());
+    settings.insert(entry_->traits.sandbox_settings->begin(),
+                    entry_->traits.sandbox_settings->end());
   }
   for (const auto& setting : settings) {
     pipeline.stages.back().settings[setting.key()] = setting.value();
   }
-  EnvironmentOptions options{.on_event = [this](const json::object& event) { take_event(event); },
-                             .on_call = [this](const CallOutcome& call) { take_outcome(call); }};
+  host::EnvironmentOptions options{
+      .on_event = [this](const json::object& event) { take_event(event); },
+      .on_call = [this](const host::CallOutcome& call) { take_outcome(call); }};
   if (folder_) {
     options.id = id_;
     options.most_events = 512;  // there are hundreds of such environments
     options.lasting_state_dir = folder_->state();
-    if (offer_->gives_own_folder()) {
+    if (entry_->gives_own_folder()) {
       pipeline.workspace = folder_->workspace();
       pipeline.stages.back().settings["workspace"] = pipeline.workspace;
     }
   } else {
-    options.session = commons_.default_session;
+    options.session = services_.default_session;
   }
   environment_.emplace(pipeline, options);
 }
@@ -116,7 +116,7 @@ void ServedEnvironment::take_event(const json::object& event) {
     if (status.status == Status::disconnected || status.status == Status::error) {
       was_ever_lost_ = true;
       if (is_spare_) {
-        commons_.on_spare_lost();
+        services_.on_spare_lost();
       }
     }
     const std::scoped_lock lock{mutex_};
@@ -129,7 +129,7 @@ void ServedEnvironment::take_event(const json::object& event) {
 
 void ServedEnvironment::publish(std::string_view type, json::object fields) {
   fields["environmentId"] = id_;
-  commons_.events.add(type, fields);
+  services_.events.add(type, fields);
 }
 
 void ServedEnvironment::claim(Record record) {
@@ -142,11 +142,11 @@ void ServedEnvironment::claim(Record record) {
   }
 }
 
-void ServedEnvironment::take_outcome(const CallOutcome& outcome) {
-  commons_.metrics.count_call(outcome);
+void ServedEnvironment::take_outcome(const host::CallOutcome& outcome) {
+  services_.metrics.count_call(outcome);
   const bool stops = outcome.operation == StopEnvironment::about.name;
   if (!outcome.failure && (stops || outcome.operation == StartEnvironment::about.name)) {
-    amend([stops](Record& record) { record.stopped = stops; });
+    update_record([stops](Record& record) { record.stopped = stops; });
   }
 }
 
@@ -166,8 +166,8 @@ bool ServedEnvironment::is_stopped() const {
   return record_.stopped.value_or(false);
 }
 
-void ServedEnvironment::amend(const std::function<void(Record&)>& change) {
-  const std::scoped_lock turn{amending_};
+void ServedEnvironment::update_record(const std::function<void(Record&)>& change) {
+  const std::scoped_lock exclusive{record_mutex_};
   Record changed = record();
   change(changed);
   if (folder_) {
@@ -184,10 +184,10 @@ bool ServedEnvironment::retire_if_unused_since(Clock::time_point time) {
   return retires;
 }
 
-void ServedEnvironment::condemn() {
-  const std::scoped_lock turn{amending_};
+void ServedEnvironment::mark_for_deletion() {
+  const std::scoped_lock exclusive{record_mutex_};
   if (folder_) {
-    folder_->mark_unfinished();
+    folder_->uncommit();
   }
 }
 
@@ -200,9 +200,9 @@ void ServedEnvironment::end(Closing how) {
     }
     unused_.wait(lock, [this] { return uses_.empty(); });
   }
-  const std::scoped_lock lock{opening_};
-  if (how == Closing::destroy && folder_ && !environment_ && offer_ != nullptr) {
-    open_layers();  // only they know what an earlier server left running
+  const std::scoped_lock lock{open_mutex_};
+  if (how == Closing::destroy && folder_ && !environment_ && entry_ != nullptr) {
+    open_layers();  // only the layers know what an earlier server left running
   }
   if (environment_) {
     environment_->close(how);
@@ -210,4 +210,4 @@ void ServedEnvironment::end(Closing how) {
   }
 }
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

@@ -1,4 +1,5 @@
-// An environment that many clients share: opened at first use, and ended only between calls.
+// An environment that many clients share. Its layers open at first use, and must not close under a
+// running call. So each call holds a Use, and end() cancels all Uses and waits for them to go.
 #pragma once
 
 #include <condition_variable>
@@ -10,9 +11,9 @@
 #include "server/fleet/metrics.hpp"
 #include "server/fleet/server_folder.hpp"
 
-namespace envhost::host::service {
+namespace envhost::server {
 
-// What clients are told of one.
+// What clients are told about an environment.
 struct Summary {
   std::string id;
   std::string pipeline;
@@ -32,28 +33,28 @@ struct Summary {
 };
 
 // What all of a server's environments share. It outlives them.
-struct Commons {
-  EventLog& events;
+struct FleetServices {
+  host::EventLog& events;
   Metrics& metrics;
   std::string default_session;
-  std::size_t max_calls;  // in each
+  std::size_t max_calls;  // in each environment
   std::function<void()> on_spare_lost;
 };
 
-// A spare one is no client's: it waits in a pool, or a crash left it. It sends clients no events.
-enum class Standing : std::uint8_t { claimed, spare };
+// A spare environment waits in a pool or was left by a crash. It has no client and sends no events.
+enum class Ownership : std::uint8_t { claimed, spare };
 
 Error no_such_environment(std::string_view id);
 
 // Safe from many threads.
 class ServedEnvironment {
  public:
-  // `offer` is null if the settings no longer have its pipeline. Only the default environment has
-  // no folder.
-  ServedEnvironment(const Commons& commons, const Offer* offer, Record record,
-                    std::optional<EnvironmentFolder> folder, Standing standing);
+  // `entry` is null if the settings no longer have the environment's pipeline. Only the default
+  // environment has no folder.
+  ServedEnvironment(const FleetServices& services, const CatalogueEntry* entry, Record record,
+                    std::optional<EnvironmentFolder> folder, Ownership ownership);
 
-  // Keeps it open. If it is to end meanwhile, `cancel` is called, on any thread.
+  // Keeps the environment open. If it must end meanwhile, `cancel` is called, on any thread.
   class Use {
    public:
     Use(std::shared_ptr<ServedEnvironment> served, std::function<void()> cancel);
@@ -74,25 +75,25 @@ class ServedEnvironment {
   };
 
   [[nodiscard]] const std::string& id() const { return id_; }
-  [[nodiscard]] const Offer* offer() const { return offer_; }
+  [[nodiscard]] const CatalogueEntry* catalogue_entry() const { return entry_; }
   [[nodiscard]] const std::optional<EnvironmentFolder>& folder() const { return folder_; }
   [[nodiscard]] Summary summary() const;
   [[nodiscard]] Record record() const;
   [[nodiscard]] bool is_stopped() const;
   // Changes the record, on disk too.
-  void amend(const std::function<void(Record&)>& change);
+  void update_record(const std::function<void(Record&)>& change);
 
   [[nodiscard]] bool is_spare() const { return is_spare_; }
-  // Whether it has been disconnected or in error, even if it came back.
+  // Whether the environment has been disconnected or in error, even if it came back.
   [[nodiscard]] bool was_ever_lost() const { return was_ever_lost_; }
-  // Makes a spare one a client's, as if it had just started. The record is not written.
+  // Gives a spare environment to a client, as if it had just started. Writes nothing to disk.
   void claim(Record record);
 
-  // If it has had no call since then, it takes no more.
+  // If the environment has had no call since `time`, refuses all later calls and returns true.
   bool retire_if_unused_since(Clock::time_point time);
-  // From here on, no later server brings it back.
-  void condemn();
-  // Cancels its calls, waits for them, and closes its layers.
+  // After this, no later server recovers the environment.
+  void mark_for_deletion();
+  // Cancels the running calls, waits for them, and closes the layers.
   void end(Closing how);
 
  private:
@@ -100,10 +101,10 @@ class ServedEnvironment {
   void open_layers();
   void take_event(const json::object& event);
   void publish(std::string_view type, json::object fields);
-  void take_outcome(const CallOutcome& outcome);
+  void take_outcome(const host::CallOutcome& outcome);
 
-  const Commons& commons_;
-  const Offer* offer_;
+  const FleetServices& services_;
+  const CatalogueEntry* entry_;
   std::string id_;
   std::optional<EnvironmentFolder> folder_;
   std::atomic<bool> is_spare_;
@@ -117,11 +118,11 @@ class ServedEnvironment {
   Clock::time_point last_use_ = Clock::now();
   bool retired_ = false;
 
-  std::mutex amending_;
-  std::mutex opening_;
-  std::optional<Environment> environment_;  // last, since closing it reports to the others
+  std::mutex record_mutex_;
+  std::mutex open_mutex_;
+  std::optional<Environment> environment_;  // last, since closing it uses the other members
 };
 
 using Served = std::shared_ptr<ServedEnvironment>;
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

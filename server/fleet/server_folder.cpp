@@ -5,17 +5,17 @@
 
 #include <envhost/limits.hpp>
 
-namespace envhost::host::service {
+namespace envhost::server {
 namespace {
 
-constexpr const char* whole_record = "environment.json";
+constexpr const char* committed_record = "environment.json";
 constexpr const char* unfinished_record = "unfinished.json";
 
 void sync_folder(const fs::path& folder) {
   ::fsync(Fd{::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)}.get());
 }
 
-void rename_for_good(const fs::path& from, const fs::path& to) {
+void rename_durably(const fs::path& from, const fs::path& to) {
   if (::rename(from.c_str(), to.c_str()) != 0) {
     throw system_failure("cannot write " + in_quotes(to.native()));
   }
@@ -31,8 +31,8 @@ void make_private_folder(const fs::path& folder) {
   ::chmod(folder.c_str(), S_IRWXU);
 }
 
-// Returns the count so far. It is overwritten in place, which takes no room: a server must start on
-// a full disk, so that environments can be deleted.
+// Increments the count of runs, and returns the old one. The file is overwritten in place, which
+// takes no room: a server must start on a full disk, so that environments can be deleted.
 std::int64_t count_run(const fs::path& file) {
   const std::int64_t earlier =
       std::strtoll(read_small_file(file).value_or("").c_str(), nullptr, 10);
@@ -67,7 +67,7 @@ void write_whole_file(const fs::path& file, std::string_view bytes) {
   if (::fdatasync(fd.get()) != 0) {
     throw system_failure(attempt);
   }
-  rename_for_good(draft, file);
+  rename_durably(draft, file);
 }
 
 void EnvironmentFolder::begin(const Record& record) const {
@@ -75,33 +75,34 @@ void EnvironmentFolder::begin(const Record& record) const {
   write_whole_file(path_ / unfinished_record, to_text(to_object(Record{record})));
 }
 
-void EnvironmentFolder::mark_whole() const {
-  rename_for_good(path_ / unfinished_record, path_ / whole_record);
+void EnvironmentFolder::commit() const {
+  rename_durably(path_ / unfinished_record, path_ / committed_record);
   sync_entry();
 }
 
 void EnvironmentFolder::sync_entry() const { sync_folder(path_.parent_path()); }
 
-void EnvironmentFolder::mark_whole_as(const Record& record) const {
-  write_whole_file(path_ / whole_record, to_text(to_object(Record{record})));
-  ::unlink((path_ / unfinished_record).c_str());  // if it stays, the whole one counts
+void EnvironmentFolder::commit_as(const Record& record) const {
+  write_whole_file(path_ / committed_record, to_text(to_object(Record{record})));
+  ::unlink((path_ / unfinished_record).c_str());  // if both stay, the committed record wins
 }
 
-void EnvironmentFolder::mark_unfinished() const {
-  if (is_whole()) {
-    rename_for_good(path_ / whole_record, path_ / unfinished_record);
+void EnvironmentFolder::uncommit() const {
+  if (is_committed()) {
+    rename_durably(path_ / committed_record, path_ / unfinished_record);
   }
 }
 
 void EnvironmentFolder::update(const Record& record) const {
-  write_whole_file(path_ / (is_whole() ? whole_record : unfinished_record),
+  write_whole_file(path_ / (is_committed() ? committed_record : unfinished_record),
                    to_text(to_object(Record{record})));
 }
 
-bool EnvironmentFolder::is_whole() const { return fs::exists(path_ / whole_record); }
+bool EnvironmentFolder::is_committed() const { return fs::exists(path_ / committed_record); }
 
 std::optional<Record> EnvironmentFolder::record() const {
-  const auto text = read_small_file(path_ / (is_whole() ? whole_record : unfinished_record));
+  const auto text =
+      read_small_file(path_ / (is_committed() ? committed_record : unfinished_record));
   if (!text) {
     return {};
   }
@@ -136,4 +137,4 @@ std::vector<EnvironmentFolder> ServerFolder::environments() const {
   return folders;
 }
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

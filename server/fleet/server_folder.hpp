@@ -5,13 +5,13 @@
 #include <envhost/fields.hpp>
 #include <filesystem>
 
-namespace envhost::host::service {
+namespace envhost::server {
 
 namespace fs = std::filesystem;
 
 // Empty if there is no such file.
 std::optional<std::string> read_small_file(const fs::path& file);
-// With mode 0600. After a crash the file is as before or whole.
+// Writes atomically with mode 0600. After a crash the file is either the old or the new one.
 void write_whole_file(const fs::path& file, std::string_view bytes);
 
 struct Record {
@@ -24,8 +24,8 @@ struct Record {
   std::string created;
   std::optional<std::string> forked_from;
   std::optional<bool> stopped;  // by the latest stop_environment or start_environment
-  json::object settings;        // laid over its backend's
-  json::object notes;           // a front end's own, under its name
+  json::object settings;        // these override the backend's settings
+  json::object notes;           // each front end's own data, under its name
 
   void fields(auto& field) {
     field.required("format", format);
@@ -51,23 +51,23 @@ class EnvironmentFolder {
   [[nodiscard]] const fs::path& path() const { return path_; }
 
   void begin(const Record& record) const;
-  void mark_whole() const;
-  // The same in two steps, for a record that is known late: the first takes what it can off the
-  // second.
+  void commit() const;
+  // commit() in two steps, for a warm environment whose record is known late. sync_entry() runs
+  // ahead of time, so that commit_as() keeps the client waiting less.
   void sync_entry() const;
-  void mark_whole_as(const Record& record) const;
-  void mark_unfinished() const;
+  void commit_as(const Record& record) const;
+  void uncommit() const;
   void update(const Record& record) const;
 
-  [[nodiscard]] bool is_whole() const;
-  // Empty if a crash came before it was written. Throws if it cannot be read.
+  [[nodiscard]] bool is_committed() const;
+  // Empty if a crash came before the record was written. Throws if it cannot be read.
   [[nodiscard]] std::optional<Record> record() const;
 
  private:
   fs::path path_;
 };
 
-// Held by one server at a time.
+// The folder is locked, so that only one server uses it at a time.
 class ServerFolder {
  public:
   explicit ServerFolder(const fs::path& state_dir, const std::string& name = "server");
@@ -86,4 +86,4 @@ class ServerFolder {
   std::int64_t earlier_runs_ = 0;
 };
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

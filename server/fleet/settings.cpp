@@ -1,8 +1,14 @@
 #include "server/fleet/settings.hpp"
 
+#include <sys/stat.h>
+
 #include <envhost/schema.hpp>
 
-namespace envhost::host::service {
+#include "host/core/folders.hpp"
+#include "server/fleet/server_folder.hpp"
+#include "text/random_id.hpp"
+
+namespace envhost::server {
 namespace {
 
 void expect(bool holds, const std::string& rule) {
@@ -39,7 +45,30 @@ bool can_be_token(std::string_view text) {
 
 Settings load_settings(const PipelineChoice& choice) {
   return from_object<Settings>(
-      load_table(choice, "server", schema_of<Settings>(Direction::input), check));
+      host::load_table(choice, "server", schema_of<Settings>(Direction::input), check));
 }
 
-}  // namespace envhost::host::service
+host::Token generate_token(std::string origin) {
+  // Older E2B clients take a key only in this shape.
+  return {"e2b_" + random_id(40), std::move(origin)};
+}
+
+host::Token obtain_token(const PipelineChoice& choice, const fs::path& state_dir) {
+  const fs::path file = state_dir / "token";
+  std::optional<host::Token> token = host::find_token(choice);
+  if (!token) {
+    token = generate_token(file);
+    write_whole_file(file, token->secret + '\n');
+  }
+  if (token->origin == file) {
+    ::chmod(file.c_str(), S_IRUSR | S_IWUSR);
+  }
+  if (!can_be_token(token->secret)) {
+    throw Error{Code::invalid_argument, "the token in " + token->origin +
+                                            " must be 1 to 512 ASCII characters with no space; " +
+                                            "remove it to have one made up"};
+  }
+  return *token;
+}
+
+}  // namespace envhost::server

@@ -1,13 +1,18 @@
-// The [server] table.
+// The [server] table, and the server's token.
 #pragma once
 
 #include <envhost/byte_size.hpp>
 #include <envhost/duration.hpp>
 #include <envhost/limits.hpp>
 
+#include "host/core/log.hpp"
 #include "host/core/pipeline.hpp"
+#include "host/core/secrets.hpp"
 
-namespace envhost::host::service {
+namespace envhost::server {
+
+using host::log;
+using host::PipelineChoice;
 
 struct TlsFiles {
   std::string certificate;
@@ -64,4 +69,10 @@ bool can_be_token(std::string_view text);
 // Throws Error, naming the line and key of any mistake.
 Settings load_settings(const PipelineChoice& choice);
 
-}  // namespace envhost::host::service
+// Returns a new token, which is stored nowhere.
+host::Token generate_token(std::string origin);
+
+// Takes ENVHOST_TOKEN, the setting or the stored token. Failing those, generates and stores one.
+host::Token obtain_token(const PipelineChoice& choice, const std::filesystem::path& state_dir);
+
+}  // namespace envhost::server

@@ -1,30 +1,73 @@
 #include "server/fleet/warm_pool.hpp"
 
-#include "host/core/log.hpp"
-#include "server/fleet/readiness.hpp"
+#include <envhost/operations/processes.hpp>
+#include <future>
+#include <thread>
+
 #include "threads/fan_out.hpp"
 
-namespace envhost::host::service {
+namespace envhost::server {
 namespace {
 
 using std::chrono::milliseconds;
 using std::chrono::seconds;
 
-constexpr std::int64_t most_at_once = 4;
+constexpr std::int64_t max_at_once = 4;
 // A refill would compete with the first command of the environment that it replaces.
 constexpr milliseconds head_start{50};
-// The wait counts against a pod's or sandbox's lifetime.
+// A spare is replaced after this long, since waiting counts against a pod's or sandbox's lifetime.
 constexpr seconds longest_wait{3600};
 constexpr seconds time_between_age_checks{60};
 constexpr seconds shortest_back_off{1};
 constexpr seconds longest_back_off{60};
 
+constexpr std::chrono::seconds ping_timeout{2};
+
+void call_if_supported(Environment& environment, std::string_view operation, Depth depth,
+                       int cancel_fd) {
+  try {
+    environment.call_directly({.operation = operation, .cancel_fd = cancel_fd}, depth);
+  } catch (const Error& error) {
+    if (error.code() != Code::unsupported) {
+      throw;
+    }
+  }
+}
+
+// The ping bypasses the middleware, so that it is in no audit log and no history.
+void ping(const Served& served, int cancel_fd) {
+  // The call would restart a dead environment.
+  if (!served->was_ever_lost()) {
+    const ServedEnvironment::Use use{served, [] {}};
+    call_if_supported(*use, ListProcesses::about.name, Depth::backend, cancel_fd);
+  }
+  if (served->was_ever_lost()) {
+    throw Error{Code::unavailable, "the environment ended before its first use: " +
+                                       served->summary().message.value_or("it was disconnected")};
+  }
+}
+
+// Pings the guest, since the status lags behind a death. Throws cancelled if the guest is silent.
+// The ping has a thread of its own, since even a cancelled call waits long for a silent guest.
+// Ending the environment waits for that call.
+void require_ping(const Served& served) {
+  const auto given_up = std::make_shared<Flag>();
+  std::packaged_task<void()> question{[served, given_up] { ping(served, given_up->fd()); }};
+  std::future<void> answer = question.get_future();
+  std::thread{std::move(question)}.detach();
+  if (answer.wait_for(ping_timeout) == std::future_status::timeout) {
+    given_up->raise();
+    throw Error{Code::cancelled, "the environment does not answer"};
+  }
+  answer.get();
+}
+
 }  // namespace
 
-WarmPool::WarmPool(const Offer& offer, Supply& supply)
-    : offer_{offer}, supply_{supply}, figures_{.pipeline = offer.name, .target = offer.warm} {
+WarmPool::WarmPool(const CatalogueEntry& entry, Provider& provider)
+    : entry_{entry}, provider_{provider}, stats_{.pipeline = entry.name, .target = entry.warm} {
   try {
-    while (std::ssize(workers_) < std::min(offer.warm, most_at_once)) {
+    while (std::ssize(workers_) < std::min(entry.warm, max_at_once)) {
       workers_.emplace_back([this] { work(); });
     }
   } catch (...) {
@@ -35,114 +78,115 @@ WarmPool::WarmPool(const Offer& offer, Supply& supply)
 
 void WarmPool::close() {
   closing_.raise();
-  supply_.note_change();
+  provider_.note_change();
   workers_.clear();
   rejected_.insert(rejected_.end(), waiting_.begin(), waiting_.end());
-  for_each_in_parallel(rejected_, supply_.discard);
+  for_each_in_parallel(rejected_, provider_.discard);
 }
 
 void WarmPool::work() {
-  Lock lock{supply_.mutex};
+  Lock lock{provider_.mutex};
   while (!closing_.raised()) {
     const Clock::time_point now = Clock::now();
     if (Served unwanted = pick_unwanted()) {
-      supply_.changed.notify_all();
+      provider_.changed.notify_all();
       lock.unlock();
-      supply_.discard(std::exchange(unwanted, nullptr));  // its end may call note_change
+      provider_.discard(std::exchange(unwanted, nullptr));  // its end may call note_change
       lock.lock();
     } else if (may_start()) {
       start_one(lock);
-      supply_.changed.notify_all();
+      provider_.changed.notify_all();
     } else {
-      supply_.changed.wait_until(lock,
-                                 next_start_ > now ? next_start_ : now + time_between_age_checks);
+      provider_.changed.wait_until(lock,
+                                   next_start_ > now ? next_start_ : now + time_between_age_checks);
     }
   }
 }
 
-// Under the lock.
+// The caller holds the lock.
 Served WarmPool::pick_unwanted() {
   Served unwanted;
   const auto lost = std::ranges::find_if(waiting_, &ServedEnvironment::was_ever_lost);
   if (lost != waiting_.end()) {
     rejected_.push_back(*lost);
     waiting_.erase(lost);
-    --supply_.held;
+    --provider_.held;
   }
   if (!rejected_.empty()) {
     unwanted = std::move(rejected_.back());
     rejected_.pop_back();
-    ++figures_.lost;
-    // Its successors may die as quickly.
+    ++stats_.lost;
+    // Back off, since the replacement may die just as quickly.
     next_start_ = std::max(next_start_, Clock::now() + shortest_back_off);
-  } else if (!waiting_.empty() && supply_.held > supply_.room()) {
+  } else if (!waiting_.empty() && provider_.held > provider_.room()) {
     unwanted = std::move(waiting_.back());
     waiting_.pop_back();
-    --supply_.held;
-  } else if (std::ssize(waiting_) == offer_.warm &&
+    --provider_.held;
+  } else if (std::ssize(waiting_) == entry_.warm &&
              waiting_.front()->retire_if_unused_since(Clock::now() - longest_wait)) {
     unwanted = std::move(waiting_.front());
     waiting_.pop_front();
-    --supply_.held;
+    --provider_.held;
   }
   return unwanted;
 }
 
-// Under the lock.
+// The caller holds the lock.
 bool WarmPool::may_start() const {
-  return std::ssize(waiting_) + figures_.starting < offer_.warm && supply_.held < supply_.room() &&
-         (is_proven_ || figures_.starting == 0) && Clock::now() >= next_start_;
+  return std::ssize(waiting_) + stats_.starting < entry_.warm &&
+         provider_.held < provider_.room() && (last_start_worked_ || stats_.starting == 0) &&
+         Clock::now() >= next_start_;
 }
 
 void WarmPool::start_one(Lock& lock) {
-  ++figures_.starting;
-  ++supply_.held;
+  ++stats_.starting;
+  ++provider_.held;
   lock.unlock();
   try {
-    Served served = supply_.make(offer_, closing_.fd());
+    Served served = provider_.make(entry_, closing_.fd());
     lock.lock();
     waiting_.push_back(std::move(served));
-    is_proven_ = true;
+    last_start_worked_ = true;
     if (std::exchange(back_off_, {}) != seconds{0}) {
-      log(LogLevel::info, "the warm pool fills again", {{"pipeline", offer_.name}});
+      log(LogLevel::info, "the warm pool fills again", {{"pipeline", entry_.name}});
     }
   } catch (...) {
     if (!lock) {
       lock.lock();
     }
-    --supply_.held;
+    --provider_.held;
     if (!closing_.raised()) {
       note_failure(current_error());
     }
   }
-  --figures_.starting;
+  --stats_.starting;
 }
 
-// Under the lock.
+// The caller holds the lock.
 void WarmPool::note_failure(const Error& error) {
   if (back_off_ == seconds{0}) {
     log(LogLevel::warning,
         std::string{"cannot fill the warm pool, and will keep trying: "} + error.what(),
-        {{"pipeline", offer_.name}});
+        {{"pipeline", entry_.name}});
   }
-  ++figures_.failures;
-  is_proven_ = false;
+  ++stats_.failures;
+  last_start_worked_ = false;
   back_off_ = std::clamp(2 * back_off_, shortest_back_off, longest_back_off);
   next_start_ = Clock::now() + back_off_;
 }
 
 Served WarmPool::pop() {
-  const Lock lock{supply_.mutex};
+  const Lock lock{provider_.mutex};
   if (waiting_.empty()) {
     return nullptr;
   }
-  if (std::ssize(waiting_) == offer_.warm) {
+  if (std::ssize(waiting_) == entry_.warm) {
     next_start_ = std::max(next_start_, Clock::now() + head_start);
   }
   Served served = std::move(waiting_.front());
   waiting_.pop_front();
-  --supply_.held;
-  supply_.changed.notify_all();
+  --provider_.held;
+  provider_.changed.notify_all();
   return served;
 }
 
@@ -154,29 +198,49 @@ std::vector<Served> WarmPool::take(std::int64_t count) {
       break;
     }
     try {
-      require_answer(served);
+      require_ping(served);
       taken.push_back(served);
     } catch (...) {
-      const Lock lock{supply_.mutex};
+      const Lock lock{provider_.mutex};
       rejected_.push_back(std::move(served));
-      supply_.changed.notify_all();
-      // It was silent, and the others may keep the client waiting just as long.
+      provider_.changed.notify_all();
+      // This spare timed out, and the others may keep the client waiting just as long.
       if (current_error().code() == Code::cancelled) {
         break;
       }
     }
   }
-  const Lock lock{supply_.mutex};
-  figures_.hits += std::ssize(taken);
-  figures_.misses += count - std::ssize(taken);
+  const Lock lock{provider_.mutex};
+  stats_.hits += std::ssize(taken);
+  stats_.misses += count - std::ssize(taken);
   return taken;
 }
 
-Metrics::Pool WarmPool::figures() const {
-  const Lock lock{supply_.mutex};
-  Metrics::Pool figures = figures_;
-  figures.ready = std::ssize(waiting_);
-  return figures;
+Metrics::Pool WarmPool::stats() const {
+  const Lock lock{provider_.mutex};
+  Metrics::Pool stats = stats_;
+  stats.ready = std::ssize(waiting_);
+  return stats;
 }
 
-}  // namespace envhost::host::service
+void start_backend(Environment& environment, int cancel_fd) {
+  if (environment.find(EnvironmentStatus::about.name) == nullptr) {
+    return;
+  }
+  const Result result = environment.call_directly(
+      {.operation = EnvironmentStatus::about.name, .cancel_fd = cancel_fd}, Depth::backend);
+  if (const auto state = from_object<StatusEvent>(result.object()); state.status == Status::error) {
+    throw Error{Code::unavailable, "the environment did not start: " + state.message.value_or("")};
+  }
+}
+
+void warm_up(const Served& served, int cancel_fd) {
+  {
+    const ServedEnvironment::Use use{served, [] {}};
+    start_backend(*use, cancel_fd);
+    call_if_supported(*use, Prepare::about.name, Depth::outermost, cancel_fd);
+  }
+  ping(served, cancel_fd);
+}
+
+}  // namespace envhost::server

@@ -1,4 +1,6 @@
-// Keeps started, unused environments of one pipeline, and replaces those that leave.
+// Keeps started, unused environments of one pipeline, since a cold start can take seconds. A few
+// workers refill the pool, one at a time until a start has worked, and back off after a failure.
+// Spares count against max_environments, and are discarded when clients need their room.
 #pragma once
 
 #include <deque>
@@ -6,17 +8,23 @@
 
 #include "server/fleet/served_environment.hpp"
 
-namespace envhost::host::service {
+namespace envhost::server {
+
+// Throws unavailable if the backend reports that it failed to start.
+void start_backend(Environment& environment, int cancel_fd);
+
+// Does the slow work that would fall to the first call, such as the first checkpoint.
+void warm_up(const Served& served, int cancel_fd);
 
 // Safe from many threads.
 class WarmPool {
  public:
   // What all of a server's pools share. It outlives them.
-  struct Supply {
+  struct Provider {
     // Starts a spare environment, or throws and leaves nothing.
-    std::function<Served(const Offer&, int cancel_fd)> make;
+    std::function<Served(const CatalogueEntry&, int cancel_fd)> make;
     std::function<void(const Served&)> discard;
-    // How many the created environments leave room for.
+    // Returns how many spares the created environments leave room for.
     std::function<std::int64_t()> room;
     std::mutex mutex{};     // guards the pools too
     std::int64_t held = 0;  // starting or waiting, in any pool
@@ -29,15 +37,15 @@ class WarmPool {
     }
   };
 
-  WarmPool(const Offer& offer, Supply& supply);
+  WarmPool(const CatalogueEntry& entry, Provider& provider);
   WarmPool(const WarmPool&) = delete;
   WarmPool& operator=(const WarmPool&) = delete;
-  // Destroys those that wait.
+  // Destroys the waiting environments.
   ~WarmPool() { close(); }
 
-  // Up to `count`, each of which has just answered. It waits for none to start.
+  // Returns up to `count` environments that have just answered a ping. Waits for none to start.
   std::vector<Served> take(std::int64_t count);
-  [[nodiscard]] Metrics::Pool figures() const;
+  [[nodiscard]] Metrics::Pool stats() const;
 
  private:
   using Lock = std::unique_lock<std::mutex>;
@@ -50,16 +58,16 @@ class WarmPool {
   void note_failure(const Error& error);
   Served pop();
 
-  const Offer& offer_;
-  Supply& supply_;
+  const CatalogueEntry& entry_;
+  Provider& provider_;
   std::deque<Served> waiting_;  // oldest first
   std::vector<Served> rejected_;
-  Metrics::Pool figures_;
-  bool is_proven_ = false;            // the latest start worked
-  std::chrono::seconds back_off_{0};  // zero unless it failed
+  Metrics::Pool stats_;
+  bool last_start_worked_ = false;    // the latest start worked
+  std::chrono::seconds back_off_{0};  // zero unless the latest start failed
   Clock::time_point next_start_;
   Flag closing_;
   std::vector<std::jthread> workers_;
 };
 
-}  // namespace envhost::host::service
+}  // namespace envhost::server

@@ -7,7 +7,7 @@
 #include <memory>
 #include <string>
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 
 // Returns the raw SHA-256 digest of the pieces, taken one after another.
 inline std::string sha256(std::initializer_list<std::string_view> pieces) {
@@ -25,4 +25,4 @@ inline std::string sha256(std::initializer_list<std::string_view> pieces) {
   return digest;
 }
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

@@ -1,62 +1,94 @@
-// One request and its answer, as a route sees them.
+// One request and its response as a route sees them, and the limits that all requests share.
 #pragma once
 
+#include <condition_variable>
 #include <envhost/call.hpp>
+#include <mutex>
 
 #include "host/core/any_of.hpp"
-#include "server/http/admission.hpp"
+#include "server/fleet/descriptor_budget.hpp"
 #include "server/http/request_reader.hpp"
 #include "server/http/responder.hpp"
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 
-// What all connections share. It outlives them.
-struct Surroundings {
-  const service::Settings& settings;
+// Limits the calls in flight and the memory that request bodies take. Safe from many threads.
+class Admission {
+ public:
+  Admission(const Settings& settings, const DescriptorBudget& budget)
+      : max_calls_{settings.max_calls}, budget_{budget} {}
+
+  // Whether the limit of open files, and not the operator, set max_connections.
+  [[nodiscard]] bool is_short_of_descriptors() const { return budget_.limits_connections(); }
+
+  // Waits while too few descriptors are free. Throws busy, or cancelled once `has_given_up` is
+  // true.
+  void admit_call(const std::atomic<std::int64_t>& connections,
+                  const std::function<bool()>& has_given_up);
+  void release_call();
+  [[nodiscard]] std::int64_t calls() const;
+
+  // Accounts for a body that is kept in memory. Throws busy.
+  void hold_bytes(std::int64_t bytes);
+  void release_bytes(std::int64_t bytes);
+
+ private:
+  std::int64_t max_calls_;
+  const DescriptorBudget& budget_;
+
+  mutable std::mutex mutex_;
+  std::condition_variable call_ended_;
+  std::int64_t running_ = 0;
+  std::int64_t waiting_ = 0;
+  std::int64_t bytes_ = 0;
+};
+
+// The state that all connections share. It outlives them.
+struct ServerState {
+  const Settings& settings;
   Admission& admission;
   std::atomic<std::int64_t> connections = 0;
   std::atomic<std::int64_t> endless = 0;
-  std::atomic<bool> turns_away = false;  // connections close after their answer
+  std::atomic<bool> closes_after_response = false;  // set during a drain, or at the limit
 };
 
-// Made once for a connection, since making it takes as long as a small call does.
+// A connection makes this once, since making the descriptors takes as long as a small call.
 struct Cancellation {
   explicit Cancellation(int socket) : or_gone{{flag.fd(), EPOLLIN}, {socket, EPOLLRDHUP}} {}
 
   Flag flag;
-  AnyOf or_gone;
+  host::AnyOf or_gone;
 };
 
 // For the connection's own thread, unless a function says otherwise.
 class Exchange {
  public:
-  Exchange(Surroundings& around, Socket& socket, RequestReader& reader,
+  Exchange(ServerState& shared, Socket& socket, RequestReader& reader,
            const Cancellation& cancellation, RequestHead head);
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
   ~Exchange();
 
   [[nodiscard]] const RequestHead& head() const { return head_; }
-  // Counts it among the calls in flight. It may wait for its turn. Throws busy.
+  // Counts this request among the calls in flight, which may mean waiting. Throws busy.
   void admit();
 
-  // All of the body, or its first `size` bytes.
+  // Reads all of the body, or its first `size` bytes.
   std::string read_body(std::optional<std::int64_t> size = {});
-  // The rest of the body, until the answer is sent. An interactive one may pause for as long as it
-  // likes.
+  // Streams the rest of the body until the response is sent. An interactive body has no timeout.
   Source& stream_body(bool is_interactive);
-  // Why that stream failed, if it did. The layers that it passes through keep only a code.
-  [[nodiscard]] const std::optional<Refusal>& body_failure() const { return body_failure_; }
+  // Why the body's stream failed. The layers that the error passes through keep only its code.
+  [[nodiscard]] const std::optional<HttpError>& body_failure() const { return body_failure_; }
 
   void send(const Response& response);
   Responder& responder() { return responder_; }
   // Whether the connection can take another request.
   [[nodiscard]] bool leaves_connection_usable();
 
-  // Readable once cancel() was called, and for the first also once the client has gone.
+  // Both are readable after cancel(). cancel_fd() is also readable once the client has gone.
   [[nodiscard]] int cancel_fd() const { return cancellation_.or_gone.fd(); }
   [[nodiscard]] int own_cancel_fd() const { return cancellation_.flag.fd(); }
-  // These are for any thread.
+  // Any thread may call the next three functions.
   void cancel();
   // An exchange with no end of its own is cancelled as soon as a drain begins. Throws busy.
   void mark_endless();
@@ -67,14 +99,14 @@ class Exchange {
 
   void begin_body(std::int64_t limit, const char* setting);
 
-  Surroundings& around_;
+  ServerState& shared_;
   Socket& socket_;
   RequestReader& reader_;
   RequestHead head_;
   const Cancellation& cancellation_;
   Responder responder_;
   std::unique_ptr<Source> source_;
-  std::optional<Refusal> body_failure_;
+  std::optional<HttpError> body_failure_;
   std::int64_t held_bytes_ = 0;
   bool body_has_begun_ = false;
   bool is_admitted_ = false;
@@ -82,4 +114,4 @@ class Exchange {
   std::atomic<bool> is_endless_ = false;
 };
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

@@ -6,7 +6,7 @@
 #include "server/http/digest.hpp"
 #include "server/http/listener.hpp"
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 namespace {
 
 bool is_address(const std::string& host) {
@@ -26,7 +26,7 @@ bool is_listed(const std::vector<std::string>& list, std::string_view item) {
 
 }  // namespace
 
-void check_host_and_origin(const RequestHead& head, const service::Settings& settings) {
+void check_host_and_origin(const RequestHead& head, const Settings& settings) {
   const std::string authority = lower_case(head.header("host"));
   const std::string host{host_in(authority)};
   if (host != "localhost" && !is_address(host) && host != lower_case(host_in(settings.listen)) &&
@@ -45,7 +45,7 @@ void check_host_and_origin(const RequestHead& head, const service::Settings& set
 }
 
 bool is_same_secret(std::string_view one, std::string_view other) {
-  // Digests are compared, so that the time taken tells nothing of the length either.
+  // Digests are compared, so that the time taken does not reveal the length either.
   const std::string digest = sha256({one});
   return CRYPTO_memcmp(digest.data(), sha256({other}).data(), digest.size()) == 0;
 }
@@ -55,13 +55,13 @@ void check_bearer(const RequestHead& head, std::string_view token) {
   const std::string_view given = head.header("authorization");
   const bool has_scheme = lower_case(given.substr(0, scheme.size())) == scheme;
   if (!has_scheme || !is_same_secret(given.substr(scheme.size()), token)) {
-    throw Refusal{401,
-                  Code::permission_denied,
-                  std::string{has_scheme ? "the token is wrong"
-                                         : "send the header \"Authorization: Bearer TOKEN\""} +
-                      "; the server's log says where its token is kept",
-                  {{"WWW-Authenticate", "Bearer"}}};
+    throw HttpError{401,
+                    Code::permission_denied,
+                    std::string{has_scheme ? "the token is wrong"
+                                           : "send the header \"Authorization: Bearer TOKEN\""} +
+                        "; the server's log says where its token is kept",
+                    {{"WWW-Authenticate", "Bearer"}}};
   }
 }
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

@@ -5,19 +5,17 @@
 #include "server/fleet/server_folder.hpp"
 #include "server/http/digest.hpp"
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr std::size_t longest_key = 255;
 constexpr std::size_t largest_answer = limits::mib;
-constexpr std::size_t most_keys = 100'000;
-constexpr std::int64_t most_bytes = 1024 * limits::mib;
+constexpr std::size_t max_keys = 100'000;
+constexpr std::int64_t max_bytes = 1024 * limits::mib;
 constexpr std::chrono::hours longest_kept{24};
 
-// A key's file has the request's fingerprint and, once it has ended, the status, the Location and
-// the JSON body. Each is a line, so one that a crash cut short has no line break.
+// A key's file has four lines: the request's fingerprint and, once the request has ended, the
+// status, the Location and the JSON body. A line that a crash cut short has no line break.
 Response replay(std::string_view file, std::string_view fingerprint) {
   const std::vector<std::string_view> lines = split(file, '\n');
   if (lines.size() > 1 && lines[0] != fingerprint) {
@@ -42,25 +40,25 @@ Response replay(std::string_view file, std::string_view fingerprint) {
 
 }  // namespace
 
-// The sole right to a key.
-class Idempotency::Turn {
+// Holds a key exclusively, so that a retry waits for the request that is still running.
+class Idempotency::KeyLock {
  public:
-  Turn(Idempotency& owner, std::string name, int cancel_fd)
+  KeyLock(Idempotency& owner, std::string name, int cancel_fd)
       : owner_{owner}, name_{std::move(name)} {
     std::unique_lock lock{owner.mutex_};
     owner.drop_old();
     while (!owner.running_.insert(name_).second) {
-      owner.turn_ended_.wait_for(lock, std::chrono::milliseconds{100});
+      owner.key_released_.wait_for(lock, std::chrono::milliseconds{100});
       Call{.cancel_fd = cancel_fd}.throw_if_cancelled();
     }
   }
-  Turn(const Turn&) = delete;
-  Turn& operator=(const Turn&) = delete;
+  KeyLock(const KeyLock&) = delete;
+  KeyLock& operator=(const KeyLock&) = delete;
 
-  ~Turn() {
+  ~KeyLock() {
     const std::scoped_lock lock{owner_.mutex_};
     owner_.running_.erase(name_);
-    owner_.turn_ended_.notify_all();
+    owner_.key_released_.notify_all();
   }
 
  private:
@@ -74,20 +72,20 @@ Idempotency::Idempotency(fs::path folder) : folder_{std::move(folder)} {
     keep({entry.path().filename(), static_cast<std::int64_t>(entry.file_size()),
           entry.last_write_time()});
   }
-  std::ranges::sort(kept_, {}, &Kept::time);
+  std::ranges::sort(kept_, {}, &StoredKey::time);
   drop_old();
 }
 
-void Idempotency::keep(Kept kept) {
+void Idempotency::keep(StoredKey kept) {
   const std::scoped_lock lock{mutex_};
   bytes_ += kept_.emplace_back(std::move(kept)).bytes;
 }
 
-// Under the lock.
+// The caller holds the lock.
 void Idempotency::drop_old() {
   const fs::file_time_type oldest = fs::file_time_type::clock::now() - longest_kept;
   while (!kept_.empty() &&
-         (kept_.size() > most_keys || bytes_ > most_bytes || kept_.front().time < oldest)) {
+         (kept_.size() > max_keys || bytes_ > max_bytes || kept_.front().time < oldest)) {
     ::unlink((folder_ / kept_.front().name).c_str());
     bytes_ -= kept_.front().bytes;
     kept_.pop_front();
@@ -108,8 +106,8 @@ Response Idempotency::once(Exchange& exchange, std::string_view body,
   const std::string fingerprint =
       boost::algorithm::hex_lower(sha256({head.method, " ", head.target, " ", body}));
   const fs::path path = folder_ / name;
-  const Turn turn{*this, name, exchange.cancel_fd()};
-  if (const std::optional<std::string> earlier = service::read_small_file(path)) {
+  const KeyLock exclusive{*this, name, exchange.cancel_fd()};
+  if (const std::optional<std::string> earlier = read_small_file(path)) {
     return replay(*earlier, fingerprint);
   }
 
@@ -130,10 +128,11 @@ Response Idempotency::once(Exchange& exchange, std::string_view body,
     rest = std::to_string(response.status) + '\n' +
            (location != response.headers.end() ? location->second : "") + '\n' + response.body +
            '\n';
-    std::ignore = ::write(file.get(), rest.data(), rest.size());  // or it counts as not kept
+    std::ignore =
+        ::write(file.get(), rest.data(), rest.size());  // a failed write counts as not kept
   }
   keep({name, std::ssize(rest), fs::file_time_type::clock::now()});
   return response;
 }
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

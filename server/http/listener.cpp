@@ -7,14 +7,12 @@
 #include <boost/asio/signal_set.hpp>
 #include <boost/asio/steady_timer.hpp>
 
-#include "host/core/log.hpp"
-
-namespace envhost::host::http {
+namespace envhost::server::http {
 namespace {
 
 namespace asio = boost::asio;
 using asio::ip::tcp;
-using Problem = boost::system::error_code;
+using ErrorCode = boost::system::error_code;
 
 constexpr std::chrono::milliseconds heartbeat_tick{500};
 constexpr std::chrono::milliseconds drain_tick{10};
@@ -24,7 +22,7 @@ tcp::endpoint endpoint_of(asio::io_context& context, const std::string& listen) 
   const std::size_t colon = listen.rfind(':');
   const std::string_view host = host_in(listen);
   const auto port = colon != std::string::npos ? count_in(listen.substr(colon + 1)) : std::nullopt;
-  Problem problem;
+  ErrorCode problem;
   tcp::resolver::results_type found;
   if (port && *port <= 65535 && !host.empty()) {
     found = tcp::resolver{context}.resolve(host, std::to_string(*port), {}, problem);
@@ -52,7 +50,7 @@ std::string_view host_in(std::string_view authority) {
 
 class Listener::Loop {
  public:
-  explicit Loop(const service::Settings& settings) : settings_{settings} {
+  explicit Loop(const Settings& settings) : settings_{settings} {
     if (settings.tls) {
       make_socket_ = tls_socket_maker(settings.tls->certificate, settings.tls->key);
     }
@@ -64,7 +62,7 @@ class Listener::Loop {
                                          error.code().message() + "; choose another with --listen"};
     }
     endpoint = acceptor_.local_endpoint();
-    // Accepted sockets inherit these. The probes find a client that vanished during a long call.
+    // Accepted sockets inherit these options. Keep-alive finds a client that vanished mid-call.
     const int socket = acceptor_.native_handle();
     set_option(socket, IPPROTO_TCP, TCP_NODELAY, 1);
     set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
@@ -73,8 +71,8 @@ class Listener::Loop {
     set_nonblocking(socket);
   }
 
-  void run(Crowd& crowd) {
-    crowd_ = &crowd;
+  void run(ConnectionSet& connections) {
+    connections_ = &connections;
     await_client();
     await_signal();
     await_tick();
@@ -87,7 +85,7 @@ class Listener::Loop {
 
  private:
   void await_client() {
-    acceptor_.async_wait(tcp::acceptor::wait_read, [this](const Problem& problem) {
+    acceptor_.async_wait(tcp::acceptor::wait_read, [this](const ErrorCode& problem) {
       if (!problem) {
         accept_all();
       }
@@ -95,18 +93,18 @@ class Listener::Loop {
   }
 
   void accept_all() {
-    constexpr int most_at_once = 64;
-    for (int count = 0; count < most_at_once; ++count) {
+    constexpr int max_at_once = 64;
+    for (int count = 0; count < max_at_once; ++count) {
       if (!is_readable(acceptor_.native_handle())) {
         await_client();
         return;
       }
-      if (!crowd_->make_room() || !accept_one()) {
+      if (!connections_->make_room() || !accept_one()) {
         break;
       }
     }
     pause_.expires_after(accept_pause);
-    pause_.async_wait([this](const Problem& /*problem*/) { accept_all(); });
+    pause_.async_wait([this](const ErrorCode& /*problem*/) { accept_all(); });
   }
 
   bool accept_one() {
@@ -118,7 +116,7 @@ class Listener::Loop {
       return false;
     }
     try {
-      crowd_->add(make_socket_(std::move(fd)), peer.address().to_string());
+      connections_->add(make_socket_(std::move(fd)), peer.address().to_string());
       return true;
     } catch (...) {
       log(LogLevel::warning, std::string{"dropped a connection: "} + current_error().what());
@@ -127,7 +125,7 @@ class Listener::Loop {
   }
 
   void await_signal() {
-    signals_.async_wait([this](const Problem& /*problem*/, int /*signal*/) {
+    signals_.async_wait([this](const ErrorCode& /*problem*/, int /*signal*/) {
       log(LogLevel::info, drain_end_ ? "cancelling the calls in flight" : "draining");
       drain_end_ = after_ms(drain_end_ ? 0 : settings_.drain_timeout.ms);
       acceptor_.close();
@@ -138,27 +136,27 @@ class Listener::Loop {
 
   void await_tick() {
     ticks_.expires_after(drain_end_ ? drain_tick : heartbeat_tick);
-    ticks_.async_wait([this](const Problem& /*problem*/) {
-      crowd_->tick();
-      if (drain_end_ && crowd_->thin_out(/*cancel_all=*/Clock::now() >= drain_end_)) {
+    ticks_.async_wait([this](const ErrorCode& /*problem*/) {
+      connections_->tick();
+      if (drain_end_ && connections_->drain(/*cancel_all=*/Clock::now() >= drain_end_)) {
         context_.stop();
       }
       await_tick();
     });
   }
 
-  const service::Settings& settings_;
+  const Settings& settings_;
   SocketMaker make_socket_ = [](Fd fd) { return std::make_unique<Socket>(std::move(fd)); };
   asio::io_context context_{1};
   tcp::acceptor acceptor_{context_};
   asio::signal_set signals_{context_, SIGTERM, SIGINT};
   asio::steady_timer ticks_{context_};
   asio::steady_timer pause_{context_};
-  Crowd* crowd_ = nullptr;
+  ConnectionSet* connections_ = nullptr;
   Deadline drain_end_;
 };
 
-Listener::Listener(const service::Settings& settings) : loop_{std::make_unique<Loop>(settings)} {}
+Listener::Listener(const Settings& settings) : loop_{std::make_unique<Loop>(settings)} {}
 
 Listener::~Listener() = default;
 
@@ -171,6 +169,6 @@ std::string Listener::url() const {
 
 bool Listener::is_on_loopback() const { return loop_->endpoint.address().is_loopback(); }
 
-void Listener::run(Crowd& crowd) { loop_->run(crowd); }
+void Listener::run(ConnectionSet& connections) { loop_->run(connections); }
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

@@ -1,28 +1,28 @@
-// The listening socket, and the loop that accepts, keeps time and hears signals.
+// The listening socket, and the event loop that accepts clients, runs timers and takes signals.
 #pragma once
 
-#include "server/http/crowd.hpp"
+#include "server/http/connection_set.hpp"
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 
 class Listener {
  public:
   // Binds to the settings' address. SIGTERM and SIGINT are held for run() from here on.
-  explicit Listener(const service::Settings& settings);
+  explicit Listener(const Settings& settings);
   ~Listener();
 
   [[nodiscard]] std::string url() const;
   [[nodiscard]] bool is_on_loopback() const;
 
   // Serves until a signal has come and the drain is over.
-  void run(Crowd& crowd);
+  void run(ConnectionSet& connections);
 
  private:
   class Loop;
   std::unique_ptr<Loop> loop_;
 };
 
-// Of "name:80", "[::1]:80" or "name": the name, or the address without brackets.
+// Returns the host of "name:80", "[::1]:80" or "name", without brackets.
 std::string_view host_in(std::string_view authority);
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

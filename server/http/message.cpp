@@ -4,7 +4,7 @@
 #include <charconv>
 #include <envhost/call.hpp>
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 namespace {
 
 int status_of(Code code) {
@@ -36,7 +36,7 @@ std::string bare_type(std::string_view text) {
   return type;
 }
 
-// Repaired text would name another file.
+// Invalid UTF-8 is refused, since repaired text would name another file.
 std::string decoded_text(std::string_view text, bool plus_is_space) {
   std::string decoded = percent_decoded(text, plus_is_space);
   if (!utf8::is_valid(decoded)) {
@@ -65,7 +65,7 @@ bool RequestHead::accepts(std::string_view type) const {
 }
 
 void RequestHead::split_target() {
-  // The form that proxies get, whose host takes the place of the header's.
+  // In the absolute form, which proxies get, the target's host overrides the Host header.
   if (target.starts_with("http://") || target.starts_with("https://")) {
     target.erase(0, target.find('/') + 2);
     headers.emplace(headers.begin(), "host", target.substr(0, target.find('/')));
@@ -88,20 +88,20 @@ void RequestHead::split_target() {
   }
 }
 
-Refusal current_refusal() {
+HttpError current_http_error() {
   try {
     throw;
-  } catch (const Refusal& refusal) {
-    return refusal;
+  } catch (const HttpError& failure) {
+    return failure;
   } catch (...) {
     const Error error = current_error();
     return {status_of(error.code()), error};
   }
 }
 
-Response error_response(const Refusal& refusal) {
-  Response response = json_response(refusal.http_status(), to_body(refusal));
-  response.headers = refusal.headers();
+Response error_response(const HttpError& failure) {
+  Response response = json_response(failure.http_status(), to_body(failure));
+  response.headers = failure.headers();
   return response;
 }
 
@@ -144,4 +144,4 @@ std::optional<std::int64_t> count_in(std::string_view text) {
   return whole && count >= 0 ? std::optional{count} : std::nullopt;
 }
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

@@ -4,14 +4,14 @@
 #include <boost/beast/http/parser.hpp>
 #include <cstring>
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 namespace {
 
 namespace beast = boost::beast::http;
 
 constexpr std::size_t buffer_bytes = 64 * 1024;
 
-Refusal malformed(const std::string& how) {
+HttpError malformed(const std::string& how) {
   return {400, Code::invalid_argument, "the request is not valid HTTP/1.1: " + how};
 }
 
@@ -26,7 +26,7 @@ RequestReader::RequestReader(Socket& socket, std::int64_t max_header_bytes)
 
 RequestReader::~RequestReader() = default;
 
-// False if the parser needs more input.
+// Returns false if the parser needs more input.
 bool RequestReader::feed() {
   if (unread_.empty() || is_starved_) {
     return false;
@@ -35,9 +35,9 @@ bool RequestReader::feed() {
   unread_.remove_prefix(parser_->put(boost::asio::buffer(unread_.data(), unread_.size()), problem));
   is_starved_ = problem == beast::error::need_more;
   if (problem == beast::error::header_limit || (is_starved_ && unread_.size() == buffer_bytes)) {
-    throw Refusal{413, Code::too_large,
-                  "the request's header is over " + std::to_string(max_header_bytes_) +
-                      " bytes; shorten it, or raise [server] max_header_size"};
+    throw HttpError{413, Code::too_large,
+                    "the request's header is over " + std::to_string(max_header_bytes_) +
+                        " bytes; shorten it, or raise [server] max_header_size"};
   }
   if (problem && !is_starved_ && problem != beast::error::need_buffer) {
     throw malformed(problem.message());
@@ -45,7 +45,7 @@ bool RequestReader::feed() {
   return !is_starved_;
 }
 
-// False at the end of the stream.
+// Returns false at the end of the stream.
 bool RequestReader::refill(Deadline deadline, int cancel_fd) {
   if (!unread_.empty()) {
     std::memmove(buffer_.get(), unread_.data(), unread_.size());
@@ -66,7 +66,7 @@ std::optional<RequestHead> RequestReader::read_head(Deadline deadline) {
     return {};
   }
   while (!parser_->is_header_done()) {
-    // Some clients end a body with a line break that it does not count.
+    // Some clients end a body with a line break that Content-Length does not count.
     while (!parser_->got_some() && (unread_.starts_with('\r') || unread_.starts_with('\n'))) {
       unread_.remove_prefix(1);
     }
@@ -80,7 +80,7 @@ std::optional<RequestHead> RequestReader::read_head(Deadline deadline) {
   for (const auto& field : message) {
     head.headers.emplace_back(lower_case(field.name_string()), field.value());
   }
-  // A proxy in front might see another end of the body, or another host.
+  // Ambiguous headers are refused, since a proxy in front might see another body or host.
   const std::size_t codings = message.count(beast::field::transfer_encoding);
   if (codings > 1 || (codings == 1 && lower_case(head.header("transfer-encoding")) != "chunked")) {
     throw malformed("the only Transfer-Encoding taken is chunked");
@@ -105,7 +105,7 @@ std::size_t RequestReader::read_body(std::span<char> buffer, Deadline deadline, 
       break;
     }
     if (!refill(deadline, cancel_fd)) {
-      throw Refusal{400, Code::cancelled, "the request ended before its body did"};
+      throw HttpError{400, Code::cancelled, "the request ended before its body did"};
     }
   }
   return buffer.size() - body.size;
@@ -116,15 +116,15 @@ std::optional<std::uint64_t> RequestReader::announced_size() const {
   return size ? std::optional{*size} : std::nullopt;
 }
 
-bool RequestReader::wants_to_stay() const { return takes_chunks() && parser_->keep_alive(); }
+bool RequestReader::wants_keep_alive() const { return takes_chunks() && parser_->keep_alive(); }
 
 bool RequestReader::takes_chunks() const { return parser_->get().version() >= 11; }
 
 bool RequestReader::skip_ready_body() {
-  constexpr int most_rounds = 16;
+  constexpr int max_rounds = 16;
   std::array<char, 4096> dropped;
   try {
-    for (int round = 0; round < most_rounds && !parser_->is_done(); ++round) {
+    for (int round = 0; round < max_rounds && !parser_->is_done(); ++round) {
       read_body(dropped, after_ms(0), -1);
     }
   } catch (const Error&) {
@@ -133,4 +133,4 @@ bool RequestReader::skip_ready_body() {
   return parser_->is_done();
 }
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

@@ -4,9 +4,9 @@
 #include "server/http/message.hpp"
 #include "server/http/socket.hpp"
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 
-// Its functions throw a Refusal for what is malformed, too large or too slow.
+// Its functions throw an HttpError for what is malformed, too large or too slow.
 class RequestReader {
  public:
   RequestReader(Socket& socket, std::int64_t max_header_bytes);
@@ -17,9 +17,9 @@ class RequestReader {
   // Waits for at least one byte. 0 is the end of the body.
   std::size_t read_body(std::span<char> buffer, Deadline deadline, int cancel_fd);
 
-  // Of the current request.
+  // The next three functions describe the current request.
   [[nodiscard]] std::optional<std::uint64_t> announced_size() const;
-  [[nodiscard]] bool wants_to_stay() const;
+  [[nodiscard]] bool wants_keep_alive() const;
   [[nodiscard]] bool takes_chunks() const;
   // Drops the part of the body that has come, and tells whether that was all of it.
   bool skip_ready_body();
@@ -39,4 +39,4 @@ class RequestReader {
   bool is_starved_ = false;  // what is unread is too little to parse
 };
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

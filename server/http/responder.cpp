@@ -3,10 +3,10 @@
 #include <boost/beast/http/status.hpp>
 #include <charconv>
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 namespace {
 
-// Below this, a copy is cheaper than a second write.
+// Up to this size, copying the body behind the head is cheaper than a second write.
 constexpr std::size_t largest_joined_body = 256 * 1024;
 
 std::string http_date() {
@@ -17,7 +17,7 @@ std::string http_date() {
   return text.data();
 }
 
-// Without the empty line at its end.
+// Returns the status line and the headers, without the empty line that ends them.
 std::string head_of(const Response& response) {
   namespace beast = boost::beast::http;
   std::string head = "HTTP/1.1 " + std::to_string(response.status) + ' ';
@@ -46,7 +46,7 @@ void Responder::put(std::string_view bytes) {
   if (std::exchange(is_broken_, true)) {
     throw Error{Code::cancelled, "the client has gone"};
   }
-  socket_.write(bytes, manner_.stall_ms, manner_.cancel_fd);
+  socket_.write(bytes, options_.stall_ms, options_.cancel_fd);
   is_broken_ = false;
 }
 
@@ -56,7 +56,7 @@ void Responder::send(const Response& response, bool then_close) {
     bytes += "Content-Length: " + std::to_string(response.body.size()) + "\r\n";
   }
   bytes += then_close ? "Connection: close\r\n\r\n" : "\r\n";
-  std::string_view body = manner_.wants_body ? std::string_view{response.body} : "";
+  std::string_view body = options_.wants_body ? std::string_view{response.body} : "";
   if (body.size() <= largest_joined_body) {
     bytes += std::exchange(body, {});
   }
@@ -78,22 +78,22 @@ void Responder::send_continue() {
 
 void Responder::plan_stream(StreamPlan plan) {
   const std::scoped_lock lock{mutex_};
-  manner_.stall_ms = plan.stall_ms.value_or(manner_.stall_ms);
+  options_.stall_ms = plan.stall_ms.value_or(options_.stall_ms);
   plan_ = std::move(plan);
   last_write_ = Clock::now();
 }
 
-// Under the lock.
+// The caller holds the lock.
 void Responder::write_chunk(std::string_view bytes, bool is_last) {
   std::string framed;
   if (status_ == 0) {
     const Response& head = plan_.value().head;
     status_ = head.status;
     framed = head_of(head) + "X-Accel-Buffering: no\r\n" +
-             (manner_.takes_chunks ? "Transfer-Encoding: chunked" : "Connection: close") +
+             (options_.takes_chunks ? "Transfer-Encoding: chunked" : "Connection: close") +
              "\r\n\r\n";
   }
-  if (!manner_.takes_chunks) {
+  if (!options_.takes_chunks) {
     framed += bytes;
   } else if (!bytes.empty()) {
     std::array<char, 16> digits{};
@@ -101,7 +101,7 @@ void Responder::write_chunk(std::string_view bytes, bool is_last) {
     framed.append(digits.data(), std::to_chars(digits.begin(), digits.end(), bytes.size(), 16).ptr);
     framed.append("\r\n").append(bytes).append("\r\n");
   }
-  put(is_last && manner_.takes_chunks ? framed.append("0\r\n\r\n") : framed);
+  put(is_last && options_.takes_chunks ? framed.append("0\r\n\r\n") : framed);
   last_write_ = Clock::now();
 }
 
@@ -115,7 +115,7 @@ void Responder::finish_stream(std::string_view last_bytes) {
   write_chunk(last_bytes, true);
   plan_.reset();
   is_complete_ = true;
-  closes_ = !manner_.takes_chunks;
+  closes_ = !options_.takes_chunks;
 }
 
 bool Responder::withdraw_stream() {
@@ -135,12 +135,12 @@ void Responder::tick() {
       status_ == 0 ? plan_->begin_after_ms : plan_->heartbeat_ms;
   if (due_ms && Clock::now() - last_write_ >= std::chrono::milliseconds{*due_ms} &&
       wait_for(socket_.fd(), POLLOUT, after_ms(0))) {
-    const std::int64_t stall_ms = std::exchange(manner_.stall_ms, 0);
+    const std::int64_t stall_ms = std::exchange(options_.stall_ms, 0);
     try {
       write_chunk(plan_->heartbeat, false);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the call's own write fails too
     }
-    manner_.stall_ms = stall_ms;
+    options_.stall_ms = stall_ms;
   }
 }
 
@@ -149,14 +149,14 @@ int Responder::status() const {
   return status_;
 }
 
-bool Responder::allows_another() const {
+bool Responder::can_keep_alive() const {
   const std::scoped_lock lock{mutex_};
   return is_complete_ && !closes_;
 }
 
-bool Responder::would_pass_for_whole() const {
+bool Responder::close_would_hide_truncation() const {
   const std::scoped_lock lock{mutex_};
-  return status_ != 0 && !is_complete_ && !manner_.takes_chunks;
+  return status_ != 0 && !is_complete_ && !options_.takes_chunks;
 }
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

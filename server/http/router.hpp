@@ -3,12 +3,12 @@
 
 #include "server/http/exchange.hpp"
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 
 template <class Answer>
 class Router {
  public:
-  // In `path`, "*" stands for any one segment. Of the paths that fit, only the first added counts.
+  // In `path`, "*" matches any one segment. If several paths match, the first one added wins.
   void add(std::string_view method, std::string_view path, Answer answer) {
     auto route = std::ranges::find(routes_, path, &Route::path);
     if (route == routes_.end()) {
@@ -17,7 +17,7 @@ class Router {
     route->answers.emplace(method, std::move(answer));
   }
 
-  // Null if no path fits. Throws a Refusal if one does, but not with that method.
+  // Returns null if no path matches. Throws a 405 if a path matches but the method does not.
   [[nodiscard]] const Answer* find(const RequestHead& head) const {
     const auto fits = [](std::string_view wanted, const std::string& given) {
       return wanted == "*" ? !given.empty() : wanted == given;
@@ -35,11 +35,12 @@ class Router {
     for (const auto& [method, answer] : route->answers) {
       methods.append(methods.empty() ? "" : ", ").append(method);
     }
-    throw Refusal{405, Code::unsupported, "this route takes only " + methods, {{"Allow", methods}}};
+    throw HttpError{
+        405, Code::unsupported, "this route takes only " + methods, {{"Allow", methods}}};
   }
 
  private:
-  // The texts are literals.
+  // The views point at string literals.
   struct Route {
     std::string_view path;
     std::vector<std::string_view> segments;
@@ -49,4 +50,4 @@ class Router {
   std::vector<Route> routes_;
 };
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

@@ -5,12 +5,12 @@
 #include <functional>
 #include <memory>
 
-namespace envhost::host::http {
+namespace envhost::server::http {
 
 // One thread may read while another writes.
 class Socket {
  public:
-  // Of a try that does not wait. A count of 0 with nothing to wait for is the end of the stream.
+  // The result of a non-blocking try. If both members are 0, the stream has ended.
   struct Outcome {
     std::size_t count = 0;
     short wait_for = 0;
@@ -29,7 +29,7 @@ class Socket {
   [[nodiscard]] virtual bool has_buffered() const { return false; }
   virtual void end_output();
 
-  // These wait, and throw a Refusal when the deadline passes or `cancel_fd` turns readable first.
+  // Both block, and throw an HttpError if time runs out or `cancel_fd` turns readable first.
   std::size_t read(std::span<char> buffer, Deadline deadline, int cancel_fd);
   void write(std::string_view bytes, std::int64_t stall_ms, int cancel_fd);
 
@@ -45,4 +45,4 @@ using SocketMaker = std::function<std::unique_ptr<Socket>(Fd)>;
 // Throws if the files cannot be used.
 SocketMaker tls_socket_maker(const std::string& certificate_file, const std::string& key_file);
 
-}  // namespace envhost::host::http
+}  // namespace envhost::server::http

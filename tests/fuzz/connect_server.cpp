@@ -9,7 +9,7 @@ std::vector<std::string> messages_in(std::string_view bytes, Cut cut) {
   std::vector<std::string> messages;
   Pieces body{bytes, cut};
   try {
-    while (const std::optional<json::object> message = host::e2b::read_message(body)) {
+    while (const std::optional<json::object> message = server::e2b::read_message(body)) {
       messages.push_back(to_text(*message));
     }
     require(body.empty(), "only the body's end is the end");
@@ -27,7 +27,7 @@ void test(std::string_view input) {
   same_however_cut(input, messages_in);
 
   const std::string message = to_text(json::object{{"data", input.substr(0, 40'000)}});
-  const std::string frame = host::e2b::framed(message);
+  const std::string frame = server::e2b::framed(message);
   require(messages_in(frame + frame, Cut::often) == std::vector{message, message},
           "what is encoded decodes");
   const std::string cut_short = frame.substr(0, 1 + Dice{input}.below(frame.size() - 1));

@@ -15,7 +15,7 @@ Form form_in(std::string_view input, Cut cut) {
   std::vector<char> buffer(cut == Cut::often ? 1000 : 65536);
   Form form;
   try {
-    host::e2b::Multipart multipart{body, content_type};
+    server::e2b::Multipart multipart{body, content_type};
     while (const auto part = multipart.next_part()) {
       std::string contents;
       const MemoryWatch memory;

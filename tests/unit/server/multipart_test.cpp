@@ -1,4 +1,4 @@
-// The front end's reader of uploads, where the result could depend on how a body arrives.
+// The reader of E2B uploads, in the cases where the result could depend on how a body arrives.
 #include "server/e2b_api/multipart.hpp"
 
 #include <boost/test/unit_test.hpp>
@@ -22,7 +22,7 @@ struct InPieces final : Source {
 // Like "name=contents;" for each part.
 std::string parts_in(std::string_view body, std::size_t piece_size) {
   InPieces source{body, piece_size};
-  host::e2b::Multipart multipart{source, "multipart/form-data; boundary=edge"};
+  server::e2b::Multipart multipart{source, "multipart/form-data; boundary=edge"};
   std::string parts;
   std::array<char, 64> buffer{};
   while (const auto part = multipart.next_part()) {

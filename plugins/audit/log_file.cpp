@@ -8,7 +8,7 @@
 namespace envhost::audit {
 namespace {
 
-constexpr std::int64_t pipe_patience_ms = 5000;
+constexpr std::int64_t pipe_timeout_ms = 5000;
 
 void make_private_folders(const std::filesystem::path& folder) {
   std::filesystem::path made;
@@ -24,7 +24,7 @@ bool overwrite(const Fd& file, off_t offset, std::string_view bytes) {
          ::pwrite(file.get(), bytes.data(), bytes.size(), offset) == std::ssize(bytes);
 }
 
-// FUSE and NFS keep the link of a deleted file while it is open, so its name is asked for too.
+// FUSE and NFS keep a deleted file linked while it is open, so the file's name is checked too.
 bool is_deleted(const Fd& file) {
   struct stat status{};
   std::error_code without_proc;
@@ -34,12 +34,13 @@ bool is_deleted(const Fd& file) {
          name.ends_with(" (deleted)") || name.starts_with(".nfs");
 }
 
-// Not if the file was deleted, or truncated and perhaps filled again by others.
-bool is_intact(const LogFile::Place& place) {
-  std::string found(place.bytes.size(), '\0');
-  return !is_deleted(place.file) &&
-         ::pread(place.file.get(), found.data(), found.size(), place.offset) == std::ssize(found) &&
-         found == place.bytes;
+// False if the file was deleted, or was truncated and perhaps filled again by other writers.
+bool is_intact(const LogFile::PendingLine& pending) {
+  std::string found(pending.bytes.size(), '\0');
+  return !is_deleted(pending.file) &&
+         ::pread(pending.file.get(), found.data(), found.size(), pending.offset) ==
+             std::ssize(found) &&
+         found == pending.bytes;
 }
 
 }  // namespace
@@ -53,7 +54,7 @@ void LogFile::append(std::string line) const {
   }
 }
 
-LogFile::Place LogFile::begin(std::string line, std::size_t width) const {
+LogFile::PendingLine LogFile::begin(std::string line, std::size_t width) const {
   if (append_only_ || !is_regular()) {
     append(std::move(line));
     return {};
@@ -66,18 +67,18 @@ LogFile::Place LogFile::begin(std::string line, std::size_t width) const {
   return {std::move(file), offset, std::move(line)};
 }
 
-void LogFile::complete(const Place& place, std::string line) const {
-  if (place.file && line.size() < place.bytes.size()) {
+void LogFile::complete(const PendingLine& pending, std::string line) const {
+  if (pending.file && line.size() < pending.bytes.size()) {
     std::string padded = line;
-    padded.resize(place.bytes.size() - 1, ' ');
-    if (is_intact(place) && overwrite(place.file, place.offset, padded)) {
+    padded.resize(pending.bytes.size() - 1, ' ');
+    if (is_intact(pending) && overwrite(pending.file, pending.offset, padded)) {
       return;
     }
   }
   append(std::move(line));
 }
 
-// Or missing, and so about to be.
+// A missing file counts as regular, since open() will create it.
 bool LogFile::is_regular() const {
   struct stat status{};
   return ::stat(path_.c_str(), &status) != 0 || S_ISREG(status.st_mode);
@@ -110,7 +111,7 @@ Error LogFile::failure(int number) const {
               (is_unread ? "nothing is reading it" : std::generic_category().message(number))};
 }
 
-// One write, which the kernel keeps apart from those of other threads and processes.
+// Uses a single write, which the kernel does not interleave with those of other writers.
 void LogFile::write_to_file(const Fd& file, std::string_view bytes) const {
   ssize_t count = 0;
   do {
@@ -129,9 +130,9 @@ void LogFile::write_to_file(const Fd& file, std::string_view bytes) const {
   }
 }
 
-// A pipe keeps only short writes whole, hence the lock, which ends with the descriptor.
+// Only short writes to a pipe are atomic, so writers take a lock. Closing the pipe releases it.
 void LogFile::write_to_pipe(const Fd& pipe, std::string_view bytes) const {
-  const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds{pipe_patience_ms};
+  const Clock::time_point deadline = Clock::now() + std::chrono::milliseconds{pipe_timeout_ms};
   while (::flock(pipe.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
     if (Clock::now() >= deadline) {
       throw failure(EAGAIN);

@@ -1,4 +1,7 @@
-// The log. It is opened for each record, so it can be shared and rotated, and is closed when idle.
+// The audit log. It is opened anew for each record, so that it can be shared and rotated.
+//
+// A change must be on record before it runs, yet should take only one line. So begin() writes a
+// padded line, and complete() overwrites that line with the outcome, or else appends a second one.
 #pragma once
 
 #include <envhost/fd.hpp>
@@ -10,9 +13,9 @@ namespace envhost::audit {
 // Lines come without their line break. Each function throws Error if it cannot write.
 class LogFile {
  public:
-  // A line that is to be completed.
-  struct Place {
-    Fd file;  // none if it cannot be rewritten
+  // Where begin() wrote a line.
+  struct PendingLine {
+    Fd file;  // closed if the line cannot be rewritten
     off_t offset = 0;
     std::string bytes;
   };
@@ -24,9 +27,9 @@ class LogFile {
 
   void append(std::string line) const;
   // Pads the line to `width`, if it may be rewritten.
-  [[nodiscard]] Place begin(std::string line, std::size_t width) const;
-  // In its place if that still holds the line that was begun, and otherwise as a second line.
-  void complete(const Place& place, std::string line) const;
+  [[nodiscard]] PendingLine begin(std::string line, std::size_t width) const;
+  // Overwrites the begun line if it is still there, and otherwise appends `line`.
+  void complete(const PendingLine& pending, std::string line) const;
 
  private:
   [[nodiscard]] bool is_regular() const;

@@ -1,4 +1,5 @@
 // Records every operation, and keeps secrets out of the records and of commands' output.
+
 #include <atomic>
 #include <envhost/plugin.hpp>
 
@@ -6,18 +7,32 @@
 #include "paths/real_path.hpp"
 #include "record.hpp"
 #include "redaction/output.hpp"
-#include "settings.hpp"
 
 namespace envhost::audit {
 namespace {
 
+// The [audit] table.
+struct Settings {
+  std::optional<std::string> file;
+  std::vector<std::string> redact;
+  bool append_only = false;
+
+  void fields(auto& field) {
+    field.optional("file", file, "The log; by default audit.jsonl in envhost's state.",
+                   {.path = true, .keeps_state = true});
+    field.optional("redact", redact, "Secret values to keep from the log and commands' output.");
+    field.optional("append_only", append_only,
+                   "Never rewrite a line: a change gets one before it runs and one after.");
+  }
+};
+
 enum class Logging : std::uint8_t { never, afterwards, beforehand };
 
 Logging logging_of(const Description& operation) {
-  constexpr std::array<std::string_view, 3> handing_out_files{"export_checkpoint",
-                                                              "locate_workspace", "read_workspace"};
+  constexpr std::array<std::string_view, 3> exposing_files{"export_checkpoint", "locate_workspace",
+                                                           "read_workspace"};
   if (operation.audience == Audience::internal && !operation.mutates() && !operation.gives_bytes &&
-      std::ranges::find(handing_out_files, operation.name) == handing_out_files.end()) {
+      std::ranges::find(exposing_files, operation.name) == exposing_files.end()) {
     return Logging::never;
   }
   return operation.read_only ? Logging::afterwards : Logging::beforehand;
@@ -70,13 +85,14 @@ class Audit final : public Middleware {
  private:
   Result run_recorded(Call& call, Logging logging) {
     const Record record{setup(), call, secrets_};
-    const LogFile::Place place = logging == Logging::beforehand ? begin(record) : LogFile::Place{};
+    const LogFile::PendingLine pending =
+        logging == Logging::beforehand ? begin(record) : LogFile::PendingLine{};
     try {
       Result result = run_redacted(call);
-      complete(place, record.succeeded(result));
+      complete(pending, record.succeeded(result));
       return result;
     } catch (...) {
-      complete(place, record.failed(current_error_redacted()));
+      complete(pending, record.failed(current_error_redacted()));
       throw;
     }
   }
@@ -95,9 +111,9 @@ class Audit final : public Middleware {
     return next(call);
   }
 
-  [[nodiscard]] LogFile::Place begin(const Record& record) const {
+  [[nodiscard]] LogFile::PendingLine begin(const Record& record) const {
     try {
-      return log_.begin(record.started(), record.widest());
+      return log_.begin(record.started(), record.max_size());
     } catch (const Error& error) {
       throw Error{error.code(), std::string{error.what()} +
                                     ". No change runs without its record: mend that, or set "
@@ -105,10 +121,10 @@ class Audit final : public Middleware {
     }
   }
 
-  // The operation has run, so its caller gets the outcome whatever becomes of the record.
-  void complete(const LogFile::Place& place, std::string line) {
+  // The operation has already run, so its caller gets the outcome even if the log fails.
+  void complete(const LogFile::PendingLine& pending, std::string line) {
     try {
-      log_.complete(place, std::move(line));
+      log_.complete(pending, std::move(line));
       is_losing_records_ = false;
     } catch (const Error& error) {
       if (!is_losing_records_.exchange(true)) {

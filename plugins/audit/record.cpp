@@ -7,7 +7,7 @@
 namespace envhost::audit {
 namespace {
 
-// All as JSON text.
+// These limits count bytes of JSON text.
 constexpr std::size_t most_name_bytes = 2048;
 constexpr std::size_t most_argument_bytes = 8192;
 constexpr std::size_t most_bytes_of_arguments = 40960;
@@ -18,7 +18,7 @@ constexpr std::size_t stream_room = 120;
 constexpr std::array<std::string_view, 5> content_keys{"content", "stdin", "input", "search",
                                                        "replace"};
 
-// Its start and its end, in at most that many bytes of JSON.
+// Cuts out the middle of `text` if it would take more than `most` bytes as JSON.
 json::string shortened(std::string_view text, std::size_t most) {
   constexpr std::size_t longest_escape = 6;
   if ((text.size() * longest_escape) + 2 <= most ||
@@ -60,7 +60,7 @@ json::object digest_of(const json::value& value) {
   return (value.is_string() ? Digest{value.get_string()} : Digest{to_text(value)}).summary();
 }
 
-// Of the bytes that the file gets, so that sha256sum agrees.
+// Hashes the decoded bytes, so that the digest agrees with sha256sum of the written file.
 json::object digest_of_base64(const json::string& text) {
   try {
     return Digest{base64::decode(std::string{text})}.summary();
@@ -134,14 +134,14 @@ Record::Record(const Setup& setup, Call& call, const Secrets& secrets)
   record["user"] = context.contains("user") ? name(text_at(context, "user")) : json::value{};
   record["operation"] = name(call.operation);
   add_arguments(record, call.arguments.object(), secrets);
-  opening_ = to_text(record);
-  opening_.back() = ',';
+  prefix_ = to_text(record);
+  prefix_.back() = ',';
   if (call.input != nullptr) {
     call.input = &source_.emplace(*call.input);
   }
 }
 
-std::string Record::started() const { return opening_ + R"("outcome":"started"})"; }
+std::string Record::started() const { return prefix_ + R"("outcome":"started"})"; }
 
 std::string Record::succeeded(const Result& result) const {
   json::object outcome;
@@ -162,8 +162,8 @@ std::string Record::failed(const Error& error) const {
                 {"message", shortened(error.what(), most_message_bytes)}});
 }
 
-std::size_t Record::widest() const {
-  return opening_.size() + outcome_room + (source_ ? stream_room : 0);
+std::size_t Record::max_size() const {
+  return prefix_.size() + outcome_room + (source_ ? stream_room : 0);
 }
 
 std::string Record::ended(json::object outcome) const {
@@ -171,7 +171,7 @@ std::string Record::ended(json::object outcome) const {
   if (source_) {
     outcome["stream"] = source_->digest().summary();
   }
-  return opening_ + to_text(outcome).substr(1);
+  return prefix_ + to_text(outcome).substr(1);
 }
 
 }  // namespace envhost::audit

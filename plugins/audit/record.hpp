@@ -1,12 +1,59 @@
 // One operation's line in the log. None is longer than 64 KiB.
 #pragma once
 
+#include <nettle/sha2.h>
+
+#include <boost/algorithm/hex.hpp>
 #include <envhost/plugin.hpp>
 
-#include "digest.hpp"
 #include "redaction/secrets.hpp"
 
 namespace envhost::audit {
+
+// The size and SHA-256 hash that a record holds in place of contents.
+class Digest {
+ public:
+  Digest() { sha256_init(&state_); }
+  explicit Digest(std::string_view bytes) : Digest{} { add(bytes); }
+
+  void add(std::string_view bytes) {
+    if (!bytes.empty()) {
+      sha256_update(&state_, bytes.size(), reinterpret_cast<const std::uint8_t*>(bytes.data()));
+      size_ += bytes.size();
+    }
+  }
+
+  [[nodiscard]] json::object summary() const {
+    sha256_ctx state = state_;
+    std::array<std::uint8_t, SHA256_DIGEST_SIZE> hash{};
+    sha256_digest(&state, hash.size(), hash.data());
+    std::string hex;
+    boost::algorithm::hex_lower(hash, std::back_inserter(hex));
+    return {{"size", size_}, {"sha256", hex}};
+  }
+
+ private:
+  sha256_ctx state_{};
+  std::uint64_t size_ = 0;
+};
+
+class DigestingSource final : public Source {
+ public:
+  explicit DigestingSource(Source& source) : source_{&source} {}
+
+  std::size_t read(std::span<char> buffer) override {
+    const std::size_t count = source_->read(buffer);
+    digest_.add({buffer.data(), count});
+    return count;
+  }
+
+  [[nodiscard]] int ready_fd() const override { return source_->ready_fd(); }
+  [[nodiscard]] const Digest& digest() const { return digest_; }
+
+ private:
+  Source* source_;
+  Digest digest_;
+};
 
 class Record {
  public:
@@ -15,21 +62,21 @@ class Record {
   Record(const Record&) = delete;
   Record& operator=(const Record&) = delete;
 
-  // These three have no line break.
+  // Each of these three returns the record's line, without a line break.
   [[nodiscard]] std::string started() const;
   [[nodiscard]] std::string succeeded(const Result& result) const;
   // The message must be redacted already.
   [[nodiscard]] std::string failed(const Error& error) const;
 
-  // The size that neither ending exceeds.
-  [[nodiscard]] std::size_t widest() const;
+  // An upper bound on the size of what succeeded() and failed() return.
+  [[nodiscard]] std::size_t max_size() const;
 
  private:
   [[nodiscard]] std::string ended(json::object outcome) const;
 
   Clock::time_point start_ = Clock::now();
   std::string_view operation_;
-  std::string opening_;  // all before the outcome, up to its comma
+  std::string prefix_;  // all before the outcome, up to its comma
   std::optional<DigestingSource> source_;
 };
 

@@ -4,17 +4,17 @@
 #include <envhost/limits.hpp>
 #include <sstream>
 
-#include "link/guest_installer.hpp"
 #include "text/random_id.hpp"
+#include "text/shell_quoted.hpp"
 
 namespace envhost::derive {
 namespace {
 
 constexpr std::size_t largest_reply = 768 * limits::kib;
 constexpr std::size_t smallest_reply = 768;
-// With no stream for this long, the guest takes its host for dead.
+// After this long without a stream, the guest assumes that its host has died.
 constexpr const char* orphan_seconds = "15";
-// A call's frames are written one by one, and should leave together.
+// A call's frames are written one by one. This pause lets one command carry them all.
 constexpr std::chrono::microseconds gap_between_frames{300};
 
 void require_success(const link::Finished& run) {
@@ -25,7 +25,7 @@ void require_success(const link::Finished& run) {
   }
 }
 
-// Empty if the output was cut short, at its end or in its middle.
+// Extracts the base64 text from what `take` printed. Empty if the backend truncated the output.
 std::optional<std::string> piece_in(const std::string& output) {
   const std::size_t start = output.rfind("[envhost ");
   const std::size_t end = output.find(']', start);
@@ -45,7 +45,7 @@ std::optional<std::string> piece_in(const std::string& output) {
 CommandTransport::CommandTransport(Shell shell, const std::string& guest_path,
                                    std::pair<Fd, Fd> ends)
     : shell_{std::move(shell)},
-      guest_{link::shell_quoted(guest_path)},
+      guest_{shell_quoted(guest_path)},
       mailbox_{random_id(24)},
       near_end_{std::move(ends.first)},
       far_end_{std::move(ends.second)},
@@ -54,17 +54,17 @@ CommandTransport::CommandTransport(Shell shell, const std::string& guest_path,
 CommandTransport::CommandTransport(Shell shell, const std::string& guest_path,
                                    const std::string& owner, int cancel_fd)
     : CommandTransport{std::move(shell), guest_path, socket_pair()} {
-  require_success(shell_.run("exec " + guest_ + " mailbox " + link::shell_quoted(owner) + ' ' +
-                                 orphan_seconds + ' ' + mailbox_,
-                             {}, cancel_fd));
+  require_success(shell_.run(
+      "exec " + guest_ + " mailbox " + shell_quoted(owner) + ' ' + orphan_seconds + ' ' + mailbox_,
+      {}, cancel_fd));
   if (!take(cancel_fd)) {
     throw Error{Code::unsupported,
                 "envhost's guest did not outlive the command that started it; a backend must leave "
                 "such processes running, where its next command can reach them"};
   }
-  threads_.emplace_back([this] { carry([this] { keep_sending(); }); });
+  threads_.emplace_back([this] { run_then_shut_down([this] { send_loop(); }); });
   threads_.emplace_back([this] {
-    carry([this] {
+    run_then_shut_down([this] {
       while (!is_readable(ended_.fd()) && take(ended_.fd())) {
       }
     });
@@ -110,7 +110,7 @@ bool CommandTransport::take(int cancel_fd) {
   return true;
 }
 
-void CommandTransport::keep_sending() {
+void CommandTransport::send_loop() {
   std::string piece(shell_.largest_piece(), '\0');
   while (wait_for(far_end_.ready_fd(), POLLIN) && !is_readable(ended_.fd())) {
     std::size_t size = 0;
@@ -129,7 +129,7 @@ void CommandTransport::keep_sending() {
   }
 }
 
-void CommandTransport::carry(const std::function<void()>& work) {
+void CommandTransport::run_then_shut_down(const std::function<void()>& work) {
   try {
     work();
   } catch (const std::exception& error) {

@@ -1,7 +1,11 @@
-// A guest stream made of commands: one sends each piece, and another waits for the next to come.
+// A guest stream over a backend that can only run commands to their end.
+//
+// The guest stays in the background behind a mailbox. One thread sends bytes with `put` commands,
+// and another waits for bytes with `take` commands. Each `take` confirms the reply before it, so a
+// reply that the backend truncated can be asked for again at half the size.
 #pragma once
 
-#include <condition_variable>
+#include <mutex>
 #include <thread>
 
 #include "link/transport.hpp"
@@ -11,7 +15,7 @@ namespace envhost::derive {
 
 class CommandTransport final : public link::Transport {
  public:
-  // Streams with the same `owner` reach the same guest. Returns once that has spoken.
+  // Streams with the same `owner` reach the same guest. Returns once that guest has answered.
   CommandTransport(Shell shell, const std::string& guest_path, const std::string& owner,
                    int cancel_fd);
   ~CommandTransport() override;
@@ -24,11 +28,11 @@ class CommandTransport final : public link::Transport {
  private:
   CommandTransport(Shell shell, const std::string& guest_path, std::pair<Fd, Fd> ends);
 
-  // Passes on what the guest has said, if anything. False at the end of its stream.
+  // Runs one `take` command and passes on its bytes. False at the end of the guest's stream.
   bool take(int cancel_fd);
-  void keep_sending();
+  void send_loop();
   // Runs `work`, and then ends the stream, with its failure if it has one.
-  void carry(const std::function<void()>& work);
+  void run_then_shut_down(const std::function<void()>& work);
 
   Shell shell_;
   std::string guest_;

@@ -1,21 +1,97 @@
-// The layer that the host puts above a backend that runs commands, to answer what that does not.
+// Adds the operations that a backend lacks, by running the guest through that backend's commands.
+
 #include <envhost/operations/processes.hpp>
+#include <envhost/stable_hash.hpp>
 #include <set>
 
-#include "shell_guest.hpp"
+#include "command_transport.hpp"
+#include "link/guest_backend.hpp"
+#include "link/guest_installer.hpp"
 #include "wire/guest_operations.hpp"
 
 namespace envhost::derive {
 namespace {
 
+struct Settings : link::GuestSettings {
+  std::string backend = "derived";
+
+  void fields(auto& field) {
+    GuestSettings::fields(field);
+    field.optional("backend", backend, "The name of the backend beneath.");
+  }
+};
+
+// The guest, as a backend of its own that is reached through another backend's commands.
+class ShellGuest final : public link::GuestBackend {
+ public:
+  ShellGuest(const Setup& given, derive::Settings settings)
+      : GuestBackend{without_next(given), settings.backend},
+        backend_{given.next},
+        settings_{std::move(settings)} {}
+
+  using GuestBackend::state;
+
+  // Whether the last start found that the guest cannot run there.
+  [[nodiscard]] bool is_unsupported() const { return is_unsupported_; }
+
+  void close(Closing how) override {
+    end_guest();
+    GuestBackend::close(how);
+  }
+
+ private:
+  static Setup without_next(Setup given) {
+    given.next = nullptr;
+    return given;
+  }
+
+  Guest connect(const Call& call) override {
+    is_unsupported_ = false;
+    try {
+      return open_stream(call.cancel_fd);
+    } catch (const Error& error) {
+      if (error.code() != Code::unsupported) {
+        throw;
+      }
+      is_unsupported_ = true;
+      throw Error{Code::unsupported, "nothing can be derived from the commands of the backend " +
+                                         in_quotes(settings_.backend) + ": " + error.what()};
+    }
+  }
+
+  Guest open_stream(int cancel_fd) {
+    const Shell shell{*backend_, cancel_fd};
+    const std::string path = link::install_guest(
+        setup().guest_dir, [&](const std::string& script, std::string_view input) {
+          return shell.run_on_bytes(script, input, cancel_fd);
+        });
+    const std::string& chosen = setup().workspace;
+    const std::string workspace = chosen.starts_with('/') ? chosen
+                                  : chosen.empty()        ? shell.first_directory()
+                                                          : shell.first_directory() + '/' + chosen;
+    wire::Configure configuration = settings_.configuration(workspace);
+    configuration.beneath_workspace = false;
+    configuration.place = shell.machine_name() + ':' + workspace;
+    return {.transport = std::make_unique<CommandTransport>(
+                shell, path, stable_hash(path + setup().environment_id), cancel_fd),
+            .configuration = std::move(configuration)};
+  }
+
+  void before_stop() override { end_guest(); }
+
+  const envhost_layer* backend_;
+  derive::Settings settings_;
+  std::atomic<bool> is_unsupported_{false};
+};
+
 using Names = std::set<std::string, std::less<>>;
 
-// Starts the id of a watch that the guest made in place of a backend that has watches too.
-constexpr std::string_view guests_mark = "derived-";
+// The prefix of a watch id that comes from the guest although the backend has watches too.
+constexpr std::string_view guest_watch_prefix = "derived-";
 
-// What takes the id of a command, process or watch must be answered by whoever made that.
-std::string_view leader_of(std::string_view operation) {
-  static const std::map<std::string_view, std::string_view> leaders{
+// An operation that takes an id must go to the side that answers the operation which made the id.
+std::string_view creator_of(std::string_view operation) {
+  static const std::map<std::string_view, std::string_view> creators{
       {SignalCommand::about.name, ExecuteCommand::about.name},
       {ProcessStatus::about.name, StartProcess::about.name},
       {ProcessOutput::about.name, StartProcess::about.name},
@@ -25,8 +101,8 @@ std::string_view leader_of(std::string_view operation) {
       {ResizeProcess::about.name, StartProcess::about.name},
       {WatchEvents::about.name, StartWatch::about.name},
       {StopWatch::about.name, StartWatch::about.name}};
-  const auto found = leaders.find(operation);
-  return found != leaders.end() ? found->second : operation;
+  const auto found = creators.find(operation);
+  return found != creators.end() ? found->second : operation;
 }
 
 class Derive final : public Middleware {
@@ -39,7 +115,7 @@ class Derive final : public Middleware {
     for (const Description& operation : backend.operations) {
       if (operation.name != ExecuteCommand::about.name ||
           operation.audience != Audience::internal) {
-        backends_own_.insert(operation.name);
+        backend_operations_.insert(operation.name);
       }
     }
     const bool backend_enforces = backend.traits.value_or(Traits{}).enforces_denied_paths;
@@ -70,7 +146,7 @@ class Derive final : public Middleware {
       return guest_.dispatch(call);
     }
     if (needs_guest(call)) {
-      return stand_in(call);
+      return answer_from_guest(call);
     }
     if (call.operation == StopEnvironment::about.name) {
       guest_.dispatch(call);
@@ -89,10 +165,10 @@ class Derive final : public Middleware {
   void close(Closing how) override { guest_.close(how); }
 
  private:
-  // The guest keeps the working directory for both.
+  // change_directory is always derived, since the guest keeps the backend's working directory too.
   [[nodiscard]] bool is_derived(std::string_view operation) const {
     return operation == ChangeDirectory::about.name ||
-           !backends_own_.contains(leader_of(operation));
+           !backend_operations_.contains(creator_of(operation));
   }
 
   void declare_traits(Traits& traits) const override {
@@ -103,7 +179,7 @@ class Derive final : public Middleware {
   // Under denied paths, the guest answers in place of a backend that would not enforce them.
   [[nodiscard]] bool needs_guest(const Call& call) const {
     if (takes_watch(call)) {
-      return text_at(call.arguments.object(), "watchId").starts_with(guests_mark);
+      return text_at(call.arguments.object(), "watchId").starts_with(guest_watch_prefix);
     }
     return enforced_by_guest_.contains(call.operation) && call.known_context().denied_paths;
   }
@@ -113,14 +189,15 @@ class Derive final : public Middleware {
   }
 
   // Has the guest answer one of the backend's own operations.
-  Result stand_in(Call& call) {
+  Result answer_from_guest(Call& call) {
     if (call.operation == StartWatch::about.name) {
       auto watch = from_object<StartWatch::Result>(guest_.dispatch(call).object());
-      watch.watch_id.insert(0, guests_mark);
+      watch.watch_id.insert(0, guest_watch_prefix);
       return to_object(watch);
     }
     if (takes_watch(call)) {
-      const std::string id{text_at(call.arguments.object(), "watchId").substr(guests_mark.size())};
+      const std::string id{
+          text_at(call.arguments.object(), "watchId").substr(guest_watch_prefix.size())};
       call.arguments.edit()["watchId"] = id;
     }
     return guest_.dispatch(call);
@@ -131,7 +208,7 @@ class Derive final : public Middleware {
     return state.working_directory != state.workspace;
   }
 
-  // The backend knows nothing of change_directory.
+  // Makes paths absolute, since the backend does not see change_directory.
   void follow_working_directory(Call& call) const {
     if (!has_changed_directory()) {
       return;
@@ -155,7 +232,7 @@ class Derive final : public Middleware {
     call.arguments = std::move(arguments);
   }
 
-  // The guest waits for its first use, unless every command needs it.
+  // The guest is not started before its first use, unless every command needs it.
   Result prepare(Call& call) {
     try {
       next(call);
@@ -167,10 +244,10 @@ class Derive final : public Middleware {
     return is_derived(ExecuteCommand::about.name) ? guest_.dispatch(call) : Result{json::object{}};
   }
 
-  // A backend that takes users' commands itself is of use even where the guest cannot run.
+  // A backend that runs users' commands itself is usable even where the guest cannot run.
   Result report_status(Call& call) {
     auto state = from_object<EnvironmentState>(guest_.dispatch(call).object());
-    if (!is_derived(ExecuteCommand::about.name) && guest_.is_impossible()) {
+    if (!is_derived(ExecuteCommand::about.name) && guest_.is_unsupported()) {
       state.status = Status::connected;
     }
     return to_object(state);
@@ -185,7 +262,7 @@ class Derive final : public Middleware {
   }
 
   ShellGuest guest_;
-  Names backends_own_;
+  Names backend_operations_;
   Names standard_;
   Names enforced_by_guest_;
 };

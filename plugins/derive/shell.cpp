@@ -4,21 +4,21 @@
 #include <envhost/operations/commands.hpp>
 #include <filesystem>
 
-#include "link/guest_installer.hpp"
 #include "text/random_id.hpp"
+#include "text/shell_quoted.hpp"
 
 namespace envhost::derive {
 namespace {
 
-// As base64, the first stays below Linux's 128 KiB for one argument, with room for a script.
+// As base64 and with its script, a piece in a command must fit Linux's 128 KiB for one argument.
 constexpr std::size_t piece_in_command = 72 * limits::kib;
 constexpr std::size_t piece_in_stdin = 768 * limits::kib;
 
-constexpr const char* trial_script =
+constexpr const char* probe_script =
     R"sh(echo "envhost-name=$(uname -n)"; echo "envhost-directory=$(pwd)"; exit 3)sh";
 
-// A login may print things too, such as "profile=work".
-std::optional<std::string> fact(const std::string& output, const std::string& name) {
+// Finds the value of "envhost-NAME=". The prefix sets it apart from what a login script prints.
+std::optional<std::string> probed_value(const std::string& output, const std::string& name) {
   const std::string key = "envhost-" + name;
   const std::size_t found = output.rfind(key + '=');
   if (found == std::string::npos) {
@@ -43,31 +43,31 @@ std::string output_of(const link::Finished& run) {
 }  // namespace
 
 Shell::Shell(const envhost_layer& backend, int cancel_fd) : backend_{&backend} {
-  const link::Finished trial = call({{"command", trial_script}}, cancel_fd);
-  first_directory_ = fact(trial.out, "directory").value_or("");
-  machine_name_ = fact(trial.out, "name").value_or("");
+  const link::Finished probe = call({{"command", probe_script}}, cancel_fd);
+  first_directory_ = probed_value(probe.out, "directory").value_or("");
+  machine_name_ = probed_value(probe.out, "name").value_or("");
   if (!first_directory_.starts_with('/')) {
-    // As from `docker exec` or `ssh` when the machine is down, which may pass.
-    if (const std::string cause = link::last_lines(trial.err);
-        trial.exit_code != 0 && !cause.empty()) {
+    // `docker exec` and `ssh` fail like this while the machine is down, which may be temporary.
+    if (const std::string cause = link::last_lines(probe.err);
+        probe.exit_code != 0 && !cause.empty()) {
       throw Error{Code::unavailable,
                   cause + " (the backend's trial command failed with exit code " +
-                      std::to_string(trial.exit_code) + "; is its machine running?)"};
+                      std::to_string(probe.exit_code) + "; is its machine running?)"};
     }
     throw Error{
         Code::unsupported,
         "its execute_command must run \"command\" with sh -c and return \"stdout\", but `" +
-            std::string{trial_script} + "` gave " + in_quotes(link::last_lines(trial.out)) +
-            (trial.err.empty() ? "" : " and on stderr " + in_quotes(link::last_lines(trial.err)))};
+            std::string{probe_script} + "` gave " + in_quotes(link::last_lines(probe.out)) +
+            (probe.err.empty() ? "" : " and on stderr " + in_quotes(link::last_lines(probe.err)))};
   }
-  if (trial.exit_code != 3) {
+  if (probe.exit_code != 3) {
     throw Error{Code::unsupported, "its execute_command returned \"exitCode\" " +
-                                       std::to_string(trial.exit_code) + " for `exit 3`"};
+                                       std::to_string(probe.exit_code) + " for `exit 3`"};
   }
   try {
-    // A backend that ignores the text may give the command envhost's own input, or one with no end.
+    // If the backend ignores "stdin", the command may get envhost's own input, or an endless one.
     const std::string echo_input =
-        "[ \"$(readlink /proc/self/fd/0)\" != " + link::shell_quoted(own_input()) +
+        "[ \"$(readlink /proc/self/fd/0)\" != " + shell_quoted(own_input()) +
         " ] && [ ! -t 0 ] && timeout 2 cat";
     const link::Finished echo = call({{"command", echo_input}, {"stdin", "heard\n"}}, cancel_fd);
     // Input that arrives but never ends would keep each command waiting.
@@ -101,7 +101,7 @@ link::Finished Shell::run_on_bytes(const std::string& script, std::string_view b
   constexpr const char* make_file =
       R"sh(file=$(mktemp || mktemp -p /var/tmp || mktemp -p "$HOME") && echo "envhost-file=$file")sh";
   const std::string file =
-      link::shell_quoted(fact(output_of(run(make_file, {}, cancel_fd)), "file").value_or(""));
+      shell_quoted(probed_value(output_of(run(make_file, {}, cancel_fd)), "file").value_or(""));
   const std::string append = "base64 -d >>" + file + " || { rm -f " + file + "; exit 1; }";
   for (std::size_t at = 0; at < bytes.size(); at += largest_piece()) {
     output_of(run(append, base64::encode(bytes.substr(at, largest_piece())), cancel_fd));
@@ -110,7 +110,7 @@ link::Finished Shell::run_on_bytes(const std::string& script, std::string_view b
 }
 
 link::Finished Shell::call(json::object arguments, int cancel_fd) const {
-  // Not the caller's context: its user and its output limit are not for these commands.
+  // The caller's context is left out: its user and output limit must not apply to these commands.
   const Result result =
       call_layer(*backend_, {.operation = ExecuteCommand::about.name,
                              .arguments = std::move(arguments),

@@ -1,4 +1,4 @@
-// Runs shell text through the backend's execute_command, and asks as little of that as it can.
+// Runs shell text through the backend's execute_command, relying on as few features as possible.
 #pragma once
 
 #include <envhost/plugin.hpp>

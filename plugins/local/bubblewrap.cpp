@@ -1,9 +1,8 @@
-#include "bubblewrap.hpp"
-
 #include <envhost/limits.hpp>
 #include <envhost/variable.hpp>
 #include <sstream>
 
+#include "confinement.hpp"
 #include "link/program_transport.hpp"
 #include "paths/real_path.hpp"
 
@@ -14,10 +13,10 @@ using Kind = Mount::Kind;
 
 constexpr const char* guest_inside = "/.envhost/envhost-guest";
 constexpr std::int64_t start_ms = 30'000;
-// So that one environment's /tmp cannot take half of the machine's memory, as it could by default.
+// Without a limit, one environment's /tmp could take half of the machine's memory.
 constexpr std::int64_t usual_scratch_bytes = 4096 * limits::mib;
 
-constexpr const char* ways_out =
+constexpr const char* alternatives =
     "use the docker backend, or set [local] confine = false to run commands unconfined";
 
 void add(link::ChildSpec& spec, std::initializer_list<std::string> words) {
@@ -42,7 +41,7 @@ void add_mount(link::ChildSpec& spec, const Mount& mount, const Confinement& con
   }
 }
 
-// What goes wrong before the guest runs comes down its stream, in place of its greeting.
+// If bubblewrap fails, its message arrives on the stream in place of the guest's greeting.
 void check_started(link::Transport& transport, int cancel_fd) {
   std::array fds{pollfd{transport.ready_fd(), POLLIN, 0}, pollfd{cancel_fd, POLLIN, 0}};
   poll_until(fds, after_ms(start_ms));
@@ -52,9 +51,9 @@ void check_started(link::Transport& transport, int cancel_fd) {
   }
   wait_for(transport.ready_fd(), POLLRDHUP, after_ms(1000));
   std::array<char, 2000> buffer{};
-  std::string said{buffer.data(), transport.read(buffer).value_or(0)};
-  said.erase(said.find_last_not_of(".\n") + 1);
-  const auto mentions = [&](const char* words) { return said.find(words) != std::string::npos; };
+  std::string message{buffer.data(), transport.read(buffer).value_or(0)};
+  message.erase(message.find_last_not_of(".\n") + 1);
+  const auto mentions = [&](const char* words) { return message.find(words) != std::string::npos; };
   const char* remedy =
       "Confinement needs user namespaces: check the sysctls user.max_user_namespaces, "
       "kernel.unprivileged_userns_clone and kernel.apparmor_restrict_unprivileged_userns, and "
@@ -66,8 +65,8 @@ void check_started(link::Transport& transport, int cancel_fd) {
     remedy = "Check that path, and read_only, read_write and working_dir";
   }
   throw Error{Code::unavailable, "cannot confine commands (" +
-                                     (said.empty() ? "bwrap ended" : said) + "). " + remedy +
-                                     "; or " + ways_out};
+                                     (message.empty() ? "bwrap ended" : message) + "). " + remedy +
+                                     "; or " + alternatives};
 }
 
 }  // namespace
@@ -77,7 +76,7 @@ std::string find_bubblewrap(const Setup& setup) {
   const std::string workspace = real_path(setup.workspace);
   for (std::string folder; std::getline(folders, folder, ':');) {
     std::string program = folder + "/bwrap";
-    // A command could have put one in the workspace, such as in a virtual environment's bin.
+    // A command could have planted a bwrap in the workspace, as in a virtual environment's bin.
     const bool is_suspect = workspace != "/" && (lies_in(folder, setup.workspace) ||
                                                  lies_in(real_path(folder).native(), workspace));
     if (folder.starts_with('/') && !is_suspect && ::access(program.c_str(), X_OK) == 0) {
@@ -87,30 +86,29 @@ std::string find_bubblewrap(const Setup& setup) {
   throw Error{Code::unavailable,
               "confinement needs bubblewrap, and bwrap is not in PATH; install it "
               "(apt install bubblewrap), " +
-                  std::string{ways_out}};
+                  std::string{alternatives}};
 }
 
 std::unique_ptr<link::Transport> start_confined_guest(const Setup& setup,
                                                       const Confinement& confinement,
                                                       const View& view, int cancel_fd) {
-  // Not the command's variables: one like LD_PRELOAD would act on bubblewrap, outside.
+  // The environment is empty, since a variable like LD_PRELOAD would act on bubblewrap itself.
   link::ChildSpec spec{.argv = {find_bubblewrap(setup)}, .environment = std::vector<std::string>{}};
-  // As the first process, the guest takes all others along when it ends.
+  // The guest is pid 1, so the kernel ends all other processes inside when the guest ends.
   add(spec, {"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
              "--unshare-cgroup-try", "--as-pid-1", "--cap-drop", "ALL", "--proc", "/proc", "--dev",
              "/dev", "--ro-bind", link::local_guest_program(setup.guest_dir), guest_inside});
   if (!confinement.network) {
     add(spec, {"--unshare-net"});
   }
-  // Owning them is all that root needs to write the kernel's settings, here or in a mount of its
-  // own.
+  // Root owns the kernel's settings, so it could write them here or in a /proc that it mounts.
   if (::getuid() == 0) {
     add(spec, {"--remount-ro", "/proc", "--disable-userns"});
   }
   for (const Mount& mount : view.mounts) {
     add_mount(spec, mount, confinement);
   }
-  // Last, since mount points were still to be made in them.
+  // Hidden folders become read-only last, since mount points had to be made in them first.
   for (const Mount& mount : view.mounts) {
     if (mount.kind == Kind::hidden_folder) {
       add(spec, {"--remount-ro", mount.target});

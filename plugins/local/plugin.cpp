@@ -3,15 +3,30 @@
 #include <envhost/operations/forks.hpp>
 #include <envhost/variable.hpp>
 
-#include "bubblewrap.hpp"
+#include "confinement.hpp"
 #include "link/program_transport.hpp"
 #include "paths/real_path.hpp"
 
 namespace envhost::local {
 namespace {
 
-// Whoever set one of these believes that commands are confined.
-void refuse_idle_settings(const json::object& given) {
+struct Settings : link::GuestSettings {
+  std::string workspace;
+  std::optional<bool> confine;
+  Confinement confinement;
+
+  void fields(auto& field) {
+    field.optional("workspace", workspace,
+                   "The folder to work in, made if missing; by default the current directory.",
+                   {.path = true});
+    field.optional("confine", confine, "Keep commands from the rest of this machine.");
+    confinement.fields(field);
+    GuestSettings::fields(field);
+  }
+};
+
+// Refuses confinement settings without `confine`, since their user believes commands are confined.
+void refuse_confinement_settings(const json::object& given) {
   const json::object schema = schema_of<Confinement>(Direction::input);
   for (const auto& setting : given) {
     if (schema.at("properties").as_object().contains(setting.key())) {
@@ -21,7 +36,7 @@ void refuse_idle_settings(const json::object& given) {
   }
 }
 
-// The first to name a variable wins.
+// [local] env overrides the inherited variables, and both override the defaults.
 StringMap clean_environment(StringMap variables, const Confinement& confinement, const View& view) {
   for (const std::string& name : confinement.inherit_env) {
     if (const auto value = variable(name.c_str())) {
@@ -32,7 +47,7 @@ StringMap clean_environment(StringMap variables, const Confinement& confinement,
   return variables;
 }
 
-std::vector<std::string> in_force(const Confinement& confinement, const View& view) {
+std::vector<std::string> describe_confinement(const Confinement& confinement, const View& view) {
   std::string writable;
   std::string read_only;
   for (const Mount& mount : view.mounts) {
@@ -59,7 +74,7 @@ class Local final : public link::GuestBackend {
   explicit Local(const Setup& setup)
       : GuestBackend{setup, "local"}, settings_{from_object<Settings>(setup.settings)} {
     if (!settings_.confine) {
-      refuse_idle_settings(setup.settings);
+      refuse_confinement_settings(setup.settings);
     } else if (*settings_.confine) {
       find_bubblewrap(setup);
       if (const auto& memory = settings_.confinement.memory;
@@ -113,7 +128,7 @@ class Local final : public link::GuestBackend {
     configuration.max_processes = confinement.pids;
     return {.transport = start_confined_guest(setup(), confinement, view, call.cancel_fd),
             .configuration = std::move(configuration),
-            .confinement = in_force(confinement, view)};
+            .confinement = describe_confinement(confinement, view)};
   }
 
   Settings settings_;

@@ -1,9 +1,10 @@
-#include "view.hpp"
+#include <pwd.h>
+#include <unistd.h>
 
 #include <envhost/variable.hpp>
 #include <set>
 
-#include "host_paths.hpp"
+#include "confinement.hpp"
 #include "link/protected_files.hpp"
 #include "paths/real_path.hpp"
 
@@ -11,6 +12,74 @@ namespace envhost::local {
 namespace {
 
 namespace fs = std::filesystem;
+
+// Lists what only its owner or group may read. Root's commands could read it with no capability.
+const std::vector<std::string>& private_paths_in_etc() {
+  static const std::vector<std::string> paths = [] {
+    std::vector<std::string> found;
+    std::error_code problem;
+    for (fs::recursive_directory_iterator entry{"/etc", problem}, end; !problem && entry != end;
+         entry.increment(problem)) {
+      std::error_code vanished;
+      if (!entry->is_symlink(vanished) &&
+          (entry->status(vanished).permissions() & fs::perms::others_read) == fs::perms::none) {
+        found.push_back(entry->path());
+        entry.disable_recursion_pending();
+      }
+    }
+    return found;
+  }();
+  return paths;
+}
+
+// Returns $HOME first, and then the account's home folder.
+std::vector<std::string> home_folders() {
+  passwd entry{};
+  passwd* found = nullptr;
+  std::array<char, 4096> strings{};
+  ::getpwuid_r(::geteuid(), &entry, strings.data(), strings.size(), &found);
+  std::vector<std::string> homes;
+  for (const std::string& home :
+       {variable("HOME").value_or(""), std::string{found != nullptr ? found->pw_dir : ""}}) {
+    // A service's account may have a system folder for a home.
+    if (const std::string real = real_path(home);
+        home.starts_with('/') && real != "/" && !lies_in(real, "/usr") && real != "/dev/null") {
+      homes.push_back(real);
+    }
+  }
+  return homes;
+}
+
+// Resolves the paths of the setting `key`. Throws for one that cannot be mounted.
+std::set<std::string> real_paths(const std::vector<std::string>& paths, const std::string& key) {
+  std::set<std::string> reals;
+  for (const std::string& path : paths) {
+    if (::access(path.c_str(), F_OK) != 0) {
+      throw system_failure("[local] " + key + ": cannot use " + in_quotes(path));
+    }
+    const std::string& real = *reals.insert(real_path(path)).first;
+    if (real == "/" || lies_in(real, "/proc")) {
+      throw Error{Code::invalid_argument,
+                  "[local] " + key + ": " + in_quotes(path) + " is too wide; name what is needed"};
+    }
+  }
+  return reals;
+}
+
+// Maps the real location of each link along an absolute path to its final target.
+StringMap links_along(const std::string& path) {
+  StringMap links;
+  fs::path so_far = "/";
+  for (const fs::path& name : fs::path{path}.relative_path()) {
+    const fs::path place = so_far / name;
+    so_far = real_path(place);
+    if (std::error_code unreachable; fs::is_symlink(place, unreachable)) {
+      links[place] = so_far;
+    }
+  }
+  return links;
+}
+
 using Kind = Mount::Kind;
 
 constexpr std::array system_folders{"/usr", "/bin",    "/sbin", "/lib", "/lib32",    "/lib64",
@@ -28,7 +97,6 @@ std::string checked_working_dir(const std::string& path) {
   return normal;
 }
 
-// Every folder is mounted at its real path, so no mount can hide or reopen another by an alias.
 class Planner {
  public:
   Planner(const Setup& setup, const Confinement& confinement)
@@ -47,12 +115,12 @@ class Planner {
     for (const char* folder : {"/tmp", "/var/tmp", "/dev/shm", view_.home.c_str()}) {
       add(Kind::scratch, folder);
     }
-    add_chosen();
+    add_configured_paths();
     add_writable(workspace_, view_.workspace);
     hide_secrets(homes);
     add_links();
     check_working_dir();
-    // Of two at one path, the later is seen.
+    // The sort is stable because the later of two mounts at one path is the visible one.
     std::ranges::stable_sort(view_.mounts, {}, &Mount::target);
     return std::move(view_);
   }
@@ -79,15 +147,15 @@ class Planner {
         add(Kind::read_only, folder, folder);
       }
     }
-    // Often a link into /run.
+    // /etc/resolv.conf is often a link into /run.
     if (const std::string resolver = real_path("/etc/resolv.conf");
         confinement_.network && !lies_in(resolver, "/etc") && fs::exists(resolver)) {
       add(Kind::read_only, resolver, resolver);
     }
   }
 
-  // What lies in a writable folder is shown with that, and guarded there.
-  void add_chosen() {
+  // Mounts the read_only and read_write paths. add_writable() covers those in a writable folder.
+  void add_configured_paths() {
     for (const std::string& path : read_only_) {
       if (!commands_can_replace(path) && path != workspace_) {
         add(Kind::read_only, path, path);
@@ -121,7 +189,7 @@ class Planner {
     add(kind, place, folder);
     Setup within = setup_;
     within.workspace = folder;
-    // Or a command could move one aside, and leave a link to anywhere for the next start.
+    // Pin nested writable folders, or a command could swap one for a link before the next start.
     std::vector<std::string> pinned{writable_.begin(), writable_.end()};
     pinned.push_back(workspace_);
     for (link::Protection& pin : link::protections_for(within, pinned)) {
@@ -137,7 +205,7 @@ class Planner {
     }
   }
 
-  // So that paths also work as they were spelt.
+  // Recreates the links along the configured paths, so that those work as the user spelt them.
   void add_links() {
     StringMap links = links_along(variable("HOME").value_or("/"));
     const std::vector<std::string> workspace{setup_.workspace};
@@ -165,7 +233,7 @@ class Planner {
     }
   }
 
-  // A mount point would have to be made in the user's own folder, or in a read-only one.
+  // Refuses a working_dir that needs a mount point in the user's own folder or in a read-only one.
   void check_working_dir() const {
     for (const Mount& mount : view_.mounts) {
       const bool is_beneath =
@@ -183,7 +251,7 @@ class Planner {
     }
   }
 
-  // Wherever a folder that is shown holds it.
+  // Covers `secret` wherever a mounted folder would show it.
   void hide(const std::string& secret, Kind kind) {
     std::set<std::string> places;
     for (const Mount& mount : view_.mounts) {
@@ -193,7 +261,7 @@ class Planner {
       }
     }
     for (const std::string& place : places) {
-      // What pins or guards a path in there would show it again.
+      // A mount that pins or guards a path inside the hidden place would show that path again.
       std::erase_if(view_.mounts, [&](const Mount& mount) {
         return mount.handle && mount.target != place && lies_in(mount.target, place) &&
                !(lies_in(view_.workspace, place) && lies_in(mount.target, view_.workspace));
@@ -213,7 +281,7 @@ class Planner {
       hide(real_path(setup_.settings_file), Kind::hidden_folder);
     }
     if (::geteuid() == 0) {
-      for (const std::string& path : closed_to_others_in_etc()) {
+      for (const std::string& path : private_paths_in_etc()) {
         hide(path, Kind::hidden_folder);
       }
     }
@@ -230,7 +298,7 @@ class Planner {
 }  // namespace
 
 View plan_view(const Setup& setup, const Confinement& confinement) {
-  // Made now, or a command could make it first.
+  // Make the state folder now, or a command could make it first.
   std::error_code unwritable;
   fs::create_directories(setup.state_root, unwritable);
   return Planner{setup, confinement}.plan();

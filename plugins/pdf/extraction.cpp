@@ -7,8 +7,8 @@
 namespace envhost::pdf {
 namespace {
 
-// Every value comes as an argument. The cap on processor time ends a child that outlives a killed
-// host. A cap that cannot be set is one that is already lower.
+// Sets resource limits from its arguments. The limit on CPU time ends a child that outlives a
+// killed host. If ulimit fails, the limit is already lower.
 constexpr const char* wrapper =
     R"(ulimit -c 0; ulimit -v "$1"; ulimit -f "$2"; ulimit -t "$3"; shift 3; exec "$@")";
 constexpr std::int64_t ulimit_block = 512;
@@ -50,10 +50,10 @@ std::string last_line_of(const MemoryFile& file) {
   return text.substr(text.rfind('\n') + 1);
 }
 
-Error failure_of(int exit_code, const std::string& complaint, const std::string& subject,
+Error failure_of(int exit_code, const std::string& last_error, const std::string& subject,
                  const Settings& settings) {
   const auto mentions = [&](std::string_view words) {
-    return complaint.find(words) != std::string::npos;
+    return last_error.find(words) != std::string::npos;
   };
   if (std::ranges::any_of(
           std::array{"Out of memory", "bad_alloc", "failed to map", "cannot map", "annot allocate"},
@@ -74,11 +74,11 @@ Error failure_of(int exit_code, const std::string& complaint, const std::string&
   }
   return {Code::invalid_argument, subject + " is broken: pdftotext exited with code " +
                                       std::to_string(exit_code) + " and said " +
-                                      in_quotes(complaint) +
+                                      in_quotes(last_error) +
                                       "; read it with encoding \"base64\" for its bytes"};
 }
 
-// 0 if it is all white space.
+// Returns 0 if the text is all white space.
 std::int64_t count_characters(const MemoryFile& text) {
   std::int64_t characters = 0;
   bool blank = true;
@@ -96,12 +96,12 @@ Text extract_text(const MemoryFile& document, std::string_view path, const Setti
                   const Call& call) {
   const std::string subject = "the PDF " + in_quotes(path);
   Text text;
-  const MemoryFile complaints;
+  const MemoryFile errors;
   document.seek(0);
   link::ChildProcess child{{.argv = command_line(settings),
                             .input = document.fd(),
                             .output = text.file.fd(),
-                            .errors = complaints.fd(),
+                            .errors = errors.fd(),
                             .directory = "/",
                             .environment = child_environment()}};
   const std::optional<int> exit_code = child.wait(after_ms(settings.timeout_ms), call.cancel_fd);
@@ -117,7 +117,7 @@ Text extract_text(const MemoryFile& document, std::string_view path, const Setti
                                      " bytes of text; split it, or raise [pdf] max_text_size"};
   }
   if (*exit_code != 0) {
-    throw failure_of(*exit_code, last_line_of(complaints), subject, settings);
+    throw failure_of(*exit_code, last_line_of(errors), subject, settings);
   }
   text.characters = count_characters(text.file);
   if (text.characters == 0) {

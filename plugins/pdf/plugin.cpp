@@ -1,14 +1,113 @@
-// Makes read_file of a PDF return its text, over any backend.
+// Makes read_file of a PDF return its text, over any backend. A cheap guess picks the reads that
+// may be of PDFs, so that other reads cost next to nothing. The file's magic then decides.
+
+#include <boost/algorithm/string/predicate.hpp>
+#include <deque>
+#include <envhost/operations/files.hpp>
 #include <envhost/plugin.hpp>
 #include <envhost/streams.hpp>
+#include <memory>
+#include <mutex>
 
 #include "extraction.hpp"
-#include "recognition.hpp"
 #include "text/pager.hpp"
-#include "turns.hpp"
 
 namespace envhost::pdf {
 namespace {
+
+constexpr std::string_view magic = "%PDF-";
+// PDF readers look this far for the magic, since a mail gateway may have put text before it.
+constexpr std::size_t header_bytes = 1024;
+
+bool has_pdf_name(std::string_view path) { return boost::algorithm::iends_with(path, ".pdf"); }
+
+// In a file not named *.pdf the magic must come first, so that text which mentions it stays text.
+bool is_pdf(std::string_view path, std::string_view header) {
+  return has_pdf_name(path) ? header.find(magic) != std::string_view::npos
+                            : header.starts_with(magic);
+}
+
+// Looks at the two ends of an ordinary read's JSON without parsing it. A quotation mark inside a
+// string is escaped, so neither a path nor content can pass for a key.
+bool hints_at_pdf(const ReadFile& request, std::string_view result) {
+  const std::size_t near = 512 + request.path.size();
+  const std::string_view head = result.substr(0, near);
+  if (request.line_offset == 0 && request.byte_offset == 0) {
+    return head.find(R"("content":"%PDF-)") != std::string_view::npos;
+  }
+  // A later page lacks the magic, but is seldom valid text.
+  const std::string_view tail = result.substr(result.size() - head.size());
+  return tail.find(R"("lossy":true)") != std::string_view::npos;
+}
+
+// The latest paths that proved to be PDFs under another name, so that their later pages are taken
+// for PDFs too. Safe from many threads.
+class KnownPaths {
+ public:
+  [[nodiscard]] bool contains(const std::string& path) const {
+    const std::lock_guard lock{mutex_};
+    return std::ranges::find(paths_, path) != paths_.end();
+  }
+
+  void note(const std::string& path, bool holds_pdf) {
+    const std::lock_guard lock{mutex_};
+    std::erase(paths_, path);
+    if (holds_pdf && !has_pdf_name(path)) {
+      paths_.push_front(path);
+      paths_.resize(std::min(paths_.size(), capacity));
+    }
+  }
+
+ private:
+  static constexpr std::size_t capacity = 64;
+
+  mutable std::mutex mutex_;
+  std::deque<std::string> paths_;
+};
+
+// A semaphore whose wait can be cancelled.
+class Semaphore {
+ public:
+  explicit Semaphore(std::int64_t count) : count_{static_cast<unsigned>(count)} {}
+
+  class Permit {
+   public:
+    Permit(Semaphore& semaphore, const Call& call, Deadline deadline)
+        : free_{semaphore.shared_fd()} {
+      for (eventfd_t taken = 0; ::eventfd_read(free_->get(), &taken) != 0;) {
+        std::array fds{pollfd{free_->get(), POLLIN, 0}, pollfd{call.cancel_fd, POLLIN, 0}};
+        if (!poll_until(fds, deadline)) {
+          throw Error{Code::busy,
+                      "other PDFs are being read; try again, or raise [pdf] concurrency"};
+        }
+        call.throw_if_cancelled();
+      }
+    }
+    Permit(const Permit&) = delete;
+    Permit& operator=(const Permit&) = delete;
+    ~Permit() { ::eventfd_write(free_->get(), 1); }
+
+   private:
+    std::shared_ptr<Fd> free_;
+  };
+
+ private:
+  // The eventfd exists only while a permit is held or awaited, so an idle environment holds none.
+  std::shared_ptr<Fd> shared_fd() {
+    const std::lock_guard lock{mutex_};
+    std::shared_ptr<Fd> shared = fd_.lock();
+    if (!shared) {
+      shared = std::make_shared<Fd>(Fd::checked(
+          ::eventfd(count_, EFD_CLOEXEC | EFD_NONBLOCK | EFD_SEMAPHORE), "cannot make an eventfd"));
+      fd_ = shared;
+    }
+    return shared;
+  }
+
+  unsigned count_;
+  std::mutex mutex_;
+  std::weak_ptr<Fd> fd_;
+};
 
 void put_page(const Text& text, const ReadFile& request, const Call& call,
               ReadFile::Result& result) {
@@ -54,8 +153,8 @@ class Pdf final : public Middleware {
 
   // Empty if the file is no PDF after all.
   std::optional<Result> read_pdf(const ReadFile& request, const Call& call) {
-    // Before the fetch, so that the documents in memory are few as well.
-    const Turns::Turn turn{turns_, call, after_ms(settings_.timeout_ms)};
+    // Acquire before the fetch, so that the limit also bounds the documents in memory.
+    const Semaphore::Permit permit{conversions_, call, after_ms(settings_.timeout_ms)};
     const MemoryFile document;
     const std::optional<ReadFile::Result> file = fetch(request.path, call, document);
     known_.note(request.path, file.has_value());
@@ -74,7 +173,7 @@ class Pdf final : public Middleware {
     return to_object(result);
   }
 
-  // Stops at the header, and gives nothing, if that is not a PDF's.
+  // Copies the file into `document`. Stops early, and returns nothing, if the header is no PDF's.
   [[nodiscard]] std::optional<ReadFile::Result> fetch(const std::string& path, const Call& call,
                                                       const MemoryFile& document) const {
     std::string header;
@@ -107,7 +206,7 @@ class Pdf final : public Middleware {
   }
 
   Settings settings_ = from_object<Settings>(setup().settings);
-  Turns turns_{settings_.concurrency};
+  Semaphore conversions_{settings_.concurrency};
   KnownPaths known_;
 };
 

@@ -1,4 +1,4 @@
-// deny_commands and allow_commands.
+// Checks commands against deny_commands and allow_commands.
 #pragma once
 
 #include "shell_reader.hpp"
@@ -24,10 +24,10 @@ class CommandRules {
 
  private:
   // Throws for what is denied, and keeps the first reason why something is not allowed.
-  void judge(Reading reading, int depth, std::optional<std::string>& objection) const;
-  [[nodiscard]] std::optional<std::string> objection_to(const Command& command,
-                                                        bool is_transparent) const;
-  void check(Reading reading) const;
+  void check_nested(ParsedScript script, int depth, std::optional<std::string>& refusal) const;
+  [[nodiscard]] std::optional<std::string> refusal_of(const Command& command,
+                                                      bool is_transparent) const;
+  void check(ParsedScript script) const;
 
   std::vector<Pattern> denied_;
   std::vector<Pattern> allowed_;

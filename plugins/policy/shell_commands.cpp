@@ -17,7 +17,7 @@ bool is_assignment(std::string_view source) {
           (rest.starts_with('[') && rest.find("]=") != std::string_view::npos));
 }
 
-bool only_leads_on(std::string_view source) {
+bool is_leading_keyword(std::string_view source) {
   constexpr std::array keywords{"if",    "then",  "elif", "else", "fi", "do",    "done",
                                 "while", "until", "!",    "{",    "}",  "coproc"};
   return std::ranges::find(keywords, source) != keywords.end();
@@ -26,11 +26,11 @@ bool only_leads_on(std::string_view source) {
 }  // namespace
 
 // Sorts the words of a list into those of commands and those of the grammar around them.
-class ShellReader::Sentence {
+class ShellReader::CommandBuilder {
  public:
   enum class Part : std::uint8_t { command, loop_name, loop_words, name, subject, patterns, items };
 
-  Sentence(Reading& reading, Part first) : part{first}, reading_{reading} {}
+  CommandBuilder(ParsedScript& script, Part first) : part{first}, script_{script} {}
 
   void add(Token token) {
     const std::string_view source = token.source;
@@ -52,7 +52,7 @@ class ShellReader::Sentence {
 
   void end_command() {
     if (!words.empty()) {
-      reading_.commands.push_back(std::exchange(words, {}));
+      script_.commands.push_back(std::exchange(words, {}));
     }
     if (part == Part::loop_name || part == Part::loop_words) {
       part = Part::command;
@@ -76,31 +76,31 @@ class ShellReader::Sentence {
       ++open_cases;
     } else if (is_first && source == "esac" && open_cases > 0) {
       --open_cases;
-    } else if (!is_first || !(only_leads_on(source) || is_assignment(source))) {
+    } else if (!is_first || !(is_leading_keyword(source) || is_assignment(source))) {
       words.push_back(std::move(token.word));
       return;
     }
     words.clear();
   }
 
-  Reading& reading_;
+  ParsedScript& script_;
   bool follows_loop_name_ = false;
 };
 
-Reading read_shell_text(std::string_view text, int depth) {
-  Reading reading;
-  ShellReader{text, depth, reading}.read_list(ShellReader::List::whole_text);
-  return reading;
+ParsedScript read_shell_text(std::string_view text, int depth) {
+  ParsedScript script;
+  ShellReader{text, depth, script}.read_list(ShellReader::List::whole_text);
+  return script;
 }
 
 void ShellReader::read_list(List kind) {
-  using Part = Sentence::Part;
-  Sentence sentence{reading_, kind == List::array ? Part::items : Part::command};
+  using Part = CommandBuilder::Part;
+  CommandBuilder builder{script_, kind == List::array ? Part::items : Part::command};
   for (skip_blanks(); !rest_.empty(); skip_blanks()) {
     if (rest_[0] == '#') {
       skip(rest_.find('\n'));
     } else if (take("\n")) {
-      sentence.end_command();
+      builder.end_command();
       read_here_documents();
     } else if (read_redirection()) {
       continue;
@@ -109,54 +109,54 @@ void ShellReader::read_list(List kind) {
       if (token.source.ends_with('=') && take("(")) {
         descend([this] { read_list(List::array); });
       }
-      sentence.add(std::move(token));
+      builder.add(std::move(token));
     } else if (take("(")) {
-      read_parenthesis(sentence);
+      read_parenthesis(builder);
     } else if (take(")")) {
-      sentence.end_command();
-      if (sentence.part == Part::patterns) {
-        sentence.part = Part::command;
+      builder.end_command();
+      if (builder.part == Part::patterns) {
+        builder.part = Part::command;
       } else if (kind != List::whole_text) {
         return;
       } else {
-        reading_.note_doubt("a parenthesis closes nothing");
+        script_.note_uncertainty("a parenthesis closes nothing");
       }
-    } else if (sentence.open_cases > 0 && (take(";;") || take(";&"))) {
-      sentence.end_command();
-      sentence.part = Part::patterns;
+    } else if (builder.open_cases > 0 && (take(";;") || take(";&"))) {
+      builder.end_command();
+      builder.part = Part::patterns;
     } else {
       skip(1);  // one of ; & |
-      sentence.end_command();
+      builder.end_command();
     }
   }
-  sentence.end_command();
-  if (kind != List::whole_text || sentence.open_cases > 0) {
-    reading_.note_doubt("a parenthesis or a case is not closed");
+  builder.end_command();
+  if (kind != List::whole_text || builder.open_cases > 0) {
+    script_.note_uncertainty("a parenthesis or a case is not closed");
   }
 }
 
-// To dash, (( is two subshells, so only a loop's is taken for arithmetic.
-void ShellReader::read_parenthesis(Sentence& sentence) {
-  using Part = Sentence::Part;
-  if (sentence.part == Part::patterns) {
+// dash reads (( as two subshells, so it counts as arithmetic only after `for`.
+void ShellReader::read_parenthesis(CommandBuilder& builder) {
+  using Part = CommandBuilder::Part;
+  if (builder.part == Part::patterns) {
     return;
   }
-  if (sentence.part == Part::loop_name) {
+  if (builder.part == Part::loop_name) {
     descend([this] { read_enclosed('(', ')', false); });
-    sentence.part = Part::command;
+    builder.part = Part::command;
     return;
   }
   skip_blanks();
-  if (sentence.words.size() <= 1 && take(")")) {
-    sentence.words.clear();  // a function's name
+  if (builder.words.size() <= 1 && take(")")) {
+    builder.words.clear();  // a function's name
     return;
   }
-  if (sentence.words.size() == 1 && sentence.words[0].text == "time") {
-    sentence.words.clear();
-  } else if (!sentence.words.empty()) {
-    reading_.note_doubt("a parenthesis stands inside a command");
+  if (builder.words.size() == 1 && builder.words[0].text == "time") {
+    builder.words.clear();
+  } else if (!builder.words.empty()) {
+    script_.note_uncertainty("a parenthesis stands inside a command");
   }
-  sentence.end_command();
+  builder.end_command();
   descend([this] { read_list(List::in_parentheses); });
 }
 
@@ -177,18 +177,18 @@ bool ShellReader::read_redirection() {
   Token target = read_word();
   skip_blanks();
   if (sign.starts_with('&') && !rest_.empty() && rest_[0] != '#' && at_word()) {
-    reading_.note_doubt("words follow &>, which to some shells start a new command");
+    script_.note_uncertainty("words follow &>, which to some shells start a new command");
   }
   if ((sign == "<<" || sign == "<<-") && !met_unclosed_document_) {
-    awaited_.push_back({std::move(target.word.text),
-                        target.source.find_first_of("'\"\\") == std::string_view::npos,
-                        sign == "<<-"});
+    pending_documents_.push_back({std::move(target.word.text),
+                                  target.source.find_first_of("'\"\\") == std::string_view::npos,
+                                  sign == "<<-"});
   }
   return true;
 }
 
 void ShellReader::read_here_documents() {
-  for (const HereDocument& document : std::exchange(awaited_, {})) {
+  for (const HereDocument& document : std::exchange(pending_documents_, {})) {
     const std::string_view start = rest_;
     std::optional<std::string_view> body;
     while (!body && !rest_.empty()) {
@@ -201,13 +201,13 @@ void ShellReader::read_here_documents() {
       body = line == document.delimiter ? std::optional{so_far} : std::nullopt;
     }
     if (!body) {
-      reading_.note_doubt("a here-document is not closed");
+      script_.note_uncertainty("a here-document is not closed");
     }
     if (document.expands) {
       Word unused;
-      ShellReader{body.value_or(start), depth_, reading_}.read_double_quoted(unused, "");
+      ShellReader{body.value_or(start), depth_, script_}.read_double_quoted(unused, "");
     }
-    // It may have been a shift, as in (( 1 << 2 )), so the rest is read as commands too. Only once.
+    // The << may have been a shift, as in (( 1 << 2 )), so the rest is also read as commands, once.
     if (!body) {
       rest_ = start;
       met_unclosed_document_ = true;

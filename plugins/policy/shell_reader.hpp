@@ -1,4 +1,8 @@
 // Finds the simple commands in shell text, without running or expanding any of it.
+//
+// Shells differ, and an expansion can yield any word, so the list cannot always be complete. The
+// parser never fails: it returns the commands that it found, and notes why there may be more.
+// allow_commands refuses such text, while deny_commands checks only what was found.
 #pragma once
 
 #include <cstdint>
@@ -9,7 +13,7 @@
 
 namespace envhost::policy {
 
-// Of substitutions, subshells, shells and wrappers together.
+// The limit for substitutions, subshells, shells and wrappers together.
 inline constexpr int deepest_nesting = 16;
 
 struct Word {
@@ -19,24 +23,24 @@ struct Word {
 
 using Command = std::vector<Word>;
 
-struct Reading {
-  std::vector<Command> commands;     // without assignments and redirections; none is empty
-  std::optional<std::string> doubt;  // why there may be more
+struct ParsedScript {
+  std::vector<Command> commands;           // without assignments and redirections; none is empty
+  std::optional<std::string> uncertainty;  // why there may be more commands
 
-  void note_doubt(std::string_view why) {
-    if (!doubt) {
-      doubt = why;
+  void note_uncertainty(std::string_view why) {
+    if (!uncertainty) {
+      uncertainty = why;
     }
   }
 };
 
-Reading read_shell_text(std::string_view text, int depth = 0);
+ParsedScript read_shell_text(std::string_view text, int depth = 0);
 
 // shell_commands.cpp has the grammar, and shell_words.cpp the quoting.
 class ShellReader {
  public:
-  ShellReader(std::string_view text, int depth, Reading& reading)
-      : rest_{text}, depth_{depth}, reading_{reading} {}
+  ShellReader(std::string_view text, int depth, ParsedScript& script)
+      : rest_{text}, depth_{depth}, script_{script} {}
 
   enum class List : std::uint8_t { whole_text, in_parentheses, array };
   void read_list(List kind);
@@ -53,20 +57,20 @@ class ShellReader {
     bool strips_tabs;
   };
 
-  class Sentence;
+  class CommandBuilder;
 
   bool take(std::string_view start);
   void skip(std::size_t count);
   void skip_blanks();
   [[nodiscard]] bool at_word() const;
-  // What has been read since `start` was the rest.
+  // The text consumed since `rest_` was equal to `start`.
   [[nodiscard]] std::string_view since(std::string_view start) const {
     return start.substr(0, start.size() - rest_.size());
   }
   // Runs `read` one level down, unless that is too deep.
   void descend(const auto& read) {
     if (depth_ >= deepest_nesting) {
-      reading_.note_doubt("it is nested too deeply");
+      script_.note_uncertainty("it is nested too deeply");
       return;
     }
     ++depth_;
@@ -76,11 +80,11 @@ class ShellReader {
 
   bool read_redirection();
   void read_here_documents();
-  void read_parenthesis(Sentence& sentence);
+  void read_parenthesis(CommandBuilder& builder);
 
   Token read_word();
   void read_single_quoted(Word& word, bool has_escapes);
-  // Up to `closer`, or to the end if that is empty.
+  // Reads up to `closer`, or to the end of the text if `closer` is empty.
   void read_double_quoted(Word& word, std::string_view closer);
   bool read_expansion(Word& word, bool is_quoted);
   void read_backticks(bool is_quoted);
@@ -88,8 +92,8 @@ class ShellReader {
 
   std::string_view rest_;
   int depth_;
-  Reading& reading_;
-  std::vector<HereDocument> awaited_;
+  ParsedScript& script_;
+  std::vector<HereDocument> pending_documents_;
   bool met_unclosed_document_ = false;
 };
 

@@ -72,12 +72,12 @@ ShellReader::Token ShellReader::read_word() {
 void ShellReader::read_single_quoted(Word& word, bool has_escapes) {
   while (!take("'")) {
     if (rest_.empty()) {
-      reading_.note_doubt("a quote is not closed");
+      script_.note_uncertainty("a quote is not closed");
       return;
     }
     const bool is_escape = has_escapes && rest_[0] == '\\';
     if (is_escape && rest_.starts_with("\\'")) {
-      reading_.note_doubt("shells differ on where $'...' ends");
+      script_.note_uncertainty("shells differ on where $'...' ends");
     }
     word.is_known = word.is_known && !is_escape;
     word.text += rest_.substr(0, is_escape ? 2 : 1);
@@ -100,7 +100,7 @@ void ShellReader::read_double_quoted(Word& word, std::string_view closer) {
     skip(1);
   }
   if (!closer.empty()) {
-    reading_.note_doubt("a quote is not closed");
+    script_.note_uncertainty("a quote is not closed");
   }
 }
 
@@ -110,14 +110,14 @@ bool ShellReader::read_expansion(Word& word, bool is_quoted) {
   } else if (take("$((")) {
     descend([&] { read_enclosed('(', ')', is_quoted); });
     if (!take(")")) {
-      reading_.note_doubt("$(( does not begin arithmetic; write $( (");
+      script_.note_uncertainty("$(( does not begin arithmetic; write $( (");
       descend([this] { read_list(List::in_parentheses); });
     }
   } else if (take("$(")) {
-    // Here-documents of the line around it begin after that line.
-    std::vector<HereDocument> outer = std::exchange(awaited_, {});
+    // The outer line's here-documents begin after that line, not inside the substitution.
+    std::vector<HereDocument> outer = std::exchange(pending_documents_, {});
     descend([this] { read_list(List::in_parentheses); });
-    awaited_ = std::move(outer);
+    pending_documents_ = std::move(outer);
   } else if (take("${")) {
     descend([&] { read_enclosed('\0', '}', is_quoted); });
   } else if (take("$")) {
@@ -137,7 +137,7 @@ void ShellReader::read_backticks(bool is_quoted) {
   std::string inner;
   while (!take("`")) {
     if (rest_.empty()) {
-      reading_.note_doubt("a backtick is not closed");
+      script_.note_uncertainty("a backtick is not closed");
       break;
     }
     if (rest_[0] == '\\' && rest_.size() > 1 && is_among(rest_[1], is_quoted ? "$`\\\"" : "$`\\")) {
@@ -146,15 +146,15 @@ void ShellReader::read_backticks(bool is_quoted) {
     inner += rest_[0];
     skip(1);
   }
-  descend([&] { ShellReader{inner, depth_, reading_}.read_list(List::whole_text); });
+  descend([&] { ShellReader{inner, depth_, script_}.read_list(List::whole_text); });
 }
 
-// Arithmetic or ${...}, which run nothing but the substitutions inside them.
+// Reads arithmetic or ${...}, which run nothing but the substitutions inside them.
 void ShellReader::read_enclosed(char opener, char closer, bool is_quoted) {
   Word unused;
   for (std::size_t open = 1; open > 0;) {
     if (rest_.empty()) {
-      reading_.note_doubt("an expansion is not closed");
+      script_.note_uncertainty("an expansion is not closed");
       return;
     }
     if (take("\\")) {

@@ -1,7 +1,7 @@
 // The remote backend: every call goes to an environment that an envhost serve keeps.
 #include <envhost/plugin.hpp>
 
-#include "live_answer.hpp"
+#include "server.hpp"
 
 namespace envhost::remote {
 namespace {
@@ -127,7 +127,7 @@ class Remote final : public Backend {
       request.headers.emplace_back("Content-Type", "application/json");
     }
     return request.source != nullptr || call.output != nullptr
-               ? live_answer(server_, std::move(request), call.output)
+               ? stream_call(server_, std::move(request), call.output)
                : server_.ask(std::move(request));
   }
 

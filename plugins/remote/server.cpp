@@ -1,5 +1,9 @@
 #include "server.hpp"
 
+#include <envhost/base64.hpp>
+
+#include "http/event_stream.hpp"
+
 namespace envhost::remote {
 namespace {
 
@@ -19,6 +23,21 @@ std::string checked_url(std::string url) {
   return url;
 }
 
+using http_client::Wanted;
+
+constexpr std::size_t max_refusal_bytes = limits::mib;
+// A result, and the name of its field.
+constexpr std::size_t max_event_bytes = limits::message_bytes + limits::kib;
+
+void pass_on(Sink& output, std::string_view type, std::string_view data) {
+  if (type == "progress") {
+    output.write(Channel::event, data);
+  } else if (type == "stdout" || type == "stderr") {
+    output.write(type == "stdout" ? Channel::data : Channel::stderr_data,
+                 base64::decode(std::string{text_at(parse_object(data), "base64")}));
+  }
+}
+
 }  // namespace
 
 Server::Server(const Settings& settings, const Setup& setup)
@@ -35,17 +54,17 @@ http_client::Response Server::send(http_client::Request request) {
   try {
     return client_.send(request);
   } catch (const Failure& failure) {
-    throw in_words(failure, request.is_repeatable);
+    throw error_of(failure, request.is_repeatable);
   }
 }
 
-Error Server::in_words(const Failure& failure, bool is_harmless) const {
+Error Server::error_of(const Failure& failure, bool is_repeatable) const {
   std::string message = "cannot talk to " + name() + ": " + failure.what();
   if (failure.cause() == Failure::Cause::unreachable) {
     message += "; start it with envhost serve, or check the URL";
   } else if (failure.cause() == Failure::Cause::certificate) {
     message += "; name the certificate to trust in CURL_CA_BUNDLE or [remote] ca_file";
-  } else if (failure.was_sent() && !is_harmless) {
+  } else if (failure.was_sent() && !is_repeatable) {
     return lost_answer(message);
   }
   return {Code::unavailable, message};
@@ -78,6 +97,49 @@ std::optional<Error> error_in(std::string_view text) {
   FieldReader{*error}.optional("details", details);
   return Error{code_named(text_at(*error, "code")), std::string{text_at(*error, "message")},
                std::move(details)};
+}
+
+Result stream_call(Server& server, http_client::Request request, Sink* output) {
+  std::optional<Result> result;
+  http_client::EventStream events{
+      [&](std::string_view type, std::string data) {
+        if (type == "result") {
+          result = Result::owning(std::move(data));
+        } else if (type == "error") {
+          throw error_in(data).value_or(Error{Code::internal, server.name() + " gave no reason"});
+        } else if (output != nullptr) {
+          pass_on(*output, type, data);
+        }
+      },
+      max_event_bytes};
+
+  bool is_live = false;
+  std::string refusal;
+  const bool has_upload = request.source != nullptr;
+  request.url += output != nullptr ? "?output=base64" : "?output=none";
+  request.headers.emplace_back("Accept", "text/event-stream");
+  request.on_head = [&](const http_client::Response& head) {
+    is_live = head.succeeded() && head.header("content-type").starts_with("text/event-stream");
+  };
+  request.on_body = [&](std::string_view bytes) {
+    if (!is_live) {
+      refusal += bytes;
+      return refusal.size() > max_refusal_bytes ? Wanted::enough : Wanted::more;
+    }
+    events.feed(bytes);
+    // A command may end long before its input does.
+    return result && has_upload ? Wanted::enough : Wanted::more;
+  };
+
+  http_client::Response response = server.send(std::move(request));
+  if (!is_live) {
+    response.body = std::move(refusal);
+    return server.result_of(std::move(response));
+  }
+  if (!result) {
+    throw lost_answer(server.name() + " ended its answer without a result");
+  }
+  return std::move(*result);
 }
 
 }  // namespace envhost::remote

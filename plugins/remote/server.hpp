@@ -1,12 +1,32 @@
-// An envhost serve, as its client sees it: the address, the token, and its failures in words.
+// The client of one `envhost serve`: it adds the address and token, and words the failures.
 #pragma once
 
 #include <envhost/plugin.hpp>
 
 #include "http/client.hpp"
-#include "settings.hpp"
 
 namespace envhost::remote {
+
+struct Settings {
+  std::string url;
+  std::optional<std::string> environment;
+  std::optional<std::string> pipeline;
+  std::optional<std::string> token;
+  std::optional<std::string> ca_file;
+
+  void fields(auto& field) {
+    field.required("url", url, "Where envhost serve listens, like http://127.0.0.1:7464.");
+    field.optional(
+        "environment", environment,
+        "The id of one that is there. Without it, one is created, and deleted at the end.",
+        {.binds = Binding::place});
+    field.optional("pipeline", pipeline, "The server's pipeline to create the environment on.");
+    field.optional("token", token, "The server's token; by default ENVHOST_TOKEN.",
+                   {.secret = true});
+    field.optional("ca_file", ca_file, "The certificates to trust for https, in PEM.",
+                   {.path = true});
+  }
+};
 
 class Server {
  public:
@@ -14,23 +34,27 @@ class Server {
 
   // The request's `url` is a path, like /v1/environments. Any status is an answer.
   http_client::Response send(http_client::Request request);
-  // The JSON of a good answer. Throws the error that any other stands for.
+  // Returns the JSON of a successful response, and throws the error that any other stands for.
   [[nodiscard]] Document result_of(http_client::Response response) const;
-  // Both, for a request that has no streams.
+  // Calls send() and result_of(), for a request that has no streams.
   Document ask(http_client::Request request) { return result_of(send(std::move(request))); }
 
   // "the server at URL"
   [[nodiscard]] std::string name() const { return "the server at " + url_; }
 
  private:
-  [[nodiscard]] Error in_words(const http_client::Failure& failure, bool is_harmless) const;
+  [[nodiscard]] Error error_of(const http_client::Failure& failure, bool is_repeatable) const;
 
   std::string url_;
   std::string token_;
   http_client::Client client_;
 };
 
-// From the server's {code, message, details}. Nothing if the text is not that.
+// Sends a call with a source or a sink, whose answer comes as server-sent events. Passes output
+// and progress to `output` if there is one, and returns the result.
+Result stream_call(Server& server, http_client::Request request, Sink* output);
+
+// Parses the server's {code, message, details}. Empty if the text has another form.
 std::optional<Error> error_in(std::string_view text);
 
 }  // namespace envhost::remote

@@ -6,11 +6,24 @@
 #include <functional>
 #include <memory>
 #include <mutex>
+#include <optional>
+#include <span>
+#include <string_view>
 #include <vector>
 
-#include "http/stream.hpp"
-
 namespace envhost::http_client {
+
+// An upgraded connection, for one thread at a time. It never waits, and throws Failure if broken.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  [[nodiscard]] virtual int fd() const = 0;
+  // Returns 0 at the end. TLS may hold bytes that poll cannot see, so read until nothing comes.
+  virtual std::optional<std::size_t> read(std::span<char> buffer) = 0;
+  // Returns the count written. TLS needs the rest offered again unchanged, at the same address.
+  virtual std::size_t write(std::string_view bytes) = 0;
+};
 
 using Headers = std::vector<std::pair<std::string, std::string>>;
 
@@ -19,17 +32,17 @@ struct Response {
   Headers headers;   // names are in lower case
   std::string body;  // empty if the request had an on_body
 
-  // The first of that lower-case name; empty if there is none.
+  // The value of the first header with this lower-case name, or empty if there is none.
   [[nodiscard]] std::string_view header(std::string_view name) const;
   [[nodiscard]] bool succeeded() const { return status / 100 == 2; }
 };
 
 enum class Wanted : std::uint8_t {
   more,
-  enough,  // ends the request well, at the cost of its connection
+  enough,  // ends the request without an error, and closes its connection
 };
 
-// All that it points to is borrowed. What a source or a callback throws, send() throws.
+// A request borrows its body and source. If the source or a callback throws, send() rethrows.
 struct Request {
   std::string method = "GET";
   std::string url;
@@ -37,7 +50,7 @@ struct Request {
   std::string_view body{};
   // Sent after `body`, in chunks, while the response is already coming in.
   Source* source = nullptr;
-  // It may be sent again if a reused connection dies before any answer. Never with a source.
+  // Allows a resend if a reused connection dies before any answer. Ignored with a source.
   bool is_repeatable = false;
   // For upgrade(): a 200 whose body has no stated end counts as a 101.
   bool upgrades_on_200 = false;
@@ -51,7 +64,7 @@ struct Request {
   int cancel_fd = -1;
 };
 
-// No whole answer came. The message is the bare reason: the caller knows whom it was talking to.
+// No complete response came. The message is only the reason, so the caller adds the server's name.
 class Failure : public Error {
  public:
   enum class Cause : std::uint8_t { unreachable, certificate, own_certificate, timeout, other };
@@ -77,8 +90,8 @@ class Failure : public Error {
 struct Options {
   // The only authorities to trust. If empty, CURL_CA_BUNDLE, SSL_CERT_FILE or else the system's.
   std::string ca_file{};
-  // Less than servers tend to wait, so that a request seldom meets a connection as it is closed.
-  // A client whose requests are all repeatable can afford more.
+  // How long an idle connection is reused. Servers tend to wait longer, so a request seldom meets a
+  // closing connection. A client whose requests are all repeatable can afford more.
   long reuse_within_seconds = 15;
 
   std::string ca_pem{};  // in place of ca_file
@@ -89,7 +102,7 @@ struct Options {
   std::string proxy{};  // for every host, whatever the variables say
   bool ignores_proxy_variables = false;
 
-  // In place of the URL's host and port. After a leading zero byte comes an abstract name.
+  // Replaces the URL's host and port. A leading zero byte marks an abstract socket name.
   std::string unix_socket{};
   // Called when a request has its connection, before anything is sent. It may throw.
   std::function<void()> on_connected{};
@@ -108,7 +121,7 @@ class Client {
   explicit Client(Options options = {});
   ~Client();
 
-  // Any status is an answer. Throws Failure, and Error for a bad request or on cancellation.
+  // Returns a response of any status. Throws Failure, or Error if invalid or cancelled.
   Response send(const Request& request);
   // Asks for another protocol, on a connection of its own. The request has no source or callback.
   [[nodiscard]] Upgraded upgrade(const Request& request, std::string_view protocol) const;
@@ -122,7 +135,7 @@ class Client {
   std::vector<std::unique_ptr<Handles>> idle_;
 };
 
-// For one part of a path or query.
+// Percent-encodes one part of a path or query.
 std::string url_escaped(std::string_view text);
 
 }  // namespace envhost::http_client

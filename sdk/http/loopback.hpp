@@ -1,4 +1,4 @@
-// Needs no libcurl, so that a program can ask without loading it.
+// Recognises loopback URLs without libcurl, so that a program need not load that library.
 #pragma once
 
 #include <arpa/inet.h>

@@ -6,7 +6,7 @@
 
 namespace envhost::http_client {
 
-// By Should-Retry, or else for 429, 502, 503, 504, and 500 with a Retry-After.
+// Obeys a Should-Retry header. Without one, true for 429, 502 to 504, and 500 with a Retry-After.
 bool invites_retry(const Response& response);
 std::optional<std::int64_t> retry_after_ms(const Response& response);
 
@@ -18,7 +18,7 @@ struct Retries {
   bool (*wanted)(const Response&) = invites_retry;
 };
 
-// Only for a request that does no harm twice. Returns the last answer, or throws the last failure.
+// The request must be safe to repeat. Returns the last response, or throws the last failure.
 Response send_with_retries(Client& client, Request request, const Retries& retries = {});
 
 }  // namespace envhost::http_client

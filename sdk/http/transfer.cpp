@@ -2,8 +2,9 @@
 
 #include <boost/algorithm/string/case_conv.hpp>
 #include <boost/algorithm/string/trim.hpp>
+#include <vector>
 
-#include "http/url.hpp"
+#include "http/loopback.hpp"
 
 namespace envhost::http_client {
 namespace {
@@ -14,6 +15,130 @@ constexpr std::string_view line_enders{"\r\n\0", 3};
 constexpr const char* closed_early = "the connection closed before the answer was complete";
 
 }  // namespace
+
+Handles::Handles() {
+  static const CURLcode started = curl_global_init(CURL_GLOBAL_DEFAULT);
+  multi_.reset(curl_multi_init());
+  easy_.reset(curl_easy_init());
+  if (started != CURLE_OK || !multi_ || !easy_) {
+    throw Error{Code::internal, "cannot start libcurl"};
+  }
+  curl_multi_setopt(multi_.get(), CURLMOPT_SOCKETFUNCTION, note_socket);
+  curl_multi_setopt(multi_.get(), CURLMOPT_SOCKETDATA, this);
+}
+
+int Handles::note_socket(CURL* /*easy*/, curl_socket_t socket, int interest, void* self,
+                         void* /*unused*/) {
+  auto& sockets = static_cast<Handles*>(self)->sockets_;
+  if (interest == CURL_POLL_REMOVE || interest == CURL_POLL_NONE) {
+    sockets.erase(socket);
+  } else {
+    sockets[socket] = static_cast<short>(((interest & CURL_POLL_IN) != 0 ? POLLIN : 0) |
+                                         ((interest & CURL_POLL_OUT) != 0 ? POLLOUT : 0));
+  }
+  return 0;
+}
+
+void Handles::set_endpoint(const std::string& url, const Options& options) {
+  if (options.server_name.empty()) {
+    set(CURLOPT_URL, url.c_str());
+  } else {
+    // libcurl checks the certificate against the URL's host, but can connect to another.
+    Url parsed{url};
+    connect_to_.reset(curl_slist_append(nullptr, ("::" + parsed.host() + ':').c_str()));
+    if (!connect_to_) {
+      throw std::bad_alloc{};
+    }
+    set(CURLOPT_CONNECT_TO, connect_to_.get());
+    parsed.set_host(options.server_name);
+    set(CURLOPT_URL, parsed.text().c_str());
+  }
+  if (!options.proxy.empty()) {
+    set(CURLOPT_PROXY, options.proxy.c_str());
+    set(CURLOPT_NOPROXY, "");
+  } else if (options.ignores_proxy_variables || is_loopback(url)) {
+    set(CURLOPT_PROXY, "");
+  }
+  if (options.unix_socket.starts_with('\0')) {
+    set(CURLOPT_ABSTRACT_UNIX_SOCKET, &options.unix_socket[1]);
+  } else if (!options.unix_socket.empty()) {
+    set(CURLOPT_UNIX_SOCKET_PATH, options.unix_socket.c_str());
+  }
+  if (options.trusts_any_server) {
+    set(CURLOPT_SSL_VERIFYPEER, 0L);
+    set(CURLOPT_SSL_VERIFYHOST, 0L);
+  } else if (!options.ca_pem.empty() || !options.ca_file.empty()) {
+    set_pem(CURLOPT_CAINFO_BLOB, options.ca_pem);
+    set(CURLOPT_CAINFO, options.ca_pem.empty() ? options.ca_file.c_str() : nullptr);
+    set(CURLOPT_CAPATH, nullptr);
+  }
+  set_pem(CURLOPT_SSLCERT_BLOB, options.certificate_pem);
+  set_pem(CURLOPT_SSLKEY_BLOB, options.key_pem);
+  // Set an empty password, or OpenSSL would prompt on the terminal for an encrypted key.
+  set(CURLOPT_KEYPASSWD, "");
+}
+
+void Handles::set_pem(CURLoption option, const std::string& pem) const {
+  if (!pem.empty()) {
+    curl_blob blob{const_cast<char*>(pem.data()), pem.size(), CURL_BLOB_COPY};
+    set(option, &blob);
+  }
+}
+
+void Handles::begin() {
+  if (curl_multi_add_handle(multi_.get(), easy()) != CURLM_OK) {
+    throw Error{Code::internal, "libcurl cannot take a request"};
+  }
+}
+
+void Handles::end() {
+  curl_multi_remove_handle(multi_.get(), easy());
+  curl_easy_reset(easy());
+}
+
+void Handles::advance(std::initializer_list<int> others, Deadline deadline) {
+  std::vector<pollfd> fds;
+  fds.reserve(sockets_.size() + others.size());
+  for (const auto& [socket, events] : sockets_) {
+    fds.push_back({socket, events, 0});
+  }
+  const std::size_t socket_count = fds.size();
+  for (const int other : others) {
+    fds.push_back({other, POLLIN, 0});
+  }
+  long timer_ms = -1;
+  curl_multi_timeout(multi_.get(), &timer_ms);
+  if (timer_ms >= 0 && (!deadline || after_ms(timer_ms) < deadline)) {
+    deadline = after_ms(timer_ms);
+  }
+  poll_until(fds, deadline);
+
+  for (const pollfd& socket : std::span{fds}.first(socket_count)) {
+    if (socket.revents != 0) {
+      act(socket.fd);
+    }
+  }
+  act(CURL_SOCKET_TIMEOUT);
+}
+
+// Given no events, libcurl polls the socket itself, and reads an answer before it fails a send.
+void Handles::act(curl_socket_t socket) {
+  int running = 0;
+  if (const CURLMcode code = curl_multi_socket_action(multi_.get(), socket, 0, &running);
+      code != CURLM_OK) {
+    throw Error{Code::internal, std::string{"libcurl failed: "} + curl_multi_strerror(code)};
+  }
+}
+
+std::optional<CURLcode> Handles::outcome() {
+  int left = 0;
+  const CURLMsg* message = curl_multi_info_read(multi_.get(), &left);
+  return message != nullptr ? std::optional{message->data.result} : std::nullopt;
+}
+
+bool Handles::is_receiving() const {
+  return std::ranges::any_of(sockets_, [](const auto& one) { return (one.second & POLLIN) != 0; });
+}
 
 void require_one_line(std::string_view text, const std::string& what) {
   if (text.find_first_of(line_enders) != std::string_view::npos) {
@@ -44,7 +169,7 @@ void Transfer::set_connection() {
   if (!request_.url.starts_with("http://") && !request_.url.starts_with("https://")) {
     throw Error{Code::invalid_argument, "a URL must start with http:// or https://"};
   }
-  handles_.aim(request_.url, options_);
+  handles_.set_endpoint(request_.url, options_);
   handles_.set(CURLOPT_PATH_AS_IS, 1L);
   handles_.set(CURLOPT_ERRORBUFFER, reason_.data());
   handles_.set(CURLOPT_NOSIGNAL, 1L);
@@ -68,7 +193,7 @@ void Transfer::set_message() {
   if (!options_.server_name.empty()) {
     add_line("Host: " + Url{request_.url}.authority());
   }
-  // A name alone takes away what libcurl would send by itself.
+  // A header with no value suppresses the one that libcurl would add.
   add_line("Expect:");
   if (!has_type) {
     add_line("Content-Type:");
@@ -76,7 +201,7 @@ void Transfer::set_message() {
   if (request_.source != nullptr) {
     add_line("Transfer-Encoding: chunked");
     handles_.set(CURLOPT_POST, 1L);
-    handles_.set(CURLOPT_READFUNCTION, relay<&Transfer::give_body, CURL_READFUNC_ABORT>);
+    handles_.set(CURLOPT_READFUNCTION, relay<&Transfer::read_body, CURL_READFUNC_ABORT>);
     handles_.set(CURLOPT_READDATA, this);
   } else if (!unsent_.empty() || request_.method == "POST" || request_.method == "PUT") {
     handles_.set(CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(unsent_.size()));
@@ -87,9 +212,9 @@ void Transfer::set_message() {
   handles_.set(CURLOPT_CUSTOMREQUEST, request_.method.c_str());
   handles_.set(CURLOPT_USERAGENT, "envhost");
   handles_.set(CURLOPT_HTTPHEADER, headers_.get());
-  handles_.set(CURLOPT_HEADERFUNCTION, relay<&Transfer::take_header, 0>);
+  handles_.set(CURLOPT_HEADERFUNCTION, relay<&Transfer::on_header, 0>);
   handles_.set(CURLOPT_HEADERDATA, this);
-  handles_.set(CURLOPT_WRITEFUNCTION, relay<&Transfer::take_body, 0>);
+  handles_.set(CURLOPT_WRITEFUNCTION, relay<&Transfer::on_body_bytes, 0>);
   handles_.set(CURLOPT_WRITEDATA, this);
 }
 
@@ -103,7 +228,7 @@ void Transfer::add_line(const std::string& line) {
   }
 }
 
-// When a reused connection dies unanswered, libcurl sends the request again, and passes here first.
+// libcurl resends a request if a reused connection dies unanswered. This callback can forbid that.
 int Transfer::before_sending(void* self, char* /*far_address*/, char* /*near_address*/,
                              int /*far_port*/, int /*near_port*/) {
   auto& transfer = *static_cast<Transfer*>(self);
@@ -120,7 +245,7 @@ int Transfer::before_sending(void* self, char* /*far_address*/, char* /*near_add
   return !was_sent || may_repeat ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
 }
 
-std::size_t Transfer::give_body(std::span<char> buffer) {
+std::size_t Transfer::read_body(std::span<char> buffer) {
   if (!unsent_.empty()) {
     const std::size_t count = unsent_.copy(buffer.data(), buffer.size());
     unsent_.remove_prefix(count);
@@ -135,7 +260,7 @@ std::size_t Transfer::give_body(std::span<char> buffer) {
   return count;
 }
 
-std::size_t Transfer::take_header(std::span<char> bytes) {
+std::size_t Transfer::on_header(std::span<char> bytes) {
   last_heard_ = Clock::now();
   head_bytes_ += bytes.size();
   if (head_bytes_ > max_head_bytes) {
@@ -160,7 +285,7 @@ std::size_t Transfer::take_header(std::span<char> bytes) {
   return bytes.size();
 }
 
-std::size_t Transfer::take_body(std::span<char> bytes) {
+std::size_t Transfer::on_body_bytes(std::span<char> bytes) {
   body_bytes_ += bytes.size();
   if (request_.on_body) {
     has_enough_ = request_.on_body({bytes.data(), bytes.size()}) == Wanted::enough;

@@ -1,12 +1,92 @@
-// One request, from its options to its end.
+// Runs one request on libcurl, for client.cpp.
+//
+// A call must notice cancellation, and may upload from a slow source while its response arrives. So
+// a transfer polls libcurl's sockets together with those two descriptors, through the multi
+// interface, and pauses the upload while the source has nothing.
 #pragma once
 
+#include <curl/curl.h>
+
 #include <exception>
+#include <map>
+#include <memory>
 
 #include "http/client.hpp"
-#include "http/handles.hpp"
 
 namespace envhost::http_client {
+
+// A URL's parts, as libcurl reads them.
+class Url {
+ public:
+  explicit Url(const std::string& text) { set(CURLUPART_URL, text); }
+
+  [[nodiscard]] std::string text() const { return get(CURLUPART_URL); }
+  [[nodiscard]] std::string host() const { return get(CURLUPART_HOST); }
+  [[nodiscard]] std::string authority() const { return host() + get(CURLUPART_PORT, ":"); }
+  [[nodiscard]] std::string target() const {
+    return get(CURLUPART_PATH) + get(CURLUPART_QUERY, "?");
+  }
+
+  void set_host(const std::string& name) {
+    set(CURLUPART_HOST, name.find(':') == std::string::npos ? name : '[' + name + ']');
+  }
+
+ private:
+  void set(CURLUPart part, const std::string& text) {
+    if (const CURLUcode code = curl_url_set(url_.get(), part, text.c_str(), CURLU_PATH_AS_IS);
+        code != CURLUE_OK) {
+      throw Error{Code::invalid_argument,
+                  std::string{"the server's address is not valid: "} + curl_url_strerror(code)};
+    }
+  }
+
+  // Empty, with no prefix, if the part is absent.
+  [[nodiscard]] std::string get(CURLUPart part, const std::string& prefix = "") const {
+    char* text = nullptr;
+    curl_url_get(url_.get(), part, &text, 0);
+    const std::unique_ptr<char, decltype(&curl_free)> owner{text, curl_free};
+    return owner ? prefix + owner.get() : "";
+  }
+
+  std::unique_ptr<CURLU, decltype(&curl_url_cleanup)> url_{curl_url(), curl_url_cleanup};
+};
+
+// A libcurl handle with the multi handle that drives it and keeps its connection between requests.
+class Handles {
+ public:
+  Handles();
+  Handles(const Handles&) = delete;
+  Handles& operator=(const Handles&) = delete;
+
+  [[nodiscard]] CURL* easy() const { return easy_.get(); }
+  template <class Value>
+  void set(CURLoption option, Value value) const {
+    curl_easy_setopt(easy(), option, value);
+  }
+
+  // Sets the address, the proxy and the TLS options.
+  void set_endpoint(const std::string& url, const Options& options);
+  void begin();
+  // Forgets the options. The connection stays open if its request ran to the end.
+  void end();
+
+  // Waits for the network, the deadline or one of `others`, and lets libcurl do what it then can.
+  void advance(std::initializer_list<int> others, Deadline deadline);
+  // Empty while the request is still running.
+  std::optional<CURLcode> outcome();
+  [[nodiscard]] bool is_receiving() const;
+
+ private:
+  static int note_socket(CURL* easy, curl_socket_t socket, int interest, void* self, void* unused);
+  void act(curl_socket_t socket);
+  void set_pem(CURLoption option, const std::string& pem) const;
+
+  std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> connect_to_{nullptr,
+                                                                          curl_slist_free_all};
+  std::map<curl_socket_t, short> sockets_;  // first, since the handles report to it as they close
+  std::unique_ptr<CURLM, decltype(&curl_multi_cleanup)> multi_{nullptr, curl_multi_cleanup};
+  std::unique_ptr<CURL, decltype(&curl_easy_cleanup)> easy_{nullptr, curl_easy_cleanup};
+};
 
 void require_one_line(std::string_view text, const std::string& what);
 
@@ -36,9 +116,9 @@ class Transfer {
   static std::size_t relay(char* bytes, std::size_t size, std::size_t count, void* self) noexcept;
   static int before_sending(void* self, char* far_address, char* near_address, int far_port,
                             int near_port);
-  std::size_t give_body(std::span<char> buffer);
-  std::size_t take_header(std::span<char> bytes);
-  std::size_t take_body(std::span<char> bytes);
+  std::size_t read_body(std::span<char> buffer);
+  std::size_t on_header(std::span<char> bytes);
+  std::size_t on_body_bytes(std::span<char> bytes);
 
   [[nodiscard]] Deadline next_deadline() const;
   [[nodiscard]] bool is_over();

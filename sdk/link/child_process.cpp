@@ -27,7 +27,7 @@ pid_t spawn(const ChildSpec& spec) {
   const std::vector<char*> environment =
       spec.environment ? pointers_to(*spec.environment) : std::vector<char*>{};
 
-  // Above the places that they go to, so that none is overwritten before its turn.
+  // Copy the extra descriptors above their targets, so that no dup2 overwrites one still needed.
   std::vector<Fd> more;
   more.reserve(spec.more_fds.size());
   const auto first_free = static_cast<int>(STDERR_FILENO + 1 + spec.more_fds.size());

@@ -19,7 +19,7 @@ struct ChildSpec {
   std::vector<int> more_fds{};  // borrowed too; they become 3, 4 and so on
 };
 
-// Runs in a session of its own, which is killed if it outlives this object.
+// The child runs in a new session. The destructor kills its group unless wait() saw the child end.
 class ChildProcess {
  public:
   // Throws not_found if there is no such program.
@@ -28,7 +28,7 @@ class ChildProcess {
   ChildProcess& operator=(const ChildProcess&) = delete;
   ~ChildProcess();
 
-  // Its exit code, 128+n after signal n. Empty if the deadline or cancellation came first.
+  // Returns the exit code, 128+n after signal n. Empty if the deadline or cancellation came first.
   std::optional<int> wait(Deadline deadline, int cancel_fd = -1);
 
  private:

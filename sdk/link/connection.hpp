@@ -1,6 +1,9 @@
 // The client end of a guest stream: many calls at once over one transport.
 //
-// A guest runs beside untrusted commands, so everything that it sends is bounded and checked.
+// Waking a thread costs more than a small operation, so there is no reader thread. One waiting
+// caller at a time reads the stream and puts each frame in its call's inbox; a StreamWatch reads
+// when no caller does. Each call has its own credit for streamed bytes, so a slow reader stalls
+// only itself. A guest runs beside untrusted commands, so all that it sends is bounded and checked.
 #pragma once
 
 #include <envhost/call.hpp>
@@ -17,10 +20,10 @@ namespace envhost::link {
 
 class Connection {
  public:
-  // Called on any thread; they must not call the connection. Either may be empty.
+  // The callbacks run on any thread, and must not call the connection. Either may be empty.
   struct Listener {
     std::function<void(std::string_view type, const json::object& fields)> on_event;
-    // At most once, and not on close. It may put a better reason in place of the one it gets.
+    // Runs at most once, and not for close(). It may replace `reason` with a better one.
     std::function<void(std::string& reason)> on_loss;
   };
 
@@ -38,7 +41,7 @@ class Connection {
  private:
   class Exchange;
 
-  // Streamed frames. Two of these take turns, so that a long stream allocates nothing.
+  // Streamed frames. A call swaps two of these buffers, so that a long stream allocates nothing.
   struct Output {
     std::string bytes;
     std::vector<std::pair<wire::Type, std::size_t>> sizes;
@@ -48,7 +51,7 @@ class Connection {
   struct Inbox {
     Flag arrived;
     Output output;
-    std::size_t output_debt = 0;  // streamed bytes for which no credit went back yet
+    std::size_t uncredited_bytes = 0;  // streamed bytes for which no credit went back yet
     std::size_t input_credit = wire::window;
     std::string result;
     std::optional<Error> failure;
@@ -74,9 +77,9 @@ class Connection {
   std::uint32_t last_id_ = 0;
   std::optional<std::string> end_reason_;
   bool caller_reads_ = false;
-  std::once_flag loss_told_;
+  std::once_flag loss_reported_;
 
-  StreamWatch idle_watch_;  // last, so that its handler has ended before the rest goes
+  StreamWatch idle_watch_;  // last, so that its handler ends before other members are destroyed
 };
 
 }  // namespace envhost::link

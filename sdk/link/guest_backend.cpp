@@ -45,14 +45,14 @@ Result GuestBackend::call(Call& call) {
                 "a background process would end together with this one call; start it in an "
                 "environment that stays open, under `envhost serve` or `envhost mcp`"};
   }
-  // Ctrl-C comes as this call, which would otherwise wait minutes for an image or a pod.
+  // Ctrl-C arrives as signal_command, which would otherwise wait minutes for an image or a pod.
   if (call.operation == SignalCommand::about.name && state().status == Status::connecting) {
     throw Error{Code::not_found, "no command runs yet, since the environment is starting"};
   }
   try {
     Result result = connected(call)->call(call);
     if (call.operation == ChangeDirectory::about.name) {
-      // Kept here, so that commands do not run elsewhere after a reconnection.
+      // Remember the directory, so that commands still run there after a reconnection.
       std::string directory = from_object<PathResult>(result.object()).path;
       const std::lock_guard lock{mutex_};
       state_.working_directory = std::move(directory);
@@ -183,14 +183,14 @@ void GuestBackend::end_guest() {
   lock.unlock();
   try {
     if (connection) {
-      // A paused container would never answer.
-      const Fd patience{::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)};
+      // Cancel the call after 6 seconds, since a paused container would never answer.
+      const Fd timeout{::timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC)};
       const itimerspec once{.it_value = {.tv_sec = 6}};
-      ::timerfd_settime(patience.get(), 0, &once, nullptr);
-      connection->call({.operation = wire::ShutDown::about.name, .cancel_fd = patience.get()});
+      ::timerfd_settime(timeout.get(), 0, &once, nullptr);
+      connection->call({.operation = wire::ShutDown::about.name, .cancel_fd = timeout.get()});
     }
   } catch (const Error&) {
-    // It ended before it could answer, or ends by itself when no stream comes.
+    // The guest ended before it could answer, or will end by itself when no stream comes.
   }
 }
 
@@ -244,7 +244,7 @@ EnvironmentState GuestBackend::state() const {
   return state_;
 }
 
-// Finishes the first start, so that the answer is of use. It does not revive what has ended.
+// Waits for the first start, so that the status is useful, but restarts no guest that has ended.
 EnvironmentState GuestBackend::report_status(const Call& call) {
   const Status status = state().status;
   if (status == Status::initializing || status == Status::connecting) {

@@ -1,5 +1,9 @@
-// A backend whose operations are answered by the guest. It provides a stream to one, and inherits
-// every operation, the status events and reconnection.
+// The base of a backend whose operations are answered by envhost's guest program.
+//
+// A subclass implements connect(), which returns a stream to a guest, and inherits every operation,
+// the status events and reconnection. The first call connects. If the stream is lost, calls in
+// flight fail and are never resent, since they may have run. The next call connects again, or a
+// background thread does so sooner if diagnose() says that the machine still runs.
 #pragma once
 
 #include <envhost/operations/environment.hpp>
@@ -29,7 +33,7 @@ struct GuestSettings {
   }
 };
 
-// Makes the host's workspace folder if it is missing, and says so, in case its name was a slip.
+// Makes the host's workspace folder if it is missing, with a warning in case its name was a typo.
 void make_workspace(const Setup& setup);
 
 class GuestBackend : public Backend {
@@ -47,11 +51,11 @@ class GuestBackend : public Backend {
     std::optional<std::vector<std::string>> confinement{};
   };
 
-  // Of the guest's machine, after its stream was lost.
+  // The state of the guest's machine after the stream was lost.
   enum class Outlook : std::uint8_t {
     gone,     // the next call starts it again
     running,  // a new stream is opened at once, since the guest's processes may live
-    unknown,  // it is asked about again
+    unknown,  // diagnose() is called again after a pause
   };
 
   struct Diagnosis {
@@ -64,18 +68,18 @@ class GuestBackend : public Backend {
   // The guest enforces denied paths and has every operation. An override calls this one too.
   void declare_traits(Traits& traits) const override;
 
-  // Starts whatever is not running yet. Never called twice at once, nor beside stop().
+  // Starts what is not running yet, and opens a stream. Never runs beside itself or stop().
   virtual Guest connect(const Call& call) = 0;
-  // Suspends the guest's machine, before the stream closes. If false, it is stopped instead.
+  // Suspends the guest's machine before the stream closes. Return false to be stopped instead.
   virtual bool freeze(const Call& /*call*/) { return false; }
-  // These two run before and after the stream closes.
+  // stop_environment calls before_stop(), closes the stream, and then calls stop().
   virtual void before_stop() {}
   virtual void stop(const Call& /*call*/, bool /*remove*/) {}
-  // On any thread, when a stream was lost or would not start. Must not throw.
+  // Explains why a stream was lost or would not start. Runs on any thread, and must not throw.
   virtual Diagnosis diagnose() { return {}; }
   // Whether processes go on after this layer has closed.
   [[nodiscard]] virtual bool outlives_host() const { return false; }
-  // Just before a caller is told `unavailable`, and so learns of any loss of the guest's machine.
+  // Runs just before a caller gets `unavailable`, and so learns of any loss of the guest's machine.
   virtual void accept_loss() {}
 
   std::shared_ptr<Connection> connected(const Call& call);
@@ -83,7 +87,7 @@ class GuestBackend : public Backend {
   [[nodiscard]] bool is_stopped() const;
   // Ends a guest that would outlive its stream, and all of its processes.
   void end_guest();
-  // Stops, removes and starts.
+  // Calls stop() with `remove` set, and then starts the environment again.
   void restart(const Call& call);
 
  private:

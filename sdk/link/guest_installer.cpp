@@ -27,7 +27,7 @@ for parent in "${TMPDIR:-/tmp}" /tmp /var/tmp "${HOME:-/}"; do
 done
 )sh";
 
-// The guest gets its name only when it is whole. Some streams cannot signal the end of the input.
+// The file is renamed only when complete. head reads it, as some streams cannot signal their end.
 constexpr const char* upload_script = R"sh(
 PATH=$PATH:/usr/bin:/bin
 part=${guest%/*}/part-$$

@@ -1,4 +1,4 @@
-// Gets the guest onto a machine of which nothing is known but that it runs shell text.
+// Installs the guest on any machine that can run shell text.
 #pragma once
 
 #include <functional>

@@ -18,7 +18,7 @@ std::string first_line_of(const std::string& path) {
   return line;
 }
 
-// An owner is these, with spaces between.
+// this_owner() joins these fields with spaces.
 struct Owner {
   std::string machine;
   std::string boot;
@@ -27,7 +27,7 @@ struct Owner {
   std::string start_time;
 };
 
-// Tells a process from a later one with its pid. Empty if it has ended or cannot be seen.
+// Tells a process from a later one with its pid. "ended" for a zombie, and empty if none is seen.
 std::string start_time_of(pid_t pid) {
   const std::string stat = first_line_of("/proc/" + std::to_string(pid) + "/stat");
   std::istringstream fields{stat.substr(stat.rfind(')') + 1)};

@@ -9,10 +9,10 @@
 
 namespace envhost::link {
 
-// The spec's input and output are replaced by the stream, and perhaps its errors too.
+// The stream replaces the spec's input and output, and with `with_errors` its stderr too.
 std::unique_ptr<Transport> start_program(ChildSpec spec, bool with_errors = false);
 
-// Throws if it is missing.
+// Returns the path of this machine's guest program. Throws if the program is missing.
 std::string local_guest_program(const std::string& guest_dir);
 
 // A guest on this machine, which ends with its stream.

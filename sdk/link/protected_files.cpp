@@ -16,7 +16,7 @@ bool has_type(const Fd& fd, mode_t type) {
   return ::fstat(fd.get(), &status) == 0 && (status.st_mode & S_IFMT) == type;
 }
 
-// Empty if it lies elsewhere, or is the workspace itself.
+// Returns `path` relative to the workspace. Empty if it lies elsewhere, or is the workspace.
 fs::path from_workspace(const Setup& setup, const fs::path& path) {
   for (const fs::path& top : {fs::path{setup.workspace}, real_path(setup.workspace)}) {
     for (const fs::path& spelling : {path, real_path(path)}) {
@@ -28,7 +28,7 @@ fs::path from_workspace(const Setup& setup, const fs::path& path) {
   return {};
 }
 
-// From the first folder down to the path itself. Empty if it cannot be reached.
+// Opens each component of the path in turn. Empty if one is missing or is a link.
 std::vector<Protection> steps_to(const Setup& setup, const fs::path& relative) {
   const Fd top{::open(setup.workspace.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC)};
   std::vector<Protection> steps;
@@ -50,7 +50,7 @@ std::vector<Protection> steps_to(const Setup& setup, const fs::path& relative) {
   return steps;
 }
 
-// With those of its submodules. Each costs mounts, and commands can make more, so there is a limit.
+// Lists .git and its submodules' folders, up to a limit, since commands can add any number of them.
 std::vector<std::string> git_folders(const std::string& git) {
   constexpr std::size_t most = 32;
   std::vector<std::string> folders{git};

@@ -8,7 +8,7 @@ namespace envhost::link {
 
 struct Protection {
   std::string path;  // from the workspace, free of links
-  // Otherwise it is a folder above such a path. Mounted on itself, it cannot be moved aside.
+  // False for a folder above a protected path. Mounting that on itself keeps it from being moved.
   bool is_read_only = false;
   Fd handle;  // O_PATH: a command may swap what the path leads to before it is mounted
 };
@@ -17,8 +17,8 @@ struct Protection {
 // own copy of a workspace, where nobody runs anything.
 std::vector<std::string> usual_protected_files(const Setup& setup);
 
-// For those of the absolute `paths` that lie in the workspace and exist, parents first. One that is
-// reached through a link is left out, with a warning: a command may have planted the link.
+// Returns the mounts, parents first, for the absolute `paths` that exist in the workspace. A path
+// through a link is left out, with a warning, since a command may have planted the link.
 std::vector<Protection> protections_for(const Setup& setup, const std::vector<std::string>& paths);
 
 }  // namespace envhost::link

@@ -1,5 +1,4 @@
-// Keeps trying to get a lost stream back while no call asks for one, before the guest at its far
-// end gives its host up for dead.
+// Reopens a lost stream in the background, before the guest assumes that its host has died.
 #pragma once
 
 #include <envhost/fd.hpp>
@@ -28,7 +27,7 @@ class Reconnector {
     }
   }
 
-  // For good.
+  // After this call, start() does nothing.
   void stop() {
     std::unique_lock lock{mutex_};
     stopped_ = true;

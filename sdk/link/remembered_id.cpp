@@ -27,14 +27,14 @@ Fd RememberedId::lock(int cancel_fd) const {
 std::string RememberedId::read() const {
   const Fd file{::open(path_.c_str(), O_RDONLY | O_CLOEXEC)};
   const std::string id = file ? read_all(file.get(), 1024) : "";
-  // It goes into URLs.
+  // The id goes into URLs, so only plain characters are accepted.
   const bool is_plain = std::ranges::all_of(id, [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '-' || letter == '_';
   });
   return is_plain ? id : "";
 }
 
-// In place, since the lock is on this file.
+// Writes in place and not by rename, since the lock is on this very file.
 void RememberedId::write(const std::string& id) const {
   write_all(open_to_write(path_, O_TRUNC).get(), id);
 }

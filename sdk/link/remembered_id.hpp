@@ -10,9 +10,9 @@ class RememberedId {
  public:
   explicit RememberedId(std::filesystem::path path) : path_{std::move(path)} {}
 
-  // Held from reading to writing, so that two processes do not both create one.
+  // Hold this lock from read() to write(), so that two processes do not both create a sandbox.
   [[nodiscard]] Fd lock(int cancel_fd) const;
-  // Empty if there is none.
+  // Empty if no id is stored.
   [[nodiscard]] std::string read() const;
   void write(const std::string& id) const;
 

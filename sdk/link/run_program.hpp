@@ -20,7 +20,7 @@ Finished run_program(ChildSpec spec, std::string_view input, Deadline deadline, 
 
 // A file with no name, which leaves nothing on the disk.
 Fd memory_file();
-// Its last 1 MiB.
+// Returns the last 1 MiB of the file.
 std::string contents_of(const Fd& file);
 
 // As much of a program's output as belongs in an error message.

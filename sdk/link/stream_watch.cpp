@@ -18,7 +18,7 @@ constexpr int extra_thread_idle_ms = 10'000;
 
 }  // namespace
 
-// The thread that gets an event also handles it, after seeing to it that another one waits.
+// The thread that gets an event also handles it, after making sure that another thread is waiting.
 class StreamWatch::Shared {
  public:
   static std::shared_ptr<Shared> get() {
@@ -57,16 +57,16 @@ class StreamWatch::Shared {
 
   [[nodiscard]] int epoll_fd() const { return epoll_.get(); }
 
-  std::uint64_t add(StreamWatch& place) {
+  std::uint64_t add(StreamWatch& stream) {
     const std::lock_guard lock{mutex_};
-    places_.emplace(++last_id_, &place);
+    streams_.emplace(++last_id_, &stream);
     return last_id_;
   }
 
-  void remove(const StreamWatch& place) {
+  void remove(const StreamWatch& stream) {
     std::unique_lock lock{mutex_};
-    places_.erase(place.id_);
-    handled_.wait(lock, [&] { return place.running_ == 0; });
+    streams_.erase(stream.id_);
+    handled_.wait(lock, [&] { return stream.running_ == 0; });
   }
 
  private:
@@ -100,22 +100,22 @@ class StreamWatch::Shared {
   }
 
   void handle(std::uint64_t id, std::unique_lock<std::mutex>& lock) {
-    const auto found = places_.find(id);
-    if (found == places_.end()) {
+    const auto found = streams_.find(id);
+    if (found == streams_.end()) {
       return;
     }
-    StreamWatch& place = *found->second;
+    StreamWatch& stream = *found->second;
     try {
       if (--waiting_ == 0) {
         add_thread();
       }
     } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): others wait their turn
     }
-    ++place.running_;
+    ++stream.running_;
     lock.unlock();
-    place.on_ready_();
+    stream.on_ready_();
     lock.lock();
-    --place.running_;
+    --stream.running_;
     ++waiting_;
     handled_.notify_all();
   }
@@ -124,17 +124,17 @@ class StreamWatch::Shared {
   Flag end_;
   std::mutex mutex_;
   std::condition_variable handled_;
-  std::unordered_map<std::uint64_t, StreamWatch*> places_;
+  std::unordered_map<std::uint64_t, StreamWatch*> streams_;
   std::uint64_t last_id_ = 0;
   int waiting_ = 0;  // threads that are in no handler
   bool ended_ = false;
   Threads threads_;
-  Threads retired_;  // the last to leave, until another joins it
+  Threads retired_;  // the last thread that exited, until another joins it
 };
 
 StreamWatch::StreamWatch(int fd, std::function<void()> on_ready)
     : shared_{Shared::get()}, fd_{fd}, on_ready_{std::move(on_ready)} {
-  // Until it is armed, its events carry the id 0, which no place has.
+  // Events carry the id 0, which no watch has, until arm() or disarm() is called.
   if (!control(EPOLL_CTL_ADD, 0)) {
     throw system_failure("cannot watch the guest stream");
   }

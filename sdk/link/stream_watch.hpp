@@ -1,5 +1,5 @@
-// Waits for all of a plugin's idle streams at once, so that none needs a thread or an epoll
-// instance of its own.
+// Waits for all of a plugin's idle streams in one epoll instance, so that none needs its own
+// thread. A handler may block, so the shared pool grows whenever no thread is left waiting.
 #pragma once
 
 #include <cstdint>
@@ -8,8 +8,7 @@
 
 namespace envhost::link {
 
-// One stream's place in the watch. The watch's threads end with the last place, so none outlives
-// the plugin's code.
+// One stream's registration. The threads end with the last one, so none outlives the plugin's code.
 class StreamWatch {
  public:
   // Starts disarmed. `on_ready` may block without delaying other streams. It must not throw, nor
@@ -20,7 +19,7 @@ class StreamWatch {
   // Waits for a running `on_ready`.
   ~StreamWatch();
 
-  // Has `on_ready` called once, when the stream is readable. Each is one system call.
+  // Asks for one call of `on_ready` when the stream is readable. It costs one system call.
   void arm() const;
   // A hang-up is still reported, once.
   void disarm() const;
@@ -33,7 +32,7 @@ class StreamWatch {
   std::shared_ptr<Shared> shared_;
   int fd_;
   std::function<void()> on_ready_;
-  // Events carry this and not an address, since one may be under way while its place goes.
+  // Events carry this id and not an address, since one may arrive after this object is destroyed.
   std::uint64_t id_ = 0;
   int running_ = 0;  // under the shared mutex
 };

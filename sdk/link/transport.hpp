@@ -17,7 +17,7 @@ class Transport {
   // True if read has more that ready_fd does not show, as under TLS.
   [[nodiscard]] virtual bool has_buffered() const { return false; }
   virtual void write(std::string_view bytes) = 0;
-  // Ends the stream in both directions, and with it any write that waits. From any thread.
+  // Ends the stream in both directions, which fails any waiting write. Safe from any thread.
   virtual void shut_down() = 0;
 };
 

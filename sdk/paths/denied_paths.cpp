@@ -39,8 +39,8 @@ void DeniedPaths::add_absolute(Rule& rule, std::string_view pattern) const {
   }
 }
 
-const std::string* DeniedPaths::last_word(std::string_view path, bool is_folder,
-                                          bool is_inside) const {
+const std::string* DeniedPaths::deciding_rule(std::string_view path, bool is_folder,
+                                              bool is_inside) const {
   const auto any_matches = [](const std::vector<Glob>& globs, std::string_view relative) {
     return std::ranges::any_of(globs, [&](const Glob& glob) { return glob.matches(relative); });
   };
@@ -61,16 +61,16 @@ const std::string* DeniedPaths::rule_for(std::string_view path, bool is_folder) 
   const bool is_inside = path.starts_with(top_);
   for (std::size_t end = path.find('/', is_inside ? top_.size() : 1); end != std::string_view::npos;
        end = path.find('/', end + 1)) {
-    if (const std::string* rule = last_word(path.substr(0, end), true, is_inside)) {
+    if (const std::string* rule = deciding_rule(path.substr(0, end), true, is_inside)) {
       return rule;
     }
   }
-  return last_word(path, is_folder, is_inside);
+  return deciding_rule(path, is_folder, is_inside);
 }
 
 bool DeniedPaths::hides_entry(std::string_view path, bool is_folder) const {
-  return (path.starts_with(top_) ? last_word(path, is_folder, true) : rule_for(path, is_folder)) !=
-         nullptr;
+  return (path.starts_with(top_) ? deciding_rule(path, is_folder, true)
+                                 : rule_for(path, is_folder)) != nullptr;
 }
 
 void DeniedPaths::check(std::string_view path, bool is_folder, std::string_view shown) const {

@@ -9,7 +9,7 @@ namespace envhost::paths {
 
 class Glob {
  public:
-  // With no slash but at its end, it matches the last name of a path at any depth.
+  // A pattern with no slash, or only a trailing one, matches a path's last name at any depth.
   explicit Glob(std::string_view pattern);
 
   // The path is relative, with no "." or doubled slash.

@@ -8,7 +8,7 @@ namespace envhost {
 
 using Keys = std::initializer_list<std::string_view>;
 
-// Null if it is not there.
+// Follows `keys` down nested objects. Returns null if one is missing.
 inline const json::value& value_at(const json::value& tree, Keys keys) {
   static const json::value missing;
   const json::value* value = &tree;
@@ -45,7 +45,7 @@ inline const json::object& members_at(const json::value& tree, Keys keys) {
   return members != nullptr ? *members : none;
 }
 
-// Null if it is not JSON.
+// Returns null if the text is not JSON.
 inline json::value parse_or_null(std::string_view text) {
   boost::system::error_code ignored;
   json::parse_options options;

@@ -1,4 +1,4 @@
-// Picks one page of a file as its bytes go by, in flat memory.
+// Picks one page of a file from a stream of its bytes, in constant memory.
 #pragma once
 
 #include <envhost/operations/files.hpp>

@@ -5,7 +5,7 @@
 
 namespace envhost {
 
-// One word of shell text, whatever it holds.
+// Quotes any text as one shell word.
 inline std::string shell_quoted(std::string_view text) {
   std::string word = "'";
   for (const char letter : text) {

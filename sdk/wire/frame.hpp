@@ -1,5 +1,4 @@
-// The frames on the one stream between a backend and its guest. docs/architecture.md has the
-// format.
+// The frames on the stream between a backend and its guest. docs/architecture.md has the format.
 #pragma once
 
 #include <cstdint>
@@ -40,7 +39,7 @@ struct Frame {
   std::string_view payload;
 };
 
-// The bytes that go before its payload.
+// Encodes only the header, which goes before the frame's payload.
 std::string header_of(const Frame& frame);
 // Appends one frame. The payload is at most max_payload.
 void encode(const Frame& frame, std::string& bytes);
@@ -51,11 +50,11 @@ std::size_t credit_in(std::string_view payload);
 // Cuts a stream into frames, wherever its chunks end.
 class Decoder {
  public:
-  // Where to put the next bytes; then say how many came.
+  // Returns room for the next bytes of the stream. Call fill() with the count that was put there.
   std::span<char> space();
   void fill(std::size_t count) { end_ += count; }
 
-  // The payload is good until the next space(). Throws Error on what is no frame.
+  // The payload is valid until the next space(). Throws Error for a malformed frame.
   std::optional<Frame> next();
 
  private:

@@ -1,4 +1,4 @@
-// Marks a call that a layer makes for its own needs, which rules for callers do not apply to.
+// Marks a call that a layer makes for its own needs, so that rules for callers do not apply to it.
 #pragma once
 
 #include <string_view>

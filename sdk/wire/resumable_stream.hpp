@@ -94,8 +94,8 @@ class ResumableStream {
 
   // For input with gaps. Call it once the input is being heard again after a break.
   void rewind();
-  // Likewise, when the input has long been quiet, since the rest of a packet may have been lost.
-  // Returns how many times in a row that has happened while a marker was due.
+  // For input with gaps. Call it after a long silence, since the rest of a packet may be lost.
+  // Returns how many silences in a row have passed while a marker was due.
   int note_silence();
 
  private:

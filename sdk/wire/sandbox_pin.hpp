@@ -8,7 +8,7 @@ namespace envhost::wire {
 
 inline constexpr std::string_view sandbox_pin_key = "expectedSandbox";
 
-// Nested calls inherit it.
+// The pin is stored in the context, so nested calls inherit it.
 inline void pin_to_sandbox(Call& call, const std::string& sandbox) {
   json::object context = call.context.object();
   context[sandbox_pin_key] = sandbox;

@@ -1,4 +1,4 @@
-// For a workspace that is copied to another machine and back.
+// The operations for a workspace that is copied to another machine and back.
 #pragma once
 
 #include <envhost/operations/archives.hpp>
@@ -15,7 +15,7 @@ struct DescribeTree : PathArgument {
   using Result = Nothing;
 };
 
-// The byte source is what describe_tree said of a copy when it was new, then that copy now, as tar.
+// The input is describe_tree's output for the fresh copy, followed by the current copy as tar.
 struct MergeArchive : PathArgument {
   static constexpr About about{
       .name = "merge_archive",

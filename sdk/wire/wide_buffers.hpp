@@ -15,7 +15,7 @@ inline void widen_socket(int fd) {
   ::setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &wide_buffer_bytes, sizeof wide_buffer_bytes);
 }
 
-// A user may have only so many wide pipes, so a pipe has to earn it.
+// Linux limits the pipe memory of each user, so a pipe is widened only after it has carried 4 MiB.
 class PipeWidener {
  public:
   void count(int fd, std::size_t bytes) {

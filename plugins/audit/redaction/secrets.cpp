@@ -86,8 +86,8 @@ std::size_t Secrets::copy(std::string_view text, Range range, std::string& out) 
 }
 
 std::string Secrets::redacted(std::string_view text, Cuts cuts) const {
-  const std::size_t from = cuts.start ? open_start(text) : 0;
-  const std::size_t to = text.size() - (cuts.end ? open_end(text) : 0);
+  const std::size_t from = cuts.start ? partial_prefix_size(text) : 0;
+  const std::size_t to = text.size() - (cuts.end ? partial_suffix_size(text) : 0);
   std::string out{from > 0 ? mark : ""};
   if (copy(text, {from, to, from > 0}, out) == to && to < text.size()) {
     out += mark;
@@ -95,7 +95,7 @@ std::string Secrets::redacted(std::string_view text, Cuts cuts) const {
   return out;
 }
 
-std::size_t Secrets::open_end(std::string_view text) const {
+std::size_t Secrets::partial_suffix_size(std::string_view text) const {
   std::size_t most = 0;
   for (const std::string& value : values_) {
     for (std::size_t size = std::min(value.size() - 1, text.size()); size > most; --size) {
@@ -109,7 +109,7 @@ std::size_t Secrets::open_end(std::string_view text) const {
   return most;
 }
 
-std::size_t Secrets::open_start(std::string_view text) const {
+std::size_t Secrets::partial_prefix_size(std::string_view text) const {
   std::size_t most = 0;
   for (const std::string_view value : values_) {
     for (std::size_t skipped = 1; skipped < value.size(); ++skipped) {
@@ -125,7 +125,7 @@ std::size_t Secrets::open_start(std::string_view text) const {
 
 std::string StreamRedactor::feed(std::string_view bytes) {
   held_ += bytes;
-  return release(held_.size() - secrets_->open_end(held_));
+  return release(held_.size() - secrets_->partial_suffix_size(held_));
 }
 
 std::string StreamRedactor::release(std::size_t count) {

@@ -1,4 +1,4 @@
-// Finds secret values in bytes, also where only a part of one is in sight.
+// Finds and redacts secret values, also where a cut leaves only a part of one in the text.
 #pragma once
 
 #include <string>
@@ -14,7 +14,7 @@ class Secrets {
   static constexpr std::size_t most_bytes = 16384;
   static constexpr std::size_t most_values = 256;
 
-  // Where bytes were left out, so that a secret may go on out of sight.
+  // The ends at which the text was cut, so that a secret may continue beyond them.
   struct Cuts {
     bool start = false;
     bool end = false;
@@ -23,7 +23,7 @@ class Secrets {
   struct Range {
     std::size_t from = 0;
     std::size_t to = 0;
-    bool follows_mark = false;  // a secret that reaches in from before needs no other
+    bool follows_mark = false;  // a secret that began before `from` needs no second mark
   };
 
   // Throws Error for a value that is too short or too long.
@@ -40,10 +40,10 @@ class Secrets {
   // which is past the range if it ends inside a secret.
   std::size_t copy(std::string_view text, Range range, std::string& out) const;
 
-  // How many of its last bytes could be the start of a secret that goes on.
-  [[nodiscard]] std::size_t open_end(std::string_view text) const;
-  // How many of its first bytes could belong to a secret that began earlier.
-  [[nodiscard]] std::size_t open_start(std::string_view text) const;
+  // How many bytes at the end of `text` could be the start of a secret.
+  [[nodiscard]] std::size_t partial_suffix_size(std::string_view text) const;
+  // How many bytes at the start of `text` could belong to a secret that began earlier.
+  [[nodiscard]] std::size_t partial_prefix_size(std::string_view text) const;
 
  private:
   std::vector<std::string> values_;

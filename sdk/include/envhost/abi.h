@@ -42,7 +42,7 @@ enum {
   ENVHOST_INTERNAL = 15
 };
 
-/* Not terminated by a zero byte. The one struct that never grows. */
+/* Bytes with no terminating zero. This is the one struct that never grows. */
 typedef struct envhost_bytes {
   const char* data;
   size_t size;
@@ -61,14 +61,14 @@ typedef struct envhost_source {
 enum {
   ENVHOST_CHANNEL_RESULT = 0, /* a JSON object, in any number of pieces */
   ENVHOST_CHANNEL_ERROR = 1,  /* the message that goes with a status other than ENVHOST_OK */
-  ENVHOST_CHANNEL_EVENT = 2,  /* one JSON object a write: {"message", "current", "total"} */
+  ENVHOST_CHANNEL_EVENT = 2,  /* one JSON object per write: {"message", "current", "total"} */
   ENVHOST_CHANNEL_DATA = 3,   /* a command's stdout, a file's bytes, an archive */
   ENVHOST_CHANNEL_STDERR = 4,
   /* Since 1.2. Optional, beside the message: one JSON object, {"kind", "mayHaveRun", "cause"} */
   ENVHOST_CHANNEL_ERROR_DETAILS = 5
 };
 
-/* Everything coming out of a call. It ignores channels it does not know. [one thread at a time] */
+/* All output of a call. A sink ignores channels that it does not know. [one thread at a time] */
 typedef struct envhost_sink {
   size_t struct_size;
   void* self;
@@ -96,7 +96,7 @@ typedef struct envhost_call {
 
 enum {
   ENVHOST_CLOSE_DETACH = 0, /* the environment will be opened again: keep what can last */
-  ENVHOST_CLOSE_DESTROY = 1 /* it has ended: release what its settings do not ask to keep */
+  ENVHOST_CLOSE_DESTROY = 1 /* the environment ends: release all that no setting keeps */
 };
 
 typedef struct envhost_layer {
@@ -133,14 +133,14 @@ enum {
 typedef struct envhost_setup {
   size_t struct_size;
   const envhost_host* host;  /* valid until the layer's close returns */
-  const envhost_layer* next; /* likewise; NULL for a backend */
+  const envhost_layer* next; /* valid as long as host; NULL for a backend */
   envhost_bytes settings;    /* a JSON object that fits the plugin's schema */
   envhost_bytes environment_id;
   envhost_bytes session;
   envhost_bytes workspace; /* the backend's workspace setting, with its default filled in */
-  envhost_bytes state_dir; /* lasts, one per plugin and workspace; make it when you need it */
+  envhost_bytes state_dir; /* persistent, per plugin and workspace; create it on first use */
   envhost_bytes guest_dir; /* holds envhost-guest */
-  /* These three came with 1.1. */
+  /* Since 1.1: flags, settings_file and state_root. */
   uint32_t flags;
   envhost_bytes settings_file; /* the one in use, or empty. A sandbox must not change it */
   envhost_bytes state_root;    /* holds all of envhost's state. A sandbox must not see it */

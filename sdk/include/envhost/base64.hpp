@@ -30,7 +30,7 @@ inline std::string encode(std::string_view bytes) {
   return text;
 }
 
-// Line breaks and missing padding are fine.
+// Accepts line breaks, spaces and missing padding. Throws invalid_argument for other mistakes.
 inline std::string decode(std::string text) {
   static constexpr auto values = [] {
     std::array<std::uint8_t, 256> table{};
@@ -44,7 +44,7 @@ inline std::string decode(std::string text) {
   for (int padding = 0; padding < 2 && text.ends_with('='); ++padding) {
     text.pop_back();
   }
-  // The bytes take the text's place, since they are always fewer.
+  // Decode in place, since the bytes are always fewer than the characters.
   std::size_t read = 0;
   std::size_t written = 0;
   for (std::uint32_t bits = 0; read < text.size(); ++read) {

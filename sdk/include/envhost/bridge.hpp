@@ -8,7 +8,7 @@ namespace envhost {
 inline std::string_view view_of(envhost_bytes bytes) { return {bytes.data, bytes.size}; }
 inline envhost_bytes bytes_of(std::string_view text) { return {text.data(), text.size()}; }
 
-// The calling side: shows C++ streams as C ones, and gathers the answer.
+// The calling side: wraps C++ streams as C ones, and collects the result or the error.
 class Outbound {
  public:
   Outbound(Source* input, Sink* output) : input_{input}, output_{output} {
@@ -23,7 +23,7 @@ class Outbound {
   [[nodiscard]] const envhost_sink* sink() const { return &sink_; }
 
   Result finish(envhost_status status) {
-    // The caller's own stream knows better than the layer below why it broke.
+    // If the caller's own stream threw, that error says more than the status from the layer below.
     if (failure_) {
       throw Error{*failure_};
     }
@@ -88,7 +88,7 @@ inline Result call_layer(const envhost_layer& layer, const Call& call) {
   return outbound.finish(layer.call(layer.self, &raw));
 }
 
-// The called side: shows C streams as C++ ones.
+// The called side: wraps C streams as C++ ones.
 class Inbound final : public Source, public Sink {
  public:
   explicit Inbound(const envhost_call& raw) : source_{raw.input}, sink_{raw.output} {}
@@ -116,7 +116,7 @@ class Inbound final : public Source, public Sink {
   const envhost_sink* sink_;
 };
 
-// Call inside a catch block.
+// Writes the exception in flight to `sink`, and returns its status. Call it inside a catch block.
 inline envhost_status report_current_error(const envhost_sink& sink) {
   const Error error = current_error();
   const std::string_view message = error.what();

@@ -32,7 +32,7 @@ struct ByteSize {
     return {static_cast<std::int64_t>(size)};
   }
 
-  // Like "1.5 GiB".
+  // Formats the size like "1.5 GiB".
   [[nodiscard]] std::string text() const {
     static constexpr std::array units{" bytes", " KiB", " MiB", " GiB", " TiB"};
     std::size_t unit = 0;

@@ -1,4 +1,4 @@
-// The one call that every layer answers.
+// A call of one operation, as every layer receives it: JSON arguments, a context and byte streams.
 #pragma once
 
 #include <envhost/fd.hpp>
@@ -15,7 +15,7 @@ enum class Channel : std::uint8_t {
 class Source {
  public:
   virtual ~Source() = default;
-  // Blocks; 0 is the end. Throws if the stream broke, so that a cut is never taken for the end.
+  // Blocks. Returns 0 at the end. Throws if the stream broke, so a cut never looks like the end.
   virtual std::size_t read(std::span<char> buffer) = 0;
   // Readable when read would not wait. -1 for a source that never waits for long.
   [[nodiscard]] virtual int ready_fd() const { return -1; }

@@ -19,7 +19,7 @@ namespace json = boost::json;
 
 inline constexpr std::size_t max_json_depth = 64;
 
-// Always valid JSON: Boost.JSON would pass broken UTF-8 through.
+// Serializes the tree and repairs broken UTF-8, which Boost.JSON would pass through.
 template <class Tree>
 std::string to_text(const Tree& tree) {
   std::string text = json::serialize(tree);
@@ -63,7 +63,7 @@ inline std::string_view text_at(const json::object& object, std::string_view key
                                                 : std::string_view{};
 }
 
-// Not for two threads at once, even when const.
+// Not thread-safe, even when const, since reading a document may parse or serialize it.
 class Document {
  public:
   Document() : borrowed_{"{}"} {}
@@ -99,7 +99,7 @@ class Document {
 
   [[nodiscard]] const json::object& object() const { return tree(); }
 
-  // For changing it. The reference is good until the next text().
+  // Returns the tree for changing. Do not use the reference after the next call of text().
   json::object& edit() {
     json::object& changeable = tree();
     borrowed_ = {};

@@ -79,7 +79,7 @@ class Error : public std::runtime_error {
   [[nodiscard]] Code code() const { return code_; }
   [[nodiscard]] envhost_status status() const { return static_cast<envhost_status>(code_); }
   [[nodiscard]] const ErrorDetails& details() const { return details_; }
-  // For a layer whose own call failed. The whole message would be read as advice to its caller.
+  // The message without its advice, for a layer that quotes a failure of its own nested call.
   [[nodiscard]] std::string cause() const { return details_.cause.value_or(what()); }
 
  private:
@@ -140,13 +140,13 @@ inline Code code_of_errno(int number) {
   }
 }
 
-// "cannot read "a.txt": No such file or directory", with the code that fits.
+// Makes an error from errno, like: cannot read "a.txt": No such file or directory
 inline Error system_failure(std::string_view attempt, int number = errno) {
   return {code_of_errno(number),
           std::string{attempt} + ": " + std::generic_category().message(number)};
 }
 
-// Call inside a catch block.
+// Converts the exception in flight to an Error. Call it inside a catch block.
 inline Error current_error() {
   try {
     throw;
@@ -161,7 +161,7 @@ inline Error current_error() {
   }
 }
 
-// Users' text in a message: quoted, and cut so that a huge argument makes no huge error.
+// Quotes a user's text for a message, and cuts it so that a huge argument makes no huge error.
 inline std::string in_quotes(std::string_view text) {
   constexpr std::size_t longest = 300;
   return '"' + std::string{text.substr(0, longest)} + (text.size() > longest ? "...\"" : "\"");

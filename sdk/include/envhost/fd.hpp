@@ -82,7 +82,7 @@ inline std::pair<Fd, Fd> socket_pair() {
 }
 
 using Clock = std::chrono::steady_clock;
-// Empty means never.
+// An empty deadline never passes.
 using Deadline = std::optional<Clock::time_point>;
 
 inline Deadline after_ms(std::int64_t milliseconds) {

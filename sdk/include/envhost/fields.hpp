@@ -34,23 +34,23 @@ inline constexpr std::int64_t max_json_integer = (std::int64_t{1} << 53) - 1;
 // What it means for a server when a backend's setting is given.
 enum class Binding : std::uint8_t {
   none,
-  name,   // it names one container or the like, so its pipeline serves one environment
-  place,  // likewise, and that comes with its own files, so the workspace is used as it is set
+  name,   // the setting names one container or the like, so its pipeline serves one environment
+  place,  // as `name`, and the container has its own files, so the workspace is used as it is set
 };
 
 struct Rules {
   std::int64_t min = 0;
   std::int64_t max = max_json_integer;
-  // In settings: the host expands ~ and makes it absolute. For a map, this applies to the keys.
+  // In settings: the host expands ~ and makes the path absolute. In a map, the keys are the paths.
   bool path = false;
-  // Needs a byte stream or an operator's rights, so agents are not shown it.
+  // The field needs a byte stream or an operator's rights, so agents are not shown it.
   bool operator_only = false;
   // For a backend's workspace: the JSON pointer of a setting that it takes its default from.
   const char* default_from = nullptr;
   Binding binds = Binding::none;
-  // In settings: the variable that it is taken from, as in "${NAME}", is kept from commands.
+  // In settings: if the value comes from "${NAME}", commands do not inherit that variable.
   bool secret = false;
-  // In settings: it names a place for the plugin's records, so conformance runs leave it out.
+  // In settings: the field says where the plugin keeps records, so conformance runs leave it out.
   bool keeps_state = false;
 };
 

@@ -8,7 +8,7 @@
 namespace envhost {
 
 enum class Effect : std::uint8_t {
-  none,         // only looks
+  none,         // only reads
   environment,  // changes processes or settings, but no file in the workspace
   workspace,
 };
@@ -33,7 +33,7 @@ struct About {
   bool touches_files = false;  // it reads or writes the paths in its arguments
 };
 
-// One entry in the answer to `describe`. The defaults are the cautious reading.
+// One entry in the answer to `describe`. The defaults assume the most dangerous operation.
 struct Description {
   std::string name;
   std::string summary;
@@ -86,8 +86,8 @@ Description description_of() {
           .touches_files = about.touches_files};
 }
 
-// What a layer, together with those below it, says of itself. Nothing is guessed from a plugin's
-// name, and each default is the value that is safe to assume.
+// What a layer declares about itself and the layers below it. The host guesses nothing from a
+// plugin's name, and each default is the value that is safe to assume.
 struct Traits {
   bool isolated = false;
   bool own_files = false;

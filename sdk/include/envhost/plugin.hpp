@@ -61,7 +61,7 @@ class Layer {
 
   // Gets every operation that was not offered by name. Runs on many threads at once.
   virtual Result call(Call& call) = 0;
-  // The last chance to call the next layer.
+  // Runs once, with no call in flight. It is this layer's last chance to call the next layer.
   virtual void close(Closing /*how*/) {}
 
   Result dispatch(Call& request) {
@@ -78,20 +78,20 @@ class Layer {
   // May change how an operation of the layers below is described.
   virtual void amend(Description& /*inherited*/) const {}
 
-  // Says what this layer is. A backend starts from the safe values, and a middleware from what the
-  // layers below it declared.
+  // Sets this layer's traits. A backend starts from the safe defaults, and a middleware from what
+  // the layers below it declared.
   virtual void declare_traits(Traits& /*traits*/) const {}
 
-  // Lists an operation that call() answers. Only in the constructor.
+  // Lists an operation that call() answers. Call declare() and offer() only in the constructor.
   template <class Operation>
   void declare() {
     declared_.push_back(description_of<Operation>());
   }
 
-  // Likewise, for an operation that is known only at run time.
+  // Lists an operation that is known only at run time.
   void declare(Description description) { declared_.push_back(std::move(description)); }
 
-  // Lists an operation and answers it with an Operation::Result(Operation, Call&). Likewise.
+  // Lists an operation and answers it with `function`, an Operation::Result(Operation, Call&).
   template <class Operation, class Function>
   void offer(Function function) {
     declare<Operation>();
@@ -147,7 +147,7 @@ class Backend : public Layer {
   }
 };
 
-// A Layer, as the host sees it.
+// Exposes a Layer through the C ABI. ENVHOST_PLUGIN instantiates it.
 template <class Plugin>
 class Exported {
  public:

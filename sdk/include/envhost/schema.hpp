@@ -8,7 +8,7 @@
 
 namespace envhost {
 
-// Input is strict and states limits and defaults. Output is open, so that it can grow.
+// An input schema is strict and states limits and defaults. An output schema allows new keys.
 enum class Direction : std::uint8_t { input, output };
 
 template <class T>
@@ -63,9 +63,9 @@ class SchemaWriter {
     if (rules.binds != Binding::none) {
       schema["x-binds"] = rules.binds == Binding::name ? "name" : "place";
     }
-    const bool telling = fallback.is_bool() || fallback.is_int64() ||
-                         (fallback.is_string() && !fallback.get_string().empty());
-    if (telling && direction_ == Direction::input) {
+    const bool is_informative = fallback.is_bool() || fallback.is_int64() ||
+                                (fallback.is_string() && !fallback.get_string().empty());
+    if (is_informative && direction_ == Direction::input) {
       schema["default"] = fallback;
     }
     properties_[name] = std::move(schema);

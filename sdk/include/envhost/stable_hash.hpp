@@ -8,7 +8,7 @@
 
 namespace envhost {
 
-// For names that a later release must find again. FNV-1a, because std::hash may change.
+// A hash for names that a later release must find again. It is FNV-1a, as std::hash may change.
 inline std::string stable_hash(std::string_view text) {
   std::uint64_t hash = 0xcbf29ce484222325;
   for (const char byte : text) {

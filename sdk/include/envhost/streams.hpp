@@ -6,7 +6,7 @@
 
 namespace envhost {
 
-// Borrows its bytes.
+// Reads from memory, which must outlive the source.
 class BytesSource final : public Source {
  public:
   explicit BytesSource(std::string_view bytes) : rest_{bytes} {}
@@ -21,7 +21,7 @@ class BytesSource final : public Source {
   std::string_view rest_;
 };
 
-// Borrows its descriptor.
+// Reads from a descriptor, and does not close it.
 class FdSource final : public Source {
  public:
   explicit FdSource(int fd) : fd_{fd} {}

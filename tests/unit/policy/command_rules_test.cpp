@@ -4,6 +4,8 @@
 #include <envhost/error.hpp>
 #include <random>
 
+#include "text/shell_quoted.hpp"
+
 using namespace envhost;
 using namespace envhost::policy;
 
@@ -23,14 +25,6 @@ bool passes(const CommandRules& rules, const std::string& text) {
 
 std::string filled(std::string form, const std::string& command) {
   return form.replace(form.find('@'), 1, command);
-}
-
-std::string single_quoted(const std::string& text) {
-  std::string quoted = "'";
-  for (const char c : text) {
-    quoted += c == '\'' ? std::string{"'\\''"} : std::string{c};
-  }
-  return quoted + '\'';
 }
 
 // Each runs the list that stands for @, and nothing else but echo.
@@ -83,7 +77,7 @@ BOOST_AUTO_TEST_CASE(a_command_is_found_however_it_is_nested) {
   for (int round = 0; round < 2000; ++round) {
     std::string form = "@";
     for (auto levels = 1 + (random() % 4); levels > 0; --levels) {
-      form = random() % 6 == 0 ? (random() % 2 == 0 ? "bash -lc " : "eval ") + single_quoted(form)
+      form = random() % 6 == 0 ? (random() % 2 == 0 ? "bash -lc " : "eval ") + shell_quoted(form)
                                : filled(forms[random() % forms.size()], form);
     }
     BOOST_TEST_CONTEXT(form) {

@@ -25,7 +25,7 @@ struct CommandLine {
 enum class CommandStatus : std::uint8_t { success, error, timeout };
 BOOST_DESCRIBE_ENUM(CommandStatus, success, error, timeout)
 
-// A byte source follows `stdin`. A sink gets all output live, beside what the result keeps.
+// Streamed input is appended to `stdin`. A sink gets all output live, whatever the result keeps.
 struct ExecuteCommand : CommandLine {
   static constexpr About about{
       .name = "execute_command",

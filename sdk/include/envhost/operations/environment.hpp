@@ -1,4 +1,4 @@
-// The environment's own life.
+// Starting and stopping an environment, and its status.
 #pragma once
 
 #include <envhost/operation.hpp>

@@ -86,7 +86,7 @@ struct ReadFile : PathArgument {
 enum class WriteMode : std::uint8_t { overwrite, append, create };
 BOOST_DESCRIBE_ENUM(WriteMode, overwrite, append, create)
 
-// A byte source follows `content`.
+// Streamed input is appended to `content`.
 struct WriteFile : PathArgument {
   static constexpr About about{
       .name = "write_file",

@@ -5,7 +5,7 @@
 
 namespace envhost {
 
-// It starts nothing. Without this operation or its folder, the files are reached as an archive.
+// Does not start the environment. If a backend names no folder, a fork copies an archive instead.
 struct LocateWorkspace : Nothing {
   static constexpr About about{.name = "locate_workspace",
                                .summary = "Name the host's folder that holds the live files.",

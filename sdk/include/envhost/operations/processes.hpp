@@ -145,7 +145,7 @@ struct ProcessOutput : ProcessArgument {
   };
 };
 
-// A byte source follows `input`.
+// Streamed input is appended to `input`.
 struct WriteToProcess : ProcessArgument {
   static constexpr About about{
       .name = "write_to_process",

@@ -1,0 +1,77 @@
+// Confines commands with bubblewrap. view.cpp plans the mounts, and bubblewrap.cpp starts the guest
+// inside them. That happens once, so a command pays nothing for its confinement.
+//
+// Commands can change the workspace between two starts, so no path in a writable folder is trusted.
+// Folders are mounted from their real paths, so that no alias can hide or reopen another mount, and
+// paths that a command could swap for a link are mounted by descriptor.
+#pragma once
+
+#include <envhost/byte_size.hpp>
+
+#include "link/guest_backend.hpp"
+#include "link/transport.hpp"
+
+namespace envhost::local {
+
+// These have an effect only with confine = true.
+struct Confinement {
+  bool network = false;
+  std::vector<std::string> read_only;
+  std::vector<std::string> read_write;
+  std::vector<std::string> inherit_env;
+  std::optional<std::string> working_dir;
+  bool protect_files = true;
+  bool files_beyond_workspace = false;
+  std::optional<ByteSize> memory;
+  std::int64_t pids = 4096;
+
+  void fields(auto& field) {
+    field.optional("network", network, "Share this machine's network, its loopback included.");
+    field.optional("read_only", read_only, "More paths that commands may read.", {.path = true});
+    field.optional("read_write", read_write, "More paths that commands may change.",
+                   {.path = true});
+    field.optional("inherit_env", inherit_env, "Variables of envhost's own to pass on.");
+    field.optional("working_dir", working_dir, "The workspace's path inside; by default its own.");
+    field.optional("protect_files", protect_files,
+                   "Keep .git/hooks, .git/config and the settings file read-only.");
+    field.optional("files_beyond_workspace", files_beyond_workspace,
+                   "File operations reach all that commands do, as in a container.");
+    field.optional("memory", memory, "The most for each process, and for each private folder.");
+    field.optional("pids", pids, "The most processes and threads.", {.min = 16});
+  }
+};
+
+struct Mount {
+  enum class Kind : std::uint8_t {
+    read_only,  // these two show `source`
+    read_write,
+    link,     // to `source`
+    scratch,  // an empty folder in memory
+    hidden_folder,
+    hidden_file,
+  };
+
+  Kind kind;
+  std::string target;
+  std::string source{};
+  Fd handle{};  // the opened source, if a command could swap its path
+};
+
+struct View {
+  std::string workspace;  // as seen inside
+  std::string home;
+  std::vector<Mount> mounts;  // parents come before the mounts inside them
+};
+
+// Throws Error for a path in the settings that cannot be used.
+View plan_view(const Setup& setup, const Confinement& confinement);
+
+// Returns the path of bwrap. Throws, with advice on installing it, if there is none.
+std::string find_bubblewrap(const Setup& setup);
+
+// Throws, with the reason, if the system does not allow confinement.
+std::unique_ptr<link::Transport> start_confined_guest(const Setup& setup,
+                                                      const Confinement& confinement,
+                                                      const View& view, int cancel_fd);
+
+}  // namespace envhost::local

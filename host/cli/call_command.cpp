@@ -14,7 +14,7 @@ Fd open_stream(const std::string& path, int flags, int standard) {
   return Fd::checked(fd, "cannot open " + in_quotes(path));
 }
 
-// Leaves an old file as it is until there is something to put in its place.
+// Truncates an existing file only when the first bytes arrive or the call succeeds.
 class OutputFile final : public Sink {
  public:
   explicit OutputFile(const std::string& path)
@@ -28,7 +28,7 @@ class OutputFile final : public Sink {
   }
 
   void drop_old_bytes() {
-    // EINVAL: a pipe or a device, which has none.
+    // EINVAL means a pipe or a device, which has nothing to truncate.
     if (std::exchange(holds_old_bytes_, false) && ::ftruncate(fd_.get(), 0) != 0 &&
         errno != EINVAL) {
       throw system_failure("cannot write the output");
@@ -79,7 +79,7 @@ class CallOperation final : public Command {
     json::object arguments = words.size() == 2 ? arguments_from(words[1]) : json::object{};
     const Description* operation = invocation.environment().find(words[0]);
     if (operation == nullptr) {
-      return invocation.call(words[0], std::move(arguments));  // for the refusal and its hint
+      return invocation.call(words[0], std::move(arguments));  // throws, and suggests a name
     }
     if (input_path_ && !operation->takes_bytes) {
       throw Error{Code::invalid_argument, operation->name + " takes no bytes; drop --input"};

@@ -1,6 +1,7 @@
 // What a subcommand is. To add one, derive from Command and list it in its file's add_* function.
 #pragma once
 
+#include <charconv>
 #include <limits>
 #include <memory>
 
@@ -23,11 +24,26 @@ class Options {
   }
 };
 
-// What follows the command's name and is no option.
+// Declares an option that takes a whole number.
+template <class Count>
+void count_option(Options& options, const char* name, Count& into, const char* about) {
+  const auto take = [name, &into](const std::string& text) {
+    std::int64_t count = -1;
+    const char* end = text.data() + text.size();
+    if (std::from_chars(text.data(), end, count).ptr != end || count < 0) {
+      throw Error{Code::invalid_argument,
+                  std::string{name} + " takes a whole number, not " + in_quotes(text)};
+    }
+    into = count;
+  };
+  options.value(name, "N", take, about);
+}
+
+// A command's positional arguments.
 struct Words {
   std::vector<std::string> all;
-  bool after_dashes = false;      // "--" came before the first
-  std::size_t before_dashes = 0;  // all of them if there is no "--"
+  bool after_dashes = false;      // "--" came before the first word
+  std::size_t before_dashes = 0;  // how many words precede "--"; all if there is none
 
   [[nodiscard]] std::size_t size() const { return all.size(); }
   const std::string& operator[](std::size_t index) const { return all.at(index); }
@@ -54,7 +70,7 @@ class Command {
   virtual void declare(Options& /*options*/) {}
   // Returns the exit code. Throws Error.
   virtual int run(Invocation& invocation, const Words& words) = 0;
-  // The way out of such a failure in this command's words. A message names only operations.
+  // Advice to print after such a failure. Error messages name operations, not commands or options.
   [[nodiscard]] virtual std::string_view hint(Code /*code*/, const Words& /*words*/) const {
     return {};
   }

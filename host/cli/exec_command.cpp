@@ -2,11 +2,11 @@
 #include <charconv>
 #include <cmath>
 #include <envhost/operations/commands.hpp>
+#include <envhost/variable.hpp>
 #include <thread>
 
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
-#include "host/core/folders.hpp"
 #include "text/random_id.hpp"
 
 namespace envhost::host::cli {
@@ -25,8 +25,8 @@ std::int64_t milliseconds_of(const std::string& text) {
   return static_cast<std::int64_t>(std::ceil(seconds * 1000));
 }
 
-// Hands the first signal to the command. The call is on another thread, so that a second signal
-// can still cancel when the backend hangs.
+// Forwards the first signal to the command. The forwarding call runs on another thread, so that a
+// second signal can still cancel when the backend hangs.
 class SignalForwarder {
  public:
   SignalForwarder(Invocation& invocation, std::string target)
@@ -43,7 +43,7 @@ class SignalForwarder {
       try {
         invocation_->call(SignalCommand{.target = target_, .signal = std::to_string(signal)});
       } catch (const Error&) {
-        invocation_->cancel_for(signal);  // it has not started, or the backend cannot signal
+        invocation_->cancel_for(signal);  // the command has not started, or cannot be signalled
       }
     }};
     return true;

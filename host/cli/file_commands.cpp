@@ -4,7 +4,6 @@
 
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
-#include "host/cli/count_option.hpp"
 #include "host/core/printable.hpp"
 
 namespace envhost::host::cli {

@@ -8,14 +8,14 @@ namespace {
 
 constexpr std::int64_t check_timeout_ms = 600'000;
 
-std::vector<std::string> helper_with(const char* name, const std::vector<std::string>& arguments) {
-  // Finding a helper needs no state folder, so there need be none.
+std::vector<std::string> helper_argv(const char* name, const std::vector<std::string>& arguments) {
+  // The dummy state folder keeps with_defaults from failing where there is no home folder.
   std::vector<std::string> words{with_defaults({.state_dir = "/dev/null"}).library_dir / name};
   words.insert(words.end(), arguments.begin(), arguments.end());
   return words;
 }
 
-[[noreturn]] void turn_into(std::vector<std::string> words) {
+[[noreturn]] void exec_program(std::vector<std::string> words) {
   std::vector<char*> pointers(words.size() + 1);
   std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
   ::execv(pointers.front(), pointers.data());
@@ -25,11 +25,11 @@ std::vector<std::string> helper_with(const char* name, const std::vector<std::st
 
 class Serve final : public ServeCommand {
   int run(Invocation& invocation, const Words& /*words*/) override {
-    turn_into(helper_with("envhost-server", invocation.globals().arguments));
+    exec_program(helper_argv("envhost-server", invocation.globals().arguments));
   }
 };
 
-void refuse_real_places(const Globals& globals) {
+void refuse_server_and_workspace(const Globals& globals) {
   if (globals.server) {
     throw Error{Code::invalid_argument,
                 "conformance would change that served environment; drop --server and "
@@ -60,7 +60,7 @@ class Conformance final : public Command {
 
   int run(Invocation& invocation, const Words& words) override {
     const Globals& globals = invocation.globals();
-    refuse_real_places(globals);
+    refuse_server_and_workspace(globals);
     std::vector<std::string> all;
     const auto pass = [&all](const char* option, const auto& value) {
       if (value) {
@@ -78,7 +78,7 @@ class Conformance final : public Command {
     pass("--timeout", timeout_);
     all.emplace_back("--");
     all.insert(all.end(), words.all.begin(), words.all.end());
-    turn_into(helper_with("envhost-conformance", all));
+    exec_program(helper_argv("envhost-conformance", all));
   }
 
  private:
@@ -91,7 +91,7 @@ class Conformance final : public Command {
 void add_helper_commands(Commands& commands) { add<Conformance, Serve>(commands); }
 
 void check_with_server_program(const Globals& globals) {
-  link::ChildSpec server{.argv = helper_with("envhost-server", globals.arguments)};
+  link::ChildSpec server{.argv = helper_argv("envhost-server", globals.arguments)};
   server.argv.insert(server.argv.begin() + 1, "--json");
   const link::Finished finished = link::run_program(server, {}, after_ms(check_timeout_ms), -1);
   if (finished.exit_code == 0) {

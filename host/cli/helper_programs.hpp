@@ -1,13 +1,13 @@
-// The commands that are programs of their own, in lib/envhost: `serve` and `conformance`. Keeping
-// them apart keeps their libraries out of every other command's start.
+// `serve` and `conformance` are separate programs in lib/envhost, so that the other commands need
+// not load their libraries at start.
 #pragma once
 
 #include "host/cli/command.hpp"
 
 namespace envhost::host::cli {
 
-// `envhost serve` turns into the server program, which parses the same arguments again. Both
-// programs derive their command from this class, so that they agree on its options.
+// `envhost serve` execs the server program, which parses the same arguments again. Both programs
+// derive their command from this class, so that they agree on its options.
 class ServeCommand : public Command {
  public:
   [[nodiscard]] Usage usage() const override {

@@ -1,14 +1,111 @@
 #include "host/cli/invocation.hpp"
 
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/signal_set.hpp>
 #include <csignal>
+#include <envhost/variable.hpp>
+#include <thread>
 
 #include "host/cli/console.hpp"
-#include "host/cli/progress_bar.hpp"
-#include "host/cli/served_pipeline.hpp"
+#include "host/core/folders.hpp"
+#include "host/core/loader.hpp"
 #include "host/core/printable.hpp"
 #include "host/core/secrets.hpp"
+#include "http/loopback.hpp"
 
 namespace envhost::host::cli {
+namespace {
+
+void refuse_local_options(const Globals& globals, const std::string& remedy) {
+  for (const auto& [option, is_given] :
+       {std::pair{"--workspace", globals.choice.workspace.has_value()},
+        {"--pipeline", globals.choice.name.has_value()},
+        {"--session", globals.is_session_given}}) {
+    if (is_given) {
+      throw Error{Code::invalid_argument, std::string{option} +
+                                              " does not apply to a served environment, which has "
+                                              "its own; drop it, or " +
+                                              remedy};
+    }
+  }
+}
+
+// The pipeline for --server, which is the remote backend alone.
+Pipeline served_pipeline(const Globals& globals) {
+  const std::string url = globals.server.value_or("");
+  json::object settings{{"url", url}, {"environment", globals.environment.value_or("")}};
+  // This machine's token is a key to this machine, so it is sent to no other.
+  if (!variable("ENVHOST_TOKEN") && http_client::is_loopback(url)) {
+    if (const auto token = find_token(globals.choice)) {
+      settings["token"] = token->secret;
+    }
+  }
+  const std::filesystem::path file = find_plugin("remote", plugin_folders(globals.choice));
+  return {.stages = {{.plugin = &load_plugin(file), .file = file, .settings = std::move(settings)}},
+          .installation = with_defaults(globals.choice.installation),
+          .secret_variables = find_secret_variables({}, {})};
+}
+
+}  // namespace
+
+void resolve_server_options(Globals& globals, std::string_view command) {
+  // serve ignores the clients' variables, which may well be set in the shell that starts it.
+  if (command == "serve") {
+    if (globals.server || globals.environment) {
+      throw Error{Code::invalid_argument,
+                  "--server and --environment are for a server's clients; serve takes --listen"};
+    }
+    return;
+  }
+  const char* remedy = globals.server ? "drop --server" : "unset ENVHOST_SERVER";
+  const std::string chooser = globals.environment ? "--environment" : "ENVHOST_ENVIRONMENT";
+  if (!globals.server) {
+    globals.server = variable("ENVHOST_SERVER");
+  }
+  if (!globals.environment) {
+    globals.environment = variable("ENVHOST_ENVIRONMENT");
+  }
+  // Without this check, a command that was meant for a served environment would run locally.
+  if (globals.environment && !globals.server) {
+    throw Error{Code::invalid_argument,
+                chooser + " needs a server; give --server URL or set ENVHOST_SERVER"};
+  }
+  if (globals.server) {
+    refuse_local_options(globals, remedy);
+    globals.environment = globals.environment.value_or("default");
+  }
+}
+
+struct SignalWatch::State {
+  void listen() {
+    signals.async_wait([this](const boost::system::error_code& problem, int signal) {
+      if (!problem) {
+        handler(signal);
+        listen();
+      }
+    });
+  }
+
+  boost::asio::io_context events{1};
+  boost::asio::signal_set signals{events};
+  std::function<void(int)> handler;
+  std::jthread thread;
+};
+
+SignalWatch::SignalWatch(const std::vector<int>& signals, std::function<void(int)> handler)
+    : state_{std::make_unique<State>()} {
+  state_->handler = std::move(handler);
+  for (const int signal : signals) {
+    struct sigaction now{};
+    if (::sigaction(signal, nullptr, &now) != 0 || now.sa_handler != SIG_IGN) {
+      state_->signals.add(signal);
+    }
+  }
+  state_->listen();
+  state_->thread = std::jthread{[state = state_.get()] { state->events.run(); }};
+}
+
+SignalWatch::~SignalWatch() { state_->events.stop(); }
 
 const Pipeline& Invocation::pipeline() {
   return pipeline_ ? *pipeline_
@@ -24,28 +121,28 @@ Environment& Invocation::environment() {
   return environment_.emplace(pipeline(), EnvironmentOptions{.session = globals_.session});
 }
 
-Result Invocation::call(std::string_view operation, json::object arguments, Extras extras) {
-  // Repaired text would name another file or run another command.
+Result Invocation::call(std::string_view operation, json::object arguments, CallOptions options) {
+  // Invalid UTF-8 is refused, since repaired text would name another file or run another command.
   if (!utf8::is_valid(json::serialize(arguments))) {
     throw Error{Code::invalid_argument,
                 "an argument is not UTF-8; let a shell command make such bytes, with printf"};
   }
   Environment& opened = environment();
   watch_signals();
-  ProgressBar bar{extras.output};
+  ProgressBar bar{options.output};
   return opened.call({.operation = operation,
                       .arguments = std::move(arguments),
-                      .context = std::move(extras.context),
-                      .input = extras.input,
-                      .output = ProgressBar::is_visible() ? &bar : extras.output,
+                      .context = std::move(options.context),
+                      .input = options.input,
+                      .output = ProgressBar::is_visible() ? &bar : options.output,
                       .cancel_fd = cancel_.fd()});
 }
 
-void Invocation::print_result(const Result& result, std::string_view in_words) const {
+void Invocation::print_result(const Result& result, std::string_view text) const {
   if (globals_.json) {
     print_json(result.object());
   } else {
-    print(printable(in_words) + '\n');
+    print(printable(text) + '\n');
   }
 }
 

@@ -2,12 +2,26 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
+#include <memory>
 #include <mutex>
+#include <vector>
 
-#include "host/cli/signal_watch.hpp"
 #include "host/core/environment.hpp"
 
 namespace envhost::host::cli {
+
+// Handles signals on a thread of its own, so that the handler need not be async-signal-safe.
+class SignalWatch {
+ public:
+  // A signal that is already ignored, as under nohup, stays ignored. `handler` must not throw.
+  SignalWatch(const std::vector<int>& signals, std::function<void(int)> handler);
+  ~SignalWatch();
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
 
 struct Globals {
   std::vector<std::string> arguments;  // all of them, to pass on to the server program
@@ -19,10 +33,13 @@ struct Globals {
   bool json = false;
 };
 
+// Fills in the server and the environment from their variables. Throws Error if the options clash.
+void resolve_server_options(Globals& globals, std::string_view command);
+
 constexpr int exit_code_after(int signal) { return 128 + signal; }
 
-// All of a request but its operation and arguments.
-struct Extras {
+// The parts of a request other than its operation and arguments.
+struct CallOptions {
   Context context{};
   Source* input = nullptr;
   Sink* output = nullptr;  // without one, progress still shows on a terminal
@@ -33,31 +50,31 @@ class Invocation {
   explicit Invocation(Globals globals) : globals_{std::move(globals)} {}
 
   [[nodiscard]] const Globals& globals() const { return globals_; }
-  // Loaded and opened at first use, which must be on the main thread.
+  // These are loaded and opened at first use, which must be on the main thread.
   const Pipeline& pipeline();
   Environment& environment();
 
   // From the first call on, SIGINT, SIGTERM and SIGHUP cancel; one more ends the program at once.
-  Result call(std::string_view operation, json::object arguments, Extras extras = {});
+  Result call(std::string_view operation, json::object arguments, CallOptions options = {});
 
   template <class Operation>
-  typename Operation::Result call(Operation request, Extras extras = {}) {
+  typename Operation::Result call(Operation request, CallOptions options = {}) {
     return from_object<typename Operation::Result>(
-        call(Operation::about.name, to_object(request), std::move(extras)).object());
+        call(Operation::about.name, to_object(request), std::move(options)).object());
   }
 
-  // Prints the whole result under --json, and otherwise what `in_words` makes of it.
-  template <class Operation, class Words>
-  void show(Operation request, Extras extras, const Words& in_words) {
-    const Result result = call(Operation::about.name, to_object(request), std::move(extras));
-    print_result(result, in_words(from_object<typename Operation::Result>(result.object())));
+  // Prints the whole result under --json, and otherwise the text that `format` makes of it.
+  template <class Operation, class Format>
+  void show(Operation request, CallOptions options, const Format& format) {
+    const Result result = call(Operation::about.name, to_object(request), std::move(options));
+    print_result(result, format(from_object<typename Operation::Result>(result.object())));
   }
 
   void cancel() const { cancel_.raise(); }
   // The signal that cancelled the calls, or 0.
   [[nodiscard]] int cancelling_signal() const { return cancelling_signal_; }
 
-  // While this lives, `handler` gets those three signals first. It returns true to keep one.
+  // While this lives, `handler` sees the cancelling signals first. It returns true to consume one.
   class Interception {
    public:
     Interception(Invocation& invocation, std::function<bool(int)> handler);
@@ -74,7 +91,7 @@ class Invocation {
  private:
   void watch_signals();
   void on_signal(int signal);
-  void print_result(const Result& result, std::string_view in_words) const;
+  void print_result(const Result& result, std::string_view text) const;
 
   Globals globals_;
   std::optional<Pipeline> pipeline_;

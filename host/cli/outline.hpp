@@ -1,4 +1,4 @@
-// What the parser accepts, for the texts that are made from it.
+// An outline of the commands and options, from which the man page and completion scripts are made.
 #pragma once
 
 #include <string>

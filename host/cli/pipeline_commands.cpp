@@ -5,17 +5,122 @@
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/helper_programs.hpp"
-#include "host/cli/reference_page.hpp"
 #include "host/core/loader.hpp"
 #include "host/core/spelling.hpp"
+#include "host/core/validator.hpp"
 #include "host/mcp/stdio.hpp"
 
 namespace envhost::host::cli {
 namespace {
 
+constexpr const char* introduction = R"(# Operations
+
+This page is the output of `envhost operations --markdown`. To change it, change an operation's
+description and run that again.
+
+Call an operation as an MCP tool, or with `envhost call OPERATION JSON`. Every one also takes an
+optional `executionId` of up to 256 bytes, which names the call in events and records. A failure is
+`{code, message}`.
+
+)";
+
+std::string markdown_escaped(std::string_view text) {
+  std::string cell;
+  for (const char letter : text) {
+    cell += letter == '|' || letter == '*' || letter == '<' ? "\\" : "";
+    cell += letter == '\n' ? ' ' : letter;
+  }
+  return cell;
+}
+
+std::string type_of(const json::object& schema) {
+  if (const json::value* choices = schema.if_contains("enum"); choices && choices->is_array()) {
+    Names names;
+    for (const json::value& choice : choices->get_array()) {
+      names.push_back('`' + to_text(choice) + '`');
+    }
+    return joined(names);
+  }
+  if (const json::object& items = object_at(schema, "items"); !items.empty()) {
+    return "array of " + type_of(items);
+  }
+  if (const json::object& values = object_at(schema, "additionalProperties"); !values.empty()) {
+    return "map of " + type_of(values);
+  }
+  const std::string_view type = text_at(schema, "type");
+  return std::string{type.empty() ? "any" : type};
+}
+
+std::string notes_of(const json::object& schema) {
+  Names notes;
+  if (const std::string_view about = text_at(schema, "description"); !about.empty()) {
+    notes.push_back(markdown_escaped(about));
+  }
+  for (const auto& [keyword, label] :
+       {std::pair{"default", "Default"}, {"minimum", "At least"}, {"maximum", "At most"}}) {
+    const json::value* value = schema.if_contains(keyword);
+    if (value != nullptr && (*value != 0 || std::string_view{keyword} == "default")) {
+      notes.push_back(std::string{label} + " `" + to_text(*value) + "`.");
+    }
+  }
+  if (schema.contains("x-operator-only")) {
+    notes.emplace_back("Not offered to agents.");
+  }
+  return joined(notes, " ");
+}
+
+std::string rows_of(const json::object& schema, const std::string& prefix) {
+  std::string rows;
+  const json::object& properties = object_at(schema, "properties");
+  for (const std::string& key : keys_of(properties)) {
+    const json::object& field = object_at(properties, key);
+    rows += "| `" + prefix + key + "` | " + type_of(field) +
+            (is_required(schema, key) ? "" : ", optional") + " | " + notes_of(field) + " |\n";
+    rows += rows_of(field, prefix + key + '.');
+    rows += rows_of(object_at(field, "items"), prefix + key + "[].");
+  }
+  return rows;
+}
+
+std::string table_of(const char* heading, const json::object& schema) {
+  const std::string rows = rows_of(schema, "");
+  return rows.empty()
+             ? ""
+             : std::string{"\n| "} + heading + " | Type | Meaning |\n|---|---|---|\n" + rows;
+}
+
+std::string section_of(Description operation) {
+  operation.input_schema["properties"].as_object().erase("executionId");
+  std::string traits;
+  for (const auto& [holds, sentence] : {
+           std::pair{operation.read_only, "It changes nothing."},
+           {operation.mutates(), "It may change the workspace."},
+           {!operation.read_only && !operation.mutates(), "It changes no file in the workspace."},
+           {operation.takes_bytes, " It can take a byte stream."},
+           {operation.gives_bytes, " It can give a byte stream."},
+           {operation.audience == Audience::operators, " On MCP it needs `--operator-tools`."},
+       }) {
+    traits += holds ? sentence : "";
+  }
+  return "\n## " + operation.name + "\n\n" + markdown_escaped(operation.summary) + "\n\n" + traits +
+         '\n' + table_of("Argument", operation.input_schema) +
+         table_of("Result", operation.output_schema.value_or(json::object{}));
+}
+
+// The operations' own descriptions, as Markdown.
+std::string reference_page(const std::vector<Description>& operations) {
+  Names links;
+  std::string sections;
+  for (const Description& operation : operations) {
+    links.push_back("[`" + operation.name + "`](#" + operation.name + ')');
+    sections += section_of(operation);
+  }
+  return introduction + joined(links, ",\n") + '\n' + sections;
+}
+
 using Rows = std::vector<std::vector<std::string>>;
 
-json::object facts_of(const envhost_plugin& plugin, const std::filesystem::path& file) {
+json::object plugin_info(const envhost_plugin& plugin, const std::filesystem::path& file) {
   return {{"name", plugin.name},
           {"version", plugin.version},
           {"kind", is_backend(plugin) ? "backend" : "middleware"},
@@ -23,11 +128,10 @@ json::object facts_of(const envhost_plugin& plugin, const std::filesystem::path&
           {"file", file.native()}};
 }
 
-std::vector<std::string> row_of(const json::object& facts,
-                                std::initializer_list<const char*> keys) {
+std::vector<std::string> row_of(const json::object& info, std::initializer_list<const char*> keys) {
   std::vector<std::string> row;
   for (const char* key : keys) {
-    row.emplace_back(text_at(facts, key));
+    row.emplace_back(text_at(info, key));
   }
   return row;
 }
@@ -66,7 +170,7 @@ class Check final : public Command {
             .examples = "  envhost -c envhost.toml check"};
   }
 
-  // Prints no plugin's settings: they may hold secrets.
+  // The plugins' settings are not printed, since they may hold secrets.
   int run(Invocation& invocation, const Words& /*words*/) override {
     const Pipeline& pipeline = invocation.pipeline();
     if (!invocation.globals().server) {
@@ -78,20 +182,20 @@ class Check final : public Command {
     Rows rows{{"settings", file.empty() ? "none; using the defaults" : file},
               {"workspace", pipeline.workspace}};
     if (const Globals& globals = invocation.globals(); globals.server && globals.environment) {
-      invocation.environment();  // which refuses a URL that holds a password
+      invocation.environment();  // opening refuses a URL with a password before it is printed
       rows = {{"server", *globals.server}, {"environment", *globals.environment}};
     }
     for (const Stage& stage : pipeline.stages) {
-      const json::object facts = facts_of(*stage.plugin, stage.file);
-      chain.push_back(facts);
-      rows.push_back({std::string{text_at(facts, "kind")},
-                      joined(row_of(facts, {"name", "version", "file"}), " ")});
+      const json::object info = plugin_info(*stage.plugin, stage.file);
+      chain.push_back(info);
+      rows.push_back({std::string{text_at(info, "kind")},
+                      joined(row_of(info, {"name", "version", "file"}), " ")});
     }
     if (!as_json) {
       print_table(rows);  // first, so that a failed probe has its context
     }
     const json::object status = probe(invocation);
-    // Whatever keeps the history refuses this where it would refuse the first change.
+    // Listing checkpoints fails wherever the first change would, so this call tests the store.
     if (invocation.environment().find(ListCheckpoints::about.name) != nullptr) {
       invocation.call(ListCheckpoints::about.name, {{"limit", 1}});
     }
@@ -149,10 +253,10 @@ class Plugins final : public Command {
          installed_plugins(plugin_folders(invocation.globals().choice))) {
       try {
         const envhost_plugin& plugin = load_plugin(file);
-        json::object facts = facts_of(plugin, file);
-        facts["settingsSchema"] = settings_schema_of(plugin);
-        rows.push_back(row_of(facts, {"name", "version", "kind", "summary"}));
-        plugins.push_back(facts);
+        json::object info = plugin_info(plugin, file);
+        info["settingsSchema"] = settings_schema_of(plugin);
+        rows.push_back(row_of(info, {"name", "version", "kind", "summary"}));
+        plugins.push_back(info);
       } catch (const Error& error) {
         rows.push_back({name, "-", "unusable", error.what()});
         plugins.push_back({{"name", name}, {"file", file.native()}, {"error", error.what()}});

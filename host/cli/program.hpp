@@ -1,4 +1,4 @@
-// The command line as a whole.
+// Parses the command line, runs the chosen command and reports its failure.
 #pragma once
 
 #include "host/cli/command.hpp"

@@ -5,17 +5,17 @@
 #include <csignal>
 #include <envhost/operations/processes.hpp>
 #include <envhost/streams.hpp>
+#include <envhost/variable.hpp>
 #include <thread>
 
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
-#include "host/core/folders.hpp"
 #include "host/core/log.hpp"
 
 namespace envhost::host::cli {
 namespace {
 
-// Every key goes to the far terminal, Ctrl-C included. Does nothing if stdin is no terminal.
+// Sends every key to the environment's terminal, even Ctrl-C. Does nothing if stdin is no terminal.
 class RawTerminal {
  public:
   RawTerminal() : is_terminal_{::tcgetattr(STDIN_FILENO, &saved_) == 0} {
@@ -50,11 +50,11 @@ Request with_terminal_size(Request request) {
   return request;
 }
 
-// For calls that fail in the normal course, once the shell has ended.
+// Makes a call that is expected to fail once the shell has ended.
 template <class Operation>
-void try_call(Invocation& invocation, Operation request, Extras extras = {}) {
+void try_call(Invocation& invocation, Operation request, CallOptions options = {}) {
   try {
-    invocation.call(std::move(request), std::move(extras));
+    invocation.call(std::move(request), std::move(options));
   } catch (const Error& error) {
     log(LogLevel::debug, error.what());
   }

@@ -1,4 +1,5 @@
-// One descriptor that is readable while any of several is ready, since a call can watch only one.
+// Combines several descriptors into one that is readable while any of them is ready. A call can
+// watch only one descriptor for cancellation.
 #pragma once
 
 #include <sys/epoll.h>

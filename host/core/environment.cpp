@@ -15,7 +15,7 @@ namespace {
 constexpr std::size_t longest_session = 64;
 constexpr std::size_t longest_execution_id = 256;
 
-// Plugins put it in the names of files and containers.
+// Plugins put the session's name in the names of files and containers.
 void check_session(std::string_view session) {
   const bool plain = std::ranges::all_of(session, [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '-' || letter == '_' || letter == '.';
@@ -68,7 +68,7 @@ void move_keys_to_context(Request& request, const Description& operation) {
   }
 }
 
-// Counts a call as in flight while it lives.
+// Counts a call as in flight until the slot is destroyed.
 class CallSlot {
  public:
   explicit CallSlot(std::atomic<std::int64_t>& taken) : taken_{&taken} {
@@ -92,7 +92,7 @@ struct Environment::State {
   explicit State(const EnvironmentOptions& options)
       : events{options.on_event, options.most_events}, on_call{options.on_call} {}
 
-  [[nodiscard]] Error refusal(std::string_view operation) const {
+  [[nodiscard]] Error unknown_operation_error(std::string_view operation) const {
     if (internal.contains(operation)) {
       return {Code::unsupported, in_quotes(operation) + " is internal: only plugins may call it"};
     }
@@ -136,7 +136,7 @@ Environment::Environment(const Pipeline& pipeline, const EnvironmentOptions& opt
   check_session(options.session);
   StringMap secrets = pipeline.secret_variables;
   const bool lasting = !options.lasting_state_dir.empty();
-  const LayerPlace place{
+  const LayerSetup setup{
       .environment_id = options.id.empty() ? random_id() : options.id,
       .session = options.session,
       .workspace = pipeline.workspace,
@@ -146,16 +146,16 @@ Environment::Environment(const Pipeline& pipeline, const EnvironmentOptions& opt
       .settings_file = pipeline.settings_file,
       .state_root = pipeline.installation.state_dir,
       .secret_variables = to_text(to_json(secrets))};
-  auto [all, traits] = state_->chain.open(pipeline, place, state_->events);
+  auto [all, traits] = state_->chain.open(pipeline, setup, state_->events);
   state_->traits = std::move(traits).value_or(Traits{});
-  // A backend that leads to another host has that host's events.
+  // A backend that forwards to another host offers wait_events itself, with that host's events.
   state_->answers_wait_events =
       std::ranges::count(all, WaitEvents::about.name, &Description::name) == 0;
   if (state_->answers_wait_events) {
     all.push_back(description_of<WaitEvents>());
   }
   for (Description& operation : all) {
-    // Of two with one name, the later is the outer layer's.
+    // If two operations share a name, the later one wins, since it is the outer layer's.
     std::erase_if(state_->operations, [&](const auto& old) { return old.name == operation.name; });
     if (operation.audience == Audience::internal || state_->internal.contains(operation.name)) {
       state_->internal.insert(operation.name);
@@ -180,7 +180,7 @@ const Description* Environment::find(std::string_view operation) const {
 Result Environment::call(Request request) {
   const Description* operation = find(request.operation);
   if (operation == nullptr) {
-    throw state_->refusal(request.operation);
+    throw state_->unknown_operation_error(request.operation);
   }
   const auto report = [&, start = Clock::now()](std::optional<Code> failure) {
     if (state_->on_call) {

@@ -1,4 +1,4 @@
-// One open chain of layers: all that a front end needs.
+// An environment is one open chain of layers. Front ends make all their calls through it.
 #pragma once
 
 #include <envhost/plugin.hpp>
@@ -20,14 +20,14 @@ struct CallOutcome {
 enum class Depth : std::uint8_t { outermost, backend };
 
 struct EnvironmentOptions {
-  std::string id{};  // made up if empty
+  std::string id{};  // random if empty
   std::string session = "default";
-  // Sees each event as it is logged, on the emitting thread, also those of an opening that fails.
+  // Called with each event on the thread that emits it, even if the environment fails to open.
   std::function<void(const json::object&)> on_event{};
-  // Sees each call of a known operation end, on its thread.
+  // Called when a call of a known operation ends, on that call's thread.
   std::function<void(const CallOutcome&)> on_call{};
   std::size_t most_events = 4096;
-  // Makes it a lasting environment (abi.h), with its plugins' state in this folder.
+  // If set, the environment is lasting (see abi.h), and its plugins keep their state here.
   std::filesystem::path lasting_state_dir{};
 };
 
@@ -43,16 +43,15 @@ struct Request {
 
 class Environment {
  public:
-  // Opens the layers, innermost first. Quick: a backend starts on prepare() or the first call.
+  // Opens the layers. This is quick, since a backend starts only on prepare() or the first call.
   explicit Environment(const Pipeline& pipeline, const EnvironmentOptions& options = {});
   // Closes with Closing::destroy unless close() came first.
   ~Environment();
 
-  // What front ends offer, in a stable order: no internal operation, and the host's own
-  // wait_events. Input schemas include executionId and, where it is taken, user.
+  // The operations that front ends offer, in a stable order. The list has the host's wait_events
+  // but no internal operation. Input schemas include executionId and, where it applies, user.
   [[nodiscard]] const std::vector<Description>& operations() const;
   [[nodiscard]] const Description* find(std::string_view operation) const;
-  // What the layers declared of themselves.
   [[nodiscard]] const Traits& traits() const;
 
   // Validates the request and runs it on this thread. Throws Error. Safe from many threads.

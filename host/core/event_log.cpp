@@ -19,8 +19,8 @@ void EventLog::add(std::string_view type, const json::object& fields) {
       events_.pop_front();
     }
     for (const auto& waiter : std::exchange(waiters_, {})) {
-      if (const auto news = waiter.lock()) {
-        news->raise();
+      if (const auto wakeup = waiter.lock()) {
+        wakeup->raise();
       }
     }
   }
@@ -32,14 +32,14 @@ void EventLog::add(std::string_view type, const json::object& fields) {
 WaitEvents::Result EventLog::wait(const WaitEvents& request, const Context& context,
                                   int cancel_fd) {
   std::unique_lock lock{mutex_};
-  // A number from an earlier run must not hide what comes next.
+  // A sequence number from an earlier run may be too high, and must not hide new events.
   const std::int64_t after = std::min(request.after, last_sequence_);
   if (after == last_sequence_ && request.wait_ms > 0) {
-    const auto news = std::make_shared<Flag>();
+    const auto wakeup = std::make_shared<Flag>();
     std::erase_if(waiters_, [](const auto& waiter) { return waiter.expired(); });
-    waiters_.push_back(news);
+    waiters_.push_back(wakeup);
     lock.unlock();
-    std::array fds{pollfd{news->fd(), POLLIN, 0}, pollfd{cancel_fd, POLLIN, 0}};
+    std::array fds{pollfd{wakeup->fd(), POLLIN, 0}, pollfd{cancel_fd, POLLIN, 0}};
     poll_until(fds, after_ms(request.wait_ms));
     if (fds[1].revents != 0) {
       throw Error{Code::cancelled, "the call was cancelled"};

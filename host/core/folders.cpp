@@ -82,7 +82,7 @@ std::optional<fs::path> find_settings_file(const PipelineChoice& choice) {
   if (const auto file = variable("ENVHOST_CONFIG")) {
     return resolve_path(*file, ".");
   }
-  // A dangling link counts as there: ignoring it would silently drop the user's sandbox.
+  // A dangling link counts as a file, since ignoring it would silently drop the user's sandbox.
   const auto folder = xdg_folder("XDG_CONFIG_HOME", ".config");
   std::error_code unreachable;
   if (folder && fs::exists(fs::symlink_status(*folder / "envhost.toml", unreachable))) {
@@ -102,7 +102,7 @@ Installation with_defaults(Installation installation) {
   return installation;
 }
 
-std::vector<fs::path> usual_plugin_folders(const Installation& installation) {
+std::vector<fs::path> default_plugin_folders(const Installation& installation) {
   std::vector<fs::path> folders;
   std::istringstream entries{variable("ENVHOST_PLUGIN_PATH").value_or("")};
   for (std::string entry; std::getline(entries, entry, ':');) {

@@ -20,9 +20,9 @@ std::optional<std::filesystem::path> find_settings_file(const PipelineChoice& ch
 Installation with_defaults(Installation installation);
 
 // The entries of ENVHOST_PLUGIN_PATH, then the bundled plugins' folder.
-std::vector<std::filesystem::path> usual_plugin_folders(const Installation& installation);
+std::vector<std::filesystem::path> default_plugin_folders(const Installation& installation);
 
-// The same for every spelling of the workspace's path, in every release.
+// The result is the same for every spelling of the workspace's path, and in every release.
 std::filesystem::path workspace_state_dir(const Pipeline& pipeline);
 
 }  // namespace envhost::host

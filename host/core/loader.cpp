@@ -34,8 +34,8 @@ const dll::shared_library& library_at(const fs::path& file) {
   return library;
 }
 
-// Empty for a sound manifest.
-std::string fault_of(const envhost_plugin* plugin, const std::string& name) {
+// Says what is wrong with the manifest, or returns "" if it is valid.
+std::string manifest_problem(const envhost_plugin* plugin, const std::string& name) {
   if (plugin == nullptr || !ENVHOST_HAS_FIELD(envhost_plugin, plugin, abi_minor)) {
     return "gave no manifest";
   }
@@ -108,8 +108,8 @@ const envhost_plugin& load_plugin(const fs::path& file) {
                                        entry_symbol};
   }
   const envhost_plugin* plugin = library.get<const envhost_plugin*()>(entry_symbol)();
-  if (const std::string fault = fault_of(plugin, file.stem()); !fault.empty()) {
-    throw Error{Code::unsupported, in_quotes(file.native()) + ' ' + fault};
+  if (const std::string problem = manifest_problem(plugin, file.stem()); !problem.empty()) {
+    throw Error{Code::unsupported, in_quotes(file.native()) + ' ' + problem};
   }
   check_schema(settings_schema_of(*plugin),
                "the settings schema of the plugin " + in_quotes(plugin->name));

@@ -13,13 +13,13 @@ namespace envhost::host {
 
 using Folders = std::vector<std::filesystem::path>;
 
-// Every NAME.so by its name; an earlier folder hides a later one. Loads nothing.
+// Maps each NAME to its NAME.so, without loading it. An earlier folder hides a later one.
 std::map<std::string, std::filesystem::path> installed_plugins(const Folders& folders);
 
 // Throws Error, naming the folders searched.
 std::filesystem::path find_plugin(const std::string& name, const Folders& folders);
 
-// Throws Error unless the file is a whole plugin of this ABI.
+// Throws Error unless the file is a valid plugin of this ABI.
 const envhost_plugin& load_plugin(const std::filesystem::path& file);
 
 json::object settings_schema_of(const envhost_plugin& plugin);

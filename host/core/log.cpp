@@ -3,18 +3,73 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/stdout_sinks.h>
 
+#include <condition_variable>
+#include <envhost/fd.hpp>
 #include <envhost/variable.hpp>
+#include <thread>
 
-#include "host/core/batched_lines.hpp"
 #include "host/core/printable.hpp"
 #include "text/timestamp.hpp"
 
 namespace envhost::host {
 namespace {
 
+// Writes lines in batches from a thread of its own. A caller never waits for the reader, and a busy
+// server does not wake the thread for each line.
+// Thread-safe. It is never destroyed, since its thread may be blocked on the reader forever.
+class BatchedLines {
+ public:
+  explicit BatchedLines(int fd) {
+    std::thread{[this, fd] { run(fd); }}.detach();
+  }
+  ~BatchedLines() = delete;
+
+  void add(std::string_view line) {
+    const std::scoped_lock lock{mutex_};
+    if (waiting_.size() + line.size() < most_bytes) {
+      waiting_.append(line) += '\n';
+      if (std::exchange(is_idle_, false)) {
+        changed_.notify_all();
+      }
+    }
+  }
+
+  void flush(Clock::duration timeout) {
+    std::unique_lock lock{mutex_};
+    is_flushing_ = true;
+    changed_.notify_all();
+    changed_.wait_for(lock, timeout, [this] { return is_idle_; });
+  }
+
+ private:
+  static constexpr std::size_t most_bytes = 1 << 20;
+
+  [[noreturn]] void run(int fd) {
+    for (std::unique_lock lock{mutex_};;) {
+      changed_.wait(lock, [this] { return !is_idle_; });
+      const std::string lines = std::exchange(waiting_, {});
+      lock.unlock();
+      try {
+        write_all(fd, lines);
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): there is nobody to tell
+      }
+      lock.lock();
+      changed_.wait_for(lock, std::chrono::milliseconds{50}, [this] { return is_flushing_; });
+      is_idle_ = waiting_.empty();
+      changed_.notify_all();
+    }
+  }
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::string waiting_;
+  bool is_idle_ = true;
+  bool is_flushing_ = false;
+};
+
 struct Output {
   std::shared_ptr<spdlog::logger> logger;
-  BatchedLines* lines = nullptr;  // of a structured log
+  BatchedLines* lines = nullptr;  // null unless the log is structured
 };
 
 // False if ENVHOST_LOG names no level.
@@ -25,7 +80,7 @@ bool set_level(spdlog::logger& logger, const char* usual) {
   return known;
 }
 
-// Never destroyed: that would wait for a reader who may have stopped reading.
+// Never destroyed, since destruction could block on a reader that has stopped reading.
 Output& output() {
   static Output* const only = [] {
     const auto logger = std::make_shared<spdlog::logger>(

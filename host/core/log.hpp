@@ -9,8 +9,8 @@ namespace envhost::host {
 void log(LogLevel level, std::string_view message, const json::object& fields = {});
 bool is_logged(LogLevel level);
 
-// From now on the log is JSON lines, at the level info by default, and drops lines rather than wait
-// for its reader. Make it before other threads exist. Its end gives the last lines a moment.
+// Switches the log to JSON lines, at the level info by default. A slow reader loses lines and
+// delays nobody. Construct this before other threads exist. Destruction flushes for up to 1 s.
 class StructuredLog {
  public:
   StructuredLog();

@@ -5,7 +5,7 @@
 #include "host/core/folders.hpp"
 #include "host/core/pipeline_settings.hpp"
 #include "host/core/secrets.hpp"
-#include "host/core/settings_values.hpp"
+#include "host/core/settings_file.hpp"
 #include "host/core/validator.hpp"
 
 namespace envhost::host {
@@ -33,7 +33,7 @@ Stage load_stage(const PipelineSettings& settings, std::size_t index) {
   }
 }
 
-// What takes the place of the backend's own workspace setting, if anything does.
+// Returns the value that overrides the backend's own workspace setting, if there is one.
 std::optional<std::string> workspace_override(const PipelineChoice& choice, const std::string& name,
                                               const json::object& schema, bool is_set) {
   const json::object& properties = object_at(schema, "properties");
@@ -51,13 +51,13 @@ std::optional<std::string> workspace_override(const PipelineChoice& choice, cons
   }
 }
 
-// Returns the workspace, which only a backend has.
+// Fills in the stage's settings. Returns the workspace, which only a backend has.
 std::string configure(Stage& stage, const SettingsFile& file, const PipelineChoice& choice) {
   const std::string name = stage.plugin->name;
   const json::object schema = settings_schema_of(*stage.plugin);
   const json::value* given = file.root.if_contains(name);
   json::value table = given != nullptr ? *given : json::value(json::object_kind);
-  require_fit(file, {name}, table, parse_object(R"({"type": "object"})"));
+  require_valid(file, {name}, table, parse_object(R"({"type": "object"})"));
 
   std::optional<std::string> workspace;
   if (is_backend(*stage.plugin)) {
@@ -70,7 +70,7 @@ std::string configure(Stage& stage, const SettingsFile& file, const PipelineChoi
   if (workspace) {
     table.get_object()["workspace"] = *workspace;
   }
-  require_fit(file, {name}, table, schema);
+  require_valid(file, {name}, table, schema);
   resolve_paths(file, {name}, table, schema);
   const std::string_view source =
       text_at(object_at(object_at(schema, "properties"), "workspace"), "x-default-from");
@@ -87,8 +87,8 @@ std::string configure(Stage& stage, const SettingsFile& file, const PipelineChoi
           : text_at(object_at(object_at(schema, "properties"), "workspace"), "default")};
 }
 
-void note_backend_settings(Pipeline& pipeline, const SettingsFile& file,
-                           const PipelineChoice& choice) {
+void record_backend_settings(Pipeline& pipeline, const SettingsFile& file,
+                             const PipelineChoice& choice) {
   const Stage& backend = pipeline.stages.back();
   const json::object properties = object_at(settings_schema_of(*backend.plugin), "properties");
   pipeline.workspace_is_folder = is_path_schema(object_at(properties, "workspace"));
@@ -118,7 +118,7 @@ Pipeline load_pipeline(const PipelineChoice& choice) {
   for (Stage& stage : pipeline.stages) {
     pipeline.workspace = configure(stage, settings.file(), choice);
   }
-  note_backend_settings(pipeline, settings.file(), choice);
+  record_backend_settings(pipeline, settings.file(), choice);
   pipeline.secret_variables = find_secret_variables(settings.file().root, pipeline.stages);
   return pipeline;
 }
@@ -133,9 +133,9 @@ json::object load_table(const PipelineChoice& choice, const std::string& name,
   const PipelineSettings settings{choice};
   const json::value* given = settings.file().root.if_contains(name);
   json::value table = given != nullptr ? *given : json::value(json::object_kind);
-  require_fit(settings.file(), {name}, table, parse_object(R"({"type": "object"})"));
+  require_valid(settings.file(), {name}, table, parse_object(R"({"type": "object"})"));
   expand_variables(settings.file(), {name}, table);
-  require_fit(settings.file(), {name}, table, schema);
+  require_valid(settings.file(), {name}, table, schema);
   resolve_paths(settings.file(), {name}, table, schema);
   for (const auto& setting : table.get_object()) {
     try {

@@ -1,4 +1,4 @@
-// From settings on disk to a checked list of loaded plugins.
+// Turns the settings on disk into a pipeline: a validated list of loaded plugins.
 #pragma once
 
 #include <envhost/abi.h>
@@ -39,10 +39,10 @@ struct Pipeline {
   std::string workspace;
   Installation installation;
   std::filesystem::path settings_file{};  // empty when there is none
-  bool workspace_is_folder = false;       // of the host's, and not a path in a sandbox
-  bool workspace_is_chosen = false;       // and not just the current directory
+  bool workspace_is_folder = false;       // a host folder, not a path in a sandbox
+  bool workspace_is_chosen = false;       // set by the user, not defaulted
   Binding binding = Binding::none;
-  StringMap secret_variables{};  // secrets.hpp says which
+  StringMap secret_variables{};  // see secrets.hpp
 
   [[nodiscard]] std::string backend_name() const { return stages.back().plugin->name; }
 };
@@ -50,11 +50,11 @@ struct Pipeline {
 // Throws Error, naming the file, line and key of any mistake.
 Pipeline load_pipeline(const PipelineChoice& choice);
 
-// Those of the [pipelines.NAME] tables.
+// The names of the [pipelines.NAME] tables.
 std::vector<std::string> pipeline_names(const PipelineChoice& choice);
 
-// One of envhost's own tables, checked against a schema. `check` then sees each key alone, so that
-// what it throws gets that key's line. Loads no plugin.
+// Reads one of envhost's own tables and validates it. `check` is then called with one key at a
+// time, so that an error from it can name that key's line. Loads no plugin.
 json::object load_table(const PipelineChoice& choice, const std::string& name,
                         const json::object& schema,
                         const std::function<void(const json::object&)>& check = {});

@@ -5,7 +5,7 @@
 
 #include "host/core/folders.hpp"
 #include "host/core/log.hpp"
-#include "host/core/settings_values.hpp"
+#include "host/core/settings_file.hpp"
 #include "host/core/validator.hpp"
 
 namespace envhost::host {
@@ -26,13 +26,14 @@ PipelineSettings::PipelineSettings(const PipelineChoice& choice)
       file_.root.emplace("pipeline", json::array(default_pipeline.begin(), default_pipeline.end()))
           .second;
   if (json::value* named = file_.root.if_contains("pipelines")) {
-    require_fit(file_, {"pipelines"}, *named,
-                parse_object(R"({"type": "object", "additionalProperties": {"type": "object"}})"));
+    require_valid(
+        file_, {"pipelines"}, *named,
+        parse_object(R"({"type": "object", "additionalProperties": {"type": "object"}})"));
     for (const auto& pipeline : named->get_object()) {
-      note_listed(pipeline.value().get_object());
+      record_listed(pipeline.value().get_object());
     }
   }
-  note_listed(file_.root);
+  record_listed(file_.root);
   if (choice.name) {
     const json::object& named = object_at(object_at(file_.root, "pipelines"), *choice.name);
     names_no_pipeline = names_no_pipeline && !named.contains("pipeline");
@@ -47,10 +48,10 @@ PipelineSettings::PipelineSettings(const PipelineChoice& choice)
   for (const std::string& folder : strings_at("plugin_path", true)) {
     folders_.emplace_back(folder);
   }
-  std::ranges::copy(usual_plugin_folders(installation_), std::back_inserter(folders_));
+  std::ranges::copy(default_plugin_folders(installation_), std::back_inserter(folders_));
 }
 
-void PipelineSettings::note_listed(const json::object& table) {
+void PipelineSettings::record_listed(const json::object& table) {
   const json::value* names = table.if_contains("pipeline");
   if (names != nullptr && names->is_array()) {
     for (const json::value& name : names->get_array()) {
@@ -70,7 +71,7 @@ void PipelineSettings::select(const std::string& name) {
                                            : suggestion(name, keys_of(named), "there are")),
                         Code::not_found);
   }
-  file_.root.erase("warm");  // or each named pipeline would keep as many
+  file_.root.erase("warm");  // a named pipeline does not inherit the top-level count
   file_.inherit({"pipelines", name}, object_at(named, name));
 }
 
@@ -82,7 +83,7 @@ Names PipelineSettings::strings_at(const char* key, bool paths) const {
   const json::object schema{{"type", "array"},
                             {"items", {{"type", "string"}, {"format", paths ? "path" : ""}}}};
   json::value value = *given;
-  require_fit(file_, {key}, value, schema);
+  require_valid(file_, {key}, value, schema);
   expand_variables(file_, {key}, value);
   resolve_paths(file_, {key}, value, schema);
   Names strings;
@@ -95,8 +96,8 @@ Names PipelineSettings::strings_at(const char* key, bool paths) const {
 std::int64_t PipelineSettings::warm() const {
   const json::value* given = file_.root.if_contains("warm");
   json::value count = given != nullptr ? *given : json::value(0);
-  require_fit(file_, {"warm"}, count,
-              {{"type", "integer"}, {"minimum", 0}, {"maximum", most_warm}});
+  require_valid(file_, {"warm"}, count,
+                {{"type", "integer"}, {"minimum", 0}, {"maximum", most_warm}});
   return count.to_number<std::int64_t>();
 }
 
@@ -108,7 +109,7 @@ void PipelineSettings::check_table_names() const {
     }
     const auto installed = installed_plugins(folders_);
     if (installed.contains(key)) {
-      // Someone who wrote a sandbox's table and forgot to list it believes that they have one.
+      // Warn, since a user who configured a sandbox but did not list it believes that it is in use.
       log(LogLevel::warning,
           file_
               .mistake(

@@ -25,7 +25,7 @@ class PipelineSettings {
   [[nodiscard]] const Folders& folders() const { return folders_; }
 
  private:
-  void note_listed(const json::object& table);
+  void record_listed(const json::object& table);
   void select(const std::string& name);
   [[nodiscard]] Names strings_at(const char* key, bool paths) const;
 
@@ -33,7 +33,7 @@ class PipelineSettings {
   Installation installation_;
   Names plugin_names_;
   Folders folders_;
-  std::set<std::string> listed_;  // by any pipeline of the file
+  std::set<std::string> listed_;  // the plugins that any pipeline in the file lists
 };
 
 }  // namespace envhost::host

@@ -10,32 +10,32 @@
 namespace envhost::host {
 namespace {
 
-void note_variable(const std::string& name, StringMap& secrets) {
+void record_variable(const std::string& name, StringMap& secrets) {
   if (const auto value = variable(name.c_str())) {
     secrets.emplace(name, *value);
   }
 }
 
-// Notes each ${NAME} in the text.
-void note_variables_in(std::string_view text, StringMap& secrets) {
+// Records each ${NAME} in the text.
+void record_variables_in(std::string_view text, StringMap& secrets) {
   for (std::size_t start = 0; (start = text.find("${", start)) != std::string_view::npos;) {
     start += 2;
-    note_variable(std::string{text.substr(start, text.find('}', start) - start)}, secrets);
+    record_variable(std::string{text.substr(start, text.find('}', start) - start)}, secrets);
   }
 }
 
 // `schemas` has the schema of each key of `table`, where that is known.
-void note_secrets_in(const json::object& table, const json::object& schemas,
-                     const json::object& plugin_schemas, StringMap& secrets) {
+void record_secrets_in(const json::object& table, const json::object& schemas,
+                       const json::object& plugin_schemas, StringMap& secrets) {
   for (const auto& setting : table) {
     const std::string_view key = setting.key();
     const json::object& schema = object_at(schemas.contains(key) ? schemas : plugin_schemas, key);
     const json::value* is_secret = schema.if_contains("writeOnly");
     if (key == "token" || key == "api_key" || (is_secret != nullptr && *is_secret == true)) {
-      note_variables_in(to_text(setting.value()), secrets);
+      record_variables_in(to_text(setting.value()), secrets);
     } else if (setting.value().is_object() && key != "env") {  // env is meant for commands
-      note_secrets_in(setting.value().get_object(), object_at(schema, "properties"), plugin_schemas,
-                      secrets);
+      record_secrets_in(setting.value().get_object(), object_at(schema, "properties"),
+                        plugin_schemas, secrets);
     }
   }
 }
@@ -50,9 +50,9 @@ StringMap find_secret_variables(const json::object& settings, const std::vector<
     }
   }
   StringMap secrets;
-  note_variable("ENVHOST_TOKEN", secrets);
-  note_variable("E2B_API_KEY", secrets);
-  note_secrets_in(settings, {}, plugin_schemas, secrets);
+  record_variable("ENVHOST_TOKEN", secrets);
+  record_variable("E2B_API_KEY", secrets);
+  record_secrets_in(settings, {}, plugin_schemas, secrets);
   return secrets;
 }
 

@@ -11,13 +11,13 @@ namespace envhost::host {
 // secret from. A secret is any `token` or `api_key`, and what a stage's schema marks as one.
 StringMap find_secret_variables(const json::object& settings, const std::vector<Stage>& stages);
 
-// Removes them from this process's environment, and any other variable with the same value as
-// `token`. Call it once all settings are read, before other threads exist.
+// Removes the pipeline's secret variables from this process's environment, and any other variable
+// whose value is `token`. Call this once all settings are read, before other threads exist.
 void hide_secret_variables(const Pipeline& pipeline, std::string_view token = {});
 
 struct Token {
   std::string secret;
-  std::string origin;  // where its owner finds it
+  std::string origin;  // the variable, setting or file that holds the token
 };
 
 // The server's token: from ENVHOST_TOKEN, else the [server] table, else the state folder.

@@ -8,8 +8,8 @@
 namespace envhost::host {
 namespace {
 
-// timeout_ms, timeout-ms and timeoutMs are one word.
-std::string letters_of(std::string_view name) {
+// Normalises a name, so that timeout_ms, timeout-ms and timeoutMs compare equal.
+std::string normalised(std::string_view name) {
   constexpr std::size_t longest = 80;
   std::string letters;
   for (const char letter : name.substr(0, longest)) {
@@ -20,7 +20,7 @@ std::string letters_of(std::string_view name) {
   return letters;
 }
 
-// Insertions, deletions, replacements and swaps of neighbours.
+// Counts insertions, deletions, replacements and swaps of neighbours.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> older(to.size() + 1);
   std::vector<std::size_t> last(to.size() + 1);
@@ -42,15 +42,15 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 }
 
 const std::string* nearest(std::string_view wrong, const Names& known) {
-  const std::string typed = letters_of(wrong);
+  const std::string typed = normalised(wrong);
   const std::size_t tolerance = std::clamp<std::size_t>(typed.size() / 3, 1, 3);
   const std::string* best = nullptr;
   std::size_t least = tolerance + 2;
   for (const std::string& name : known) {
-    const std::string letters = letters_of(name);
+    const std::string letters = normalised(name);
     std::size_t distance = edit_distance(typed, letters);
     if (distance > tolerance) {
-      // "timeout" for "timeoutMs" counts, but after every real misspelling.
+      // A prefix, like "timeout" for "timeoutMs", matches too, but ranks below any misspelling.
       if (typed.size() < 4 || !letters.starts_with(typed)) {
         continue;
       }

@@ -12,7 +12,7 @@
 namespace envhost::host {
 namespace {
 
-using Verdict = std::optional<Violation>;
+using MaybeViolation = std::optional<Violation>;
 
 struct Type {
   std::string_view name;
@@ -55,7 +55,7 @@ bool is_text(const json::value& value, std::string_view text) {
   return value.is_string() && std::string_view{value.get_string()} == text;
 }
 
-Verdict check_type(json::value& value, const json::object& schema) {
+MaybeViolation check_type(json::value& value, const json::object& schema) {
   Names wanted;
   for (const json::value& name : values_at(schema, "type")) {
     const auto* type =
@@ -72,7 +72,7 @@ Verdict check_type(json::value& value, const json::object& schema) {
       {}, "must be " + joined(wanted, " or ") + (value.is_string() ? ", not a string" : "")};
 }
 
-Verdict check_enum(json::value& value, const json::object& schema) {
+MaybeViolation check_enum(json::value& value, const json::object& schema) {
   const auto choices = values_at(schema, "enum");
   if (choices.empty() || std::find(choices.begin(), choices.end(), value) != choices.end()) {
     return {};
@@ -85,16 +85,17 @@ Verdict check_enum(json::value& value, const json::object& schema) {
   return Violation{{}, "has a value that is not allowed" + suggestion(given, names, "use one of")};
 }
 
-Verdict check_const(json::value& value, const json::object& schema) {
+MaybeViolation check_const(json::value& value, const json::object& schema) {
   const json::value* only = schema.if_contains("const");
-  return only == nullptr || *only == value ? Verdict{} : Violation{{}, "must be " + to_text(*only)};
+  return only == nullptr || *only == value ? MaybeViolation{}
+                                           : Violation{{}, "must be " + to_text(*only)};
 }
 
 std::optional<double> number_in(const json::value& value) {
   return value.is_number() ? std::optional{value.to_number<double>()} : std::nullopt;
 }
 
-// JSON Schema counts code points, which are the bytes that do not continue another.
+// JSON Schema counts code points, so UTF-8 continuation bytes are left out.
 std::optional<double> characters_in(const json::value& value) {
   const auto starts_one = [](unsigned char byte) { return (byte & 0xC0U) != 0x80; };
   return value.is_string()
@@ -129,7 +130,7 @@ constexpr std::array bounds{
     Bound{"maxItems", items_in, at_most, "must have at most ", " items"},
 };
 
-Verdict check_bounds(json::value& value, const json::object& schema) {
+MaybeViolation check_bounds(json::value& value, const json::object& schema) {
   for (const Bound& bound : bounds) {
     const json::value* limit = schema.if_contains(bound.keyword);
     const auto measured = limit != nullptr ? bound.measure(value) : std::nullopt;
@@ -149,7 +150,7 @@ boost::wregex compiled(std::string_view pattern) {
   return boost::wregex{code_points_of(pattern), boost::regex::no_mod_m | boost::regex::no_mod_s};
 }
 
-Verdict check_pattern(json::value& value, const json::object& schema) {
+MaybeViolation check_pattern(json::value& value, const json::object& schema) {
   const std::string_view pattern = text_at(schema, "pattern");
   if (pattern.empty() || !value.is_string()) {
     return {};
@@ -180,52 +181,53 @@ class Validator {
  public:
   explicit Validator(const json::object& root) : root_{root} {}
 
-  Verdict check(json::value& value, const json::object& schema) {
+  MaybeViolation check(json::value& value, const json::object& schema) {
     if (schema.empty()) {
       return {};
     }
     for (const auto rule : {check_type, check_enum, check_const, check_bounds, check_pattern}) {
-      if (Verdict verdict = rule(value, schema)) {
-        return verdict;
+      if (MaybeViolation violation = rule(value, schema)) {
+        return violation;
       }
     }
     for (const auto rule : {&Validator::check_items, &Validator::check_members,
                             &Validator::check_all, &Validator::check_alternatives}) {
-      if (Verdict verdict = (this->*rule)(value, schema)) {
-        return verdict;
+      if (MaybeViolation violation = (this->*rule)(value, schema)) {
+        return violation;
       }
     }
     return {};
   }
 
  private:
-  // A reference to itself would otherwise overflow the stack.
+  // Without a limit, a schema that refers to itself would overflow the stack.
   static constexpr int max_depth = 8 * max_json_depth;
 
   // A schema may also be true or false. A missing one allows everything.
-  Verdict check_part(json::value& value, const json::value* schema) {
+  MaybeViolation check_part(json::value& value, const json::value* schema) {
     if (schema == nullptr || !schema->is_object()) {
-      return schema != nullptr && *schema == false ? Violation{{}, "is not allowed"} : Verdict{};
+      return schema != nullptr && *schema == false ? Violation{{}, "is not allowed"}
+                                                   : MaybeViolation{};
     }
     if (++depth_ > max_depth) {
       throw Error{Code::internal, "a plugin's schema refers to itself without end"};
     }
-    Verdict verdict = check(value, schema->get_object());
+    MaybeViolation violation = check(value, schema->get_object());
     --depth_;
-    return verdict;
+    return violation;
   }
 
-  Verdict check_items(json::value& value, const json::object& schema) {
+  MaybeViolation check_items(json::value& value, const json::object& schema) {
     json::array* items = value.if_array();
     for (std::size_t index = 0; items != nullptr && index < items->size(); ++index) {
-      if (Verdict verdict = check_part((*items)[index], schema.if_contains("items"))) {
-        return beneath(item_key(index), *std::move(verdict));
+      if (MaybeViolation violation = check_part((*items)[index], schema.if_contains("items"))) {
+        return beneath(item_key(index), *std::move(violation));
       }
     }
     return {};
   }
 
-  Verdict check_members(json::value& value, const json::object& schema) {
+  MaybeViolation check_members(json::value& value, const json::object& schema) {
     json::object* members = value.if_object();
     if (members == nullptr) {
       return {};
@@ -244,17 +246,17 @@ class Validator {
       }
       if (names != nullptr) {
         json::value name(key);
-        if (const Verdict verdict = check_part(name, names)) {
-          return Violation{{}, "has the key " + in_quotes(key) + ", which " + verdict->problem};
+        if (const MaybeViolation violation = check_part(name, names)) {
+          return Violation{{}, "has the key " + in_quotes(key) + ", which " + violation->problem};
         }
       }
-      Verdict verdict = check_part(member->value(), listed != nullptr ? listed : others);
-      if (!verdict) {
+      MaybeViolation violation = check_part(member->value(), listed != nullptr ? listed : others);
+      if (!violation) {
         ++member;
       } else if (listed != nullptr && member->value().is_null()) {
         member = members->erase(member);
       } else {
-        return beneath(std::string{key}, *std::move(verdict));
+        return beneath(std::string{key}, *std::move(violation));
       }
     }
     for (const json::value& key : values_at(schema, "required")) {
@@ -265,10 +267,10 @@ class Validator {
     return {};
   }
 
-  Verdict check_all(json::value& value, const json::object& schema) {
+  MaybeViolation check_all(json::value& value, const json::object& schema) {
     for (const json::value& part : values_at(schema, "allOf")) {
-      if (Verdict verdict = check_part(value, &part)) {
-        return verdict;
+      if (MaybeViolation violation = check_part(value, &part)) {
+        return violation;
       }
     }
     if (!schema.contains("$ref")) {
@@ -281,15 +283,15 @@ class Validator {
   }
 
   // A check may change the value, so each alternative gets a copy, and the one that fits is kept.
-  Verdict check_alternatives(json::value& value, const json::object& schema) {
+  MaybeViolation check_alternatives(json::value& value, const json::object& schema) {
     for (const std::string_view keyword : {"anyOf", "oneOf", "not"}) {
       std::vector<json::value> fitting;
       Names problems;
       for (const json::value& alternative : values_at(schema, keyword)) {
         json::value copy = value;
-        if (const Verdict verdict = check_part(copy, &alternative)) {
-          problems.push_back((verdict->path.empty() ? "it" : in_quotes(dotted(verdict->path))) +
-                             ' ' + verdict->problem);
+        if (const MaybeViolation violation = check_part(copy, &alternative)) {
+          problems.push_back((violation->path.empty() ? "it" : in_quotes(dotted(violation->path))) +
+                             ' ' + violation->problem);
         } else {
           fitting.push_back(std::move(copy));
         }
@@ -314,8 +316,7 @@ class Validator {
   int depth_ = 0;
 };
 
-// The keywords of JSON Schema, from draft 4 to 2020-12, that constrain a value and are not
-// enforced.
+// The constraints of JSON Schema (draft 4 to 2020-12) that validate does not enforce.
 constexpr std::array unenforced{"$dynamicRef",
                                 "$recursiveRef",
                                 "additionalItems",
@@ -334,8 +335,8 @@ constexpr std::array unenforced{"$dynamicRef",
                                 "uniqueItems"};
 
 // Says what is wrong with one keyword, or nothing if it can be enforced.
-std::string fault_of_keyword(std::string_view keyword, const json::object& schema,
-                             const json::object& root) {
+std::string keyword_problem(std::string_view keyword, const json::object& schema,
+                            const json::object& root) {
   const json::value& value = schema.at(keyword);
   if (std::ranges::find(unenforced, keyword) != unenforced.end()) {
     return "which envhost cannot enforce; remove it, and check that in the plugin";
@@ -373,9 +374,9 @@ void check_keywords(const json::object& schema, const json::object& root, const 
   };
   for (const auto& member : schema) {
     const std::string_view keyword = member.key();
-    if (const std::string fault = fault_of_keyword(keyword, schema, root); !fault.empty()) {
+    if (const std::string problem = keyword_problem(keyword, schema, root); !problem.empty()) {
       throw Error{Code::unsupported,
-                  name + " has the keyword " + in_quotes(keyword) + ", " + fault};
+                  name + " has the keyword " + in_quotes(keyword) + ", " + problem};
     }
     if (keyword == "properties") {
       for (const auto& property : object_at(schema, keyword)) {
@@ -403,10 +404,10 @@ void check_schema(const json::object& schema, const std::string& name) {
   check_keywords(schema, schema, name, references);
 }
 
-const json::object& object_at(const json::object& object, std::string_view key) {
-  static const json::object none;
-  const json::value* value = object.if_contains(key);
-  return value != nullptr && value->is_object() ? value->get_object() : none;
+bool is_required(const json::object& schema, std::string_view key) {
+  const json::value* keys = schema.if_contains("required");
+  return keys != nullptr && keys->is_array() &&
+         std::ranges::count(keys->get_array(), json::value(key)) > 0;
 }
 
 Names keys_of(const json::object& object) {

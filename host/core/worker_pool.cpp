@@ -14,7 +14,7 @@ namespace {
 
 namespace asio = boost::asio;
 
-// A client that calls in sequence needs three: one reads, one runs, one is just finishing.
+// A client that calls in sequence needs three threads: one reads, one runs, one is just finishing.
 constexpr std::size_t threads_kept = 3;
 constexpr std::chrono::seconds shrink_period{2};
 
@@ -88,7 +88,7 @@ class WorkerPool::State {
     timer_.async_wait([this](boost::system::error_code /*problem*/) { retire_one(); });
   }
 
-  // Ends the thread that runs it if the last period could have done without, and asks the next.
+  // Ends the calling thread if the last period did not need it, and then tries another thread.
   void retire_one() {
     std::jthread earlier;  // joined after the lock is released
     const std::lock_guard lock{mutex_};
@@ -112,7 +112,7 @@ class WorkerPool::State {
   std::size_t peak_leases_ = 0;
   bool shrinking_planned_ = false;
   bool stopped_ = false;
-  // After the above, since handlers that never ran give their leases back when it is destroyed.
+  // After the counters, since destroying it releases the leases of handlers that never ran.
   asio::io_context context_;
   asio::executor_work_guard<asio::io_context::executor_type> work_{context_.get_executor()};
   asio::steady_timer timer_{context_};

@@ -1,4 +1,8 @@
-// Runs an io_context on as many threads as its handlers block, and one more.
+// A thread pool for an io_context whose handlers may block.
+//
+// Calls block, and a pool of fixed size could be left with no thread to read the message that
+// cancels them. So a handler takes a lease before it blocks, and the pool keeps at least one thread
+// more than there are leases. A timer retires the threads that the last period did not need.
 #pragma once
 
 #include <envhost/fd.hpp>
@@ -20,14 +24,14 @@ class WorkerPool {
 
   [[nodiscard]] boost::asio::io_context& context();
 
-  // Take one before a handler blocks, or before posting one that will. Throws busy if the system
-  // gives no more threads.
+  // Take a lease before a handler blocks, or before posting a handler that will. Throws busy if the
+  // system gives no more threads.
   [[nodiscard]] Lease lease();
 
   // False if the deadline came while leases were still held.
   bool wait_until_idle(Clock::time_point deadline);
 
-  // Waits for the handlers that run now; no other will.
+  // Waits for the running handlers. Queued handlers never run.
   void stop();
 
  private:

@@ -30,7 +30,7 @@ constexpr std::string_view undo_instructions =
 
 json::object server_info() { return {{"name", "envhost"}, {"version", ENVHOST_VERSION}}; }
 
-json::object introduction(bool has_undo) {
+json::object capabilities_and_instructions(bool has_undo) {
   json::object result;
   result["capabilities"].emplace_object()["tools"].emplace_object();
   result["instructions"] = std::string{instructions}.append(has_undo ? undo_instructions : "");
@@ -43,7 +43,7 @@ json::array modern_versions() {
   return versions;
 }
 
-// The tools follow the settings, which may differ the next time that the server starts.
+// The tool list depends on the settings, which may differ the next time that the server starts.
 void add_cache_hints(json::object& result) {
   result["ttlMs"] = 60'000;
   result["cacheScope"] = "private";
@@ -90,14 +90,14 @@ std::string_view choose_legacy_version(std::string_view requested) {
 }
 
 json::object initialize_result(std::string_view version, bool has_undo) {
-  json::object result = introduction(has_undo);
+  json::object result = capabilities_and_instructions(has_undo);
   result["protocolVersion"] = version;
   result["serverInfo"] = server_info();
   return result;
 }
 
 json::object discover_result(bool has_undo) {
-  json::object result = introduction(has_undo);
+  json::object result = capabilities_and_instructions(has_undo);
   result["supportedVersions"] = modern_versions();
   add_cache_hints(result);
   return result;

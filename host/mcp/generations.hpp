@@ -19,7 +19,7 @@ std::string_view version_of(const json::object& params);
 std::optional<Fault> check_modern(const json::object& params);
 Fault unsupported_version(std::string_view version);
 
-// The one asked for if we have it, else the newest.
+// Returns the requested version if it is supported, and otherwise the newest legacy version.
 std::string_view choose_legacy_version(std::string_view requested);
 
 json::object initialize_result(std::string_view version, bool has_undo);

@@ -3,6 +3,7 @@
 
 #include <envhost/document.hpp>
 
+#include "host/core/validator.hpp"
 #include "host/mcp/limits.hpp"
 
 namespace envhost::host::mcp {
@@ -17,25 +18,20 @@ enum class FaultCode : std::int16_t {
   unsupported_version = -32022,
 };
 
-// A mistake in the protocol, as opposed to a failed tool.
+// A JSON-RPC error: a mistake in the protocol, as opposed to a failed tool.
 struct Fault {
   FaultCode code;
   std::string message;
   json::object data{};
 };
 
-// Progress tokens follow the same rule.
+// Whether the value is a valid request id. Progress tokens follow the same rule.
 inline bool is_id(const json::value& value) {
   return value.is_int64() || value.is_uint64() ||
          (value.is_string() && value.get_string().size() <= max_id_bytes);
 }
 
-// The object under a key; an empty one if there is none.
-inline const json::object& object_at(const json::object& object, std::string_view key) {
-  static const json::object none;
-  const json::value* value = object.if_contains(key);
-  return value != nullptr && value->is_object() ? value->get_object() : none;
-}
+using host::object_at;
 
 // `members` is the text between the result's braces.
 inline std::string result_reply(const json::value& id, std::string_view members) {

@@ -1,4 +1,4 @@
-// What the MCP front end takes and gives. docs/mcp.md lists these.
+// The limits of the MCP front end. docs/mcp.md lists them.
 #pragma once
 
 #include <chrono>

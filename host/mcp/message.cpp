@@ -10,7 +10,7 @@ constexpr std::size_t escape_size = 6;  // \uXXXX
 constexpr unsigned high_surrogate = 0xD800;
 constexpr unsigned low_surrogate = 0xDC00;
 
-// Which kind of surrogate the escape at `at` is; anything else if it is none.
+// Classifies the escape at `at`: high_surrogate, low_surrogate, or some other value if neither.
 unsigned surrogate_at(std::string_view text, std::size_t at) {
   const std::string_view escape = text.substr(at, escape_size);
   unsigned unit = 0;
@@ -20,7 +20,7 @@ unsigned surrogate_at(std::string_view text, std::size_t at) {
   return unit & 0xFC00U;
 }
 
-// True if there was one.
+// Returns true if anything was replaced.
 bool replace_lone_surrogates(std::string& text) {
   bool replaced = false;
   for (std::size_t at = text.find('\\'); at != std::string::npos; at = text.find('\\', at + 2)) {
@@ -57,20 +57,20 @@ Message parse_message(std::string_view text) {
   }
   boost::system::error_code problem;
   Message message{.tree = parse(text, problem), .size = text.size()};
-  std::string mended;
+  std::string repaired_text;
   if (problem) {
-    mended = text;
-    const bool had_bad_bytes = utf8::repair(mended);
-    message.repaired = replace_lone_surrogates(mended) || had_bad_bytes;
+    repaired_text = text;
+    const bool had_bad_bytes = utf8::repair(repaired_text);
+    message.repaired = replace_lone_surrogates(repaired_text) || had_bad_bytes;
     if (message.repaired) {
-      message.tree = parse(mended, problem);
+      message.tree = parse(repaired_text, problem);
     }
   }
   if (problem) {
     IdScanner scanner;
     scanner.feed(text);
     message.tree = scanner.id();
-    message.fault = fault_of(problem, mended);
+    message.fault = fault_of(problem, repaired_text);
   }
   return message;
 }

@@ -29,11 +29,11 @@ json::object* as_optional_object(json::value& value) {
 
 }  // namespace
 
-void Session::Incoming::answer(const json::object& result) const {
+void Session::RpcRequest::answer(const json::object& result) const {
   exchange.add_reply(reply_in(generation, id, members_of(result)));
 }
 
-void Session::Incoming::fail(FaultCode code, std::string message) const {
+void Session::RpcRequest::fail(FaultCode code, std::string message) const {
   exchange.add_fault(id, {code, std::move(message)});
 }
 
@@ -79,9 +79,9 @@ void Session::take(json::value& tree, const Message& whole, Exchange& exchange) 
     return;
   }
   if (is_response(*message)) {
-    return;  // we ask nothing, and answering an error could start an endless loop
+    return;  // envhost sends no requests, and answering an error could start an endless loop
   }
-  // First, since adding a key moves the others.
+  // Look up "params" first, since adding that key would invalidate pointers to the other members.
   json::object* params = as_optional_object((*message)["params"]);
   const json::value* id = message->if_contains("id");
   const std::string_view method = text_at(*message, "method");
@@ -89,7 +89,7 @@ void Session::take(json::value& tree, const Message& whole, Exchange& exchange) 
     exchange.add_fault(id != nullptr && is_id(*id) ? *id : no_id, *fault);
   } else if (id == nullptr) {
     if (method == "notifications/cancelled" && params != nullptr) {
-      calls_.withdraw((*params)["requestId"]);
+      calls_.cancel((*params)["requestId"]);
     }
   } else if (params == nullptr) {
     exchange.add_fault(*id, {FaultCode::invalid_params, "\"params\" must be an object"});
@@ -102,19 +102,19 @@ void Session::take(json::value& tree, const Message& whole, Exchange& exchange) 
   }
 }
 
-void Session::dispatch(std::string_view method, Incoming request) {
+void Session::dispatch(std::string_view method, RpcRequest request) {
   struct Method {
     std::string_view name;
     std::optional<Generation> only_in;
-    void (*answer)(Session&, const Incoming&);
+    void (*answer)(Session&, const RpcRequest&);
   };
   static constexpr std::array methods{
-      Method{"tools/call", {}, [](Session& self, const Incoming& in) { self.call_tool(in); }},
-      Method{"tools/list", {}, [](Session& self, const Incoming& in) { self.list_tools(in); }},
+      Method{"tools/call", {}, [](Session& self, const RpcRequest& in) { self.call_tool(in); }},
+      Method{"tools/list", {}, [](Session& self, const RpcRequest& in) { self.list_tools(in); }},
       Method{"initialize", Generation::legacy,
-             [](Session& self, const Incoming& in) { self.initialize(in); }},
-      Method{"ping", Generation::legacy, [](Session&, const Incoming& in) { in.answer({}); }},
-      Method{"server/discover", Generation::modern, [](Session& self, const Incoming& in) {
+             [](Session& self, const RpcRequest& in) { self.initialize(in); }},
+      Method{"ping", Generation::legacy, [](Session&, const RpcRequest& in) { in.answer({}); }},
+      Method{"server/discover", Generation::modern, [](Session& self, const RpcRequest& in) {
                in.answer(discover_result(self.has_undo()));
              }}};
 
@@ -133,7 +133,7 @@ void Session::dispatch(std::string_view method, Incoming request) {
   }
 }
 
-void Session::initialize(const Incoming& request) {
+void Session::initialize(const RpcRequest& request) {
   const std::string_view requested = text_at(request.params, "protocolVersion");
   if (requested.empty()) {
     request.fail(FaultCode::invalid_params, "initialize needs a \"protocolVersion\"");
@@ -144,8 +144,8 @@ void Session::initialize(const Incoming& request) {
   request.answer(initialize_result(legacy_version_, has_undo()));
 }
 
-void Session::list_tools(const Incoming& request) const {
-  // Some clients ask for the first page with an empty one.
+void Session::list_tools(const RpcRequest& request) const {
+  // Some clients ask for the first page with an empty cursor.
   if (const json::value& cursor = request.params["cursor"];
       !cursor.is_null() && !(cursor.is_string() && cursor.get_string().empty())) {
     request.fail(FaultCode::invalid_params, "all tools come in one page; leave \"cursor\" out");
@@ -154,7 +154,7 @@ void Session::list_tools(const Incoming& request) const {
   request.answer(list_result(request.generation, tools_.list()));
 }
 
-void Session::call_tool(const Incoming& request) {
+void Session::call_tool(const RpcRequest& request) {
   json::object* arguments = as_optional_object(request.params["arguments"]);
   const std::string_view name = text_at(request.params, "name");
   const Description* tool = tools_.find(name);

@@ -1,4 +1,9 @@
-// The protocol as spoken with one client. It knows no transport and starts no thread.
+// The MCP protocol, as spoken with one client. A session knows no transport and starts no thread.
+//
+// Tool calls block, yet a cancellation must never overtake the call that it names. So a message is
+// handled in two steps. accept() never blocks: it answers what it can, applies cancellations and
+// registers tool calls. The transport then finishes the returned Exchange on a thread that may
+// block.
 #pragma once
 
 #include "host/mcp/exchange.hpp"
@@ -11,15 +16,14 @@ class Session {
  public:
   explicit Session(Tools tools) : tools_{tools} {}
 
-  // Never blocks. A cancellation takes effect here, and a call can be cancelled from here on, so
-  // give it messages in the order of their arrival.
+  // Pass messages in the order of their arrival, since a call can be cancelled only once accepted.
   Exchange accept(Message message);
 
   // Cancels the calls in flight and refuses later ones.
   void close() { calls_.close(); }
 
  private:
-  struct Incoming {
+  struct RpcRequest {
     const json::value& id;
     json::object& params;
     Generation generation;
@@ -35,11 +39,11 @@ class Session {
   [[nodiscard]] std::string_view legacy_version() const;
   [[nodiscard]] std::optional<Fault> check_batch(const json::array& batch) const;
   void take(json::value& tree, const Message& whole, Exchange& exchange);
-  void dispatch(std::string_view method, Incoming request);
+  void dispatch(std::string_view method, RpcRequest request);
 
-  void initialize(const Incoming& request);
-  void list_tools(const Incoming& request) const;
-  void call_tool(const Incoming& request);
+  void initialize(const RpcRequest& request);
+  void list_tools(const RpcRequest& request) const;
+  void call_tool(const RpcRequest& request);
 
   Tools tools_;
   CallsInFlight calls_;

@@ -21,7 +21,7 @@ target_link_libraries(envhost_test_machine PUBLIC envhost::sdk)
 envhost_compile_as_test(envhost_test_machine)
 
 add_library(envhost_test_support STATIC
-  fixture/journal.cpp fixture/reply.cpp fixture/scratch.cpp fixture/shorthands.cpp
+  fixture/journal.cpp fixture/reply.cpp fixture/scratch.cpp
   fixture/subject.cpp fixture/test_environment.cpp)
 target_link_libraries(envhost_test_support PUBLIC envhost_test_machine PRIVATE envhost_core)
 envhost_compile_as_test(envhost_test_support)

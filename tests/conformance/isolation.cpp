@@ -20,7 +20,8 @@ constexpr std::chrono::seconds longest_unwinding{20};
 std::atomic<int> last_signal = 0;   // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 std::atomic<int> signal_count = 0;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
 
-// The first note that is no step gives the verdict: what follows `unsupported` is only its echo.
+// The first note that is not a step decides the verdict, since failures after `unsupported` are
+// only its consequences.
 class JournalReader {
  public:
   explicit JournalReader(Fd fd) : fd_{std::move(fd)} {}
@@ -45,12 +46,12 @@ class JournalReader {
   }
 
   // A crash or a hang fails a test whatever came before.
-  void break_off(const std::string& how) {
-    if (!broken_off_) {
+  void mark_aborted(const std::string& how) {
+    if (!aborted_) {
       outcome_.verdict = Verdict::failed;
       outcome_.reasons.push_back(how + last_step());
     }
-    broken_off_ = true;
+    aborted_ = true;
   }
 
   [[nodiscard]] bool is_complete() const { return complete_; }
@@ -70,7 +71,7 @@ class JournalReader {
       complete_ = true;
     } else if (kind != Note::failure && is_first) {
       outcome_ = {kind == Note::skipped ? Verdict::skipped : Verdict::unsupported, {text}};
-    } else if (kind == Note::failure && !broken_off_ && outcome_.reasons.size() < most_reasons &&
+    } else if (kind == Note::failure && !aborted_ && outcome_.reasons.size() < most_reasons &&
                (is_first || outcome_.verdict == Verdict::failed)) {
       outcome_.verdict = Verdict::failed;
       outcome_.reasons.push_back(text + last_step());
@@ -82,11 +83,11 @@ class JournalReader {
   std::string step_;
   Outcome outcome_;
   bool complete_ = false;
-  bool broken_off_ = false;
+  bool aborted_ = false;
 };
 
-[[noreturn]] void be_child(const std::function<std::string()>& work, Fd journal) {
-  // Out of the terminal's reach, it can close its environment after a Ctrl-C.
+[[noreturn]] void run_child(const std::function<std::string()>& work, Fd journal) {
+  // In its own session the child gets no Ctrl-C, and so lives to close its environment.
   ::setsid();
   test::abandonment();
   std::ignore = std::signal(SIGTERM, [](int) { test::abandonment().raise(); });
@@ -108,15 +109,15 @@ class JournalReader {
   std::exit(0);  // NOLINT(concurrency-mt-unsafe): sanitizers check for leaks here
 }
 
-// Leaves it unreaped, so that its number still names its group.
+// Does not reap the child, so that its pid still names its process group.
 bool has_ended(pid_t child) {
   siginfo_t info{};
   return ::waitid(P_PID, child, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid != 0;
 }
 
-void follow(pid_t child, JournalReader& journal, std::chrono::seconds patience) {
+void supervise(pid_t child, JournalReader& journal, std::chrono::seconds timeout) {
   const int signals_before = signal_count;
-  auto deadline = Clock::now() + patience;
+  auto deadline = Clock::now() + timeout;
   bool is_unwinding = false;
   while (!has_ended(child)) {
     journal.read(50);
@@ -126,11 +127,11 @@ void follow(pid_t child, JournalReader& journal, std::chrono::seconds patience) 
       return;
     }
     if (!is_unwinding && (is_late || signals > 0)) {
-      journal.break_off(is_late ? "it hung: there was no end after " +
-                                      std::to_string(patience.count()) + " s (see --timeout)"
-                                : "it was interrupted");
+      journal.mark_aborted(is_late ? "it hung: there was no end after " +
+                                         std::to_string(timeout.count()) + " s (see --timeout)"
+                                   : "it was interrupted");
       ::kill(child, SIGTERM);
-      deadline = Clock::now() + std::min(patience, longest_unwinding);
+      deadline = Clock::now() + std::min(timeout, longest_unwinding);
       is_unwinding = true;
     }
   }
@@ -152,7 +153,7 @@ void catch_interruptions() {
 
 int interruption() { return last_signal; }
 
-Outcome run_isolated(const std::function<std::string()>& work, std::chrono::seconds patience) {
+Outcome run_isolated(const std::function<std::string()>& work, std::chrono::seconds timeout) {
   Pipe pipe = Pipe::make();
   const pid_t child = ::fork();
   if (child < 0) {
@@ -160,11 +161,11 @@ Outcome run_isolated(const std::function<std::string()>& work, std::chrono::seco
   }
   if (child == 0) {
     pipe.read.reset();
-    be_child(work, std::move(pipe.write));
+    run_child(work, std::move(pipe.write));
   }
   pipe.write.reset();
   JournalReader journal{std::move(pipe.read)};
-  follow(child, journal, patience);
+  supervise(child, journal, timeout);
   ::kill(child, SIGKILL);
   ::kill(-child, SIGKILL);
   int status = 0;
@@ -173,10 +174,11 @@ Outcome run_isolated(const std::function<std::string()>& work, std::chrono::seco
   }
   if (WIFSIGNALED(status)) {
     // NOLINTNEXTLINE(concurrency-mt-unsafe): there is one thread
-    journal.break_off(std::string{"a plugin crashed the host: "} + ::strsignal(WTERMSIG(status)));
+    journal.mark_aborted(std::string{"a plugin crashed the host: "} +
+                         ::strsignal(WTERMSIG(status)));
   } else if (WEXITSTATUS(status) != 0 || !journal.is_complete()) {
-    journal.break_off("a plugin made the host exit with code " +
-                      std::to_string(WEXITSTATUS(status)));
+    journal.mark_aborted("a plugin made the host exit with code " +
+                         std::to_string(WEXITSTATUS(status)));
   }
   return journal.outcome();
 }

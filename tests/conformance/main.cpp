@@ -1,18 +1,21 @@
 // envhost-conformance [-c FILE] [--pipeline NAME] [--json] [--strict] [--timeout SECONDS] [FILTER]
-// `envhost conformance` becomes this program, and so keeps the suite out of every other start.
+// This is the program that `envhost conformance` execs. It runs the suite and prints the outcomes.
 #include <getopt.h>
 
+#include <array>
 #include <charconv>
 #include <csignal>
 #include <envhost/call.hpp>
+#include <envhost/document.hpp>
 #include <envhost/fd.hpp>
 #include <envhost/variable.hpp>
 #include <iostream>
+#include <sstream>
 
 #include "host/core/printable.hpp"
-#include "tests/conformance/catalogue.hpp"
-#include "tests/conformance/report.hpp"
-#include "tests/conformance/trial.hpp"
+#include "tests/conformance/isolation.hpp"
+#include "tests/conformance/runner.hpp"
+#include "tests/conformance/test_cases.hpp"
 
 namespace envhost::conformance {
 namespace {
@@ -20,7 +23,7 @@ namespace {
 struct Arguments {
   host::PipelineChoice choice{.settings_file = variable("ENVHOST_TEST_SETTINGS")};
   std::string filter = "*";
-  std::chrono::seconds patience{120};
+  std::chrono::seconds timeout{120};
   bool json = false;
   bool strict = false;
 };
@@ -51,7 +54,7 @@ void parse(std::span<char*> words, Arguments& into) {
     } else if (letter == 'p') {
       into.choice.name = optarg;
     } else if (letter == 't') {
-      into.patience = seconds_in(optarg);
+      into.timeout = seconds_in(optarg);
     } else {
       (letter == 'j' ? into.json : into.strict) = true;
     }
@@ -64,16 +67,107 @@ void parse(std::span<char*> words, Arguments& into) {
   }
 }
 
+// In the order of Verdict.
+constexpr std::array<std::string_view, 4> verdicts{"passed", "failed", "unsupported", "skipped"};
+constexpr std::size_t first_column = 13;
+
+void print(const std::string& text) { write_all(STDOUT_FILENO, text, "cannot write to stdout"); }
+
+// Shows the running test's name on stderr until destroyed, if stderr is a terminal.
+class RunningLine {
+ public:
+  explicit RunningLine(const std::string& test);
+  RunningLine(const RunningLine&) = delete;
+  RunningLine& operator=(const RunningLine&) = delete;
+  ~RunningLine();
+
+ private:
+  bool is_shown_;
+};
+
+// Prints a table row as each test ends, or one JSON object after the last test.
+class Report {
+ public:
+  explicit Report(bool as_json) : as_json_{as_json} {}
+
+  void add(const std::string& test, const Outcome& outcome);
+  void finish() const;
+  // Nothing failed, and something passed.
+  [[nodiscard]] bool is_good() const;
+
+ private:
+  [[nodiscard]] int count(Verdict verdict) const {
+    return counts_.at(static_cast<std::size_t>(verdict));
+  }
+
+  bool as_json_;
+  std::array<int, 4> counts_{};
+  json::array rows_;
+};
+
+RunningLine::RunningLine(const std::string& test)
+    : is_shown_{::isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb"} {
+  if (is_shown_) {
+    // Line wrapping is turned off, since only one line can be erased.
+    std::cerr << "\033[?7lrunning      " + test + "\033[?7h\r";
+  }
+}
+
+RunningLine::~RunningLine() {
+  if (is_shown_) {
+    std::cerr << "\r\033[K";
+  }
+}
+
+void Report::add(const std::string& test, const Outcome& outcome) {
+  const auto index = static_cast<std::size_t>(outcome.verdict);
+  ++counts_.at(index);
+  if (as_json_) {
+    rows_.push_back(
+        json::object{{"name", test},
+                     {"result", verdicts.at(index)},
+                     {"reasons", json::array(outcome.reasons.begin(), outcome.reasons.end())}});
+    return;
+  }
+  std::string row{outcome.verdict == Verdict::failed ? "FAILED" : verdicts.at(index)};
+  row.resize(first_column, ' ');
+  row += test + '\n';
+  for (const std::string& reason : outcome.reasons) {
+    std::istringstream lines{reason};
+    std::size_t indent = first_column + 2;
+    for (std::string line; std::getline(lines, line); indent = first_column + 4) {
+      row += std::string(indent, ' ') + line + '\n';
+    }
+  }
+  print(row);
+}
+
+void Report::finish() const {
+  json::object whole{{"tests", rows_}};
+  std::string summary;
+  for (std::size_t index = 0; index < verdicts.size(); ++index) {
+    whole[verdicts.at(index)] = counts_.at(index);
+    summary += (index == 0 ? "\n" : ", ") + std::to_string(counts_.at(index)) + ' ';
+    summary += verdicts.at(index);
+  }
+  if (!is_good() && count(Verdict::failed) == 0) {
+    summary += ": no test could run";
+  }
+  print((as_json_ ? to_text(whole) : summary) + '\n');
+}
+
+bool Report::is_good() const { return count(Verdict::failed) == 0 && count(Verdict::passed) > 0; }
+
 bool passes(const Arguments& arguments) {
   const std::vector<std::string> tests = tests_matching(arguments.filter);
   catch_interruptions();
-  Trial trial{arguments.choice, arguments.patience};
-  trial.check_start();
+  Runner runner{arguments.choice, arguments.timeout};
+  runner.check_start();
   Report report{arguments.json};
   for (auto test = tests.begin(); test != tests.end() && interruption() == 0; ++test) {
     Outcome outcome = [&] {
       const RunningLine line{*test};
-      return trial.run(*test);
+      return runner.run(*test);
     }();
     if (arguments.strict && outcome.verdict == Verdict::unsupported) {
       outcome.verdict = Verdict::failed;
@@ -88,7 +182,7 @@ bool passes(const Arguments& arguments) {
   return report.is_good();
 }
 
-void tell(const Error& error, bool as_json) {
+void print_error(const Error& error, bool as_json) {
   if (as_json) {
     const json::object body = to_body(error);
     std::cout << to_text(json::object{{"error", body}}) << '\n';
@@ -109,7 +203,7 @@ int run(std::span<char*> words) {
     code = passes(arguments) ? 0 : 1;
   } catch (...) {
     if (interruption() == 0) {
-      tell(current_error(), arguments.json);
+      print_error(current_error(), arguments.json);
     }
   }
   return interruption() != 0 ? 128 + interruption() : code;

@@ -1,4 +1,4 @@
-// The suite's tests by name, like "files/an_edit_keeps_line_endings".
+// Lists and runs the suite's Boost.Test cases by name, like "files/an_edit_keeps_line_endings".
 #pragma once
 
 #include <string>
@@ -10,7 +10,7 @@ namespace envhost::conformance {
 // one of them matches nothing.
 std::vector<std::string> tests_matching(const std::string& filter);
 
-// Once in a process. Its failures go to the journal.
+// Runs one test, and writes its failures to the journal. A process may call this only once.
 void run_test(const std::string& name);
 
 }  // namespace envhost::conformance

@@ -1,10 +1,80 @@
-#include <envhost/error.hpp>
-
 #include "host/cli/outline.hpp"
+
+#include <envhost/error.hpp>
+#include <sstream>
+
 #include "host/core/spelling.hpp"
 
 namespace envhost::host::cli {
 namespace {
+
+constexpr const char* closing_sections = R"(.SH ENVIRONMENT
+.TP
+.B ENVHOST_CONFIG
+The settings file, unless \-c names one.
+.TP
+.B ENVHOST_PLUGIN_PATH
+More folders of plugins, separated by colons.
+.TP
+.B ENVHOST_STATE_DIR
+Where checkpoints and other state are kept, in place of \(ti/.local/state/envhost.
+.TP
+.B ENVHOST_LOG
+What goes to stderr: debug, info, warning, error or off.
+.TP
+.BR ENVHOST_SERVER ", " ENVHOST_ENVIRONMENT
+The defaults of \-\-server and \-\-environment.
+.TP
+.B ENVHOST_TOKEN
+A server's token, for it and for its clients.
+.SH EXIT STATUS
+0 on success, 1 if the operation failed, and 2 if the command line is wrong.
+.B exec
+and
+.B shell
+exit with the command's code, with 124 after a timeout, and with 125 if envhost itself failed.
+.SH SEE ALSO
+The pages in share/doc/envhost, under the prefix that envhost is installed in.
+)";
+
+// Escapes for roff, so that dashes and quotes can be pasted and a leading dot is not a request.
+std::string roff_escaped(std::string_view line) {
+  std::string text = line.starts_with('.') ? "\\&" : "";
+  for (const char letter : line) {
+    switch (letter) {
+      case '\\':
+        text += "\\e";
+        break;
+      case '-':
+        text += "\\-";
+        break;
+      case '\'':
+        text += "\\(aq";
+        break;
+      case '~':
+        text += "\\(ti";
+        break;
+      default:
+        text += letter;
+    }
+  }
+  return text;
+}
+
+std::string verbatim(const std::string& block) {
+  std::string text = ".PP\n.EX\n";
+  std::istringstream lines{block};
+  for (std::string line; std::getline(lines, line);) {
+    text += roff_escaped(line) + '\n';
+  }
+  return text + ".EE\n";
+}
+
+std::string entry_of(const OptionOutline& option) {
+  return ".TP\n\\fB" + roff_escaped(joined(option.names)) + "\\fR" +
+         (option.placeholder.empty() ? "" : " \\fI" + roff_escaped(option.placeholder) + "\\fR") +
+         '\n' + roff_escaped(option.about) + '\n';
+}
 
 std::string backslashed(std::string_view text, std::string_view special) {
   std::string escaped;
@@ -23,7 +93,7 @@ bool takes_path(const OptionOutline& option) {
   return option.placeholder == "FILE" || option.placeholder == "DIR";
 }
 
-// Bash splits --name=value into three words. With no reply, it offers files.
+// Bash splits --name=value into three words. If COMPREPLY stays empty, bash completes file names.
 constexpr const char* bash_body = R"sh(
 _envhost() {
   local command='' options valued commands index word
@@ -139,6 +209,26 @@ std::string for_fish(const Outline& outline) {
 }
 
 }  // namespace
+
+std::string manual_page(const Outline& outline) {
+  std::string page = ".TH ENVHOST 1 \"\" \"envhost " ENVHOST_VERSION "\"\n";
+  page += ".SH NAME\nenvhost \\- run commands and change files for an agent\n";
+  page += ".SH SYNOPSIS\n" + roff_escaped(outline.program.usage) + '\n';
+  page += ".SH DESCRIPTION\n" + roff_escaped(outline.program.summary) + '\n';
+  page += verbatim(outline.program.examples) + ".SH OPTIONS\n";
+  for (const OptionOutline& option : outline.program.options) {
+    page += entry_of(option);
+  }
+  page += ".SH COMMANDS\n";
+  for (const CommandOutline& command : outline.commands) {
+    page += ".SS " + roff_escaped(command.usage) + '\n' + roff_escaped(command.summary) + '\n';
+    for (const OptionOutline& option : command.options) {
+      page += option.is_global ? "" : entry_of(option);
+    }
+    page += verbatim(command.examples);
+  }
+  return page + closing_sections;
+}
 
 std::string completion_script(const Outline& outline, std::string_view shell) {
   for (const auto& [name, write] :

@@ -1,4 +1,4 @@
-#include "tests/conformance/catalogue.hpp"
+#include "tests/conformance/test_cases.hpp"
 
 #include <fnmatch.h>
 
@@ -60,7 +60,7 @@ std::string in_plain_words(const std::string& message) {
          shown(values.substr(middle + 4, values.size() - middle - 5));
 }
 
-class ToJournal final : public unit::unit_test_log_formatter {
+class JournalFormatter final : public unit::unit_test_log_formatter {
  public:
   void log_entry_start(std::ostream& /*out*/, const unit::log_entry_data& entry,
                        log_entry_types /*type*/) override {
@@ -83,7 +83,7 @@ class ToJournal final : public unit::unit_test_log_formatter {
   void log_exception_start(std::ostream& /*out*/, const unit::log_checkpoint_data& /*last*/,
                            const boost::execution_exception& error) override {
     std::string_view text{error.what().begin(), error.what().size()};
-    // It starts with the exception's type.
+    // Drop the exception's type from the start of the text.
     if (const std::size_t colon = text.find(": "); colon != std::string_view::npos) {
       text.remove_prefix(colon + 2);
     }
@@ -109,8 +109,8 @@ class ToJournal final : public unit::unit_test_log_formatter {
   std::string place_;
 };
 
-// With a BOOST_TEST_LOGGER meant for the user's own tests, failures would go there unseen.
-void forget_boost_variables() {
+// A BOOST_TEST_LOGGER meant for the user's own tests would divert failures from the journal.
+void unset_boost_variables() {
   std::vector<std::string> names;
   for (char** entry = environ; *entry != nullptr; ++entry) {
     if (const std::string_view text{*entry}; text.starts_with("BOOST_TEST_")) {
@@ -146,8 +146,8 @@ std::vector<std::string> tests_matching(const std::string& filter) {
 }
 
 void run_test(const std::string& name) {
-  forget_boost_variables();
-  // The watching process tells of a crash, which may come on any thread.
+  unset_boost_variables();
+  // Boost.Test must not catch crashes. They may come on any thread, and the parent reports them.
   std::array<std::string, 5> words{"envhost-conformance", "--run_test=" + name,
                                    "--catch_system_errors=no", "--log_level=error",
                                    "--report_level=no"};
@@ -156,7 +156,8 @@ void run_test(const std::string& name) {
   unit::framework::init([](int, char**) -> unit::test_suite* { return nullptr; }, arguments.size(),
                         arguments.data());
   unit::framework::finalize_setup_phase();
-  unit::unit_test_log.set_formatter(new ToJournal);  // NOLINT(cppcoreguidelines-owning-memory)
+  unit::unit_test_log.set_formatter(
+      new JournalFormatter);  // NOLINT(cppcoreguidelines-owning-memory)
   unit::framework::run();
   unit::framework::shutdown();
 }

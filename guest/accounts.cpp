@@ -22,7 +22,8 @@ std::optional<unsigned> as_number(std::string_view text) {
   return whole ? std::optional{number} : std::nullopt;
 }
 
-// The files are read directly: a static program cannot load the image's name service modules.
+// Reads /etc/passwd or /etc/group directly, because a static program cannot load the image's name
+// service modules.
 template <class Entry, class Visit>
 void for_each_entry(const char* path, int (*next)(FILE*, Entry*, char*, std::size_t, Entry**),
                     const Visit& visit) {

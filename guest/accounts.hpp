@@ -1,4 +1,4 @@
-// Whom a call acts as.
+// The user that a call acts as, and the switch to that user.
 #pragma once
 
 #include <sys/types.h>
@@ -16,7 +16,7 @@ struct User {
   std::vector<gid_t> groups;
   std::string name;  // empty without a passwd entry
   std::string home;
-  bool is_own = true;  // the guest's own, so there is nothing to switch
+  bool is_own = true;  // this is the guest's own user, so no switch is needed
 };
 
 class Accounts {
@@ -33,7 +33,8 @@ class Accounts {
   std::vector<std::string> allowed_;
 };
 
-// The names of owners, as they are when it is made. One that has none is given as its number.
+// The names of users and groups, read once at construction. An id with no name is given as a
+// number.
 class OwnerNames {
  public:
   OwnerNames();
@@ -46,7 +47,7 @@ class OwnerNames {
   std::map<unsigned, std::string> groups_;
 };
 
-// While it lives, this thread and those it starts reach files as the user.
+// While an ActingAs lives, this thread and the threads that it starts access files as `user`.
 class ActingAs {
  public:
   explicit ActingAs(const User& user);

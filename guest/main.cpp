@@ -20,11 +20,10 @@
 #include <filesystem>
 #include <thread>
 
-#include "guest/machine.hpp"
+#include "guest/guest_state.hpp"
 #include "guest/process/descendants.hpp"
-#include "guest/process/keeper_main.hpp"
+#include "guest/process/keeper.hpp"
 #include "guest/server/mailbox.hpp"
-#include "guest/server/pausable_timeout.hpp"
 #include "guest/server/relay.hpp"
 #include "guest/server/rendezvous.hpp"
 #include "guest/server/stream_server.hpp"
@@ -35,7 +34,8 @@ namespace {
 // Tells `init` that the guest's host is gone, so the container has no more use.
 constexpr int exit_orphaned = 75;
 
-// True for a child's end or the deadline, and false when this process is told to end.
+// Returns true when a child ends or the deadline passes, and false when this process is told to
+// end.
 bool wait_for_signal(Deadline deadline = {}) {
   sigset_t awaited;
   ::sigemptyset(&awaited);
@@ -51,21 +51,21 @@ bool wait_for_signal(Deadline deadline = {}) {
   return signal < 0 || signal == SIGCHLD;
 }
 
-void tend_keepers_until_told_to_end(KeeperPool& keepers) {
+void reap_until_terminated(KeeperPool& keepers) {
   while (wait_for_signal(keepers.retire_idle())) {
     keepers.reap();
   }
 }
 
 // Other threads may still be at work, so no destructor may run.
-[[noreturn]] void end(Machine& machine, int exit_code) {
-  machine.keepers.end_all();
+[[noreturn]] void end(GuestState& state, int exit_code) {
+  state.keepers.end_all();
   ::_exit(exit_code);
 }
 
 void prepare_to_serve() {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
-  // Hundreds of guests may share a machine, so memory goes back to it soon.
+  // Hundreds of guests may share a machine, so malloc is told to return freed memory early.
   ::mallopt(M_ARENA_MAX, 4);
   ::mallopt(M_MMAP_THRESHOLD, 1 << 20);
   ::mallopt(M_TRIM_THRESHOLD, 1 << 20);
@@ -73,15 +73,15 @@ void prepare_to_serve() {
 
 [[noreturn]] void serve_stdio() {
   prepare_to_serve();
-  Machine machine;
-  const auto server = StreamServer::start(machine, Fd{STDIN_FILENO}, Fd{STDOUT_FILENO},
+  GuestState state;
+  const auto server = StreamServer::start(state, Fd{STDIN_FILENO}, Fd{STDOUT_FILENO},
                                           [] { ::kill(::getpid(), SIGTERM); });
-  tend_keepers_until_told_to_end(machine.keepers);
+  reap_until_terminated(state.keepers);
   server->finish();
-  end(machine, 0);
+  end(state, 0);
 }
 
-[[noreturn]] void accept_streams(Machine& machine, int listener, std::int64_t orphan_seconds) {
+[[noreturn]] void accept_streams(GuestState& state, int listener, std::int64_t orphan_seconds) {
   std::atomic<int> streams{0};
   const Flag stream_ended;
   for (;;) {
@@ -89,7 +89,7 @@ void prepare_to_serve() {
     if (streams > 0 || orphan_seconds == 0) {
       poll_until(fds, {});
     } else if (!PausableTimeout{orphan_seconds}.poll(fds)) {
-      end(machine, exit_orphaned);
+      end(state, exit_orphaned);
     }
     stream_ended.lower();
     if (std::optional<HandedStream> stream =
@@ -101,7 +101,7 @@ void prepare_to_serve() {
       };
       ++streams;
       try {
-        StreamServer::start(machine, std::move(stream->input), std::move(stream->output), on_end);
+        StreamServer::start(state, std::move(stream->input), std::move(stream->output), on_end);
       } catch (const std::exception&) {
         on_end();
       }
@@ -111,14 +111,14 @@ void prepare_to_serve() {
 
 [[noreturn]] void serve_lasting(const Fd& listener, std::int64_t orphan_seconds) {
   prepare_to_serve();
-  Machine machine;
-  std::thread{accept_streams, std::ref(machine), listener.get(), orphan_seconds}.detach();
-  tend_keepers_until_told_to_end(machine.keepers);
-  end(machine, 0);
+  GuestState state;
+  std::thread{accept_streams, std::ref(state), listener.get(), orphan_seconds}.detach();
+  reap_until_terminated(state.keepers);
+  end(state, 0);
 }
 
 // The guest is a process of its own, so that it can die and be replaced in a living container.
-int be_init(Deadline first_guest_by) {
+int run_init(Deadline first_guest_by) {
   while (wait_for_signal(first_guest_by)) {
     if (first_guest_by && Clock::now() >= first_guest_by) {
       if (descendants_of(1).empty()) {
@@ -147,7 +147,7 @@ Fd attach_socket(const std::string& name, std::int64_t orphan_seconds) {
 }
 
 int run(std::span<char*> arguments) {
-  // Nothing has a handler: signals are waited for, and a broken pipe is a failed write.
+  // No signal has a handler: signals are waited for, and a broken pipe shows as a failed write.
   sigset_t all;
   ::sigfillset(&all);
   ::sigprocmask(SIG_SETMASK, &all, nullptr);
@@ -164,7 +164,7 @@ int run(std::span<char*> arguments) {
     serve_stdio();
   }
   if (mode == "attach" && (arguments.size() == 4 || arguments.size() == 6)) {
-    attach(arguments[2], arguments.size() == 6 ? call_host(arguments[4], arguments[5]) : Fd{},
+    attach(arguments[2], arguments.size() == 6 ? connect_to_host(arguments[4], arguments[5]) : Fd{},
            [&](const Fd& listener) { serve_lasting(listener, std::stoll(arguments[3])); });
     return 0;
   }
@@ -173,7 +173,8 @@ int run(std::span<char*> arguments) {
     return 0;
   }
   if (mode == "mailbox" && arguments.size() == 5) {
-    // A backend's pipe that stayed open in what lives on would keep its command from ending.
+    // The guest and the mailbox outlive this command. If they inherited one of the backend's pipes,
+    // the backend would never see the command end.
     ::closefrom(STDERR_FILENO + 1);
     open_mailbox(arguments[4], attach_socket(arguments[2], std::stoll(arguments[3])));
     return 0;
@@ -199,7 +200,7 @@ int run(std::span<char*> arguments) {
     return 0;
   }
   if (mode == "init") {
-    return be_init(arguments.size() == 3 ? after_ms(1000 * std::stoll(arguments[2])) : Deadline{});
+    return run_init(arguments.size() == 3 ? after_ms(1000 * std::stoll(arguments[2])) : Deadline{});
   }
   write_all(STDERR_FILENO, "envhost-guest " ENVHOST_VERSION " is started by envhost's backends.\n");
   return 2;

@@ -1,6 +1,9 @@
 #include "guest/session.hpp"
 
-#include "guest/process/find_program.hpp"
+#include "guest/operations.hpp"
+#include "guest/process/job.hpp"
+#include "guest/server/served_call.hpp"
+#include "wire/sandbox_pin.hpp"
 
 namespace envhost::guest {
 namespace {
@@ -21,7 +24,7 @@ StringMap own_environment() {
   return variables;
 }
 
-// Looked up once, not for each command.
+// The shell is looked up once per session, to spare each command the search.
 std::string choose_shell(const std::optional<std::string>& wanted, const std::string& search_path) {
   std::string shell = find_program(wanted.value_or("bash"), search_path);
   if (shell.empty() && wanted) {
@@ -31,10 +34,40 @@ std::string choose_shell(const std::optional<std::string>& wanted, const std::st
   return shell.empty() ? find_program("sh", search_path) : shell;
 }
 
+using Route = Result (*)(Scope&);
+
+// A control byte takes six bytes in JSON, so a result's size is estimated before it is serialized.
+json::object unless_too_large(json::object result) {
+  std::int64_t size = 0;
+  for (const auto& member : result) {
+    const std::string_view text = text_at(result, member.key());
+    size += std::ssize(text);
+    if (std::ssize(text) > limits::default_output_bytes) {
+      size += 5 * std::ranges::count_if(text, [](unsigned char c) {
+                return c < '\b' || c == '\v' || (c > '\r' && c < ' ');
+              });
+    }
+  }
+  check_result_size(size);
+  return result;
+}
+
+std::map<std::string_view, Route> make_routes() {
+  std::map<std::string_view, Route> routes;
+  wire::GuestOperations::for_each([&]<class Operation>() {
+    routes[Operation::about.name] = [](Scope& scope) -> Result {
+      const auto request = from_object<Operation>(scope.call.arguments.object());
+      scope.call.arguments = {};  // a large file need not be held twice
+      return unless_too_large(to_object(answer(request, scope)));
+    };
+  });
+  return routes;
+}
+
 }  // namespace
 
-Session::Session(Machine& shared, const wire::Configure& configuration)
-    : machine{shared},
+Session::Session(GuestState& shared, const wire::Configure& configuration)
+    : state{shared},
       accounts{configuration.user, configuration.allow_users},
       workspace{configuration, accounts.usual()},
       inherited_env{own_environment()},
@@ -45,5 +78,23 @@ Session::Session(Machine& shared, const wire::Configure& configuration)
       ephemeral{configuration.ephemeral},
       place{configuration.place},
       sandbox{configuration.sandbox} {}
+
+Result route(Session& session, Call& call) {
+  static const std::map<std::string_view, Route> routes = make_routes();
+  const auto found = routes.find(call.operation);
+  if (found == routes.end()) {
+    throw Error{Code::unsupported, "this backend does not offer " + in_quotes(call.operation)};
+  }
+  if (session.sandbox) {
+    wire::check_sandbox_pin(call, *session.sandbox);
+  }
+  Scope scope{.session = session, .call = call, .context = call.known_context()};
+  scope.user = session.accounts.for_call(scope.context.user);
+  if (scope.context.denied_paths) {
+    scope.denied = session.workspace.denied_by(*scope.context.denied_paths);
+  }
+  const ActingAs acting{scope.user};
+  return found->second(scope);
+}
 
 }  // namespace envhost::guest

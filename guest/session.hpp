@@ -1,21 +1,21 @@
-// How one stream's calls are served: what its `configure` call asked for.
+// The settings that a stream's `configure` call chose for all later calls on that stream.
 #pragma once
 
 #include <envhost/limits.hpp>
 
 #include "guest/accounts.hpp"
-#include "guest/files/workspace_view.hpp"
+#include "guest/files/workspace.hpp"
 #include "guest/snapshot/tracker.hpp"
 #include "wire/configure.hpp"
 
 namespace envhost::guest {
 
-struct Machine;
+struct GuestState;
 
 struct Session {
-  Session(Machine& shared, const wire::Configure& configuration);
+  Session(GuestState& shared, const wire::Configure& configuration);
 
-  Machine& machine;
+  GuestState& state;
   Accounts accounts;
   Workspace workspace;
   StringMap inherited_env;
@@ -35,7 +35,7 @@ struct Scope {
   Call& call;
   Context context;
   User user;
-  std::shared_ptr<const paths::DeniedPaths> denied;  // null if nothing is
+  std::shared_ptr<const paths::DeniedPaths> denied;  // null if no path is denied
 
   [[nodiscard]] WorkspaceView workspace() const { return {session.workspace, denied.get()}; }
 

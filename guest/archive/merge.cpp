@@ -34,7 +34,7 @@ class Checksum {
 
 std::string folder_signature(mode_t mode) { return "d:" + std::to_string(mode & ACCESSPERMS); }
 
-// Empty if nothing is there.
+// Returns an empty string if nothing has that name.
 std::string signature_at(int parent, const std::string& name) {
   const std::optional<struct stat> status = stat_at(parent, name);
   if (!status) {
@@ -96,7 +96,7 @@ Merge::Merge(std::string_view base, const std::string& top_path) {
   }
 }
 
-bool Merge::is_news(const std::string& path, const std::string& signature) {
+bool Merge::changed_in_archive(const std::string& path, const std::string& signature) {
   const auto known = base_.find(path);
   if (known == base_.end()) {
     return true;
@@ -105,11 +105,11 @@ bool Merge::is_news(const std::string& path, const std::string& signature) {
   return known->second.signature != signature;
 }
 
-bool Merge::is_new_folder(const std::string& path, mode_t mode) {
-  return is_news(path, folder_signature(mode));
+bool Merge::folder_changed_in_archive(const std::string& path, mode_t mode) {
+  return changed_in_archive(path, folder_signature(mode));
 }
 
-// For a folder, that goes for all that is in it.
+// A folder is unchanged only if everything inside it is unchanged too.
 bool Merge::is_unchanged_here(int parent, const std::string& name, const std::string& path) const {
   const auto known = base_.find(path);
   if (known == base_.end() || known->second.signature != signature_at(parent, name)) {
@@ -154,8 +154,8 @@ void Merge::make_way_for_folder(const Location& location) {
   }
 }
 
-void Merge::delete_the_rest(const OpenFolder& top) {
-  // The deepest first. A folder that still holds something stays.
+void Merge::apply_deletions(const OpenFolder& top) {
+  // Goes deepest first. A folder that still holds something stays.
   for (auto known = base_.rbegin(); known != base_.rend(); ++known) {
     const std::string& path = known->first;
     try {
@@ -170,7 +170,7 @@ void Merge::delete_the_rest(const OpenFolder& top) {
         }
       }
     } catch (const Error&) {
-      // It went with a folder above it.
+      // A folder above the entry is gone, so the entry is gone too.
     }
   }
 }

@@ -14,7 +14,8 @@ namespace {
 constexpr std::size_t most_bytes = 4096;
 constexpr std::size_t longest_name = XATTR_NAME_MAX - user_attribute_prefix.size();
 
-// With their prefix. `list` is one of the listxattr calls.
+// Returns the names of the user attributes, with their prefix. `list` is one of the listxattr
+// calls.
 std::vector<std::string> user_names(const auto& list) {
   std::array<char, XATTR_LIST_MAX> bytes;
   const ssize_t size = list(bytes.data(), bytes.size());
@@ -27,7 +28,7 @@ std::vector<std::string> user_names(const auto& list) {
   return names;
 }
 
-Error refusal(const std::string& shown) {
+Error attribute_error(const std::string& shown) {
   const int cause = errno;
   const std::string attempt = "cannot set the attributes of " + in_quotes(shown);
   if (cause == ENOTSUP) {
@@ -62,19 +63,19 @@ void replace_attributes(int file, const StringMap& attributes, const std::string
   for (const std::string& name :
        user_names([&](char* bytes, std::size_t size) { return ::flistxattr(file, bytes, size); })) {
     if (::fremovexattr(file, name.c_str()) != 0 && errno != ENODATA) {
-      throw refusal(shown);
+      throw attribute_error(shown);
     }
   }
   for (const auto& [name, value] : attributes) {
     const std::string whole = std::string{user_attribute_prefix} + name;
     if (::fsetxattr(file, whole.c_str(), value.data(), value.size(), 0) != 0) {
-      throw refusal(shown);
+      throw attribute_error(shown);
     }
   }
 }
 
 StringMap read_attributes(int parent, const std::string& name) {
-  // By path, so that nothing need be opened.
+  // The attributes are read by path, so that the file need not be opened.
   const std::string path = path_of_fd(parent) + '/' + name;
   StringMap attributes;
   std::size_t total = 0;

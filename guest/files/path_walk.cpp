@@ -6,11 +6,11 @@ namespace envhost::guest {
 namespace {
 
 constexpr int most_links = 40;
-constexpr int folder_flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+constexpr int path_flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 
 class Walk {
  public:
-  Walk(Fd boundary, const std::string& boundary_path, const Resolution& how,
+  Walk(Fd boundary, const std::string& boundary_path, const ResolveOptions& how,
        const std::string& shown)
       : boundary_path_{boundary_path}, how_{how}, shown_{shown} {
     inside_.push_back({std::move(boundary), "."});
@@ -55,7 +55,7 @@ class Walk {
         path.remove_prefix(prefix.size());
         outside_.reset();
       } else {
-        stand_outside(Fd{::open("/", folder_flags)});
+        move_outside(Fd{::open("/", path_flags)});
       }
     }
     while (!path.empty()) {
@@ -74,12 +74,12 @@ class Walk {
     if (!outside_ && inside_.size() > 1) {
       inside_.pop_back();
     } else {
-      stand_outside(Fd{::openat(here(), "..", folder_flags)});
+      move_outside(Fd{::openat(here(), "..", path_flags)});
     }
   }
 
   void go_down(const std::string& name) {
-    Fd folder{::openat(here(), name.c_str(), folder_flags)};
+    Fd folder{::openat(here(), name.c_str(), path_flags)};
     if (!folder && errno == ENOENT && !outside_ && how_.make_parents &&
         std::ranges::find(todo_, "..") == todo_.end()) {
       if (is_guarded()) {
@@ -89,7 +89,7 @@ class Walk {
         }
       }
       if (::mkdirat(here(), name.c_str(), 0777) == 0 || errno == EEXIST) {
-        folder.reset(::openat(here(), name.c_str(), folder_flags));
+        folder.reset(::openat(here(), name.c_str(), path_flags));
       }
     }
     if (!folder) {
@@ -100,11 +100,11 @@ class Walk {
       if (is_guarded()) {
         check_ahead(name);
       }
-      // Whether something exists out there is none of the caller's business.
+      // The error must not reveal whether a path outside the boundary exists.
       throw outside_ ? escape() : system_failure("cannot reach " + in_quotes(shown_), cause);
     }
     if (outside_) {
-      stand_outside(std::move(folder));
+      move_outside(std::move(folder));
     } else {
       inside_.push_back({std::move(folder), name});
     }
@@ -125,18 +125,18 @@ class Walk {
     return target.has_value();
   }
 
-  // Unless that folder is the boundary.
-  void stand_outside(Fd folder) {
+  // Moves the walk to a folder outside the boundary, or back inside if the folder is the boundary.
+  void move_outside(Fd folder) {
     struct stat found{};
     struct stat boundary{};
     if (::fstat(folder.get(), &found) != 0 || ::fstat(inside_[0].fd.get(), &boundary) != 0) {
       throw escape();
     }
-    const bool is_back = found.st_dev == boundary.st_dev && found.st_ino == boundary.st_ino;
-    outside_ = is_back ? Fd{} : std::move(folder);
+    outside_ = identity_of(found) == identity_of(boundary) ? Fd{} : std::move(folder);
   }
 
-  // A check covers the folders above too, so one is due only where the walk turns, fails or ends.
+  // A check of denied paths also covers the folders above, so one is needed only where the walk
+  // goes up, follows a link, makes a folder, fails or ends.
   [[nodiscard]] bool is_guarded() const { return how_.denied != nullptr && !outside_; }
 
   // Checks and gives the path that the rest of the walk spells, up to any "..".
@@ -161,7 +161,7 @@ class Walk {
 
   Location located(std::string name) {
     std::string path = path_of(name);
-    // What it is matters to few rules, so the file system is rarely asked.
+    // Few paths match a rule, so the file's type is looked up only after a match.
     if (is_guarded() && (how_.denied->rule_for(path, true) != nullptr ||
                          how_.denied->rule_for(path, false) != nullptr)) {
       const std::optional<struct stat> status = stat_at(here(), name);
@@ -178,7 +178,7 @@ class Walk {
   }
 
   const std::string& boundary_path_;
-  const Resolution& how_;
+  const ResolveOptions& how_;
   const std::string& shown_;
   std::vector<Folder> inside_;     // the boundary first
   Fd outside_;                     // open while the walk stands outside
@@ -189,7 +189,7 @@ class Walk {
 }  // namespace
 
 Location resolve_beneath(Fd boundary, const std::string& boundary_path, std::string_view path,
-                         const Resolution& how, const std::string& shown) {
+                         const ResolveOptions& how, const std::string& shown) {
   return Walk{std::move(boundary), boundary_path, how, shown}.run(path);
 }
 

@@ -19,10 +19,10 @@ struct Location {
   std::string path;  // absolute, with no link in its folders
 };
 
-struct Resolution {
+struct ResolveOptions {
   bool follow_last_link = true;
   bool make_parents = false;
-  // The rest matters only where paths are denied.
+  // The remaining options matter only where paths are denied.
   bool becomes_folder = false;
   const paths::DeniedPaths* denied = nullptr;
   // Gets the absolute path that the walk will end at, before a folder is made. It may throw.
@@ -31,6 +31,6 @@ struct Resolution {
 
 // A relative path starts at the boundary. `shown` names the path in errors.
 Location resolve_beneath(Fd boundary, const std::string& boundary_path, std::string_view path,
-                         const Resolution& how, const std::string& shown);
+                         const ResolveOptions& how, const std::string& shown);
 
 }  // namespace envhost::guest

@@ -12,7 +12,7 @@ struct RegularFile {
   struct stat status;
 };
 
-// Empty if nothing has that name. `shown` names it in errors.
+// Returns nothing if the file does not exist. `shown` names the file in errors.
 inline std::optional<RegularFile> open_if_present(int parent, const std::string& name, int access,
                                                   const std::string& shown) {
   constexpr int flags = O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;

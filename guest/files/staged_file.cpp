@@ -19,7 +19,7 @@ std::string name_ending(std::string_view end) {
   return (std::string{temporary_start} + random_id()).append(end);
 }
 
-// Access control lists and security labels are among them.
+// Copies extended attributes, which include access control lists and security labels.
 bool copy_attributes(int from, int to, bool also_users) {
   std::array<char, 4096> names;
   const ssize_t size = ::flistxattr(from, names.data(), names.size());
@@ -54,7 +54,7 @@ void replace_with_link(int parent, const std::string& name, const std::string& s
   const bool worked = make_link(staged.c_str()) == 0 &&
                       ::renameat(parent, staged.c_str(), parent, name.c_str()) == 0;
   const int cause = errno;
-  ::unlinkat(parent, staged.c_str(), 0);  // rename also leaves it when both names are one file's
+  ::unlinkat(parent, staged.c_str(), 0);  // rename leaves `staged` if both names link to one file
   if (!worked) {
     throw system_failure("cannot make the link " + in_quotes(shown), cause);
   }
@@ -69,7 +69,7 @@ StagedFile::StagedFile(int parent, std::string name, std::string shown, mode_t m
     : parent_{parent},
       name_{std::move(name)},
       shown_{std::move(shown)},
-      // With no name, nothing is left behind if the guest is killed.
+      // A file with no name leaves nothing behind if the guest is killed.
       file_{::openat(parent, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode)} {
   if (!file_ && (errno == EOPNOTSUPP || errno == EISDIR)) {
     const std::string temporary = temporary_name();
@@ -78,7 +78,7 @@ StagedFile::StagedFile(int parent, std::string name, std::string shown, mode_t m
   }
   if (!file_ && (errno == EACCES || errno == EPERM || errno == EROFS)) {
     // A file can be writable in a folder that is not.
-    folder_refusal_ = errno;
+    folder_errno_ = errno;
     file_.reset(::memfd_create("staged", MFD_CLOEXEC));
   }
   if (!file_) {
@@ -100,21 +100,21 @@ void StagedFile::write(std::string_view bytes) {
 }
 
 void StagedFile::set_attributes(const StringMap& attributes) {
-  if (folder_refusal_ == 0) {
+  if (folder_errno_ == 0) {
     replace_attributes(file_.get(), attributes, shown_);
   }
   attributes_ = attributes;
 }
 
 bool StagedFile::link_as(const std::string& name) {
-  if (folder_refusal_ != 0) {
-    errno = folder_refusal_;
+  if (folder_errno_ != 0) {
+    errno = folder_errno_;
     return false;
   }
   if (!temporary_name_.empty()) {
     return ::linkat(parent_, temporary_name_.c_str(), parent_, name.c_str(), 0) == 0;
   }
-  // Older kernels allow the direct way only with a capability.
+  // Older kernels allow AT_EMPTY_PATH only with a capability, so /proc is the fallback.
   const std::string by_proc = path_of_fd(file_.get());
   return ::linkat(file_.get(), "", parent_, name.c_str(), AT_EMPTY_PATH) == 0 ||
          (errno != EEXIST &&
@@ -130,7 +130,7 @@ void StagedFile::link_temporarily(std::string temporary) {
   }
 }
 
-void StagedFile::take_name(int parent, const std::string& name) {
+void StagedFile::commit(int parent, const std::string& name) {
   link_temporarily(temporary_name());
   if (::renameat(parent_, temporary_name_.c_str(), parent, name.c_str()) != 0) {
     throw failure();
@@ -138,9 +138,10 @@ void StagedFile::take_name(int parent, const std::string& name) {
   temporary_name_.clear();
 }
 
-void StagedFile::take_free_name() {
+void StagedFile::commit_new() {
   if (link_as(name_)) {
-    // To those who watch the folder a link is no write, while a new modification time is one.
+    // inotify reports a new link as no write, so the modification time is set to cause a write
+    // event.
     const std::array times{timespec{.tv_nsec = UTIME_OMIT}, timespec{.tv_nsec = UTIME_NOW}};
     ::utimensat(parent_, name_.c_str(), times.data(), AT_SYMLINK_NOFOLLOW);
     return;
@@ -148,10 +149,10 @@ void StagedFile::take_free_name() {
   if (errno == EEXIST) {
     throw Error{Code::already_exists, in_quotes(shown_) + " already exists"};
   }
-  take_name();  // the file system has no hard links
+  commit();  // the file system has no hard links
 }
 
-bool StagedFile::resemble(const RegularFile& old) {
+bool StagedFile::copy_metadata(const RegularFile& old) {
   struct stat own{};
   const bool same_owner = ::fstat(file_.get(), &own) == 0 && own.st_uid == old.status.st_uid &&
                           own.st_gid == old.status.st_gid;
@@ -162,19 +163,19 @@ bool StagedFile::resemble(const RegularFile& old) {
 }
 
 void StagedFile::replace(const RegularFile& old) {
-  if (old.status.st_nlink == 1 && resemble(old)) {
+  if (old.status.st_nlink == 1 && copy_metadata(old)) {
     try {
       const std::string replacement = name_ending(replacement_end);
       link_temporarily(replacement);
-      // Where files cannot be nameless it has had another name so far.
+      // Without O_TMPFILE the file already has a temporary name. Watches need the replacement name.
       if (temporary_name_ != replacement &&
           ::renameat(parent_, temporary_name_.c_str(), parent_, replacement.c_str()) == 0) {
         temporary_name_ = replacement;
       }
-      take_name();
+      commit();
       return;
     } catch (const Error& error) {
-      // A file that is a mount point, or another's in a sticky folder, can only be rewritten.
+      // A file that is a mount point, or another user's in a sticky folder, can only be rewritten.
       if (error.code() != Code::busy && error.code() != Code::permission_denied) {
         throw;
       }
@@ -189,7 +190,7 @@ void StagedFile::replace(const RegularFile& old) {
 void StagedFile::append_to(const RegularFile& old) { copy_into(old, old.status.st_size); }
 
 void StagedFile::copy_into(const RegularFile& old, off_t offset) {
-  // A full disk then shows before the first byte has changed.
+  // Reserving the space makes a full disk fail before the first byte has changed.
   if (size_ > 0 && ::fallocate(old.fd.get(), FALLOC_FL_KEEP_SIZE, offset, size_) != 0 &&
       (errno == ENOSPC || errno == EDQUOT)) {
     throw failure();

@@ -1,4 +1,10 @@
 // New contents for a file, written beside it and put in its place only when complete.
+//
+// An upload that breaks must leave the old file as it was. The contents therefore go to a nameless
+// file (O_TMPFILE), or to a temporary name where the file system has no such files, and a rename
+// puts them in place. A rename is not always right or possible: the old file may have other hard
+// links, have an owner that cannot be copied, be a mount point, or lie in a read-only folder. The
+// complete contents are then copied into the old file.
 #pragma once
 
 #include <functional>
@@ -9,23 +15,23 @@
 
 namespace envhost::guest {
 
-// A name for something on its way to another.
+// A random name for an entry that will be renamed or deleted.
 std::string temporary_name();
 bool is_temporary_name(std::string_view name);
-// Whether it is that of new contents for a file that exists.
+// Whether this is the temporary name of new contents for a file that exists.
 bool is_replacement_name(std::string_view name);
 
-// Puts a link under `name` in one step. `make_link` makes it under the name that it is given, and
-// returns as a system call does.
+// Atomically puts a link under `name`. `make_link` makes the link under the name that it is given,
+// and returns as a system call does.
 void replace_with_link(int parent, const std::string& name, const std::string& shown,
                        const std::function<int(const char*)>& make_link);
 
-// Held from reading a file to replacing it, so that no change is lost to another call's.
+// The lock is held from reading a file to replacing it, so that no call undoes another's change.
 std::unique_lock<std::mutex> lock_file_changes();
 
 class StagedFile {
  public:
-  // Nobody but `mode`, less the umask, can read it meanwhile. The folder is borrowed.
+  // The staged file has `mode`, less the umask. `parent` is borrowed.
   StagedFile(int parent, std::string name, std::string shown, mode_t mode = 0666);
   StagedFile(const StagedFile&) = delete;
   StagedFile& operator=(const StagedFile&) = delete;
@@ -36,13 +42,13 @@ class StagedFile {
   // The file gets these user attributes, and keeps none of the old file's.
   void set_attributes(const StringMap& attributes);
 
-  // Takes the name from whatever has it, link or file.
-  void take_name() { take_name(parent_, name_); }
-  // Another one, on the same file system.
-  void take_name(int parent, const std::string& name);
-  // Throws already_exists instead.
-  void take_free_name();
-  // Keeps the mode, owner, attributes and other names of the old file, open at its start.
+  // Puts the file under its name, replacing any file or link there.
+  void commit() { commit(parent_, name_); }
+  // Puts the file under another name on the same file system.
+  void commit(int parent, const std::string& name);
+  // Like commit(), but throws already_exists if the name is taken.
+  void commit_new();
+  // Keeps the mode, owner, attributes and hard links of `old`, which must be open at offset 0.
   void replace(const RegularFile& old);
   // The old file must be open with O_APPEND.
   void append_to(const RegularFile& old);
@@ -50,7 +56,7 @@ class StagedFile {
  private:
   bool link_as(const std::string& name);
   void link_temporarily(std::string temporary);
-  bool resemble(const RegularFile& old);
+  bool copy_metadata(const RegularFile& old);
   void copy_into(const RegularFile& old, off_t offset);
   [[nodiscard]] Error failure() const;
 
@@ -58,8 +64,8 @@ class StagedFile {
   std::string name_;
   std::string shown_;
   Fd file_;
-  std::string temporary_name_;  // empty while it has no name at all
-  int folder_refusal_ = 0;      // why it could not be made in the folder
+  std::string temporary_name_;  // empty while the file has no name
+  int folder_errno_ = 0;        // why the file could not be made in the folder
   off_t size_ = 0;
   std::optional<StringMap> attributes_;
 };

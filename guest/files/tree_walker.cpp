@@ -1,16 +1,13 @@
 #include "guest/files/tree_walker.hpp"
 
 namespace envhost::guest {
-namespace {
 
-void check_depth(std::size_t depth, const std::string& path) {
+void check_folder_depth(std::size_t depth, const std::string& path) {
   if (depth > max_folder_depth) {
     throw Error{Code::too_large, in_quotes(path) + " lies more than " +
                                      std::to_string(max_folder_depth) + " folders deep"};
   }
 }
-
-}  // namespace
 
 std::optional<TreeWalker::Entry> TreeWalker::next() {
   while (!levels_.empty() && levels_.back().rest.empty()) {
@@ -27,7 +24,7 @@ std::optional<TreeWalker::Entry> TreeWalker::next() {
 }
 
 const Fd* TreeWalker::enter(const Entry& folder) {
-  check_depth(folder.depth, folder.path);
+  check_folder_depth(folder.depth, folder.path);
   Fd opened = open_directory(folder.parent->get(), folder.name);
   if (!opened) {
     return nullptr;

@@ -16,6 +16,9 @@ inline std::string join_path(std::string_view folder, std::string_view name) {
   return path.append(name);
 }
 
+// Throws too_large beyond max_folder_depth.
+void check_folder_depth(std::size_t depth, const std::string& path);
+
 // Goes through a tree in name order, entering only the folders that it is told to.
 class TreeWalker {
  public:
@@ -28,7 +31,8 @@ class TreeWalker {
   explicit TreeWalker(Fd top) { push(std::move(top), {}); }
 
   std::optional<Entry> next();
-  // Its entries come next. Null if it cannot be read; errno says why.
+  // Makes the folder's entries come next. Returns null, with errno set, if the folder cannot be
+  // read.
   const Fd* enter(const Entry& folder);
 
  private:

@@ -1,33 +1,30 @@
 #include "guest/files/workspace.hpp"
 
-#include <dirent.h>
-
 #include <climits>
 #include <filesystem>
 
-#include "guest/files/tree_walker.hpp"
 #include "paths/real_path.hpp"
 
 namespace envhost::guest {
 namespace {
 
-// The top goes last, so that its owner tells whether this has been done.
-void give_tree(const std::string& top, const User& user) {
+// The top folder changes owner last, so that its owner tells whether the whole tree is done.
+void chown_tree(const std::string& top, const User& user) {
   const std::optional<struct stat> status = stat_at(AT_FDCWD, top);
   if (!status || status->st_uid == user.uid) {
     return;
   }
-  const auto give = [&](int parent, const std::string& name) {
+  const auto change_owner = [&](int parent, const std::string& name) {
     std::ignore = ::fchownat(parent, name.c_str(), user.uid, user.gid, AT_SYMLINK_NOFOLLOW);
   };
   TreeWalker walker{open_directory(AT_FDCWD, top)};
   while (const std::optional<TreeWalker::Entry> entry = walker.next()) {
-    give(entry->parent->get(), entry->name);
+    change_owner(entry->parent->get(), entry->name);
     if (entry->type == DT_DIR) {
       walker.enter(*entry);
     }
   }
-  give(AT_FDCWD, top);
+  change_owner(AT_FDCWD, top);
 }
 
 }  // namespace
@@ -35,14 +32,14 @@ void give_tree(const std::string& top, const User& user) {
 Workspace::Workspace(const wire::Configure& configuration, User owner)
     : owner_{std::move(owner)}, aliases_{configuration.aliases} {
   make(configuration.workspace);
-  // A volume for a copied workspace comes empty and root's.
+  // A new volume for a copied workspace is empty and owned by root.
   if (configuration.ephemeral && !owner_.is_own &&
       std::filesystem::is_empty(configuration.workspace)) {
     [[maybe_unused]] const int outcome =
         ::chown(configuration.workspace.c_str(), owner_.uid, owner_.gid);
   }
   if (configuration.adopts_workspace && !owner_.is_own) {
-    give_tree(configuration.workspace, owner_);
+    chown_tree(configuration.workspace, owner_);
   }
   path_ = std::filesystem::canonical(configuration.workspace);
   boundary_ = configuration.beneath_workspace ? path_ : "/";
@@ -61,7 +58,8 @@ void Workspace::make(const std::string& path) const {
   }
 }
 
-// Opened anew each time, because a command may delete the workspace and make it again.
+// The boundary is opened anew each time, because a command may delete the workspace and make it
+// again.
 Fd Workspace::open_boundary() const {
   constexpr int flags = O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
   Fd boundary{::open(boundary_.c_str(), flags)};
@@ -85,7 +83,8 @@ void Workspace::set_working_directory(std::string path) {
   working_directory_ = std::move(path);
 }
 
-// The longest alias wins. A path in the workspace is never the host's, even if the host has it too.
+// Turns a path of the host into the guest's, by the longest alias that matches. A path in the
+// workspace is not taken for the host's, even if the host has the same path.
 std::string Workspace::translated(const std::string& path) const {
   for (auto alias = aliases_.rbegin(); alias != aliases_.rend(); ++alias) {
     if (lies_in(path, alias->first) &&
@@ -96,7 +95,7 @@ std::string Workspace::translated(const std::string& path) const {
   return path;
 }
 
-Location Workspace::find(const std::string& path, const Resolution& how) const {
+Location Workspace::find(const std::string& path, const ResolveOptions& how) const {
   if (path.empty() || path.size() >= PATH_MAX || path.find('\0') != std::string::npos) {
     throw Error{
         Code::invalid_argument,
@@ -123,7 +122,7 @@ Location Workspace::find(const std::string& path, const Resolution& how) const {
   return location;
 }
 
-OpenFolder Workspace::find_directory(const std::string& path, const Resolution& how) const {
+OpenFolder Workspace::find_directory(const std::string& path, const ResolveOptions& how) const {
   Location location = find(path, how);
   Fd folder = open_directory(location.parent.get(), location.name);
   if (!folder) {
@@ -162,6 +161,33 @@ std::string Workspace::shown(const std::string& path) const {
   }
   // A leading ~ would be taken for the home folder when it is passed back.
   return (path[prefix.size()] == '~' ? "./" : "") + path.substr(prefix.size());
+}
+
+void WorkspaceView::check_contents(const Location& folder, const std::string& path,
+                                   const std::string& subject) const {
+  if (denied_ == nullptr) {
+    return;
+  }
+  const auto check_readable = [&](bool opened) {
+    if (!opened && errno != ENOENT && errno != ENOTDIR && errno != ELOOP) {
+      throw system_failure("cannot tell whether " + subject + " denied by [policy] deny_paths");
+    }
+  };
+  Fd top = open_directory(folder.parent.get(), folder.name);
+  if (!top) {
+    check_readable(false);
+    return;
+  }
+  TreeWalker walker{std::move(top)};
+  while (const std::optional<TreeWalker::Entry> entry = walker.next()) {
+    if (const std::string* rule =
+            denied_->rule_for(join_path(path, entry->path), may_be_folder(entry->type))) {
+      throw paths::denial(subject, *rule);
+    }
+    if (entry->type == DT_DIR) {
+      check_readable(walker.enter(*entry) != nullptr);
+    }
+  }
 }
 
 }  // namespace envhost::guest

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <thread>
 
-#include "guest/machine.hpp"
+#include "guest/guest_state.hpp"
 #include "guest/session.hpp"
 #include "text/random_id.hpp"
 #include "text/timestamp.hpp"
@@ -42,7 +42,7 @@ std::int64_t feed_all(InputFeeder feeder, const Call& call) {
 std::shared_ptr<BackgroundProcess> BackgroundProcess::start(const StartProcess& request,
                                                             const Scope& scope) {
   std::shared_ptr<BackgroundProcess> process{new BackgroundProcess{request, scope}};
-  std::thread{[process, &events = scope.session.machine.events] {
+  std::thread{[process, &events = scope.session.state.events] {
     process->collect(events);
   }}.detach();
   return process;
@@ -50,7 +50,7 @@ std::shared_ptr<BackgroundProcess> BackgroundProcess::start(const StartProcess& 
 
 BackgroundProcess::BackgroundProcess(const StartProcess& request, const Scope& scope)
     : has_terminal_{request.pty}, execution_id_{scope.context.execution_id} {
-  CommandLine line = request;  // NOLINT(*-slicing): only this part is planned from
+  CommandLine line = request;  // NOLINT(*-slicing): only the command line is needed
   std::array<Fd, 3> theirs;
   if (has_terminal_) {
     line.env.emplace("TERM", "xterm-256color");
@@ -70,19 +70,19 @@ BackgroundProcess::BackgroundProcess(const StartProcess& request, const Scope& s
     output_.emplace(std::move(pipes[1].read), std::move(pipes[2].read));
   }
   if (request.paced) {
-    pace_ = std::make_shared<Pace>();
+    backpressure_ = std::make_shared<Backpressure>();
   }
   Launch launch = plan_launch(line, scope);
   launch.fds = {theirs[0].get(), theirs[1].get(), theirs[2].get()};
   launch.timeout_ms = request.timeout_ms;
   launch.terminal = has_terminal_;
   launch.background = true;
-  launch.times_leftovers = !request.paced;
-  job_ = std::make_unique<Job>(scope.session.machine.keepers, launch);
+  launch.timeout_covers_descendants = !request.paced;
+  job_ = std::make_unique<Job>(scope.session.state.keepers, launch);
   job_->update();
-  if (const std::optional<Exit>& exit = job_->exit(); exit && !exit->complaint.empty()) {
+  if (const std::optional<Exit>& exit = job_->exit(); exit && !exit->exec_error.empty()) {
     throw Error{exit->code == 127 ? Code::not_found : Code::permission_denied,
-                "cannot run " + exit->complaint};
+                "cannot run " + exit->exec_error};
   }
   summary_.running = true;
   summary_.process_id = "p-" + random_id();
@@ -95,17 +95,17 @@ void BackgroundProcess::collect(EventHub& events) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor made it
   OutputPipes output = std::move(*output_);
   for (bool over = false; !over;) {
-    std::array fds{output.watch_out(), output.watch_err(), pollfd{job_->news_fd(), POLLIN, 0},
+    std::array fds{output.watch_out(), output.watch_err(), pollfd{job_->report_fd(), POLLIN, 0},
                    pollfd{-1, POLLIN, 0}};
     const Deadline held_until = hold_back(std::span{fds}.first(2));
-    fds[3].fd = held_until ? pace_->news().fd() : -1;
+    fds[3].fd = held_until ? backpressure_->advanced().fd() : -1;
     poll_until(fds, held_until);
     output.pass_ready(fds, *this);
     if (fds[2].revents == 0) {
       continue;
     }
     job_->update();
-    output.drain(*this);  // whoever sees that it has ended must find all of its output
+    output.drain(*this);  // a reader that sees the exit must find all of the output
     const Exit exit = job_->exit().value_or(Exit{});
     if (summary_.running) {
       events.publish(
@@ -120,7 +120,7 @@ void BackgroundProcess::collect(EventHub& events) {
     if (over) {
       last_use_ = Clock::now();
       job_.reset();
-      pace_.reset();
+      backpressure_.reset();
       input_.reset();
       their_terminal_.reset();
     }
@@ -128,16 +128,16 @@ void BackgroundProcess::collect(EventHub& events) {
   }
 }
 
-// Takes the pipes that must wait out of the poll, and tells until when.
+// Takes the pipes that must wait for readers out of the poll, and returns when to check them again.
 Deadline BackgroundProcess::hold_back(std::span<pollfd> pipes) const {
-  if (!pace_) {
+  if (!backpressure_) {
     return {};
   }
   const std::lock_guard lock{mutex_};
-  pace_->news().lower();
+  backpressure_->advanced().lower();
   Deadline until;
   for (std::size_t stream = 0; stream < pipes.size(); ++stream) {
-    if (const Deadline hold = pace_->hold(stream, logs_.at(stream))) {
+    if (const Deadline hold = backpressure_->hold(stream, logs_.at(stream))) {
       pipes[stream].fd = -1;
       until = until ? std::min(until, hold) : hold;
     }
@@ -157,7 +157,7 @@ void BackgroundProcess::notify() const {
   }
 }
 
-// Waits for any change. False at the deadline.
+// Waits for new output or a change of state. Returns false if the deadline has already passed.
 bool BackgroundProcess::wait(std::unique_lock<std::mutex>& lock, Deadline deadline,
                              const Call& call) {
   if (deadline && Clock::now() >= *deadline) {
@@ -198,16 +198,16 @@ ProcessOutput::Result BackgroundProcess::read(const ProcessOutput& request, std:
                                               bool whole_characters, const Call& call) {
   const Deadline deadline = after_ms(request.wait_ms);
   std::unique_lock lock{mutex_};
-  Pace::Reader reader{pace_, call.known_context().reader, request};
+  Backpressure::Reader reader{backpressure_, call.known_context().reader, request};
   const bool was_running = summary_.running;
   for (;;) {
     ProcessOutput::Result result =
         read_logs(logs_, request, {limit, whole_characters, /*more_may_come=*/job_ != nullptr});
     static_cast<ProcessState&>(result) = summary_;
     const bool has_news = !result.out.empty() || !result.err.empty() || !job_ ||
-                          result.running != was_running || (pace_ && !result.running);
+                          result.running != was_running || (backpressure_ && !result.running);
     if (has_news || !wait(lock, deadline, call)) {
-      reader.note_given(result);
+      reader.advance(result);
       last_use_ = Clock::now();
       return result;
     }
@@ -229,7 +229,7 @@ std::int64_t BackgroundProcess::feed(const WriteToProcess& request, const Call& 
   const auto send = [&](std::string text) {
     if (has_terminal_) {
       const std::lock_guard lock{mutex_};
-      text = typist_.keys_for(text, input.get());
+      text = terminal_input_.keys_for(text, input.get());
     }
     feed_all({input.get(), std::move(text), nullptr}, call);
   };
@@ -241,7 +241,7 @@ std::int64_t BackgroundProcess::feed(const WriteToProcess& request, const Call& 
   if (request.close) {
     std::unique_lock lock{mutex_};
     if (has_terminal_) {
-      const std::string keys = typist_.end_of_input();
+      const std::string keys = terminal_input_.end_of_input();
       lock.unlock();
       feed_all({input.get(), keys, nullptr}, call);
     } else {
@@ -262,7 +262,7 @@ std::int64_t BackgroundProcess::terminate(int signal, Deadline kill_at, const Ca
   std::unique_lock lock{mutex_};
   if (job_ && signal != SIGKILL) {
     job_->signal(signal);
-    job_->signal(SIGCONT);  // a stopped process would never see it
+    job_->signal(SIGCONT);  // a stopped process would never see the signal
     while (job_ && wait(lock, kill_at, call)) {
     }
   }

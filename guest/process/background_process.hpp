@@ -1,18 +1,83 @@
-// A process from start_process. A thread of its own collects its output, so any number of
-// readers can follow it. None can hold it up, unless it is paced.
+// The processes of start_process.
+//
+// A process outlives the call that started it, and may have any number of readers or none. A thread
+// for each process therefore collects its output into ring buffers, which readers address by
+// offset. A slow reader loses old output and does not block the process, unless the process is
+// paced (see Backpressure).
 #pragma once
 
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include <envhost/fd.hpp>
 #include <envhost/operations/processes.hpp>
 #include <list>
 #include <memory>
+#include <mutex>
 
 #include "guest/process/job.hpp"
-#include "guest/process/output_log.hpp"
-#include "guest/process/pace.hpp"
+#include "guest/process/output_buffers.hpp"
 #include "guest/process/pipes.hpp"
-#include "guest/process/terminal.hpp"
 
 namespace envhost::guest {
+
+inline void set_terminal_size(int fd, std::int64_t rows, std::int64_t columns) {
+  const winsize size{.ws_row = static_cast<unsigned short>(rows),
+                     .ws_col = static_cast<unsigned short>(columns)};
+  if (::ioctl(fd, TIOCSWINSZ, &size) != 0) {
+    throw system_failure("cannot size the terminal");
+  }
+}
+
+// A pseudo-terminal's two ends.
+struct Terminal {
+  Fd ours;
+  Fd theirs;
+
+  static Terminal open(std::int64_t rows, std::int64_t columns) {
+    constexpr int flags = O_RDWR | O_NOCTTY | O_CLOEXEC;
+    constexpr std::string_view attempt = "cannot open a terminal";
+    Terminal terminal{.ours = Fd::checked(::open("/dev/ptmx", flags), attempt)};
+    ::unlockpt(terminal.ours.get());
+    terminal.theirs = Fd::checked(::ioctl(terminal.ours.get(), TIOCGPTPEER, flags), attempt);
+    set_terminal_size(terminal.ours.get(), rows, columns);
+    return terminal;
+  }
+};
+
+// Prepares input for a terminal in canonical mode, where Ctrl-D passes on the line so far or, if
+// the line is empty, ends the input.
+class TerminalInput {
+ public:
+  // Such a terminal drops whatever a line has beyond 4095 bytes, so long lines go in pieces.
+  std::string keys_for(std::string_view text, int terminal) {
+    constexpr std::size_t longest_piece = 4000;
+    termios modes{};
+    if (::tcgetattr(terminal, &modes) != 0 || (modes.c_lflag & ICANON) == 0) {
+      in_line_ = 0;
+      return std::string{text};
+    }
+    std::string keys;
+    for (const char key : text) {
+      keys += key;
+      in_line_ =
+          std::string_view{"\n\r\3\4"}.find(key) != std::string_view::npos ? 0 : in_line_ + 1;
+      if (in_line_ == longest_piece) {
+        keys += control_d;
+        in_line_ = 0;
+      }
+    }
+    return keys;
+  }
+
+  std::string end_of_input() {
+    return std::string(std::exchange(in_line_, 0) > 0 ? 2 : 1, control_d);
+  }
+
+ private:
+  static constexpr char control_d = 4;
+  std::size_t in_line_ = 0;
+};
 
 class EventHub;
 
@@ -22,10 +87,10 @@ class BackgroundProcess final : Sink {
 
   [[nodiscard]] const std::string& id() const { return summary_.process_id; }
   [[nodiscard]] ProcessSummary summary() const;
-  // Nothing of it runs any more.
+  // Whether the process and all of its descendants have ended.
   [[nodiscard]] bool is_over() const;
   [[nodiscard]] std::size_t kept_bytes() const;
-  // When it ended or was last read, whichever is later.
+  // When the process ended or was last read, whichever is later.
   [[nodiscard]] Clock::time_point last_use() const;
 
   // Gives exact bytes, but never half a character while `whole_characters` is set.
@@ -51,14 +116,32 @@ class BackgroundProcess final : Sink {
 
   mutable std::mutex mutex_;
   ProcessSummary summary_;
-  std::unique_ptr<Job> job_;  // gone once it is over
+  std::unique_ptr<Job> job_;  // null once is_over()
   Fd input_;
-  Fd their_terminal_;  // held, or the terminal would end whenever no process has it open
-  Typist typist_;
+  Fd their_terminal_;  // held open, or the terminal would hang up whenever no process has it open
+  TerminalInput terminal_input_;
   std::array<OutputLog, 2> logs_;
-  std::shared_ptr<Pace> pace_;  // only if it is paced, and until it is over
+  std::shared_ptr<Backpressure> backpressure_;  // set for a paced process, until is_over()
   std::list<const Flag*> waiting_;
   Clock::time_point last_use_;
+};
+
+// The background processes, running and lately ended.
+class ProcessTable {
+ public:
+  using Processes = std::vector<std::shared_ptr<BackgroundProcess>>;
+
+  ProcessSummary start(const StartProcess& request, const Scope& scope);
+  // Throws not_found.
+  [[nodiscard]] std::shared_ptr<BackgroundProcess> find(const std::string& id) const;
+  // Oldest first.
+  [[nodiscard]] Processes all() const;
+
+ private:
+  void forget_unused();
+
+  mutable std::mutex mutex_;
+  Processes processes_;
 };
 
 }  // namespace envhost::guest

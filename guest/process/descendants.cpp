@@ -6,12 +6,12 @@
 #include <map>
 #include <thread>
 
-#include "guest/files/tree_walker.hpp"
+#include "lib/trees/directory.hpp"
 
 namespace envhost::guest {
 namespace {
 
-// Empty if the process has just ended.
+// Returns an empty string if the process has just ended.
 std::string read_proc(const std::string& path) {
   const Fd file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   try {
@@ -44,7 +44,7 @@ void add_listed_children(pid_t parent, std::vector<pid_t>& found) {
   }
 }
 
-// For kernels built without the `children` files: every process's parent.
+// Maps each parent to its children, for kernels built without the `children` files.
 std::multimap<pid_t, pid_t> scan_all_processes() {
   std::multimap<pid_t, pid_t> children;
   for (const std::string& pid : numbered_entries("/proc")) {

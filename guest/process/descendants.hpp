@@ -1,4 +1,4 @@
-// Finding and signalling the processes beneath one.
+// Finds and signals the descendants of a process.
 #pragma once
 
 #include <sys/types.h>
@@ -15,8 +15,8 @@ std::vector<pid_t> descendants_of(pid_t root, const std::set<pid_t>& spared = {}
 
 void signal_descendants(pid_t root, int signal, const std::set<pid_t>& spared = {});
 
-// Kills this process's descendants until `reap` says that none is left. False if some outlast
-// that: another user's, or one stuck in the kernel.
+// Kills this process's descendants until `reap` says that none is left. Returns false if some
+// survive for 5 s, as another user's process or one stuck in the kernel may.
 bool kill_descendants(const std::function<bool()>& reap);
 
 // Takes SIGTERM, TERM, term or 15.

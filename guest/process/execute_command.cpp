@@ -1,10 +1,10 @@
 #include <thread>
 
-#include "guest/machine.hpp"
+#include "guest/guest_state.hpp"
 #include "guest/operations.hpp"
 #include "guest/process/descendants.hpp"
 #include "guest/process/job.hpp"
-#include "guest/process/output_capture.hpp"
+#include "guest/process/output_buffers.hpp"
 #include "guest/process/pipes.hpp"
 
 namespace envhost::guest {
@@ -12,15 +12,16 @@ namespace {
 
 Exit wait_for_exit(Job& job, OutputPipes& output, Fd input, const ExecuteCommand& request,
                    Scope& scope, Sink& sink) {
-  const RunningCommands::Listing listing{scope.session.machine.commands, scope.context.execution_id,
-                                         [&job](int signal) { job.signal(signal); }};
+  const RunningCommands::Registration registration{scope.session.state.commands,
+                                                   scope.context.execution_id,
+                                                   [&job](int signal) { job.signal(signal); }};
   InputFeeder feeder{input.get(), request.input, scope.call.input};
   for (;;) {
     if (feeder.is_done()) {
       input.reset();
     }
     std::array fds{output.watch_out(), output.watch_err(), feeder.watch(),
-                   pollfd{job.news_fd(), POLLIN, 0}, pollfd{scope.call.cancel_fd, POLLIN, 0}};
+                   pollfd{job.report_fd(), POLLIN, 0}, pollfd{scope.call.cancel_fd, POLLIN, 0}};
     poll_until(fds, {});
     if (fds[4].revents != 0) {
       scope.call.throw_if_cancelled();
@@ -50,7 +51,7 @@ Exit run_once(const ExecuteCommand& request, Scope& scope, Sink& sink) {
   }
   launch.fds = {in.read.get(), out.write.get(), err.write.get()};
   launch.timeout_ms = request.timeout_ms;
-  auto job = std::make_unique<Job>(scope.session.machine.keepers, launch);
+  auto job = std::make_unique<Job>(scope.session.state.keepers, launch);
   in.read.reset();
   OutputPipes output{std::move(out.read), std::move(err.read)};
   output.expect_bulk();
@@ -70,7 +71,7 @@ Exit run_once(const ExecuteCommand& request, Scope& scope, Sink& sink) {
     throw;
   }
   if (!job->is_over()) {
-    // Its children live on, and would die of a closed pipe or block on a full one.
+    // The command's children live on, and would die of a closed pipe or block on a full one.
     std::thread{[job = std::move(job), output = std::move(output)]() mutable {
       output.discard(*job);
     }}.detach();
@@ -87,7 +88,7 @@ ExecuteCommand::Result answer(const ExecuteCommand& request, Scope& scope) {
   ExecuteCommand::Result result;
   Exit exit;
   if (request.shell_id) {
-    const ShellOutcome outcome = scope.session.machine.shells.run(request, scope, capture);
+    const ShellOutcome outcome = scope.session.state.shells.run(request, scope, capture);
     exit = outcome.exit;
     if (outcome.shell_ended) {
       result.shell_ended = true;
@@ -95,8 +96,8 @@ ExecuteCommand::Result answer(const ExecuteCommand& request, Scope& scope) {
   } else {
     exit = run_once(request, scope, capture);
   }
-  if (!exit.complaint.empty()) {
-    capture.write(Channel::stderr_data, exit.complaint + '\n');
+  if (!exit.exec_error.empty()) {
+    capture.write(Channel::stderr_data, exit.exec_error + '\n');
   }
   capture.fill(result, request.encoding);
   result.exit_code = exit.code;
@@ -110,7 +111,7 @@ ExecuteCommand::Result answer(const ExecuteCommand& request, Scope& scope) {
 }
 
 SignalCommand::Result answer(const SignalCommand& request, Scope& scope) {
-  if (!scope.session.machine.commands.signal(request.target, signal_named(request.signal))) {
+  if (!scope.session.state.commands.signal(request.target, signal_named(request.signal))) {
     throw Error{Code::not_found,
                 "no running command has the execution id " + in_quotes(request.target)};
   }

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "guest/process/keeper_protocol.hpp"
+#include "guest/process/keeper.hpp"
 
 namespace envhost::guest {
 namespace {

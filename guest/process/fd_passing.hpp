@@ -1,4 +1,4 @@
-// Descriptors over a Unix socket.
+// Passes file descriptors over a Unix socket.
 #pragma once
 
 #include <envhost/fd.hpp>

@@ -6,33 +6,85 @@
 
 #include "guest/process/descendants.hpp"
 #include "guest/process/fd_passing.hpp"
-#include "guest/process/keeper_protocol.hpp"
+#include "guest/session.hpp"
 
 namespace envhost::guest {
 namespace {
 
+constexpr std::size_t longest_command = limits::mib;
+// Linux takes no argument of 128 KiB or more.
+constexpr std::size_t longest_argument = (128 * limits::kib) - 1;
+
+void check_has_no_zero(const std::string& text, const char* what) {
+  if (text.find('\0') != std::string::npos) {
+    throw Error{Code::invalid_argument,
+                std::string{what} + " holds a zero byte, which no process can be given"};
+  }
+}
+
+// A text too long for one argument goes in several, and the shell joins them again.
+std::vector<std::string> shell_argv(const std::string& shell, const std::string& text) {
+  if (text.size() < longest_argument) {
+    // The shell would take text that starts with a sign for an option.
+    return {shell, "-c", text.starts_with('-') || text.starts_with('+') ? ' ' + text : text};
+  }
+  std::vector<std::string> argv{shell, "-c", "eval \"set --; ", shell};
+  for (std::size_t at = 0; at < text.size(); at += longest_argument) {
+    argv.push_back(text.substr(at, longest_argument));
+    argv[2] += "${" + std::to_string(argv.size() - 4) + '}';
+  }
+  argv[2] += '"';
+  return argv;
+}
+
+std::string environment_for(const CommandLine& line, const Scope& scope,
+                            const std::string& directory) {
+  // The first source that names a variable wins.
+  StringMap chosen = line.env;
+  chosen.insert(scope.session.configured_env.begin(), scope.session.configured_env.end());
+  chosen.emplace("PWD", directory);
+  if (const User& user = scope.user; !user.is_own) {
+    const std::string name = user.name.empty() ? std::to_string(user.uid) : user.name;
+    chosen.insert({{"HOME", user.home.empty() ? "/tmp" : user.home}, {"USER", name}});
+    chosen.emplace("LOGNAME", name);
+  }
+  std::string environment;
+  const auto add = [&](const std::string& name, const std::string& value) {
+    environment.append(name).append(1, '=').append(value).append(1, '\0');
+  };
+  for (const auto& [name, value] : chosen) {
+    add(name, value);
+  }
+  for (const auto& [name, value] : scope.session.inherited_env) {
+    if (!chosen.contains(name)) {
+      add(name, value);
+    }
+  }
+  return environment;
+}
+
 using Kind = KeeperReport::Kind;
 
-std::string order_for(const Launch& launch) {
+std::string encode_request(const Launch& launch) {
   std::string strings = launch.directory + '\0';
   for (const std::string& argument : launch.argv) {
     strings.append(argument).append(1, '\0');
   }
   strings += launch.environment;
   const User& user = launch.user;
-  const KeeperOrder order{.timeout_ms = launch.timeout_ms,
-                          .memory_bytes = launch.memory_bytes,
-                          .max_processes = launch.max_processes,
-                          .group_count = static_cast<std::uint32_t>(user.groups.size()),
-                          .argument_count = static_cast<std::uint32_t>(launch.argv.size()),
-                          .string_bytes = static_cast<std::uint32_t>(strings.size()),
-                          .uid = user.uid,
-                          .gid = user.gid,
-                          .switch_user = !user.is_own,
-                          .terminal = launch.terminal,
-                          .background = launch.background,
-                          .times_leftovers = launch.times_leftovers};
-  std::string bytes{reinterpret_cast<const char*>(&order), sizeof order};
+  const KeeperRequest request{.timeout_ms = launch.timeout_ms,
+                              .memory_bytes = launch.memory_bytes,
+                              .max_processes = launch.max_processes,
+                              .group_count = static_cast<std::uint32_t>(user.groups.size()),
+                              .argument_count = static_cast<std::uint32_t>(launch.argv.size()),
+                              .string_bytes = static_cast<std::uint32_t>(strings.size()),
+                              .uid = user.uid,
+                              .gid = user.gid,
+                              .switch_user = !user.is_own,
+                              .terminal = launch.terminal,
+                              .background = launch.background,
+                              .timeout_covers_descendants = launch.timeout_covers_descendants};
+  std::string bytes{reinterpret_cast<const char*>(&request), sizeof request};
   bytes.append(reinterpret_cast<const char*>(user.groups.data()),
                user.groups.size() * sizeof(gid_t));
   return bytes + strings;
@@ -40,11 +92,62 @@ std::string order_for(const Launch& launch) {
 
 }  // namespace
 
+void check_command_line(const CommandLine& line) {
+  if (line.command.has_value() == line.argv.has_value()) {
+    throw Error{Code::invalid_argument,
+                "give either command (shell text) or argv (a program and its arguments)"};
+  }
+  if (line.command) {
+    check_has_no_zero(*line.command, "the command");
+    if (line.command->size() > longest_command) {
+      throw Error{Code::too_large, "the command is over 1 MiB; write it to a file and run that"};
+    }
+  } else if (line.argv) {
+    if (line.argv->empty()) {
+      throw Error{Code::invalid_argument, "argv is empty; its first item is the program to run"};
+    }
+    for (const std::string& argument : *line.argv) {
+      check_has_no_zero(argument, "an argument");
+    }
+  }
+  for (const auto& [name, value] : line.env) {
+    if (name.empty() || name.find('=') != std::string::npos) {
+      throw Error{Code::invalid_argument, in_quotes(name) + " cannot name an environment variable"};
+    }
+    check_has_no_zero(name + value, "an environment variable");
+  }
+}
+
+Launch plan_launch(const CommandLine& line, const Scope& scope) {
+  check_command_line(line);
+  Launch launch{.argv = line.command ? shell_argv(shell_for(scope), *line.command)
+                                     : line.argv.value_or(std::vector<std::string>{}),
+                .directory = directory_for(line, scope),
+                .user = scope.user,
+                .memory_bytes = scope.session.memory_bytes,
+                .max_processes = scope.session.max_processes};
+  launch.environment = environment_for(line, scope, launch.directory);
+  return launch;
+}
+
+std::string directory_for(const CommandLine& line, const Scope& scope) {
+  return scope.workspace().find_directory(line.cwd.value_or(".")).path;
+}
+
+const std::string& shell_for(const Scope& scope) {
+  if (scope.session.shell.empty()) {
+    throw Error{Code::unsupported,
+                "this environment has no shell; give argv instead of command, or run `envhost exec "
+                "-- PROGRAM ARG...`"};
+  }
+  return scope.session.shell;
+}
+
 Job::Job(KeeperPool& pool, const Launch& launch)
     : pool_{pool}, keeper_{pool.take()}, program_{launch.argv[0]}, directory_{launch.directory} {
-  const std::string order = order_for(launch);
-  // An idle keeper may have been killed; it never saw the order then, so another may take it.
-  for (int tries = 0; !send_with_fds(keeper_.socket.get(), order, launch.fds); ++tries) {
+  const std::string request = encode_request(launch);
+  // An idle keeper may have been killed. It never saw the request then, so another keeper is tried.
+  for (int tries = 0; !send_with_fds(keeper_.socket.get(), request, launch.fds); ++tries) {
     if (errno != EPIPE || tries > 32) {
       throw system_failure("cannot start a command");
     }
@@ -53,7 +156,7 @@ Job::Job(KeeperPool& pool, const Launch& launch)
 }
 
 Job::~Job() {
-  if (over_ && !keeper_spent_) {
+  if (over_ && !keeper_ending_) {
     pool_.put_back(std::move(keeper_));
   }
 }
@@ -61,8 +164,8 @@ Job::~Job() {
 void Job::update() {
   KeeperReport report{};
   if (::recv(keeper_.socket.get(), &report, sizeof report, MSG_WAITALL) != sizeof report) {
-    // Its keeper was killed, and the guest's main thread kills what that left behind.
-    keeper_spent_ = true;
+    // The keeper was killed. The guest's main thread kills the processes that it left behind.
+    keeper_ending_ = true;
     over_ = true;
     exit_ = exit_.value_or(Exit{.code = 128 + SIGKILL});
     return;
@@ -84,7 +187,7 @@ void Job::update() {
                     "input through stdin or a file"};
       }
       exit_ = {.code = report.value == ENOENT ? 127 : 126,
-               .complaint = system_failure(program_, report.value).what()};
+               .exec_error = system_failure(program_, report.value).what()};
       break;
     case Kind::cannot_enter:
       throw system_failure("cannot run in " + in_quotes(directory_), report.value);
@@ -97,7 +200,7 @@ void Job::update() {
 
 std::vector<pid_t> Job::processes(const std::set<pid_t>& spared) const {
   // A keeper that has ended may have lost its pid to another process.
-  return keeper_spent_ ? std::vector<pid_t>{} : descendants_of(keeper_.pid, spared);
+  return keeper_ending_ ? std::vector<pid_t>{} : descendants_of(keeper_.pid, spared);
 }
 
 void Job::signal(int signal) const {
@@ -107,7 +210,7 @@ void Job::signal(int signal) const {
 }
 
 void Job::kill() const {
-  keeper_spent_ = true;
+  keeper_ending_ = true;
   ::shutdown(keeper_.socket.get(), SHUT_WR);
 }
 

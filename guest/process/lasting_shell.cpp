@@ -5,8 +5,8 @@
 #include <csignal>
 #include <envhost/streams.hpp>
 
-#include "guest/machine.hpp"
-#include "guest/process/keeper_protocol.hpp"
+#include "guest/guest_state.hpp"
+#include "guest/process/keeper.hpp"
 #include "guest/session.hpp"
 #include "text/shell_quoted.hpp"
 
@@ -23,8 +23,9 @@ constexpr std::string_view prologue =
     "trap '{ command local _ && exit 137; break 999; } 2>/dev/null' USR2; done; unset -f __leave\n"
     "command shopt -s expand_aliases 2>/dev/null\n";
 
-// The empty line: after a syntax error, bash misreads a keyword that comes first. The rest: under
-// `set -e`, eval itself must succeed whenever the shell would have gone on, as after `false && x`.
+// The script starts with an empty line because, after a syntax error, bash misreads a keyword that
+// comes first. __last and __status serve `set -e`: eval itself must succeed whenever the shell
+// would have gone on, as after `false && x`.
 constexpr std::string_view before_command =
     "\n{ __status= __last=; case $- in *e*) __last='\n\n__status=$?';; esac; } 2>/dev/null; "
     "for _ in 1; do ";
@@ -50,6 +51,9 @@ std::string script_for(const ExecuteCommand& request, const Scope& scope) {
   return std::string{before_command}.append(text).append(after_command);
 }
 
+constexpr std::size_t most_shells = 256;
+constexpr std::size_t longest_id = 256;
+
 }  // namespace
 
 LastingShell::LastingShell(const Scope& scope)
@@ -63,7 +67,7 @@ LastingShell::LastingShell(const Scope& scope)
                 exit_codes.write.get()};
   launch.background = true;
   write_all(script.write.get(), prologue);
-  job_ = std::make_unique<Job>(scope.session.machine.keepers, launch);
+  job_ = std::make_unique<Job>(scope.session.state.keepers, launch);
   job_->update();
   script_ = std::move(script.write);
   set_nonblocking(script_.get());
@@ -73,27 +77,27 @@ LastingShell::LastingShell(const Scope& scope)
 
 LastingShell::~LastingShell() {
   try {
-    if (!wake() && !job_->is_over()) {
+    if (!resume() && !job_->is_over()) {
       std::thread{[job = std::move(job_), output = std::move(output_)] {
         output->discard(*job);
       }}.detach();
     }
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): its children are killed then
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): ~Job kills the children
   }
 }
 
-bool LastingShell::wake() {
-  if (resting_.joinable()) {
-    wanted_.raise();
-    resting_.join();
-    wanted_.lower();
+bool LastingShell::resume() {
+  if (discarder_.joinable()) {
+    stop_discarding_.raise();
+    discarder_.join();
+    stop_discarding_.lower();
   }
   return !job_->exit();
 }
 
-// Between commands, what its background children print is dropped.
-void LastingShell::rest() {
-  resting_ = std::thread{[this] { output_->discard(*job_, wanted_.fd()); }};
+// Between commands, a thread drops what the shell's background children print.
+void LastingShell::start_discarding() {
+  discarder_ = std::thread{[this] { output_->discard(*job_, stop_discarding_.fd()); }};
 }
 
 // The shell shares this file and its offset, so each command gets new input with a real end.
@@ -115,16 +119,16 @@ void LastingShell::load_input(const ExecuteCommand& request, const Call& call) c
 
 ShellOutcome LastingShell::run(const ExecuteCommand& request, Scope& scope, Sink& sink) {
   std::optional<InputFeeder> script;
-  // What earlier commands left running is not this one's to end.
+  // A timeout or signal must spare the processes that earlier commands left running.
   const std::vector<pid_t> earlier = job_->processes();
   std::set<pid_t> spared{earlier.begin(), earlier.end()};
   spared.erase(job_->pid());
   try {
     load_input(request, scope.call);
     script.emplace(script_.get(), script_for(request, scope), nullptr);
-    const RunningCommands::Listing listing{scope.session.machine.commands,
-                                           scope.context.execution_id,
-                                           [&](int signal) { signal_command(signal, spared); }};
+    const RunningCommands::Registration registration{
+        scope.session.state.commands, scope.context.execution_id,
+        [&](int signal) { signal_command(signal, spared); }};
     const Deadline deadline = request.timeout_ms > 0 ? after_ms(request.timeout_ms) : Deadline{};
     std::optional<ShellOutcome> outcome = follow(*script, sink, deadline, scope.call.cancel_fd);
     if (!outcome) {
@@ -137,7 +141,7 @@ ShellOutcome LastingShell::run(const ExecuteCommand& request, Scope& scope, Sink
     }
     scope.call.throw_if_cancelled();
     if (!outcome->shell_ended) {
-      rest();
+      start_discarding();
     }
     return *outcome;
   } catch (...) {
@@ -145,12 +149,12 @@ ShellOutcome LastingShell::run(const ExecuteCommand& request, Scope& scope, Sink
       FunctionSink nowhere{[](Channel, std::string_view) {}};
       interrupt(spared, *script, nowhere);
     }
-    rest();
+    start_discarding();
     throw;
   }
 }
 
-// Empty if the deadline or cancellation came first.
+// Returns nothing if the deadline or a cancellation came before the command's end.
 std::optional<ShellOutcome> LastingShell::follow(InputFeeder& script, Sink& sink, Deadline deadline,
                                                  int cancel_fd) {
   for (;;) {
@@ -161,7 +165,7 @@ std::optional<ShellOutcome> LastingShell::follow(InputFeeder& script, Sink& sink
                    output_->watch_err(),
                    script.watch(),
                    pollfd{exit_codes_.get(), POLLIN, 0},
-                   pollfd{job_->news_fd(), POLLIN, 0},
+                   pollfd{job_->report_fd(), POLLIN, 0},
                    pollfd{cancel_fd, POLLIN, 0}};
     poll_until(fds, deadline);
     output_->pass_ready(fds, sink);
@@ -191,7 +195,7 @@ void LastingShell::signal_command(int signal, const std::set<pid_t>& spared) con
   }
 }
 
-// Ends the running command. The shell goes too only if it will not come back to its prompt.
+// Ends the running command. The shell is killed too only if it does not return to its prompt.
 ShellOutcome LastingShell::interrupt(const std::set<pid_t>& spared, InputFeeder& script,
                                      Sink& sink) {
   const Deadline deadline = after_ms(interrupt_ms);
@@ -206,6 +210,47 @@ ShellOutcome LastingShell::interrupt(const std::set<pid_t>& spared, InputFeeder&
   signal_command(SIGKILL, spared);
   outcome->exit = {.code = 128 + SIGKILL, .timed_out = true};
   return *outcome;
+}
+
+std::shared_ptr<ShellTable::Slot> ShellTable::slot_for(const std::string& id, uid_t user) {
+  if (id.size() > longest_id) {
+    throw Error{Code::invalid_argument, "shellId is over 256 bytes"};
+  }
+  const std::lock_guard lock{mutex_};
+  if (const auto found = slots_.find({id, user}); found != slots_.end()) {
+    return found->second;
+  }
+  std::erase_if(slots_, [](const auto& entry) {
+    return entry.second.use_count() == 1 && !entry.second->shell;
+  });
+  if (slots_.size() >= most_shells) {
+    throw Error{Code::busy, std::to_string(most_shells) +
+                                " lasting shells are open; reuse one, or run `exit` in some"};
+  }
+  return slots_[{id, user}] = std::make_shared<Slot>();
+}
+
+ShellOutcome ShellTable::run(const ExecuteCommand& request, Scope& scope, Sink& sink) {
+  check_command_line(request);
+  const std::shared_ptr<Slot> slot = slot_for(request.shell_id.value_or(""), scope.user.uid);
+  const Deadline deadline = request.timeout_ms > 0 ? after_ms(request.timeout_ms) : Deadline{};
+  std::unique_lock in_use{slot->in_use, std::defer_lock};
+  while (!in_use.try_lock_for(std::chrono::milliseconds{20})) {
+    scope.call.throw_if_cancelled();
+    if (deadline && Clock::now() > *deadline) {
+      throw Error{Code::busy,
+                  "that shell ran another command for all of timeoutMs, so this one was not "
+                  "started; wait for it, or use another shellId"};
+    }
+  }
+  if (!slot->shell || !slot->shell->resume()) {
+    slot->shell = std::make_unique<LastingShell>(scope);
+  }
+  ShellOutcome outcome = slot->shell->run(request, scope, sink);
+  if (outcome.shell_ended) {
+    slot->shell.reset();
+  }
+  return outcome;
 }
 
 }  // namespace envhost::guest

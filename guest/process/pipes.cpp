@@ -47,7 +47,7 @@ void OutputPipes::pass_ready(std::span<const pollfd> polled, Sink& sink) {
 }
 
 void OutputPipes::drain(Sink& sink) {
-  // No pipe holds more, so anything beyond it comes from a child that is still printing.
+  // No pipe holds more than this, so anything beyond it comes from a child that is still printing.
   constexpr std::size_t most = limits::mib;
   for (std::size_t index = 0; index < fds_.size(); ++index) {
     for (std::size_t total = 0, count = 1; count > 0 && total <= most; total += count) {
@@ -71,7 +71,7 @@ void OutputPipes::discard(Job& job, int stop_fd) {
   }
   FunctionSink nowhere{[](Channel, std::string_view) {}};
   while (!job.is_over()) {
-    std::array fds{watch_out(), watch_err(), pollfd{job.news_fd(), POLLIN, 0},
+    std::array fds{watch_out(), watch_err(), pollfd{job.report_fd(), POLLIN, 0},
                    pollfd{stop_fd, POLLIN, 0}};
     poll_until(fds, {});
     pass_ready(fds, nowhere);

@@ -11,20 +11,21 @@ class Job;
 
 class OutputPipes {
  public:
-  // A terminal has only the first.
+  // With a terminal, `err` is not open.
   OutputPipes(Fd out, Fd err);
 
   [[nodiscard]] pollfd watch_out() const { return {fds_[0].get(), POLLIN, 0}; }
   [[nodiscard]] pollfd watch_err() const { return {fds_[1].get(), POLLIN, 0}; }
 
-  // Lets stdout's pipe grow if much comes through it, until discard. Not for what may run for days.
+  // Lets stdout's pipe grow if much comes through it, until discard(). Do not use this for a
+  // process that may run for days.
   void expect_bulk() { widener_.emplace(); }
-  // Takes the polled results of those two.
+  // Reads the pipes that are ready. `polled` starts with watch_out() and watch_err().
   void pass_ready(std::span<const pollfd> polled, Sink& sink);
-  // Passes on all that is there now.
+  // Passes on all that the pipes hold now.
   void drain(Sink& sink);
-  // For when a command has ended and its children have not. `cmd > >(tee log)` gets a moment to
-  // finish, while a server started with & does not hold the call up.
+  // Reads for a moment more, when a command has ended and its children have not. `cmd > >(tee log)`
+  // can then finish, while a server started with & does not hold the call up.
   void drain_briefly(Sink& sink);
   // Keeps the job from blocking on its output, until it is over or `stop_fd` is readable.
   void discard(Job& job, int stop_fd = -1);
@@ -50,7 +51,7 @@ class InputFeeder {
   [[nodiscard]] std::int64_t bytes_fed() const { return fed_; }
 
   [[nodiscard]] pollfd watch() const;
-  // Call when that is ready.
+  // Call this when poll finds watch() ready.
   void step();
 
  private:

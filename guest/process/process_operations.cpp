@@ -1,20 +1,74 @@
 #include <envhost/base64.hpp>
 
-#include "guest/machine.hpp"
+#include "guest/guest_state.hpp"
 #include "guest/operations.hpp"
+#include "guest/process/background_process.hpp"
 #include "guest/process/descendants.hpp"
 
 namespace envhost::guest {
 namespace {
 
+constexpr std::ptrdiff_t most_running = 256;
+constexpr std::size_t most_ended = 256;
+constexpr std::size_t most_ended_bytes = 64 * limits::mib;
+
 std::shared_ptr<BackgroundProcess> find(const ProcessArgument& request, const Scope& scope) {
-  return scope.session.machine.processes.find(request.process_id);
+  return scope.session.state.processes.find(request.process_id);
 }
 
 }  // namespace
 
+ProcessSummary ProcessTable::start(const StartProcess& request, const Scope& scope) {
+  const std::lock_guard lock{mutex_};
+  forget_unused();
+  if (std::ranges::count_if(processes_, [](const auto& one) { return !one->is_over(); }) >=
+      most_running) {
+    throw Error{Code::busy, std::to_string(most_running) +
+                                " background processes are running; terminate some first"};
+  }
+  return processes_.emplace_back(BackgroundProcess::start(request, scope))->summary();
+}
+
+// Drops the least recently used of the ended processes. Dropping the oldest instead would lose a
+// long command as soon as it ends, before its reader has the rest of the output.
+void ProcessTable::forget_unused() {
+  std::vector<std::pair<Clock::time_point, Processes::iterator>> ended;
+  for (auto process = processes_.begin(); process != processes_.end(); ++process) {
+    if ((*process)->is_over()) {
+      ended.emplace_back((*process)->last_use(), process);
+    }
+  }
+  std::ranges::sort(ended, std::greater{});
+  std::size_t count = 0;
+  std::size_t bytes = 0;
+  for (const auto& [last_use, process] : ended) {
+    bytes += (*process)->kept_bytes();
+    if (++count > most_ended || bytes > most_ended_bytes) {
+      process->reset();
+    }
+  }
+  std::erase(processes_, nullptr);
+}
+
+std::shared_ptr<BackgroundProcess> ProcessTable::find(const std::string& id) const {
+  const std::lock_guard lock{mutex_};
+  for (const auto& process : processes_) {
+    if (process->id() == id) {
+      return process;
+    }
+  }
+  throw Error{Code::not_found,
+              "the process id " + in_quotes(id) +
+                  " is unknown or has expired; list_processes shows the known ones"};
+}
+
+ProcessTable::Processes ProcessTable::all() const {
+  const std::lock_guard lock{mutex_};
+  return processes_;
+}
+
 StartProcess::Result answer(const StartProcess& request, Scope& scope) {
-  const ProcessSummary process = scope.session.machine.processes.start(request, scope);
+  const ProcessSummary process = scope.session.state.processes.start(request, scope);
   return {.process_id = process.process_id, .pid = process.pid};
 }
 
@@ -51,7 +105,7 @@ TerminateProcess::Result answer(const TerminateProcess& request, Scope& scope) {
 
 ListProcesses::Result answer(const ListProcesses& /*request*/, Scope& scope) {
   ListProcesses::Result result;
-  for (const auto& process : scope.session.machine.processes.all()) {
+  for (const auto& process : scope.session.state.processes.all()) {
     result.processes.push_back(process->summary());
   }
   return result;

@@ -30,10 +30,11 @@ IgnoreRules IgnoreRules::with(std::string_view text, std::string_view path) cons
     const std::string_view line = text.substr(0, end);
     text.remove_prefix(std::min(text.size(), end + 1));
     // To git, "./a" and "a//b" match nothing.
-    const bool is_idle = line.starts_with("./") || line.starts_with("!./") ||
-                         line.find("/./") != std::string_view::npos ||
-                         line.find("//") != std::string_view::npos;
-    if (std::optional<paths::IgnoreLine> rule = paths::IgnoreLine::parse(line); rule && !is_idle) {
+    const bool never_matches = line.starts_with("./") || line.starts_with("!./") ||
+                               line.find("/./") != std::string_view::npos ||
+                               line.find("//") != std::string_view::npos;
+    if (std::optional<paths::IgnoreLine> rule = paths::IgnoreLine::parse(line);
+        rule && !never_matches) {
       file.rules.push_back(std::move(*rule));
     }
   }
@@ -43,7 +44,7 @@ IgnoreRules IgnoreRules::with(std::string_view text, std::string_view path) cons
 }
 
 bool IgnoreRules::ignores(std::string_view path, bool is_folder) const {
-  // The last line of the innermost file has the last word.
+  // The last matching line of the innermost file decides.
   for (const File* file = innermost_.get(); file != nullptr; file = file->outer.get()) {
     const std::string_view relative = path.substr(file->prefix_size);
     for (auto rule = file->rules.rbegin(); rule != file->rules.rend(); ++rule) {

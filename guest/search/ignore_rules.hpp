@@ -10,7 +10,7 @@ namespace envhost::guest {
 // Cheap to copy; a folder's rules share those of the folders above it.
 class IgnoreRules {
  public:
-  // These rules and those of one more folder. `path` leads to it from the top.
+  // Returns these rules plus those of `folder`, whose path from the top is `path`.
   [[nodiscard]] IgnoreRules within(int folder, std::string_view path,
                                    const char* file_name = ".gitignore") const;
   // These rules and the lines of `text`, as if it were that folder's .gitignore.

@@ -6,7 +6,6 @@
 #include <envhost/limits.hpp>
 
 #include "guest/process/fd_passing.hpp"
-#include "guest/server/pausable_timeout.hpp"
 #include "guest/server/rendezvous.hpp"
 
 namespace envhost::guest {
@@ -19,18 +18,19 @@ constexpr std::size_t largest_piece = 4 * limits::mib;
 
 [[noreturn]] void lend(const Fd& listener, const Fd& stream) {
   PausableTimeout silence{silence_seconds};
-  // POLLHUP alone: the guest has ended. A command that waits holds the stream and hears that too.
+  // The stream is polled only for POLLHUP, which means that the guest has ended. A waiting `take`
+  // command holds the stream too, and sees the end by itself.
   std::array fds{pollfd{listener.get(), POLLIN, 0}, pollfd{stream.get(), 0, 0}};
   while (silence.poll(fds) && fds[1].revents == 0) {
-    if (const Fd visitor = accept_ours(listener.get())) {
-      send_with_fds(visitor.get(), "m", std::array{stream.get()});
+    if (const Fd client = accept_ours(listener.get())) {
+      send_with_fds(client.get(), "m", std::array{stream.get()});
       silence.renew();
     }
   }
   ::_exit(0);
 }
 
-// Not open if the mailbox is gone.
+// Returns the mailbox's stream, or a closed Fd if the mailbox is gone.
 Fd borrow(const std::string& name) {
   const Fd mailbox = connect_to_ours(name);
   std::array<char, 1> word{};
@@ -40,7 +40,8 @@ Fd borrow(const std::string& name) {
              : Fd{};
 }
 
-// A login may print things too, and a backend may cut long output.
+// Frames the text with a marker and its length, because a login script may print things too and a
+// backend may cut long output.
 void print(const std::string& text) {
   write_all(STDOUT_FILENO, "[envhost " + std::to_string(text.size()) + ' ' + text + "]\n");
 }

@@ -8,14 +8,15 @@
 
 namespace envhost::guest {
 
-// Leaves that process behind. It ends when no command has come for a while.
+// Starts the process that holds the stream. That process ends when no command has come for a while.
 void open_mailbox(const std::string& name, Fd stream);
 
 // Sends the standard input to the guest.
 void put_in_mailbox(const std::string& name);
 
-// Drops `taken` bytes, which the host has, and prints up to `most` of those that follow, or
-// "end". They stay until the next command, so a reply that was cut loses nothing.
+// Drops `taken` bytes, which the host has received, and prints up to `most` of the bytes that
+// follow, or "end". Printed bytes stay until the next command, so a reply that was cut loses
+// nothing.
 void take_from_mailbox(const std::string& name, std::size_t taken, std::size_t most);
 
 }  // namespace envhost::guest

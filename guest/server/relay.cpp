@@ -1,6 +1,5 @@
 #include "guest/server/relay.hpp"
 
-#include "guest/server/pausable_timeout.hpp"
 #include "guest/server/rendezvous.hpp"
 #include "wire/polling.hpp"
 #include "wire/resumable_stream.hpp"
@@ -8,14 +7,15 @@
 namespace envhost::guest {
 namespace {
 
-// A host speaks at least every 30 s. Each limit is longer than that host tries to come back.
+// A host sends something at least every 30 s. Each limit is longer than the time for which the host
+// tries to reconnect.
 constexpr std::int64_t silence_seconds_here = 300;
 constexpr std::int64_t silence_seconds_detached = 200;
 constexpr std::int64_t idle_ms = 20'000;
 
 class Relay {
  public:
-  // New carriers arrive at `listener`. With -1 for it, the relay ends with its first carrier.
+  // New carriers arrive at `listener`. If `listener` is -1, the relay ends with its first carrier.
   Relay(const Fd& guest, int listener) : guest_{guest}, listener_{listener} {
     set_nonblocking(guest.get());
   }

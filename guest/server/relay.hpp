@@ -15,8 +15,8 @@ void relay_here(const Fd& guest);
 // connection starts a new process.
 void start_relay(const std::string& name, Fd guest);
 
-// Hands this process's standard streams to that relay. Returns an exit code once it has dropped
-// them.
+// Hands this process's standard streams to the named relay. Returns an exit code once the relay has
+// dropped them.
 int resume_relay(const std::string& name);
 
 }  // namespace envhost::guest

@@ -14,7 +14,8 @@ Fd new_socket() {
   return Fd::checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot make a socket");
 }
 
-// A process outside this pid namespace, which the host's network would let in, has pid 0.
+// A container on the host's network shares its abstract sockets. A peer outside this pid namespace
+// shows as pid 0, and is refused.
 bool is_ours(int socket) {
   ucred peer{};
   socklen_t size = sizeof peer;
@@ -72,7 +73,7 @@ void start_detached(const std::function<void()>& work) {
   }
 }
 
-Fd call_host(const std::string& path, const std::string& token) {
+Fd connect_to_host(const std::string& path, const std::string& token) {
   sockaddr_un address{.sun_family = AF_UNIX};
   path.copy(address.sun_path, sizeof address.sun_path - 1);
   Fd socket = new_socket();
@@ -82,16 +83,16 @@ Fd call_host(const std::string& path, const std::string& token) {
   return reached ? std::move(socket) : Fd{};
 }
 
-bool hand_over(const Fd& taker, const Fd& direct) {
+bool hand_over(const Fd& receiver, const Fd& direct) {
   const std::array stream =
       direct ? std::array{direct.get(), direct.get()} : std::array{STDIN_FILENO, STDOUT_FILENO};
   std::array<char, 1> word{};
-  if (!send_with_fds(taker.get(), "s", stream) ||
-      ::read(taker.get(), word.data(), word.size()) != 1) {
+  if (!send_with_fds(receiver.get(), "s", stream) ||
+      ::read(receiver.get(), word.data(), word.size()) != 1) {
     return false;
   }
   if (!direct) {
-    wait_for(taker.get(), POLLIN);
+    wait_for(receiver.get(), POLLIN);
   }
   return true;
 }

@@ -1,4 +1,4 @@
-// Puts together the requests that come in several frames, which those of other calls may separate.
+// Joins the frames of requests that come in several parts. Frames of other calls may come between.
 #pragma once
 
 #include <envhost/error.hpp>
@@ -10,7 +10,7 @@
 
 namespace envhost::guest {
 
-// What it throws ends the stream, since no host within its own limits can cause that.
+// An error thrown here ends the stream, since a host that keeps to its limits never causes one.
 class RequestAssembler {
  public:
   // Layers add calls of their own to those that the host counts.
@@ -27,7 +27,7 @@ class RequestAssembler {
     append(request, part.payload);
   }
 
-  // The whole request. Empty if there was no room for it, which fails that call alone.
+  // Returns the whole request, or nothing if there was no room for it. Only that call fails then.
   std::optional<std::string> finish(const wire::Frame& last) {
     auto entry = requests_.extract(last.call);
     if (entry.empty()) {

@@ -1,7 +1,5 @@
 #include "guest/server/served_call.hpp"
 
-#include "guest/result_limit.hpp"
-
 namespace envhost::guest {
 
 using wire::Type;
@@ -25,8 +23,8 @@ void ServedCall::receive(const wire::Frame& frame) {
   if (frame.type == Type::credit) {
     output_credit_ += wire::credit_in(frame.payload);
   } else {
-    input_debt_ += frame.payload.size();
-    if (!input_ready_ || input_debt_ > wire::window) {
+    unacknowledged_input_ += frame.payload.size();
+    if (!input_ready_ || unacknowledged_input_ > wire::window) {
       throw Error{Code::unavailable, "input beyond its credit"};
     }
     if (!frame.payload.empty()) {
@@ -81,7 +79,7 @@ std::size_t ServedCall::read(std::span<char> buffer) {
   input_taken_ += count;
   if (input_taken_ >= wire::window / 4) {
     const std::size_t credit = std::exchange(input_taken_, 0);
-    input_debt_ -= credit;
+    unacknowledged_input_ -= credit;
     lock.unlock();
     writer_.send({Type::credit, id_, wire::credit_payload(credit)});
   }

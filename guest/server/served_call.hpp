@@ -1,20 +1,66 @@
 // One call on a stream: its bytes in and out, each under flow control, and its cancellation.
 #pragma once
 
+#include <sys/uio.h>
+
 #include <condition_variable>
 #include <deque>
 #include <envhost/call.hpp>
+#include <envhost/document.hpp>
+#include <envhost/fd.hpp>
+#include <envhost/limits.hpp>
 #include <functional>
+#include <mutex>
 
-#include "guest/server/frame_writer.hpp"
+#include "wire/frame.hpp"
+#include "wire/wide_buffers.hpp"
 
 namespace envhost::guest {
+
+inline void check_result_size(std::int64_t bytes) {
+  if (bytes > limits::message_bytes) {
+    throw Error{Code::too_large, "the result is over " +
+                                     std::to_string(limits::message_bytes / limits::mib) +
+                                     " MiB as JSON; ask for less at a time, or for base64"};
+  }
+}
+
+// The outgoing half of a stream, shared by all of its calls.
+class FrameWriter {
+ public:
+  explicit FrameWriter(Fd output) : output_{std::move(output)} {
+    widen_socket(output_.get());
+    write_all(output_.get(), wire::greeting);
+  }
+
+  // Ignores errors: the reading side notices a lost stream, and then cancels every call.
+  void send(const wire::Frame& frame) noexcept {
+    try {
+      std::string header = wire::header_of(frame);
+      const std::array parts{iovec{header.data(), header.size()},
+                             iovec{const_cast<char*>(frame.payload.data()), frame.payload.size()}};
+      const std::lock_guard lock{mutex_};
+      auto written = static_cast<std::size_t>(
+          std::max<ssize_t>(0, ::writev(output_.get(), parts.data(), parts.size())));
+      for (const std::string_view part : {std::string_view{header}, frame.payload}) {
+        const std::size_t done = std::min(written, part.size());
+        written -= done;
+        write_all(output_.get(), part.substr(done));
+      }
+    } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    }
+  }
+
+ private:
+  Fd output_;
+  std::mutex mutex_;
+};
 
 class ServedCall final : Source, Sink {
  public:
   ServedCall(FrameWriter& writer, std::uint32_t id, std::string request);
 
-  // From the thread that reads the stream; never waits.
+  // The thread that reads the stream calls these two, so they never wait.
   void receive(const wire::Frame& frame);
   void cancel();
 
@@ -38,7 +84,7 @@ class ServedCall final : Source, Sink {
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<std::string> input_;
-  std::size_t input_debt_ = 0;
+  std::size_t unacknowledged_input_ = 0;
   std::size_t input_taken_ = 0;
   bool input_ended_ = false;
   std::size_t output_credit_ = wire::window;

@@ -5,7 +5,7 @@
 #include <csignal>
 #include <thread>
 
-#include "guest/machine.hpp"
+#include "guest/guest_state.hpp"
 #include "guest/operations.hpp"
 
 namespace envhost::guest {
@@ -18,24 +18,24 @@ constexpr int worker_idle_ms = 10'000;
 
 }  // namespace
 
-std::shared_ptr<StreamServer> StreamServer::start(Machine& machine, Fd input, Fd output,
+std::shared_ptr<StreamServer> StreamServer::start(GuestState& state, Fd input, Fd output,
                                                   std::function<void()> on_end) {
   std::shared_ptr<StreamServer> server{
-      new StreamServer{machine, std::move(input), std::move(output), std::move(on_end)}};
+      new StreamServer{state, std::move(input), std::move(output), std::move(on_end)}};
   server->add_worker();
   return server;
 }
 
-StreamServer::StreamServer(Machine& machine, Fd input, Fd output, std::function<void()> on_end)
-    : machine_{machine},
+StreamServer::StreamServer(GuestState& state, Fd input, Fd output, std::function<void()> on_end)
+    : state_{state},
       input_{std::move(input)},
       writer_{std::move(output)},
       on_end_{std::move(on_end)},
-      turns_{Fd::checked(::epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll instance")} {
+      epoll_{Fd::checked(::epoll_create1(EPOLL_CLOEXEC), "cannot make an epoll instance")} {
   watch_input(EPOLL_CTL_ADD, EPOLLIN | EPOLLONESHOT);
 }
 
-StreamServer::~StreamServer() { machine_.events.unsubscribe(this); }
+StreamServer::~StreamServer() { state_.events.unsubscribe(this); }
 
 void StreamServer::finish() {
   cancel_all();
@@ -52,7 +52,7 @@ void StreamServer::work() {
   while (!ended_) {
     epoll_event ready{};
     const bool is_extra = idle_workers_ > spare_workers;
-    const int count = ::epoll_wait(turns_.get(), &ready, 1, is_extra ? worker_idle_ms : -1);
+    const int count = ::epoll_wait(epoll_.get(), &ready, 1, is_extra ? worker_idle_ms : -1);
     if (count > 0) {
       run_all(read_requests());
     } else if (count == 0) {
@@ -66,7 +66,7 @@ void StreamServer::work() {
 
 void StreamServer::watch_input(int operation, std::uint32_t events) {
   epoll_event interest{.events = events};
-  if (::epoll_ctl(turns_.get(), operation, input_.get(), &interest) != 0) {
+  if (::epoll_ctl(epoll_.get(), operation, input_.get(), &interest) != 0) {
     throw system_failure("cannot watch the stream");
   }
 }
@@ -90,13 +90,13 @@ StreamServer::Calls StreamServer::read_requests() {
     return requests;
   } catch (const std::exception&) {
     ended_ = true;
-    machine_.events.unsubscribe(this);
+    state_.events.unsubscribe(this);
     cancel_all();
     on_end_();
-    // Always ready, so that each idle worker wakes and leaves.
+    // This descriptor stays ready, so that each idle worker wakes and leaves.
     epoll_event always{.events = EPOLLIN};
     end_.raise();
-    ::epoll_ctl(turns_.get(), EPOLL_CTL_ADD, end_.fd(), &always);
+    ::epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, end_.fd(), &always);
     return {};
   }
 }
@@ -120,7 +120,8 @@ void StreamServer::accept(const wire::Frame& frame, Calls& requests) {
 void StreamServer::accept_request(const wire::Frame& frame, Calls& requests) {
   std::optional<std::string> request = assembler_.finish(frame);
   std::unique_lock lock{mutex_};
-  // The first would be out of reach of its cancellation, and nobody could tell the answers apart.
+  // With two calls of one number, the first could not be cancelled, and the host could not tell the
+  // answers apart.
   if (calls_.contains(frame.call)) {
     throw Error{Code::unavailable, "a request with the number of a running call"};
   }
@@ -184,8 +185,8 @@ void StreamServer::forget(const ServedCall& call) {
 Result StreamServer::answer(Call& call) {
   if (call.operation == wire::Configure::about.name) {
     const auto session =
-        std::make_shared<Session>(machine_, from_object<wire::Configure>(call.arguments.object()));
-    machine_.events.subscribe(
+        std::make_shared<Session>(state_, from_object<wire::Configure>(call.arguments.object()));
+    state_.events.subscribe(
         this, [this](const std::string& event) { writer_.send({Type::event, 0, event}); });
     const std::lock_guard lock{mutex_};
     session_ = session;
@@ -206,10 +207,10 @@ Result StreamServer::answer(Call& call) {
 }
 
 void StreamServer::shut_down() {
-  // The calls hear first, or they would report their killed commands as finished.
+  // The calls are cancelled first, or they would report their killed commands as finished.
   shutting_down_ = true;
   cancel_all();
-  machine_.keepers.end_all();
+  state_.keepers.end_all();
   ::kill(::getpid(), SIGTERM);
 }
 

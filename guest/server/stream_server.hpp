@@ -1,7 +1,8 @@
 // Serves the calls on one stream.
 //
-// Its idle threads all wait for the stream. The one that reads a request also runs it, after
-// handing the reading on, so a call starts with no wake-up between the two.
+// The workers follow the leader/followers pattern. All idle workers wait on one epoll instance, and
+// EPOLLONESHOT wakes one of them. That worker reads a request, rearms the input for the others, and
+// runs the call itself. A separate reading thread would cost each call one more wake-up.
 #pragma once
 
 #include <atomic>
@@ -13,13 +14,13 @@
 
 namespace envhost::guest {
 
-struct Machine;
+struct GuestState;
 struct Session;
 
 class StreamServer : public std::enable_shared_from_this<StreamServer> {
  public:
-  // Its threads keep it alive until the stream has ended and every call has returned.
-  static std::shared_ptr<StreamServer> start(Machine& machine, Fd input, Fd output,
+  // The workers keep the server alive until the stream has ended and every call has returned.
+  static std::shared_ptr<StreamServer> start(GuestState& state, Fd input, Fd output,
                                              std::function<void()> on_end);
   ~StreamServer();
 
@@ -29,7 +30,7 @@ class StreamServer : public std::enable_shared_from_this<StreamServer> {
  private:
   using Calls = std::vector<std::shared_ptr<ServedCall>>;
 
-  StreamServer(Machine& machine, Fd input, Fd output, std::function<void()> on_end);
+  StreamServer(GuestState& state, Fd input, Fd output, std::function<void()> on_end);
 
   void add_worker();
   void work();
@@ -44,11 +45,11 @@ class StreamServer : public std::enable_shared_from_this<StreamServer> {
   void shut_down();
   void cancel_all();
 
-  Machine& machine_;
+  GuestState& state_;
   Fd input_;
   FrameWriter writer_;
   std::function<void()> on_end_;
-  Fd turns_;
+  Fd epoll_;
   Flag end_;
   std::atomic<int> idle_workers_{0};
   std::atomic<bool> ended_{false};

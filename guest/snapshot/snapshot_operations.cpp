@@ -1,5 +1,5 @@
 #include "guest/files/staged_file.hpp"
-#include "guest/machine.hpp"
+#include "guest/guest_state.hpp"
 #include "guest/operations.hpp"
 #include "guest/snapshot/file_stamp.hpp"
 #include "guest/snapshot/folder_trail.hpp"
@@ -74,7 +74,7 @@ void apply(const TreeRecord& record, FolderTrail& trail, const User& user) {
     file.write(*record.content);
     heir.take_over(file.fd());
     ::fchmod(file.fd(), record.state.mode);
-    file.take_name();
+    file.commit();
   }
 }
 
@@ -93,7 +93,7 @@ TreeRecord as_it_is_now(TreeRecord record, FolderTrail& trail, std::int64_t max_
 
 ScanWorkspace::Result answer(const ScanWorkspace& request, Scope& scope) {
   // Asked first: a process that ends during the look may still have written beside it.
-  const bool processes_running = scope.session.machine.has_running_commands();
+  const bool processes_running = scope.session.state.has_running_commands();
   return {scope.session.tracker.look(request, scope), processes_running, scope.session.ephemeral,
           scope.session.place, scope.session.sandbox};
 }

@@ -1,7 +1,5 @@
 #include "guest/watch/folder_watch.hpp"
 
-#include <dirent.h>
-
 #include <filesystem>
 
 #include "guest/files/staged_file.hpp"
@@ -22,38 +20,38 @@ FolderWatch::FolderWatch(SharedInotify& inotify, WatchedFolder top, bool recursi
       recursive_{recursive},
       user_{std::move(user)} {
   if (recursive_) {
-    mark_tree(top_.duplicate(), "", &call);
+    watch_tree(top_.duplicate(), "", &call);
   } else {
-    mark(top_.get(), "");
+    add_watch(top_.get(), "");
   }
 }
 
-void FolderWatch::note(const inotify_event& event) {
+void FolderWatch::on_event(const inotify_event& event) {
   try {
     const auto folder = folders_.find(event.wd);
     if ((event.mask & IN_Q_OVERFLOW) != 0) {
-      news_.overflowed = true;
-      follow("");  // new folders may be among what was lost
+      changes_.overflowed = true;
+      watch_if_recursive("");  // the lost events may have announced new folders
     } else if (folder != folders_.end() && (event.mask & IN_IGNORED) != 0) {
       folders_.erase(folder);
     } else if (folder != folders_.end() && event.len > 0) {
-      note_change(event, std::string{folder->second.path});
+      on_change(event, std::string{folder->second.path});
     }
   } catch (const std::exception&) {
-    news_.overflowed = true;  // a folder is too deep, or one too many
+    changes_.overflowed = true;  // a folder is too deep, or there are too many folders
   }
 }
 
-void FolderWatch::settle() {
-  departure_.folders.clear();
+void FolderWatch::on_queue_empty() {
+  pending_move_.folders.clear();
   listed_.clear();
 }
 
-void FolderWatch::note_change(const inotify_event& event, const std::string& folder) {
+void FolderWatch::on_change(const inotify_event& event, const std::string& folder) {
   const std::string name = event.name;
   const std::string path = join_path(folder, name);
   if ((event.mask & IN_MOVED_FROM) != 0) {
-    depart(event, path);
+    on_moved_from(event, path);
   }
   if (is_temporary_name(name) || (hides_ && hides_(path, (event.mask & IN_ISDIR) != 0))) {
     return;
@@ -68,29 +66,30 @@ void FolderWatch::note_change(const inotify_event& event, const std::string& fol
   if ((event.mask & (IN_DELETE | IN_MOVED_FROM)) != 0) {
     report(path, (event.mask & IN_DELETE) != 0 ? WatchChange::remove : WatchChange::rename);
   } else if (!was_listed || (event.mask & IN_MOVED_TO) != 0) {
-    arrive(event, path);
+    on_created_or_moved_to(event, path);
   }
 }
 
-// A folder's marks are kept for a moment, so that nothing is missed if it stays in the tree.
-void FolderWatch::depart(const inotify_event& event, const std::string& path) {
-  departure_ = {.cookie = event.cookie, .name = event.name, .path = path};
+// A moved folder keeps its inotify watches for a moment, so that no event is missed if the folder
+// stays in the tree.
+void FolderWatch::on_moved_from(const inotify_event& event, const std::string& path) {
+  pending_move_ = {.cookie = event.cookie, .name = event.name, .path = path};
   if ((event.mask & IN_ISDIR) == 0) {
     return;
   }
   for (auto next = folders_.begin(); next != folders_.end();) {
     const auto folder = next++;
     if (folder->second.path == path || folder->second.path.starts_with(path + '/')) {
-      departure_.folders.insert(folders_.extract(folder));
+      pending_move_.folders.insert(folders_.extract(folder));
     }
   }
 }
 
-void FolderWatch::arrive(const inotify_event& event, const std::string& path) {
+void FolderWatch::on_created_or_moved_to(const inotify_event& event, const std::string& path) {
   const bool is_folder = (event.mask & IN_ISDIR) != 0;
-  Departure from;
-  if ((event.mask & IN_MOVED_TO) != 0 && event.cookie == departure_.cookie) {
-    std::swap(from, departure_);
+  PendingMove from;
+  if ((event.mask & IN_MOVED_TO) != 0 && event.cookie == pending_move_.cookie) {
+    std::swap(from, pending_move_);
   }
   if (!is_replacement_name(from.name)) {
     report(path, WatchChange::create);
@@ -103,23 +102,23 @@ void FolderWatch::arrive(const inotify_event& event, const std::string& path) {
   }
   folders_.merge(from.folders);
   if (is_folder) {
-    follow(path);
+    watch_if_recursive(path);
   }
 }
 
-void FolderWatch::follow(const std::string& path) {
+void FolderWatch::watch_if_recursive(const std::string& path) {
   if (recursive_) {
     const ActingAs acting{user_};
     if (Fd folder = open_folder(path)) {
-      mark_tree(std::move(folder), path, nullptr);
+      watch_tree(std::move(folder), path, nullptr);
     }
   }
 }
 
-// Each folder is marked before it is listed, so that nothing falls between the two. What lies in
-// one that had no mark is reported as new, except at the start.
-void FolderWatch::mark_tree(Fd top, const std::string& path, const Call* starting) {
-  std::vector<bool> is_new_at_depth{mark(top.get(), path)};
+// Each folder is watched before it is listed, so that no change falls between the two. The entries
+// of a folder that had no inotify watch are reported as new, except during the `starting` call.
+void FolderWatch::watch_tree(Fd top, const std::string& path, const Call* starting) {
+  std::vector<bool> is_new_at_depth{add_watch(top.get(), path)};
   TreeWalker walker{std::move(top)};
   while (const std::optional<TreeWalker::Entry> entry = walker.next()) {
     const std::string whole = join_path(path, entry->path);
@@ -141,24 +140,21 @@ void FolderWatch::mark_tree(Fd top, const std::string& path, const Call* startin
         starting->throw_if_cancelled();
       }
       is_new_at_depth.resize(entry->depth + 1);
-      is_new_at_depth.push_back(mark(folder.get(), whole));
+      is_new_at_depth.push_back(add_watch(folder.get(), whole));
       walker.enter(*entry);
     }
   }
 }
 
-// True if it had none.
-bool FolderWatch::mark(int folder, const std::string& path) {
-  // A walk counts only from where it starts, and a tree can grow one level at a time.
-  if (std::cmp_greater_equal(std::ranges::count(path, '/'), max_folder_depth)) {
-    throw Error{Code::too_large, in_quotes(path) + " lies more than " +
-                                     std::to_string(max_folder_depth) + " folders deep"};
-  }
-  const SharedInotify::Mark shared = inotify_.mark(folder);
+// Returns true if the folder was not watched before.
+bool FolderWatch::add_watch(int folder, const std::string& path) {
+  // TreeWalker limits the depth only from where it starts, and a tree can grow one level at a time.
+  check_folder_depth(static_cast<std::size_t>(std::ranges::count(path, '/')) + 1, path);
+  const SharedInotify::Handle shared = inotify_.add_watch(folder);
   return folders_.insert_or_assign(*shared, Folder{shared, path}).second;
 }
 
-// Not open if it is gone, a link, or not the user's to read.
+// Returns a closed Fd if the folder is gone, is a link, or is not readable by the user.
 Fd FolderWatch::open_folder(const std::string& path) const {
   Fd folder = open_directory(top_.get(), ".");
   for (const std::filesystem::path& name : std::filesystem::path{path}) {
@@ -177,14 +173,14 @@ bool FolderWatch::is_nameless(const std::string& folder, const std::string& name
 }
 
 void FolderWatch::report(const std::string& path, WatchChange change) {
-  std::vector<WatchEvent>& events = news_.events;
+  std::vector<WatchEvent>& events = changes_.events;
   if (!events.empty() && events.back().change == change && events.back().name == path) {
     return;
   }
   if (events.size() < most_waiting_events) {
     events.push_back({path, change});
   } else {
-    news_.overflowed = true;
+    changes_.overflowed = true;
   }
 }
 

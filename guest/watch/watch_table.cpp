@@ -3,6 +3,8 @@
 #include <sys/fsuid.h>
 #include <sys/ioctl.h>
 
+#include "guest/guest_state.hpp"
+#include "guest/operations.hpp"
 #include "text/random_id.hpp"
 
 namespace envhost::guest {
@@ -23,7 +25,7 @@ std::string WatchTable::start(WatchedFolder folder, bool recursive, const User& 
     collector_ = std::jthread{
         [this, stopped = Flag{}](const std::stop_token& stop) { collect(stop, stopped); }};
   }
-  catch_up(lock);  // or it would see what happened earlier in a folder that another watches
+  catch_up(lock);  // or the new watch would get earlier events of a folder that is already watched
   make_room();
   std::string id = "w-" + random_id();
   entries_.emplace(
@@ -39,8 +41,8 @@ WatchEvents::Result WatchTable::take_events(const std::string& id, Deadline dead
   for (;;) {
     Entry& entry = find(id);
     entry.last_asked = Clock::now();
-    if (entry.watch->has_news() || (deadline && entry.last_asked >= *deadline)) {
-      return entry.watch->take_news();
+    if (entry.watch->has_changes() || (deadline && entry.last_asked >= *deadline)) {
+      return entry.watch->take_changes();
     }
     const auto waiter = waiters_.insert(waiters_.end(), Waiter{id, Flag{}});
     std::array fds{pollfd{waiter->woken.fd(), POLLIN, 0}, pollfd{call.cancel_fd, POLLIN, 0}};
@@ -81,7 +83,7 @@ void WatchTable::make_room() {
   entries_.erase(stalest);
 }
 
-// Afterwards the watches know of all that happened before this was called.
+// Waits until the watches have seen every event from before this call.
 void WatchTable::catch_up(std::unique_lock<std::mutex>& lock) {
   if (inotify_ && is_readable(inotify_->fd())) {
     round_done_.wait(lock, [this, seen = rounds_] { return rounds_ != seen; });
@@ -89,7 +91,7 @@ void WatchTable::catch_up(std::unique_lock<std::mutex>& lock) {
 }
 
 void WatchTable::collect(const std::stop_token& stop, const Flag& stopped) {
-  // It has inherited the user of the call that started it.
+  // This thread has inherited the file system user of the call that started it.
   ::setfsuid(::geteuid());
   ::setfsgid(::getegid());
   const std::stop_callback on_stop{stop, [&] { stopped.raise(); }};
@@ -104,7 +106,7 @@ void WatchTable::collect(const std::stop_token& stop, const Flag& stopped) {
   }
 }
 
-// Only those that wait now, since a build can add more as fast as they are read.
+// Reads only the events that are queued now, since a build can add more as fast as they are read.
 void WatchTable::pass_on_events() {
   int waiting = 0;
   ::ioctl(inotify_->fd(), FIONREAD, &waiting);
@@ -115,13 +117,13 @@ void WatchTable::pass_on_events() {
       const auto* event = reinterpret_cast<const inotify_event*>(buffer.data() + at);
       at += static_cast<ssize_t>(sizeof *event + event->len);
       for (const auto& [id, entry] : entries_) {
-        entry.watch->note(*event);
+        entry.watch->on_event(*event);
       }
     }
   }
   if (!is_readable(inotify_->fd())) {
     for (const auto& [id, entry] : entries_) {
-      entry.watch->settle();
+      entry.watch->on_queue_empty();
     }
   }
 }
@@ -129,10 +131,33 @@ void WatchTable::pass_on_events() {
 void WatchTable::wake_waiters() const {
   for (const Waiter& waiter : waiters_) {
     const auto found = entries_.find(waiter.id);
-    if (found == entries_.end() || found->second.watch->has_news()) {
+    if (found == entries_.end() || found->second.watch->has_changes()) {
       waiter.woken.raise();
     }
   }
+}
+
+StartWatch::Result answer(const StartWatch& request, Scope& scope) {
+  OpenFolder top = scope.workspace().find_directory(request.path);
+  WatchedFolder watched{.fd = std::move(top.fd)};
+  if (scope.denied) {
+    watched.hides = [denied = scope.denied, folder = top.path](const std::string& path,
+                                                               bool is_folder) {
+      return denied->rule_for(join_path(folder, path), is_folder) != nullptr;
+    };
+  }
+  return {scope.session.state.watches.start(std::move(watched), request.recursive, scope.user,
+                                            scope.call)};
+}
+
+WatchEvents::Result answer(const WatchEvents& request, Scope& scope) {
+  return scope.session.state.watches.take_events(request.watch_id, after_ms(request.wait_ms),
+                                                 scope.call);
+}
+
+StopWatch::Result answer(const StopWatch& request, Scope& scope) {
+  scope.session.state.watches.stop(request.watch_id);
+  return {};
 }
 
 }  // namespace envhost::guest

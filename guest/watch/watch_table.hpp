@@ -1,4 +1,4 @@
-// The watches of a guest. One thread, started with the first, collects for all of them.
+// The watches of a guest. One thread, started with the first watch, collects the events of all.
 #pragma once
 
 #include <condition_variable>
@@ -12,7 +12,7 @@ namespace envhost::guest {
 
 class WatchTable {
  public:
-  // Gives its id. The thread must be acting as that user.
+  // Returns the new watch's id. The calling thread must be acting as `user`.
   std::string start(WatchedFolder folder, bool recursive, const User& user, const Call& call);
   WatchEvents::Result take_events(const std::string& id, Deadline deadline, const Call& call);
   void stop(const std::string& id);

@@ -1,25 +1,150 @@
-// Each job opens its folder afresh from the top, so descriptors do not grow with the depth. The new
-// folders stay private and writable until all is in them.
+// Copies a tree in parallel, while commands may be changing it.
+//
+// Each job copies one folder, or a share of a large one. A job opens its folder afresh from the
+// top, so the number of open descriptors does not grow with the depth. The new folders stay private
+// and writable until everything is in them, and get their modes and times last.
+#include <linux/fs.h>
 #include <linux/openat2.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 
+#include <atomic>
+#include <envhost/fd.hpp>
 #include <map>
 #include <ranges>
+#include <string>
 
 #include "lib/trees/directory.hpp"
-#include "lib/trees/file_copier.hpp"
 #include "lib/trees/trees.hpp"
 #include "threads/fan_out.hpp"
 
 namespace envhost {
 namespace {
 
+// Copies one open file to another, with as few system calls as the file system allows. It is
+// thread-safe. It throws bare system errors, and the caller adds the path.
+class FileCopier {
+ public:
+  explicit FileCopier(int cancel_fd) : cancel_fd_{cancel_fd} {}
+
+  static void check(bool succeeded) {
+    if (!succeeded) {
+      throw std::system_error{errno, std::generic_category()};
+    }
+  }
+
+  void throw_if_cancelled() const {
+    if (is_readable(cancel_fd_)) {
+      throw Error{Code::cancelled, "the copy was cancelled"};
+    }
+  }
+
+  void copy_contents(int from, int to, const struct stat& status) {
+    if (status.st_size == 0 || clone(from, to)) {
+      return;
+    }
+    if (status.st_blocks * S_BLKSIZE >= status.st_size) {
+      copy_range(from, to, 0, status.st_size);
+      return;
+    }
+    for (off_t end = 0; end < status.st_size;) {
+      const off_t start = ::lseek(from, end, SEEK_DATA);
+      end = start < 0 ? start : ::lseek(from, start, SEEK_HOLE);
+      if (end < 0) {
+        check(errno == ENXIO);  // only a hole is left
+        break;
+      }
+      copy_range(from, to, start, std::min(end, status.st_size));
+    }
+    check(::ftruncate(to, status.st_size) == 0);
+  }
+
+  // As with `cp -a`, an attribute that the destination refuses is not an error.
+  static void copy_user_attributes(int from, int to) {
+    if (::flistxattr(from, nullptr, 0) <= 0) {
+      return;
+    }
+    std::string names(XATTR_LIST_MAX, '\0');
+    std::string value(XATTR_SIZE_MAX, '\0');
+    names.resize(std::max<ssize_t>(::flistxattr(from, names.data(), names.size()), 0));
+    for (std::size_t at = 0; at < names.size();) {
+      const std::string name = names.c_str() + at;
+      at += name.size() + 1;
+      const ssize_t size = name.starts_with("user.")
+                               ? ::fgetxattr(from, name.c_str(), value.data(), value.size())
+                               : -1;
+      if (size >= 0) {
+        ::fsetxattr(to, name.c_str(), value.data(), size, 0);
+      }
+    }
+  }
+
+ private:
+  static constexpr off_t bytes_between_checks = off_t{16} << 20;  // for cancellation
+  static constexpr off_t buffer_size = 65536;
+
+  static bool is_unsupported(int number) {
+    return number == EOPNOTSUPP || number == ENOSYS || number == ENOTTY || number == EXDEV ||
+           number == EINVAL || number == EPERM;
+  }
+
+  bool clone(int from, int to) {
+    if (!can_clone_) {
+      return false;
+    }
+    if (::ioctl(to, FICLONE, from) == 0) {
+      return true;
+    }
+    if (is_unsupported(errno)) {
+      can_clone_ = false;
+    }
+    return false;
+  }
+
+  void copy_range(int from, int to, off_t at, off_t end) {
+    for (off_t unchecked = 0; at < end;) {
+      const ssize_t count = copy_some(from, to, at, std::min(end - at, bytes_between_checks));
+      if (count == 0) {
+        return;  // the source has shrunk
+      }
+      check(count > 0 || errno == EINTR);
+      at += std::max<ssize_t>(count, 0);
+      unchecked += count;
+      if (unchecked >= bytes_between_checks) {
+        throw_if_cancelled();
+        unchecked = 0;
+      }
+    }
+  }
+
+  ssize_t copy_some(int from, int to, off_t at, off_t most) {
+    if (can_copy_ranges_) {
+      off64_t read_at = at;
+      off64_t write_at = at;
+      const ssize_t count = ::copy_file_range(from, &read_at, to, &write_at, most, 0);
+      if (count >= 0 || !is_unsupported(errno)) {
+        return count;
+      }
+      can_copy_ranges_ = false;
+    }
+    std::array<char, buffer_size> buffer;
+    const ssize_t count = ::pread(from, buffer.data(), std::min(most, buffer_size), at);
+    return count <= 0 ? count : ::pwrite(to, buffer.data(), count, at);
+  }
+
+  int cancel_fd_;
+  std::atomic<bool> can_clone_{true};
+  std::atomic<bool> can_copy_ranges_{true};
+};
+
 namespace fs = std::filesystem;
 
 constexpr std::size_t entries_per_job = 256;
 constexpr auto check = FileCopier::check;
 
-// Through no link. Empty, with errno set, if it fails.
+// Follows no link. Returns a closed Fd, with errno set, on failure.
 Fd open_beneath(const Fd& top, const fs::path& path) {
   const open_how how{.flags = folder_flags, .resolve = RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS};
   Fd folder{static_cast<int>(::syscall(SYS_openat2, top.get(), path.c_str(), &how, sizeof how))};
@@ -34,7 +159,7 @@ Fd open_beneath(const Fd& top, const fs::path& path) {
   return folder;
 }
 
-// False if it was removed, or replaced by another kind of thing, since it was listed.
+// Returns false if the entry was removed, or replaced by one of another type, since it was listed.
 bool is_still_there(bool succeeded) {
   check(succeeded || errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENXIO);
   return succeeded;
@@ -48,11 +173,11 @@ class Copier {
     // What the umask leaves of this mode tells which files will need no chmod.
     const bool made = ::mkdir(copy.to.c_str(), ACCESSPERMS) == 0;
     to_ = Fd{made ? ::open(copy.to.c_str(), folder_flags) : -1};
-    if (!to_ || ::fstat(to_.get(), &fresh_) != 0 || ::fchmod(to_.get(), S_IRWXU) != 0) {
+    if (!to_ || ::fstat(to_.get(), &new_top_) != 0 || ::fchmod(to_.get(), S_IRWXU) != 0) {
       throw system_failure("cannot make " + in_quotes(copy.to.native()));
     }
-    if (struct stat facts{}; ::stat(copy.left_out.c_str(), &facts) == 0) {
-      left_out_ = identity_of(facts);
+    if (struct stat status{}; ::stat(copy.left_out.c_str(), &status) == 0) {
+      left_out_ = identity_of(status);
     }
   }
 
@@ -62,12 +187,12 @@ class Copier {
         files_{cancel_fd},
         from_{Fd::checked(::fcntl(entry.parent, F_DUPFD_CLOEXEC, 0), attempt(entry.name))},
         to_{Fd::checked(::fcntl(into, F_DUPFD_CLOEXEC, 0), attempt(entry.name))} {
-    ::fstat(into, &fresh_);
-    fresh_.st_mode = 0;  // the umask is not known, so every file gets a chmod
+    ::fstat(into, &new_top_);
+    new_top_.st_mode = 0;  // the umask is not known, so every file gets a chmod
   }
 
   void copy_all() {
-    naming(".", [this] { copy_folder("."); });
+    with_path_in_errors(".", [this] { copy_folder("."); });
     finish_all();
   }
 
@@ -85,16 +210,17 @@ class Copier {
 
   void finish_all() {
     jobs_.run([](const std::function<void()>& job) { job(); }, /*tasks_done_alone=*/0);
-    // Children come first, as a finished folder may let nobody in.
-    for (const auto& [path, facts] : std::views::reverse(folders_)) {
-      naming(path, [this, &path = path, &facts = facts] {
-        finish(open_copy(path).get(), facts, /*mode_now=*/0, /*is_folder=*/true);
+    // Children come first, because a folder's final mode may forbid entering it.
+    for (const auto& [path, status] : std::views::reverse(folders_)) {
+      with_path_in_errors(path, [this, &path = path, &status = status] {
+        finish(open_copy(path).get(), status, /*mode_now=*/0, /*is_folder=*/true);
       });
     }
   }
 
   template <class Step>
-  void naming(const fs::path& path, const Step& step, std::string_view name = {}) const {
+  void with_path_in_errors(const fs::path& path, const Step& step,
+                           std::string_view name = {}) const {
     try {
       step();
     } catch (const std::system_error& error) {
@@ -123,10 +249,10 @@ class Copier {
     files_.throw_if_cancelled();
     const std::ptrdiff_t depth = std::ranges::count(path.native(), '/');
     Folder folder{path, open_beneath(from_, path), {}};
-    struct stat facts{};
-    if (!is_still_there(folder.from && ::fstat(folder.from.get(), &facts) == 0) ||
-        identity_of(facts) == identity_of(fresh_) ||
-        (depth > 0 && identity_of(facts) == left_out_)) {
+    struct stat status{};
+    if (!is_still_there(folder.from && ::fstat(folder.from.get(), &status) == 0) ||
+        identity_of(status) == identity_of(new_top_) ||
+        (depth > 0 && identity_of(status) == left_out_)) {
       return;
     }
     if (std::cmp_greater(depth, max_folder_depth)) {
@@ -143,11 +269,11 @@ class Copier {
     std::vector<DirectoryEntry> entries = read_directory(folder.from.get());
     {
       const std::lock_guard lock{mutex_};
-      folders_.emplace_back(path, facts);
+      folders_.emplace_back(path, status);
     }
     for (; entries.size() > entries_per_job; entries.resize(entries.size() - entries_per_job)) {
       jobs_.push([this, path, share = std::vector(entries.end() - entries_per_job, entries.end())] {
-        naming(path, [&] { copy_share(path, share); });
+        with_path_in_errors(path, [&] { copy_share(path, share); });
       });
     }
     copy_entries(folder, entries);
@@ -162,24 +288,27 @@ class Copier {
 
   void copy_entries(const Folder& folder, const std::vector<DirectoryEntry>& entries) {
     for (const DirectoryEntry& entry : entries) {
-      naming(folder.path, [&] { copy_entry(folder, entry.name.c_str(), entry.type); }, entry.name);
+      with_path_in_errors(
+          folder.path, [&] { copy_entry(folder, entry.name.c_str(), entry.type); }, entry.name);
     }
   }
 
   void copy_entry(const Folder& folder, const char* name, unsigned char type) {
-    struct stat facts{};
+    struct stat status{};
     if (type != DT_REG && type != DT_DIR) {
-      if (!is_still_there(::fstatat(folder.from.get(), name, &facts, AT_SYMLINK_NOFOLLOW) == 0)) {
+      if (!is_still_there(::fstatat(folder.from.get(), name, &status, AT_SYMLINK_NOFOLLOW) == 0)) {
         return;
       }
-      type = IFTODT(facts.st_mode);
+      type = IFTODT(status.st_mode);
     }
     if (type == DT_REG) {
       copy_file(folder, name);
     } else if (type == DT_DIR) {
-      jobs_.push([this, path = folder.path / name] { naming(path, [&] { copy_folder(path); }); });
+      jobs_.push([this, path = folder.path / name] {
+        with_path_in_errors(path, [&] { copy_folder(path); });
+      });
     } else if (type == DT_LNK || type == DT_FIFO) {
-      copy_link_or_fifo(folder, name, facts);
+      copy_link_or_fifo(folder, name, status);
     } else if (is_for_move_) {
       throw Error{Code::unsupported,
                   attempt(folder.path / name) +
@@ -190,15 +319,15 @@ class Copier {
   void copy_file(const Folder& folder, const char* name) {
     const Fd from{::openat(folder.from.get(), name,
                            O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
-    struct stat facts{};
-    if (!is_still_there(from && ::fstat(from.get(), &facts) == 0) || !S_ISREG(facts.st_mode)) {
+    struct stat status{};
+    if (!is_still_there(from && ::fstat(from.get(), &status) == 0) || !S_ISREG(status.st_mode)) {
       return;
     }
     refuse_mount(from.get(), folder.path / name);
-    std::unique_lock lock{mutex_, std::defer_lock};  // until the first of its names exists
-    if (facts.st_nlink > 1) {
+    std::unique_lock lock{mutex_, std::defer_lock};  // held until the file's first hard link exists
+    if (status.st_nlink > 1) {
       lock.lock();
-      const auto [first, is_new] = linked_.try_emplace(identity_of(facts), folder.path / name);
+      const auto [first, is_new] = linked_.try_emplace(identity_of(status), folder.path / name);
       if (!is_new) {
         check(::linkat(open_copy(first->second.parent_path()).get(),
                        first->second.filename().c_str(), folder.to.get(), name, 0) == 0 ||
@@ -207,21 +336,21 @@ class Copier {
       }
     }
     // Extended attributes can be set only on a writable file.
-    const mode_t mode = (facts.st_mode & fresh_.st_mode & ACCESSPERMS) | S_IWUSR;
+    const mode_t mode = (status.st_mode & new_top_.st_mode & ACCESSPERMS) | S_IWUSR;
     const Fd to{::openat(folder.to.get(), name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)};
     if (!to) {
       check(errno == EEXIST);  // a folder that changes can list a name twice
       return;
     }
     lock = {};
-    files_.copy_contents(from.get(), to.get(), facts);
+    files_.copy_contents(from.get(), to.get(), status);
     FileCopier::copy_user_attributes(from.get(), to.get());
-    finish(to.get(), facts, mode, /*is_folder=*/false);
+    finish(to.get(), status, mode, /*is_folder=*/false);
   }
 
-  void copy_link_or_fifo(const Folder& folder, const char* name, const struct stat& facts) const {
+  void copy_link_or_fifo(const Folder& folder, const char* name, const struct stat& status) const {
     const int to = folder.to.get();
-    if (S_ISLNK(facts.st_mode)) {
+    if (S_ISLNK(status.st_mode)) {
       const std::optional<std::string> target = read_link(folder.from.get(), name);
       if (!target) {
         check(errno == ENOENT || errno == EINVAL);
@@ -230,22 +359,22 @@ class Copier {
       check(::symlinkat(target->c_str(), to, name) == 0);
     } else {
       check(::mkfifoat(to, name, 0) == 0 &&
-            ::fchmodat(to, name, facts.st_mode & ACCESSPERMS, 0) == 0);
+            ::fchmodat(to, name, status.st_mode & ACCESSPERMS, 0) == 0);
     }
     if (is_root_) {
-      std::ignore = ::fchownat(to, name, facts.st_uid, facts.st_gid, AT_SYMLINK_NOFOLLOW);
+      std::ignore = ::fchownat(to, name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW);
     }
-    const std::array times{facts.st_atim, facts.st_mtim};
+    const std::array times{status.st_atim, status.st_mtim};
     check(::utimensat(to, name, times.data(), AT_SYMLINK_NOFOLLOW) == 0);
   }
 
-  void finish(int to, const struct stat& facts, mode_t mode_now, bool is_folder) const {
-    const bool same_owner = (facts.st_uid == fresh_.st_uid && facts.st_gid == own_group_) ||
-                            (is_root_ && ::fchown(to, facts.st_uid, facts.st_gid) == 0);
-    // Another's program must not become one that runs as us.
+  void finish(int to, const struct stat& status, mode_t mode_now, bool is_folder) const {
+    const bool same_owner = (status.st_uid == new_top_.st_uid && status.st_gid == own_group_) ||
+                            (is_root_ && ::fchown(to, status.st_uid, status.st_gid) == 0);
+    // A copy of another user's set-id program must not run as this user.
     const mode_t kept = same_owner || is_folder ? ALLPERMS : ALLPERMS & ~(S_ISUID | S_ISGID);
-    const mode_t mode = facts.st_mode & kept;
-    const std::array times{facts.st_atim, facts.st_mtim};
+    const mode_t mode = status.st_mode & kept;
+    const std::array times{status.st_atim, status.st_mtim};
     check(((!is_folder && mode == mode_now) || ::fchmod(to, mode) == 0) &&
           ::futimens(to, times.data()) == 0);
   }
@@ -257,7 +386,7 @@ class Copier {
   FileCopier files_;
   Fd from_;
   Fd to_;
-  struct stat fresh_{};  // the top of the copy, as it was made
+  struct stat new_top_{};  // the top of the copy, as it was made
   std::optional<FileIdentity> left_out_;
   TaskStack<std::function<void()>> jobs_;
   std::mutex mutex_;

@@ -52,9 +52,9 @@ std::optional<std::string> read_link(int parent, const std::string& name) {
 }
 
 bool is_mount_point(int fd) {
-  struct statx facts{};
-  return ::statx(fd, "", AT_EMPTY_PATH, 0, &facts) == 0 &&
-         (facts.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
+  struct statx status{};
+  return ::statx(fd, "", AT_EMPTY_PATH, 0, &status) == 0 &&
+         (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) != 0;
 }
 
 }  // namespace envhost

@@ -22,7 +22,9 @@ struct DirectoryEntry {
 // Tells a file from all others that exist at the same time.
 using FileIdentity = std::pair<dev_t, ino_t>;
 
-inline FileIdentity identity_of(const struct stat& facts) { return {facts.st_dev, facts.st_ino}; }
+inline FileIdentity identity_of(const struct stat& status) {
+  return {status.st_dev, status.st_ino};
+}
 
 // Lists all entries but . and .., in no order, from the descriptor's offset on.
 std::vector<DirectoryEntry> read_directory(int folder);

@@ -15,9 +15,9 @@ class Remover {
  public:
   explicit Remover(const TreeEntry& top)
       : top_{top.shown}, here_{::fcntl(top.parent, F_DUPFD_CLOEXEC, 0)} {
-    struct stat facts{};
-    check(here_ && ::fstat(here_.get(), &facts) == 0, top.name);
-    levels_.push_back({identity_of(facts), {{top.name, DT_UNKNOWN}}});
+    struct stat status{};
+    check(here_ && ::fstat(here_.get(), &status) == 0, top.name);
+    levels_.push_back({identity_of(status), {{top.name, DT_UNKNOWN}}});
   }
 
   void run() {
@@ -38,8 +38,8 @@ class Remover {
  private:
   struct Level {
     FileIdentity identity;
-    std::vector<DirectoryEntry> left;  // the last is being removed
-    unsigned sweeps = 0;               // of that one
+    std::vector<DirectoryEntry> left;  // the last entry is being removed
+    unsigned sweeps = 0;               // how often the last entry has been entered
   };
 
   [[nodiscard]] std::string attempt(const std::string& name) const {
@@ -61,7 +61,7 @@ class Remover {
     return {Code::busy, attempt(name) + ": something is mounted there; unmount it first"};
   }
 
-  // False for a folder that holds something. A mount point fails here, before it could be entered.
+  // Returns false for a folder that is not empty. A mount point fails here, before it is entered.
   [[nodiscard]] bool try_removing(const DirectoryEntry& entry) const {
     const char* name = entry.name.c_str();
     const int flag = entry.type == DT_DIR ? AT_REMOVEDIR : 0;
@@ -85,18 +85,18 @@ class Remover {
       folder = Fd{::openat(here_.get(), name.c_str(), folder_flags)};
     }
     if (!folder && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP)) {
-      return;  // it was replaced, and is tried again
+      return;  // the folder was replaced; run() tries the entry again
     }
-    struct stat facts{};
-    check(folder && ::fstat(folder.get(), &facts) == 0, name);
+    struct stat status{};
+    check(folder && ::fstat(folder.get(), &status) == 0, name);
     if (is_mount_point(folder.get())) {
       throw mounted(name);
     }
     // Read-only folders, as in Go's module cache, are still their owner's to delete.
-    if ((facts.st_mode & S_IRWXU) != S_IRWXU) {
+    if ((status.st_mode & S_IRWXU) != S_IRWXU) {
       ::fchmod(folder.get(), S_IRWXU);
     }
-    levels_.push_back({identity_of(facts), read_directory(folder.get())});
+    levels_.push_back({identity_of(status), read_directory(folder.get())});
     here_ = std::move(folder);
   }
 
@@ -104,9 +104,9 @@ class Remover {
     levels_.pop_back();
     const std::string& name = levels_.back().left.back().name;
     here_ = Fd{::openat(here_.get(), "..", O_PATH | O_DIRECTORY | O_CLOEXEC)};
-    struct stat facts{};
-    check(here_ && ::fstat(here_.get(), &facts) == 0, name);
-    if (identity_of(facts) != levels_.back().identity) {
+    struct stat status{};
+    check(here_ && ::fstat(here_.get(), &status) == 0, name);
+    if (identity_of(status) != levels_.back().identity) {
       throw Error{Code::busy, attempt(name) + ": it was moved meanwhile; try again"};
     }
   }

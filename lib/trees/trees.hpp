@@ -9,7 +9,7 @@ namespace envhost {
 
 struct TreeCopy {
   std::filesystem::path from;
-  std::filesystem::path to;          // made here
+  std::filesystem::path to;          // must not exist yet
   std::filesystem::path left_out{};  // a folder that may lie in `from`
   int cancel_fd = -1;
 };

@@ -1,10 +1,8 @@
 #include <boost/test/unit_test.hpp>
 #include <random>
 
-#include "guest/files/text_edit.hpp"
-#include "guest/files/text_encoding.hpp"
-#include "guest/process/output_capture.hpp"
-#include "guest/process/output_log.hpp"
+#include "guest/files/text_file.hpp"
+#include "guest/process/output_buffers.hpp"
 #include "paths/glob.hpp"
 
 using namespace envhost;

@@ -5,9 +5,9 @@
 
 namespace envhost::guest {
 
-class PageCutter {
+class Paginator {
  public:
-  PageCutter(const ListPage& page, std::int64_t byte_limit)
+  Paginator(const ListPage& page, std::int64_t byte_limit)
       : to_skip_{page.offset}, items_left_{page.limit}, bytes_left_{byte_limit} {}
 
   // `bytes` is about what the item takes in the result.

@@ -4,7 +4,6 @@
 #include <thread>
 
 #include "container/compose_service.hpp"
-#include "container/deferred_removal.hpp"
 #include "container/own_container.hpp"
 #include "container/ownership.hpp"
 
@@ -26,7 +25,7 @@ void check_settings(const Settings& settings, const json::object& given) {
   }
 }
 
-// True only the first time in this process.
+// Whether this process uses the engine for the first time.
 bool is_first_use(const Endpoint& endpoint) {
   static std::mutex mutex;
   static std::set<std::string> used;
@@ -44,16 +43,16 @@ class Docker final : public link::GuestBackend {
       : GuestBackend{given, "docker", settings.auto_start},
         settings_{std::move(settings)},
         engine_{find_endpoint(settings_.host)},
-        around_{setup(), settings_, engine_} {
+        context_{setup(), settings_, engine_} {
     check_settings(settings_, given.settings);
     if (settings_.compose) {
-      site_ = std::make_unique<ComposeService>(around_, *settings_.compose);
+      provider_ = std::make_unique<ComposeService>(context_, *settings_.compose);
     } else {
-      site_ = std::make_unique<OwnContainer>(around_);
+      provider_ = std::make_unique<OwnContainer>(context_);
     }
     offer<LocateWorkspace>([this](LocateWorkspace, Call&) {
-      return LocateWorkspace::Result{site_->mounts_workspace() ? std::optional{setup().workspace}
-                                                               : std::nullopt};
+      return LocateWorkspace::Result{
+          provider_->mounts_workspace() ? std::optional{setup().workspace} : std::nullopt};
     });
     offer<ListPorts>([this](ListPorts, Call& call) { return ListPorts::Result{ports(call)}; });
     offer<AddPortMapping>(
@@ -63,14 +62,14 @@ class Docker final : public link::GuestBackend {
   void close(Closing how) override {
     const bool ends = how == Closing::destroy && settings_.auto_remove;
     if (ends) {
-      reach_old_guest();
+      connect_to_old_guest();
       before_stop();
     }
     GuestBackend::close(how);
     if (ends && setup().lasting) {
-      site_->discard();
+      provider_->discard();
     } else if (ends && was_used_) {
-      site_->take_down({}, /*remove=*/true);
+      provider_->take_down({}, /*remove=*/true);
     }
   }
 
@@ -88,31 +87,31 @@ class Docker final : public link::GuestBackend {
   }
 
   Guest connect(const Call& call) override {
-    Place place = bring_up(call);
+    GuestLocation location = bring_up(call);
     if (is_first_use(engine_.endpoint())) {
       orphan_sweep_ = std::jthread{[this] { sweep_orphans(); }};
     }
-    return {.transport = attach_to_guest(around_, place, call.cancel_fd),
-            .configuration = std::move(place.configuration),
-            .container_id = place.container.id(),
-            .ports = place.container.ports()};
+    return {.transport = attach_to_guest(context_, location, call.cancel_fd),
+            .configuration = std::move(location.configuration),
+            .container_id = location.container.id(),
+            .ports = location.container.ports()};
   }
 
-  Place bring_up(const Call& call) {
-    engine_.versioned("", call.cancel_fd);  // with no engine there is nothing to take down either
-    remove_deferred(around_, call);         // first, as one may hold a port that is asked for
+  GuestLocation bring_up(const Call& call) {
+    engine_.versioned("", call.cancel_fd);  // fails early, so that close() has nothing to take down
+    remove_deferred(context_, call);        // an old container may hold a port that is needed
     was_used_ = true;
-    const std::lock_guard lock{site_mutex_};
-    Place place = site_->bring_up(call);
+    const std::lock_guard lock{provider_mutex_};
+    GuestLocation location = provider_->bring_up(call);
     const std::lock_guard id_lock{id_mutex_};
-    container_id_ = place.container.id();
-    return place;
+    container_id_ = location.container.id();
+    return location;
   }
 
-  // So that it can be ended: a lasting environment's guest would wait for ever.
-  void reach_old_guest() {
+  // Connects to an earlier host's guest in order to end it, or it would wait for ever.
+  void connect_to_old_guest() {
     try {
-      if (setup().lasting && !was_used_ && !is_stopped() && site_->may_hold_old_guest()) {
+      if (setup().lasting && !was_used_ && !is_stopped() && provider_->may_hold_old_guest()) {
         connected({});
       }
     } catch (const Error& error) {
@@ -122,30 +121,30 @@ class Docker final : public link::GuestBackend {
 
   // The guest sees its stream end only when it thaws, so the pause does not make it an orphan.
   bool freeze(const Call& call) override {
-    const std::lock_guard lock{site_mutex_};
-    return site_->freeze(call);
+    const std::lock_guard lock{provider_mutex_};
+    return provider_->freeze(call);
   }
 
   void before_stop() override {
-    if (!site_->owns_container()) {
+    if (!provider_->owns_container()) {
       end_guest();
     }
   }
 
   void stop(const Call& call, bool remove) override {
-    const std::lock_guard lock{site_mutex_};
-    site_->take_down(call, remove);
+    const std::lock_guard lock{provider_mutex_};
+    provider_->take_down(call, remove);
   }
 
-  [[nodiscard]] bool outlives_host() const override { return around_.outlives_host(); }
+  [[nodiscard]] bool outlives_host() const override { return context_.outlives_host(); }
 
   Diagnosis diagnose() override {
     std::unique_lock lock{id_mutex_};
     const std::string id = container_id_;
     lock.unlock();
     try {
-      const std::optional<std::string> end = id.empty() ? std::nullopt : explain_end(engine_, id);
-      if (!end && lacked_memory_lately(engine_, id)) {
+      const std::optional<std::string> end = id.empty() ? std::nullopt : explain_exit(engine_, id);
+      if (!end && had_recent_oom_kill(engine_, id)) {
         return {
             "the container ran out of memory, and its processes were killed; raise its memory "
             "limit",
@@ -180,7 +179,7 @@ class Docker final : public link::GuestBackend {
   }
 
   AddPortMapping::Result add_port(const AddPortMapping& request, const Call& call) {
-    auto* own = dynamic_cast<OwnContainer*>(site_.get());
+    auto* own = dynamic_cast<OwnContainer*>(provider_.get());
     if (own == nullptr) {
       throw Error{Code::unsupported, "a Compose service's ports are set in its Compose file"};
     }
@@ -193,7 +192,7 @@ class Docker final : public link::GuestBackend {
       return {{now}, false};
     }
     const PublishedPort port{request.host_port, request.container_port, loopback};
-    std::unique_lock lock{site_mutex_};
+    std::unique_lock lock{provider_mutex_};
     if (!own->owns_container()) {
       throw Error{Code::busy, "the container is another envhost's, so it cannot be replaced"};
     }
@@ -211,7 +210,7 @@ class Docker final : public link::GuestBackend {
       restart(call);
     } catch (const Error&) {
       lock.lock();
-      own->drop_port(port);  // or no later start could succeed either
+      own->drop_port(port);  // otherwise every later start would fail too
       throw;
     }
     return {{ports(call)}, false};
@@ -219,9 +218,9 @@ class Docker final : public link::GuestBackend {
 
   Settings settings_;
   Engine engine_;
-  Surroundings around_;
-  std::mutex site_mutex_;
-  std::unique_ptr<Site> site_;
+  BackendContext context_;
+  std::mutex provider_mutex_;
+  std::unique_ptr<ContainerProvider> provider_;
   std::atomic<bool> was_used_{false};
   std::mutex id_mutex_;
   std::string container_id_;

@@ -8,7 +8,7 @@ namespace {
 // In a sandbox that is not ours, a guest with no stream takes its host for dead after this long.
 constexpr std::int64_t orphan_seconds = 600;
 
-// These keep a failure to themselves, so nobody would learn that the files are gone.
+// These calls do not report a failure, so the user would never learn that the files are gone.
 bool hides_failure(const Call& call) {
   return call.operation.empty() || call.operation == Prepare::about.name ||
          call.operation == EnvironmentStatus::about.name;
@@ -40,7 +40,7 @@ class E2b final : public link::GuestBackend {
     if (ends && lease_.is_attached()) {
       end_processes({});
     } else if (const std::lock_guard lock{envd_mutex_}; ends && envd_) {
-      envd_->give_up();
+      envd_->skip_close_input();
     }
     GuestBackend::close(how);
     if (ends) {
@@ -73,7 +73,7 @@ class E2b final : public link::GuestBackend {
       envd_ = envd;
     }
     const bool by_session = outlives_host() && !setup().lasting;
-    Launched launched = launch_guest(
+    LaunchedGuest launched = launch_guest(
         envd,
         {.owner = by_session ? setup().session : setup().environment_id,
          .orphan_seconds = lease_.is_attached() && !outlives_host() ? orphan_seconds : 0},
@@ -115,7 +115,8 @@ class E2b final : public link::GuestBackend {
     lease_.pause(call.cancel_fd);
   }
 
-  // The guest may be an earlier envhost's, or one whose stream was lost. Nothing is resumed for it.
+  // Also ends a guest of an earlier envhost, or one whose stream was lost. A paused sandbox is not
+  // resumed for that.
   void end_processes(const Call& call) {
     if (!may_have_guest_.exchange(false)) {
       return;
@@ -125,7 +126,7 @@ class E2b final : public link::GuestBackend {
       return;
     }
     try {
-      if (lease_.life() == Life::running) {
+      if (lease_.sandbox_state() == SandboxState::running) {
         link::Connection{open_stream(call).transport, {}, call.cancel_fd}.call(
             {.operation = wire::ShutDown::about.name, .cancel_fd = call.cancel_fd});
       }
@@ -144,11 +145,11 @@ class E2b final : public link::GuestBackend {
 
   Diagnosis diagnose() override {
     try {
-      const Life life = lease_.life();
-      if (life == Life::running) {
+      const SandboxState sandbox_state = lease_.sandbox_state();
+      if (sandbox_state == SandboxState::running) {
         return {std::nullopt, Outlook::running};
       }
-      return {life == Life::gone
+      return {sandbox_state == SandboxState::gone
                   ? lease_.expiry_message()
                   : "the sandbox " + lease_.id() + " was paused; the next call resumes it",
               Outlook::gone};

@@ -1,16 +1,53 @@
 // The Kubernetes backend: the guest runs in a pod, and is reached through the API server's exec.
+#include <envhost/limits.hpp>
 #include <envhost/stable_hash.hpp>
 
 #include "http/retry.hpp"
 #include "link/guest_installer.hpp"
+#include "link/run_program.hpp"
 #include "pod/lease.hpp"
 #include "stream/exec_transport.hpp"
-#include "stream/run_in_pod.hpp"
 #include "text/json_path.hpp"
 #include "wire/own_call.hpp"
 
 namespace envhost::kubernetes {
 namespace {
+
+constexpr std::int64_t longest_ms = 300'000;
+
+link::Finished run_in_pod(Cluster& cluster, const ExecTarget& target,
+                          const std::vector<std::string>& argv, std::string_view input,
+                          int cancel_fd) {
+  const std::unique_ptr<Exec> exec = cluster.exec(target, argv, cancel_fd);
+  exec->send(input);
+  exec->end_input();
+  link::Finished run;
+  const Deadline end = after_ms(longest_ms);
+  for (exec->advance(run.out, run.err); !exec->outcome(); exec->advance(run.out, run.err)) {
+    std::array fds{exec->poll_request(), pollfd{cancel_fd, POLLIN, 0}};
+    poll_until(fds, exec->next_due());
+    if (fds[1].revents != 0) {
+      throw Error{Code::cancelled, "the call was cancelled"};
+    }
+    if (Clock::now() >= end || run.out.size() + run.err.size() > limits::mib) {
+      throw Error{Code::unavailable, "a program in the pod " + target.pod +
+                                         " took over 5 minutes, or printed over 1 MiB"};
+    }
+  }
+  const Exec::Outcome outcome = exec->outcome().value_or(Exec::Outcome{});
+  if (contains(outcome.message, "\"/bin/sh\"")) {
+    throw Error{Code::unsupported,
+                "the pod " + target.pod +
+                    " has no /bin/sh to take in envhost's guest; let envhost make "
+                    "the pod, with [kubernetes] guest_image"};
+  }
+  if (!outcome.exit_code) {
+    throw Error{Code::unavailable,
+                "cannot run a program in the pod " + target.pod + ": " + outcome.message};
+  }
+  run.exit_code = *outcome.exit_code;
+  return run;
+}
 
 void refuse_settings_of_own_pods(const json::object& given) {
   const json::value schema = schema_of<PodSettings>(Direction::input);
@@ -39,7 +76,7 @@ Settings checked_settings(const json::object& given) {
   return settings;
 }
 
-// A layer with calls of its own puts the files back. Anyone else must first learn that they went.
+// A layer that makes its own calls restores the files. Other callers must first learn of the loss.
 bool may_replace_lost_pod(const Call& call) {
   return call.operation == StartEnvironment::about.name ||
          call.context.object().contains(wire::own_call_key);
@@ -150,7 +187,7 @@ class Kubernetes final : public link::GuestBackend {
     });
   }
 
-  // A pod cannot be stopped, so its files stay and its processes end.
+  // A pod cannot be stopped, so a stop ends the guest's processes and keeps the files.
   void before_stop() override {
     try {
       if (outlives_host() && state().status == Status::initializing && !lease_.find_loss(-1)) {
@@ -162,7 +199,7 @@ class Kubernetes final : public link::GuestBackend {
     end_guest();
   }
 
-  // An earlier envhost's. It often ends before it has answered.
+  // Ends the guest of an earlier envhost. This often throws, as the guest ends before it answers.
   void end_old_guest() {
     link::Connection{connect({}).transport, {}, -1}.call({.operation = wire::ShutDown::about.name});
   }

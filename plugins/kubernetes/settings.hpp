@@ -33,7 +33,7 @@ struct Cores {
   }
 };
 
-// What only a pod of envhost's own has. Those that are unset yield to the template.
+// Settings for a pod that envhost creates. An unset one yields to the template.
 struct PodSettings {
   std::optional<std::string> image;
   std::optional<std::string> guest_image;

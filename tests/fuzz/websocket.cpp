@@ -7,7 +7,7 @@ namespace {
 
 namespace websocket = kubernetes::websocket;
 
-struct Heard {
+struct Received {
   std::string out;
   std::string err;
   std::optional<std::string> ping;
@@ -15,30 +15,30 @@ struct Heard {
   std::string message;
   bool is_closed = false;
 
-  bool operator==(const Heard&) const = default;
+  bool operator==(const Received&) const = default;
 };
 
-Heard hear(std::string_view bytes, Cut cut) {
-  Heard heard;
+Received receive(std::string_view bytes, Cut cut) {
+  Received received;
   const MemoryWatch memory;
   kubernetes::ExecChannels channels;
   try {
     for (Pieces pieces{bytes, cut}; !pieces.empty();) {
-      channels.feed(pieces.next(), heard.out, heard.err);
-      memory.require_under(128 * limits::kib + heard.out.capacity() + heard.err.capacity());
+      channels.feed(pieces.next(), received.out, received.err);
+      memory.require_under(128 * limits::kib + received.out.capacity() + received.err.capacity());
     }
-    const kubernetes::Exec::Ending ending = channels.ending("no status");
-    require(ending.exit_code.has_value() == ending.message.empty(),
+    const kubernetes::Exec::Outcome outcome = channels.outcome("no status");
+    require(outcome.exit_code.has_value() == outcome.message.empty(),
             "an ending has an exit code or a reason");
-    heard.exit_code = ending.exit_code;
-    heard.message = ending.message;
+    received.exit_code = outcome.exit_code;
+    received.message = outcome.message;
   } catch (const Error& error) {
-    heard.message = error.what();
+    received.message = error.what();
   }
-  heard.ping = channels.take_ping();
-  heard.is_closed = channels.is_closed();
-  require(!heard.ping || heard.ping->size() <= 125, "a ping fits a pong");
-  return heard;
+  received.ping = channels.take_ping();
+  received.is_closed = channels.is_closed();
+  require(!received.ping || received.ping->size() <= 125, "a ping fits a pong");
+  return received;
 }
 
 // A client's frame as a server would send it: with no mask.
@@ -56,11 +56,11 @@ std::string unmasked(std::string frame, std::size_t payload_size) {
 }  // namespace
 
 void test(std::string_view input) {
-  same_however_cut(input, hear);
+  same_however_cut(input, receive);
 
   const std::string_view output = input.substr(0, 70'000);
   const std::string frame = websocket::frame(websocket::Opcode::binary, {1, 2, 3, 4}, "\1", output);
-  require(hear(unmasked(frame, 1 + output.size()), Cut::seldom).out == output,
+  require(receive(unmasked(frame, 1 + output.size()), Cut::seldom).out == output,
           "what is encoded decodes");
 }
 

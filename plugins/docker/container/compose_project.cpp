@@ -1,5 +1,6 @@
 #include "container/compose_project.hpp"
 
+#include "link/run_program.hpp"
 #include "paths/real_path.hpp"
 
 namespace envhost::docker {
@@ -7,13 +8,49 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string usual_project_name(const fs::path& folder) {
+std::string default_project_name(const fs::path& folder) {
   std::string name;
   for (const unsigned char c : folder.filename().string()) {
     name.append(std::isalnum(c) != 0 || c == '_' || c == '-' ? 1 : 0,
                 static_cast<char>(std::tolower(c)));
   }
   return name;
+}
+
+// Compose may have to build or pull images.
+constexpr std::int64_t compose_ms = 3'600'000;
+
+std::vector<std::string> find_compose(int cancel_fd) {
+  using Words = std::vector<std::string>;
+  try {
+    if (link::run_program({.argv = {"docker", "compose", "version"}}, "", after_ms(30'000),
+                          cancel_fd)
+            .exit_code == 0) {
+      return Words{"docker", "compose"};
+    }
+  } catch (const Error& error) {
+    if (error.code() == Code::cancelled) {
+      throw;
+    }
+  }
+  return Words{"docker-compose"};
+}
+
+std::vector<std::string> environment_for(const Endpoint& endpoint) {
+  std::vector<std::string> environment{"DOCKER_HOST=" + endpoint.host};
+  if (endpoint.tls) {
+    environment.push_back("DOCKER_CERT_PATH=" + endpoint.tls->folder.native());
+    environment.emplace_back(endpoint.tls->verify ? "DOCKER_TLS_VERIFY=1" : "DOCKER_TLS=1");
+  }
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const Keys replaced{"DOCKER_HOST=", "DOCKER_CONTEXT=", "DOCKER_CERT_PATH=", "DOCKER_TLS"};
+    if (std::ranges::none_of(replaced,
+                             [&](std::string_view name) { return text.starts_with(name); })) {
+      environment.emplace_back(text);
+    }
+  }
+  return environment;
 }
 
 }  // namespace
@@ -24,10 +61,10 @@ std::string compose_label(const json::value& summary, const std::string& key) {
 
 bool is_running(const json::value& summary) { return string_at(summary, {"State"}) == "running"; }
 
-ComposeProject::ComposeProject(const Surroundings& around, const ComposeSettings& compose)
-    : engine_{around.engine},
+ComposeProject::ComposeProject(const BackendContext& context, const ComposeSettings& compose)
+    : engine_{context.engine},
       compose_{compose},
-      root_{real_path(compose.project_root.value_or(around.setup.workspace))} {
+      root_{real_path(compose.project_root.value_or(context.setup.workspace))} {
   if (!fs::is_directory(root_) || (compose_.file && !fs::exists(root_ / *compose_.file))) {
     throw Error{Code::not_found,
                 in_quotes((root_ / compose_.file.value_or("")).native()) +
@@ -51,14 +88,14 @@ json::array ComposeProject::containers(const Call& call) const {
     if (compose_.project ? name == *compose_.project
                          : !name.empty() && (home == folder || home == root_)) {
       project.push_back(std::move(summary));
-    } else if (!compose_.project && name == usual_project_name(folder)) {
+    } else if (!compose_.project && name == default_project_name(folder)) {
       name_is_taken = true;
     }
   }
   if (project.empty() && name_is_taken) {
     throw Error{Code::already_exists,
                 "another folder has a Compose project named " +
-                    in_quotes(usual_project_name(folder)) +
+                    in_quotes(default_project_name(folder)) +
                     ", and Compose would take its containers for this one's; set compose.project"};
   }
   return project;
@@ -76,13 +113,46 @@ std::optional<std::string> ComposeProject::service_container(const json::array& 
   return ranked.empty() ? std::nullopt : std::optional{ranked.begin()->second};
 }
 
-// It misses a project that is named in the Compose file or the environment.
+// This check misses a project whose name comes from the Compose file or the environment.
 bool ComposeProject::has_network() const {
-  const std::string name = compose_.project.value_or(usual_project_name(file_folder()));
+  const std::string name = compose_.project.value_or(default_project_name(file_folder()));
   const json::object filters{{"label", json::array{"com.docker.compose.project=" + name}}};
   const Response networks =
       engine_.send({"GET", "/networks?filters=" + url_escaped(to_text(filters))});
   return !items_at(parse_or_null(networks.body), {}).empty();
+}
+
+void run_compose(const Endpoint& endpoint, const ComposeSettings& compose,
+                 const std::filesystem::path& root, const std::vector<std::string>& arguments,
+                 int cancel_fd, const std::vector<std::string>& files) {
+  link::ChildSpec spec{
+      .argv = find_compose(cancel_fd), .directory = root, .environment = environment_for(endpoint)};
+  for (const std::string& file : files) {
+    spec.argv.push_back("--file=" + file);
+  }
+  if (compose.file && files.empty()) {
+    spec.argv.push_back("--file=" + (root / *compose.file).native());
+  }
+  if (compose.project) {
+    spec.argv.push_back("--project-name=" + *compose.project);
+  }
+  spec.argv.insert(spec.argv.end(), arguments.begin(), arguments.end());
+  link::Finished run;
+  try {
+    run = link::run_program(spec, "", after_ms(compose_ms), cancel_fd);
+  } catch (const Error& error) {
+    if (error.code() != Code::not_found) {
+      throw;
+    }
+    throw Error{Code::unavailable,
+                "the service " + in_quotes(compose.service) + " is not running, and " +
+                    "neither `docker compose` nor `docker-compose` is installed"};
+  }
+  if (run.exit_code != 0) {
+    throw Error{Code::unavailable, "`compose " + arguments[0] + "` failed for the service " +
+                                       in_quotes(compose.service) + ":\n" +
+                                       link::last_lines(run.out + run.err)};
+  }
 }
 
 }  // namespace envhost::docker

@@ -1,25 +1,25 @@
-// A Compose project's containers. They are found by their labels each time, since Compose replaces
-// them and names them differently in each version.
+// Finds a Compose project's containers, and runs Compose. Containers are looked up by label each
+// time, since Compose replaces them and each version names them differently.
 #pragma once
 
-#include "container/site.hpp"
+#include "container/provider.hpp"
 
 namespace envhost::docker {
 
-// Of a container's summary, as the engine lists it.
+// `summary` is one item of the engine's list of containers.
 std::string compose_label(const json::value& summary, const std::string& key);
 bool is_running(const json::value& summary);
 
 class ComposeProject {
  public:
-  // Throws if its folder or file is missing. The settings outlive it.
-  ComposeProject(const Surroundings& around, const ComposeSettings& compose);
+  // Throws if the project's folder or file is missing. The settings must outlive this object.
+  ComposeProject(const BackendContext& context, const ComposeSettings& compose);
 
-  // Where Compose is run.
+  // The folder in which Compose runs.
   [[nodiscard]] const std::filesystem::path& root() const { return root_; }
-  // Their summaries, running or not.
+  // The summaries of the project's containers, running or not.
   [[nodiscard]] json::array containers(const Call& call) const;
-  // The id of the service's first replica that runs, else of any.
+  // The id of the service's first running replica, or of its first replica if none runs.
   [[nodiscard]] std::optional<std::string> service_container(const json::array& project) const;
   [[nodiscard]] bool has_network() const;
 
@@ -30,5 +30,11 @@ class ComposeProject {
   const ComposeSettings& compose_;
   std::filesystem::path root_;
 };
+
+// Runs `docker compose` or `docker-compose` in `root`, against the same engine. `files` replace the
+// usual Compose files. A failure throws, quoting the last lines of output.
+void run_compose(const Endpoint& endpoint, const ComposeSettings& compose,
+                 const std::filesystem::path& root, const std::vector<std::string>& arguments,
+                 int cancel_fd, const std::vector<std::string>& files = {});
 
 }  // namespace envhost::docker

@@ -10,7 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Enough to switch users, own files and signal, which is also what package managers need.
+// These capabilities let root switch users, own files and signal, as package managers need.
 const json::array capabilities{"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID",
                                "KILL",  "SETGID",       "SETUID"};
 
@@ -39,24 +39,24 @@ void check_holds_no_engine_socket(const std::string& source, const Endpoint& end
 
 }  // namespace
 
-ContainerSpec::ContainerSpec(const Surroundings& around)
-    : around_{around},
+ContainerSpec::ContainerSpec(const BackendContext& context)
+    : context_{context},
       working_dir_{
-          checked_target(around.settings.working_dir.value_or("/workspace"), "working_dir")},
+          checked_target(context.settings.working_dir.value_or("/workspace"), "working_dir")},
       copies_workspace_{
-          around.settings.copy_workspace.value_or(!around.engine.endpoint().is_local())},
-      ports_{configured_ports(around.settings)} {
-  if (const auto& memory = around.settings.memory; memory && memory->bytes < 6 * limits::mib) {
+          context.settings.copy_workspace.value_or(!context.engine.endpoint().is_local())},
+      ports_{configured_ports(context.settings)} {
+  if (const auto& memory = context.settings.memory; memory && memory->bytes < 6 * limits::mib) {
     throw Error{Code::invalid_argument,
                 "[docker] memory is " + memory->text() +
                     ", and Docker needs 6 MiB; give a unit, like \"512MiB\""};
   }
   if (!copies_workspace_) {
-    add_bind(around.setup.workspace, working_dir_);
-  } else if (around.settings.read_only_root) {
+    add_bind(context.setup.workspace, working_dir_);
+  } else if (context.settings.read_only_root) {
     mounts_.push_back({{"Type", "volume"}, {"Target", working_dir_}});
   }
-  for (const auto& [source, target] : around.settings.volumes) {
+  for (const auto& [source, target] : context.settings.volumes) {
     add_bind(source, target);
     if (copies_workspace_ && lies_in(string_at(mounts_.back(), {"Target"}), working_dir_)) {
       throw Error{Code::invalid_argument,
@@ -72,8 +72,8 @@ void ContainerSpec::add_bind(const std::string& source, std::string target) {
   if (read_only || target.ends_with(":rw")) {
     target.resize(target.size() - 3);
   }
-  check_holds_no_engine_socket(source, around_.engine.endpoint());
-  // Unlike Binds, a mount whose source is missing fails, and makes no folder of root's.
+  check_holds_no_engine_socket(source, context_.engine.endpoint());
+  // Mounts fails on a missing source, whereas Binds would create a folder owned by root.
   mounts_.push_back({{"Type", "bind"},
                      {"Source", source},
                      {"Target", checked_target(target, "volumes")},
@@ -81,29 +81,29 @@ void ContainerSpec::add_bind(const std::string& source, std::string target) {
 }
 
 std::string ContainerSpec::fingerprint() const {
-  Settings settings = around_.settings;
+  Settings settings = context_.settings;
   return stable_hash(to_text(
-      json::array{around_.setup.workspace, working_dir_, copies_workspace_, to_json(settings.image),
-                  to_json(settings.volumes), to_json(settings.ports), settings.expose_common_ports,
-                  to_json(settings.network), to_json(settings.memory),
+      json::array{context_.setup.workspace, working_dir_, copies_workspace_,
+                  to_json(settings.image), to_json(settings.volumes), to_json(settings.ports),
+                  settings.expose_common_ports, to_json(settings.network), to_json(settings.memory),
                   static_cast<std::int64_t>(settings.cpus.value_or(0) * 1000), settings.pids,
                   settings.read_only_root, to_json(settings.runtime)}));
 }
 
 std::vector<Mount> ContainerSpec::guards() const {
-  if (copies_workspace_ && !around_.engine.endpoint().is_local()) {
-    return {};  // its volumes are another machine's folders
+  if (copies_workspace_ && !context_.engine.endpoint().is_local()) {
+    return {};  // the volumes are another machine's folders
   }
   std::vector<Mount> mounts;
   for (const json::value& mount : mounts_) {
     mounts.push_back(
         {string_at(mount, {"Source"}), string_at(mount, {"Target"}), flag_at(mount, {"ReadOnly"})});
   }
-  return guards_for(around_.setup, mounts, protected_files(around_));
+  return guards_for(context_.setup, mounts, protected_files(context_));
 }
 
 json::object ContainerSpec::host_config() const {
-  const Settings& settings = around_.settings;
+  const Settings& settings = context_.settings;
   json::object config{{"CapDrop", json::array{"ALL"}},
                       {"CapAdd", capabilities},
                       {"SecurityOpt", json::array{"no-new-privileges"}},
@@ -141,7 +141,7 @@ json::object ContainerSpec::request(const std::string& guest_path, const StringM
         {{"Type", "bind"}, {"Source", source}, {"Target", target}, {"ReadOnly", true}});
     mounts_guest = mounts_guest || target == guest_path;
   }
-  if (!mounts_guest && around_.settings.read_only_root) {
+  if (!mounts_guest && context_.settings.read_only_root) {
     mounts.push_back({{"Type", "volume"},
                       {"Target", fs::path{guest_path}.parent_path().parent_path().native()}});
   }
@@ -158,7 +158,7 @@ json::object ContainerSpec::request(const std::string& guest_path, const StringM
   }
   host["PortBindings"] = std::move(bindings);
   // The settings' env goes to the guest and not here, where inspect and commit would show it.
-  return {{"Image", around_.settings.image.value_or("")},
+  return {{"Image", context_.settings.image.value_or("")},
           {"Entrypoint", json::array{guest_path}},
           {"Cmd", json::array{"init"}},
           {"User", "0:0"},

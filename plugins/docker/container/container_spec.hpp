@@ -1,4 +1,4 @@
-// From the settings to what the engine is asked to create.
+// Turns the settings into the engine's request to create a container.
 #pragma once
 
 #include "container/guard_mounts.hpp"
@@ -8,19 +8,19 @@ namespace envhost::docker {
 
 class ContainerSpec {
  public:
-  // Checks the settings, and reaches no engine.
-  explicit ContainerSpec(const Surroundings& around);
+  // Checks the settings without contacting the engine.
+  explicit ContainerSpec(const BackendContext& context);
 
   [[nodiscard]] const std::string& working_dir() const { return working_dir_; }
   [[nodiscard]] bool copies_workspace() const { return copies_workspace_; }
   [[nodiscard]] const Ports& ports() const { return ports_; }
-  // Equal for settings that make the same container. Stored in labels, so it must stay as it is.
+  // A hash of the settings that shape the container. Labels store it, so it must stay stable.
   [[nodiscard]] std::string fingerprint() const;
 
-  // For the workspace as it is now.
+  // The guard mounts that the workspace needs now.
   [[nodiscard]] std::vector<Mount> guards() const;
 
-  // `own_mounts` are envhost's own: host path = container path, read-only.
+  // `own_mounts` maps host paths to container paths for envhost's own read-only mounts.
   [[nodiscard]] json::object request(const std::string& guest_path, const StringMap& own_mounts,
                                      const std::vector<Mount>& guards, const Ports& ports,
                                      json::object labels) const;
@@ -29,7 +29,7 @@ class ContainerSpec {
   void add_bind(const std::string& source, std::string target);
   [[nodiscard]] json::object host_config() const;
 
-  Surroundings around_;
+  BackendContext context_;
   std::string working_dir_;
   bool copies_workspace_;
   Ports ports_;

@@ -9,14 +9,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The container sees another mount's files there.
+// Whether a mount that is deeper than `beneath` hides `target`.
 bool is_covered(const std::string& target, const Mount& beneath, const std::vector<Mount>& mounts) {
   return std::ranges::any_of(mounts, [&](const Mount& other) {
     return other.target.size() > beneath.target.size() && lies_in(target, other.target);
   });
 }
 
-// Not a tmpfs, which Podman fills with a copy of what it covers.
+// An empty folder hides the state. A tmpfs would not, since Podman copies into it what it covers.
 std::string empty_folder(const Setup& setup) {
   const fs::path folder = fs::path{setup.state_dir} / "empty";
   fs::create_directories(folder);
@@ -31,7 +31,7 @@ std::vector<Mount> guards_in(const Mount& mount, Setup setup, std::vector<std::s
       !setup.state_root.empty() && state != top && lies_in(state.native(), top.native());
   if (holds_state) {
     guards.push_back({empty_folder(setup), mount.target / state.lexically_relative(top), true});
-    files.push_back(state);  // for the folders above it
+    files.push_back(state);  // so that the folders above the state are guarded too
   }
   if (mount.read_only) {
     return guards;
@@ -56,9 +56,9 @@ std::vector<Mount> mounts_of(const Container& container) {
   return mounts;
 }
 
-std::vector<std::string> protected_files(const Surroundings& around) {
-  return around.settings.protect_files ? link::usual_protected_files(around.setup)
-                                       : std::vector<std::string>{};
+std::vector<std::string> protected_files(const BackendContext& context) {
+  return context.settings.protect_files ? link::usual_protected_files(context.setup)
+                                        : std::vector<std::string>{};
 }
 
 std::vector<Mount> guards_for(const Setup& setup, const std::vector<Mount>& mounts,
@@ -88,7 +88,7 @@ std::string guards_label(const std::vector<Mount>& guards) {
 std::optional<std::string> broken_guard(const Container& container) {
   const json::value sources = parse_or_null(container.label(label::guards));
   const json::array& listed = items_at(sources, {});
-  // Not by the label alone, which an image may have inherited.
+  // The real mounts are checked too, since the label may be inherited from an image.
   for (const Mount& mount : mounts_of(container)) {
     std::error_code missing;
     if (std::ranges::count(listed, json::value(mount.source)) > 0 &&
@@ -99,8 +99,8 @@ std::optional<std::string> broken_guard(const Container& container) {
   return {};
 }
 
-void warn_of_missing(const Setup& setup, const std::vector<Mount>& guards, const std::string& place,
-                     const std::string& remedy) {
+void warn_of_missing(const Setup& setup, const std::vector<Mount>& guards,
+                     const std::string& location, const std::string& remedy) {
   std::string paths;
   for (const Mount& guard : guards) {
     if (guard.read_only) {
@@ -108,7 +108,7 @@ void warn_of_missing(const Setup& setup, const std::vector<Mount>& guards, const
     }
   }
   if (!paths.empty()) {
-    setup.log(LogLevel::warning, "these are not protected from commands in " + place + ": " +
+    setup.log(LogLevel::warning, "these are not protected from commands in " + location + ": " +
                                      paths + ". To protect them, " + remedy);
   }
 }

@@ -1,35 +1,38 @@
-// Mounts that keep a container's commands from the protected files and from envhost's state.
+// Guard mounts keep a container's commands away from protected files and from envhost's state.
+//
+// The workspace is mounted writable, yet holds files that the host later runs or trusts, such as
+// .git/hooks. Each is covered by a read-only bind mount of itself, and the state folder by an empty
+// folder. Mounts are fixed at creation, so a guard that is missing later only causes a warning.
 #pragma once
 
-#include "container/site.hpp"
+#include "container/provider.hpp"
 
 namespace envhost::docker {
 
 struct Mount {
-  std::string source;  // empty unless it is a path of the host's
+  std::string source;  // a host path; empty unless this is a bind mount
   std::string target;
   bool read_only = false;
 };
 
 std::vector<Mount> mounts_of(const Container& container);
 
-// Absolute paths. None with protect_files = false.
-std::vector<std::string> protected_files(const Surroundings& around);
+// The protected files as absolute paths. There are none with protect_files = false.
+std::vector<std::string> protected_files(const BackendContext& context);
 
-// What a container with these mounts still needs, so that `files` cannot be changed and the state
-// folder cannot be seen.
+// The guards that a container with `mounts` still needs, to protect `files` and hide the state.
 std::vector<Mount> guards_for(const Setup& setup, const std::vector<Mount>& mounts,
                               const std::vector<std::string>& files);
 
 // The value of label::guards.
 std::string guards_label(const std::vector<Mount>& guards);
 
-// The engine looks a mount's source up again at each start, and follows links. This is a guard's
-// source that has since gone or become one, so that the container must not be started.
+// Returns a guard's source that has gone or become a link. The container must then not be started,
+// since the engine resolves each source again at every start, and follows links.
 std::optional<std::string> broken_guard(const Container& container);
 
-// Does nothing if there are none.
-void warn_of_missing(const Setup& setup, const std::vector<Mount>& guards, const std::string& place,
-                     const std::string& remedy);
+// Logs a warning that lists the read-only `guards`, if there are any.
+void warn_of_missing(const Setup& setup, const std::vector<Mount>& guards,
+                     const std::string& location, const std::string& remedy);
 
 }  // namespace envhost::docker

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
-#include "container/direct_socket.hpp"
 #include "container/ownership.hpp"
+#include "container/provider.hpp"
 #include "container/workspace_copy.hpp"
 
 namespace envhost::docker {
@@ -25,38 +25,38 @@ std::optional<std::string> source_mounted_at(const Container& container, std::st
 }
 
 std::optional<std::string> socket_folder_of(const Container& container) {
-  return source_mounted_at(container, DirectSocket::folder_inside);
+  return source_mounted_at(container, socket_mount_point);
 }
 
 }  // namespace
 
-Launcher::Launcher(const Surroundings& around, const ContainerSpec& spec, std::string name)
-    : around_{around},
+Launcher::Launcher(const BackendContext& context, const ContainerSpec& spec, std::string name)
+    : context_{context},
       spec_{spec},
       name_{std::move(name)},
-      pending_create_{around.setup.lasting ? around.setup.state_dir : ""},
-      may_exist_{around.settings.container_name || around.outlives_host()},
+      pending_create_{context.setup.lasting ? context.setup.state_dir : ""},
+      may_exist_{context.settings.container_name || context.outlives_host()},
       // Mounting is quicker than copying, but would tie a kept container to this installation.
-      mounts_guest_{!spec_.copies_workspace() && !around.settings.container_name &&
-                    around.settings.auto_remove},
-      mounts_sockets_{!spec_.copies_workspace() && around.settings.direct_socket} {}
+      mounts_guest_{!spec_.copies_workspace() && !context.settings.container_name &&
+                    context.settings.auto_remove},
+      mounts_sockets_{!spec_.copies_workspace() && context.settings.direct_socket} {}
 
 std::optional<Container> Launcher::look_up(const Call& call) const {
   return pending_create_.await(call, [&] {
-    return may_exist_ ? inspect(around_.engine, name_, call.cancel_fd) : std::nullopt;
+    return may_exist_ ? inspect(context_.engine, name_, call.cancel_fd) : std::nullopt;
   });
 }
 
-Place Launcher::make(Ports added_ports, const Call& call) {
-  Engine& engine = around_.engine;
-  const Image image = obtain_image(engine, around_.settings.image.value_or(""), call);
-  const GuestProgram guest{around_.setup.guest_dir, image.architecture};
-  link::make_workspace(around_.setup);
+GuestLocation Launcher::make(Ports added_ports, const Call& call) {
+  Engine& engine = context_.engine;
+  const Image image = obtain_image(engine, context_.settings.image.value_or(""), call);
+  const GuestProgram guest{context_.setup.guest_dir, image.architecture};
+  link::make_workspace(context_.setup);
   Ports asked = spec_.ports();
   asked.insert(asked.end(), added_ports.begin(), added_ports.end());
   for (bool same_port = !engine.endpoint().is_local() || seems_free(common_port);;
        same_port = false) {
-    const Ports ports = with_common_port(asked, around_.settings, same_port);
+    const Ports ports = with_common_port(asked, context_.settings, same_port);
     const std::string id = create(guest, ports, to_text(to_json(added_ports)), call);
     try {
       if (!mounts_guest_) {
@@ -66,7 +66,7 @@ Place Launcher::make(Ports added_ports, const Call& call) {
           engine.send({"POST", "/containers/" + id + "/start"}, call.cancel_fd);
       if (started.ok() || !same_port || port_in_use(started.message(), ports) != common_port) {
         check_started(started, ports);
-        return place_in(id, guest.path_under(guest_parent()), image, call);
+        return prepare_guest(id, guest.path_under(guest_parent()), image, call);
       }
     } catch (...) {
       remove_container(engine, id);
@@ -76,7 +76,7 @@ Place Launcher::make(Ports added_ports, const Call& call) {
   }
 }
 
-// Not cancellable, or a container could be left that nobody knows of.
+// The create request cannot be cancelled, since that could leave a container that nobody knows of.
 std::string Launcher::create(const GuestProgram& guest, const Ports& ports,
                              const std::string& added_label, const Call& call) {
   call.throw_if_cancelled();
@@ -84,10 +84,10 @@ std::string Launcher::create(const GuestProgram& guest, const Ports& ports,
   const json::object labels{{label::name, name_},
                             {label::guards, guards_label(guards)},
                             {label::spec, spec_.fingerprint()},
-                            {label::owner, around_.outlives_host() ? "" : link::this_owner()},
-                            {label::workspace, around_.setup.workspace},
+                            {label::owner, context_.outlives_host() ? "" : link::this_owner()},
+                            {label::workspace, context_.setup.workspace},
                             {label::copy, spec_.copies_workspace() ? spec_.working_dir() : ""},
-                            {label::session, around_.setup.session},
+                            {label::session, context_.setup.session},
                             {label::added_ports, added_label},
                             // An image committed from a service must not pass for that service.
                             {"com.docker.compose.project", ""}};
@@ -95,15 +95,15 @@ std::string Launcher::create(const GuestProgram& guest, const Ports& ports,
   if (mounts_guest_) {
     own_mounts[guest.host_path()] = guest.path_under(guest_parent());
   }
-  const std::string sockets = around_.setup.state_dir + "/sockets";
+  const std::string sockets = context_.setup.state_dir + "/sockets";
   if (mounts_sockets_ && make_private_folder(sockets)) {
-    own_mounts[sockets] = DirectSocket::folder_inside;
+    own_mounts[sockets] = socket_mount_point;
   }
   const json::object request =
       spec_.request(guest.path_under(guest_parent()), own_mounts, guards, ports, labels);
   may_exist_ = true;
   pending_create_.begin();
-  const Response response = around_.engine.send(
+  const Response response = context_.engine.send(
       {"POST", "/containers/create?name=" + url_escaped(name_), to_text(request)});
   pending_create_.end();
   // The engine may not see all of this machine's folders.
@@ -122,41 +122,42 @@ std::string Launcher::create(const GuestProgram& guest, const Ports& ports,
   const json::value made = response.check("create the container").json();
   // A limit that the kernel cannot enforce is dropped with no other sign.
   for (const json::value& warning : items_at(made, {"Warnings"})) {
-    around_.setup.log(LogLevel::warning, string_at(warning, {}));
+    context_.setup.log(LogLevel::warning, string_at(warning, {}));
   }
   return string_at(made, {"Id"});
 }
 
 void Launcher::check_started(const Response& response, const Ports& ports) const {
-  const std::string complaint = response.ok() ? "" : response.message();
-  if (const std::optional<std::int64_t> port = port_in_use(complaint, ports)) {
+  const std::string error_text = response.ok() ? "" : response.message();
+  if (const std::optional<std::int64_t> port = port_in_use(error_text, ports)) {
     throw Error{Code::busy,
-                "the host port " + (*port != 0 ? std::to_string(*port) : '(' + complaint + ')') +
+                "the host port " + (*port != 0 ? std::to_string(*port) : '(' + error_text + ')') +
                     " is already in use; end what listens there, or choose another or auto"};
   }
-  if (contains(complaint, "network") && contains(complaint, "not found")) {
+  if (contains(error_text, "network") && contains(error_text, "not found")) {
     throw Error{Code::not_found, "there is no Docker network " +
-                                     in_quotes(around_.settings.network.value_or("")) +
+                                     in_quotes(context_.settings.network.value_or("")) +
                                      "; make it with `docker network create`, or choose another"};
   }
   response.check("start the container");
 }
 
-std::optional<Place> Launcher::resume(const Container& container, const Call& call) {
-  Engine& engine = around_.engine;
+std::optional<GuestLocation> Launcher::resume(const Container& container, const Call& call) {
+  Engine& engine = context_.engine;
   const Image image =
       find_image(engine, string_at(container.details, {"Image"}), call.cancel_fd).value_or(Image{});
-  const GuestProgram guest{around_.setup.guest_dir, image.architecture};
+  const GuestProgram guest{context_.setup.guest_dir, image.architecture};
   const std::string first_guest = string_at(container.details, {"Path"});
   const std::optional<std::string> mounted = source_mounted_at(container, first_guest);
   mounts_guest_ = mounts_guest_ && mounted;
   // After an upgrade, a lasting container gets the new guest beside the one that it mounts.
-  const bool is_outdated = around_.setup.lasting && first_guest != guest.path_under(guest_parent());
+  const bool is_outdated =
+      context_.setup.lasting && first_guest != guest.path_under(guest_parent());
   if (mounted && mounts_guest_ &&
-      (!std::filesystem::exists(*mounted) || (is_outdated && around_.settings.read_only_root))) {
+      (!std::filesystem::exists(*mounted) || (is_outdated && context_.settings.read_only_root))) {
     return {};
   }
-  // It cannot start without that folder, which may have been cleared away with other state.
+  // The container cannot start without its socket folder, which may have been deleted.
   if (const std::optional<std::string> sockets = socket_folder_of(container)) {
     make_private_folder(*sockets);
   }
@@ -165,45 +166,47 @@ std::optional<Place> Launcher::resume(const Container& container, const Call& ca
         .check("resume the container");
   } else if (!container.is_running()) {
     check_started(engine.send({"POST", "/containers/" + container.id() + "/start"}, call.cancel_fd),
-                  with_common_port(spec_.ports(), around_.settings, true));
+                  with_common_port(spec_.ports(), context_.settings, true));
   }
   if (mounts_guest_ && !is_outdated) {
-    return place_in(container.id(), first_guest, image, call);
+    return prepare_guest(container.id(), first_guest, image, call);
   }
   guest.install(engine, container.id(), guest_parent(), call.cancel_fd);
-  return place_in(container.id(), guest.path_under(guest_parent()), image, call);
+  return prepare_guest(container.id(), guest.path_under(guest_parent()), image, call);
 }
 
-Place Launcher::place_in(const std::string& id, const std::string& guest_path, const Image& image,
-                         const Call& call) const {
-  const Settings& settings = around_.settings;
-  std::optional<Container> container = inspect(around_.engine, id, call.cancel_fd);
+GuestLocation Launcher::prepare_guest(const std::string& id, const std::string& guest_path,
+                                      const Image& image, const Call& call) const {
+  const Settings& settings = context_.settings;
+  std::optional<Container> container = inspect(context_.engine, id, call.cancel_fd);
   if (!container || !container->is_running()) {
     throw Error{Code::unavailable,
-                explain_end(around_.engine, id).value_or("the container has stopped")};
+                explain_exit(context_.engine, id).value_or("the container has stopped")};
   }
-  Place place{std::move(*container), guest_path, "0:0",
-              settings.configuration(spec_.working_dir())};
-  place.socket_folder = settings.direct_socket ? socket_folder_of(place.container) : std::nullopt;
-  wire::Configure& configuration = place.configuration;
+  GuestLocation location{std::move(*container), guest_path, "0:0",
+                         settings.configuration(spec_.working_dir())};
+  location.socket_folder =
+      settings.direct_socket ? socket_folder_of(location.container) : std::nullopt;
+  wire::Configure& configuration = location.configuration;
   configuration.beneath_workspace = false;
-  configuration.aliases[around_.setup.workspace] = spec_.working_dir();
+  configuration.aliases[context_.setup.workspace] = spec_.working_dir();
   configuration.user = settings.user;
-  // A server made the folder, so nobody else could prepare it. Only root can still delete it then.
-  configuration.adopts_workspace = around_.setup.lasting && ::geteuid() == 0;
+  // A server made the workspace, so nobody else could set its owner. Once the guest has changed the
+  // owner, only a server that runs as root can delete the workspace.
+  configuration.adopts_workspace = context_.setup.lasting && ::geteuid() == 0;
   if (spec_.copies_workspace()) {
     configuration.ephemeral = true;
     configuration.user = settings.user.value_or(image.user.empty() ? "0" : image.user);
-    copy_workspace_in(around_, place, call);
+    copy_workspace_in(context_, location, call);
   } else if (!settings.user) {
-    configuration.user = user_for_shared_files(around_.engine, call.cancel_fd);
+    configuration.user = user_for_shared_files(context_.engine, call.cancel_fd);
   }
-  return place;
+  return location;
 }
 
-// With a read-only root this is a volume, which is all that the engine then copies files to.
+// With a read-only root, the engine copies files only into volumes, so the guest goes into one.
 std::string Launcher::guest_parent() const {
-  return around_.settings.read_only_root && !mounts_guest_ ? "/.envhost" : "/";
+  return context_.settings.read_only_root && !mounts_guest_ ? "/.envhost" : "/";
 }
 
 }  // namespace envhost::docker

@@ -2,7 +2,6 @@
 
 #include <envhost/stable_hash.hpp>
 
-#include "container/deferred_removal.hpp"
 #include "container/ownership.hpp"
 #include "container/workspace_copy.hpp"
 #include "text/random_id.hpp"
@@ -19,7 +18,7 @@ std::string name_for(const Setup& setup, const Settings& settings) {
   if (setup.lasting) {
     return "envhost-" + setup.environment_id;
   }
-  // One that stays is found again by the next run of its session.
+  // A kept container gets a stable name, so that the session's next run finds it.
   return "envhost-" + (settings.auto_remove ? random_id()
                                             : stable_hash(setup.workspace + '\n' + setup.session +
                                                           '\n' + settings.image.value_or("")));
@@ -36,17 +35,17 @@ Ports added_ports_of(const Container& container) {
 
 }  // namespace
 
-OwnContainer::OwnContainer(const Surroundings& around)
-    : around_{around},
-      spec_{around},
-      name_{name_for(around.setup, around.settings)},
-      launcher_{around, spec_, name_} {}
+OwnContainer::OwnContainer(const BackendContext& context)
+    : context_{context},
+      spec_{context},
+      name_{name_for(context.setup, context.settings)},
+      launcher_{context, spec_, name_} {}
 
 // Throws if the name is taken by a container that is not envhost's.
 std::optional<Container> OwnContainer::find(const Call& call) {
   std::optional<Container> container = launcher_.look_up(call);
   if (!container || string_at(container->details, {"Name"}) != '/' + name_) {
-    return {};  // the engine also takes a name for the start of an id
+    return {};  // the engine matched the name as a prefix of some id
   }
   if (container->label(label::name) != name_) {
     throw Error{Code::already_exists, "the container " + in_quotes(name_) + " exists and was not " +
@@ -58,7 +57,7 @@ std::optional<Container> OwnContainer::find(const Call& call) {
   return container;
 }
 
-Place OwnContainer::bring_up(const Call& call) {
+GuestLocation OwnContainer::bring_up(const Call& call) {
   std::optional<Container> container = find(call);
   if (container && link::is_dead(container->label(label::owner)) && may_end(*container)) {
     remove(*std::exchange(container, std::nullopt), call);
@@ -85,12 +84,12 @@ Place OwnContainer::bring_up(const Call& call) {
     if (is_borrowed_) {
       throw Error{Code::unavailable, cause + "; set another container_name"};
     }
-    around_.setup.log(LogLevel::warning, cause + "; making a new one");
+    context_.setup.log(LogLevel::warning, cause + "; making a new one");
     return remake(*container, call);
   }
   warn_of_other_guards(*container);
-  std::optional<Place> place = launcher_.resume(*container, call);
-  return place ? std::move(*place) : remake(*container, call);
+  std::optional<GuestLocation> location = launcher_.resume(*container, call);
+  return location ? std::move(*location) : remake(*container, call);
 }
 
 // Mounts cannot be changed, and a new container would lose the processes and files of this one.
@@ -99,34 +98,35 @@ void OwnContainer::warn_of_other_guards(const Container& container) {
       spec_.copies_workspace()) {
     return;
   }
-  const std::string place = "the container " + in_quotes(name_);
+  const std::string location = "the container " + in_quotes(name_);
   const std::string remedy = R"(replace it: `envhost call stop_environment '{"remove": true}'`)";
-  warn_of_missing(around_.setup,
-                  guards_for(around_.setup, mounts_of(container), protected_files(around_)), place,
-                  remedy);
+  warn_of_missing(context_.setup,
+                  guards_for(context_.setup, mounts_of(container), protected_files(context_)),
+                  location, remedy);
   if (const std::string had = container.label(label::guards);
-      !around_.settings.protect_files && !had.empty() && had != guards_label(spec_.guards())) {
-    around_.setup.log(
+      !context_.settings.protect_files && !had.empty() && had != guards_label(spec_.guards())) {
+    context_.setup.log(
         LogLevel::warning,
-        place + " still protects files; for protect_files = false to hold, " + remedy);
+        location + " still protects files; for protect_files = false to hold, " + remedy);
   }
 }
 
-Place OwnContainer::make(const Call& call) {
+GuestLocation OwnContainer::make(const Call& call) {
   is_borrowed_ = false;
   return launcher_.make(added_ports_, call);
 }
 
-Place OwnContainer::remake(const Container& container, const Call& call) {
+GuestLocation OwnContainer::remake(const Container& container, const Call& call) {
   remove(container, call);
   return make(call);
 }
 
-// Not one of another workspace, or of a living host, or that was meant to outlast runs like this.
+// A container may not be ended if it belongs to another workspace or to another living host, or if
+// it is meant to outlive its host while this environment is not.
 bool OwnContainer::may_end(const Container& container) const {
   const std::string owner = container.label(label::owner);
-  return container.label(label::workspace) == around_.setup.workspace &&
-         (owner.empty() ? around_.outlives_host()
+  return container.label(label::workspace) == context_.setup.workspace &&
+         (owner.empty() ? context_.outlives_host()
                         : owner == link::this_owner() || link::is_dead(owner));
 }
 
@@ -135,7 +135,7 @@ void OwnContainer::take_down(const Call& call, bool remove_it) {
     if (remove_it) {
       remove(*container, call);
     } else {
-      stop_container(around_.engine, container->id(), stop_grace_seconds);
+      stop_container(context_.engine, container->id(), stop_grace_seconds);
     }
   }
 }
@@ -146,7 +146,7 @@ bool OwnContainer::freeze(const Call& call) {
     return false;
   }
   if (container->is_running() && !container->is_paused()) {
-    around_.engine.send({"POST", "/containers/" + container->id() + "/pause"})
+    context_.engine.send({"POST", "/containers/" + container->id() + "/pause"})
         .check("pause the container");
   }
   return true;
@@ -155,12 +155,12 @@ bool OwnContainer::freeze(const Call& call) {
 void OwnContainer::discard() {
   try {
     if (const std::optional<Container> container = find({}); container && may_end(*container)) {
-      remove_container(around_.engine, container->id());
+      remove_container(context_.engine, container->id());
     }
   } catch (const Error&) {
-    // A chosen name may be another environment's by then.
-    if (!around_.settings.container_name && launcher_.has_ever_asked()) {
-      defer_removal(around_, name_);
+    // A configured name may belong to another environment by the time of a deferred removal.
+    if (!context_.settings.container_name && launcher_.has_requested_create()) {
+      defer_removal(context_, name_);
     }
     throw;
   }
@@ -169,16 +169,16 @@ void OwnContainer::discard() {
 void OwnContainer::remove(const Container& container, const Call& call) {
   if (const std::string folder = container.label(label::copy); !folder.empty()) {
     try {
-      // Stopped first, so that nothing writes while it is copied.
-      stop_container(around_.engine, container.id(), stop_grace_seconds);
-      copy_workspace_back(around_, container.id(), folder, call);
+      // Stop the container first, so that nothing writes during the copy.
+      stop_container(context_.engine, container.id(), stop_grace_seconds);
+      copy_workspace_back(context_, container.id(), folder, call);
     } catch (const Error& error) {
       throw Error{error.code(), "the container " + in_quotes(name_) +
                                     " was kept, as its workspace " +
                                     "could not be copied back: " + error.what()};
     }
   }
-  remove_container(around_.engine, container.id());
+  remove_container(context_.engine, container.id());
 }
 
 void OwnContainer::add_port(const PublishedPort& port) {

@@ -14,7 +14,7 @@ bool can_publish(const Settings& settings) {
   return network != "none" && network != "host" && !network.starts_with("container:");
 }
 
-// "8080", "0.0.0.0:8080", "[::1]:8080", or "auto" and "auto-NAME" in place of the number.
+// `key` is like "8080", "0.0.0.0:8080" or "[::1]:8080". The number may be "auto" or "auto-NAME".
 PublishedPort parse_port(const std::string& key, std::int64_t container_port) {
   const std::size_t colon = key.rfind(':');
   std::string address = colon == std::string::npos ? loopback : key.substr(0, colon);
@@ -75,18 +75,18 @@ bool seems_free(std::int64_t port) {
   return ::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
 }
 
-std::optional<std::int64_t> port_in_use(const std::string& complaint, const Ports& ports) {
+std::optional<std::int64_t> port_in_use(const std::string& error_text, const Ports& ports) {
   const Keys wordings{"already allocated", "already in use", "failed to bind host port",
                       "orts are not available"};
   if (std::ranges::none_of(wordings,
-                           [&](std::string_view part) { return contains(complaint, part); })) {
+                           [&](std::string_view part) { return contains(error_text, part); })) {
     return {};
   }
   for (const PublishedPort& port : ports) {
     const std::string named = ':' + std::to_string(port.host_port);
     if (port.host_port != 0 &&
-        (contains(complaint, named + ' ') || contains(complaint, named + ':') ||
-         contains(complaint, named + '/'))) {
+        (contains(error_text, named + ' ') || contains(error_text, named + ':') ||
+         contains(error_text, named + '/'))) {
       return port.host_port;
     }
   }

@@ -14,13 +14,13 @@ using Ports = std::vector<PublishedPort>;
 Ports configured_ports(const Settings& settings);
 void check_can_publish(const Settings& settings);
 
-// With the common port, if the settings ask for it and no other mapping has it.
+// Adds the common port, if the settings ask for it and no other mapping has it.
 Ports with_common_port(Ports ports, const Settings& settings, bool on_same_host_port);
-// Only a hint, which saves a failed start: the engine has the last word.
+// A hint that saves a failed start. Only the engine knows for certain whether the port is free.
 bool seems_free(std::int64_t port);
 
-// The port that a failed start complains of, if that is why it failed; 0 if it names none.
-std::optional<std::int64_t> port_in_use(const std::string& complaint, const Ports& ports);
+// If a start failed over a port in use, returns that port, or 0 if the error names none.
+std::optional<std::int64_t> port_in_use(const std::string& error_text, const Ports& ports);
 
 struct ListPorts : Nothing {
   static constexpr About about{

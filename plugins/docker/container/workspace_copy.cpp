@@ -1,12 +1,19 @@
 #include "container/workspace_copy.hpp"
 
 #include <archive.h>
+#include <archive_entry.h>
 
+#include <array>
+#include <envhost/error.hpp>
 #include <envhost/operations/folders.hpp>
 #include <envhost/streams.hpp>
+#include <fstream>
 #include <future>
+#include <memory>
+#include <set>
+#include <string>
+#include <vector>
 
-#include "container/archive_filter.hpp"
 #include "container/guard_mounts.hpp"
 #include "link/program_transport.hpp"
 #include "link/protected_files.hpp"
@@ -16,12 +23,194 @@
 namespace envhost::docker {
 namespace {
 
-constexpr const char* receipt_path = "/.envhost/copied";
-constexpr std::size_t largest_receipt = 1024 * limits::mib;
+namespace fs = std::filesystem;
 
-class End {
+// Excludes paths from a workspace's copy. All paths but `workspace` are relative to the workspace.
+class ArchiveFilter {
  public:
-  End(std::unique_ptr<link::Transport> transport, wire::Configure configuration, int cancel_fd)
+  ArchiveFilter(std::string workspace, std::vector<std::string> excluded)
+      : workspace_{std::move(workspace)}, excluded_{std::move(excluded)} {}
+
+  [[nodiscard]] bool excludes_nothing() const { return excluded_.empty(); }
+
+  // Drops the excluded paths from describe_tree's output, so that a merge neither replaces nor
+  // deletes them.
+  std::string filter_receipt(std::string_view receipt);
+  void filter_tar(Source& source, Sink& sink);
+
+  // The excluded paths that differ between the tar and the workspace. Run both filters first.
+  [[nodiscard]] std::set<std::string> differing() const;
+
+ private:
+  // The excluded path that contains `path`, or null.
+  [[nodiscard]] const std::string* excluded_root_of(std::string_view path) const;
+
+  std::string workspace_;
+  std::vector<std::string> excluded_;
+  std::set<std::string> unmatched_;
+};
+
+// Reads one tar stream and writes another.
+class TarRelay {
+ public:
+  TarRelay(Source& source, Sink& sink) : source_{source}, sink_{sink} {
+    archive_read_support_format_tar(reader_.get());
+    check(archive_read_open(reader_.get(), this, nullptr, receive, nullptr));
+    // Unlike pax, the GNU format takes names as bytes, whatever the locale.
+    archive_write_set_format_gnutar(writer_.get());
+    archive_write_set_bytes_per_block(writer_.get(), 0);
+    check(archive_write_open(writer_.get(), this, nullptr, send, nullptr));
+  }
+  TarRelay(const TarRelay&) = delete;
+  TarRelay& operator=(const TarRelay&) = delete;
+  // A truncated tar must not get an end marker, or a merge would delete the files that it lacks.
+  ~TarRelay() { archive_write_fail(writer_.get()); }
+
+  // Returns null at the end of the archive.
+  archive_entry* next() {
+    archive_entry* entry = nullptr;
+    if (check(archive_read_next_header(reader_.get(), &entry)) != ARCHIVE_EOF) {
+      return entry;
+    }
+    while (source_.read(received_) != 0) {
+    }
+    check(archive_write_close(writer_.get()));
+    return nullptr;
+  }
+
+  void pass_on(archive_entry* entry) {
+    check(archive_write_header(writer_.get(), entry));
+    for (std::string_view bytes = read(); !bytes.empty(); bytes = read()) {
+      check(archive_write_data(writer_.get(), bytes.data(), bytes.size()));
+    }
+  }
+
+  bool is_same(archive_entry* entry, const fs::path& path) {
+    std::error_code missing;
+    const fs::file_status status = fs::symlink_status(path, missing);
+    if (const char* target = archive_entry_symlink(entry)) {
+      return fs::read_symlink(path, missing) == target;
+    }
+    if (archive_entry_filetype(entry) == AE_IFDIR) {
+      return fs::is_directory(status);
+    }
+    if (!fs::is_regular_file(status)) {
+      return false;
+    }
+    std::ifstream file{path, std::ios::binary};
+    for (std::string_view bytes = read(); !bytes.empty(); bytes = read()) {
+      std::string ours(bytes.size(), '\0');
+      if (!file.read(ours.data(), std::ssize(ours)) || ours != bytes) {
+        return false;
+      }
+    }
+    return file.peek() == std::ifstream::traits_type::eof();
+  }
+
+ private:
+  std::string_view read() {
+    const la_ssize_t count = archive_read_data(reader_.get(), data_.data(), data_.size());
+    check(count < 0 ? ARCHIVE_FATAL : ARCHIVE_OK);
+    return {data_.data(), static_cast<std::size_t>(count)};
+  }
+
+  static la_ssize_t receive(archive* /*tar*/, void* opaque, const void** bytes) {
+    auto& self = *static_cast<TarRelay*>(opaque);
+    *bytes = self.received_.data();
+    return self.guarded([&] { return self.source_.read(self.received_); });
+  }
+
+  static la_ssize_t send(archive* /*tar*/, void* opaque, const void* bytes, std::size_t size) {
+    auto& self = *static_cast<TarRelay*>(opaque);
+    return self.guarded([&] {
+      self.sink_.write(Channel::data, {static_cast<const char*>(bytes), size});
+      return size;
+    });
+  }
+
+  // No exception may pass through libarchive.
+  la_ssize_t guarded(const auto& step) {
+    try {
+      return static_cast<la_ssize_t>(step());
+    } catch (...) {
+      failure_ = std::current_exception();
+      return ARCHIVE_FATAL;
+    }
+  }
+
+  la_ssize_t check(la_ssize_t outcome) {
+    if (failure_) {
+      std::rethrow_exception(failure_);
+    }
+    if (outcome < ARCHIVE_WARN || outcome == ARCHIVE_RETRY) {
+      throw Error{Code::internal, "the workspace's archive is broken"};
+    }
+    return outcome;
+  }
+
+  Source& source_;
+  Sink& sink_;
+  std::exception_ptr failure_;
+  std::array<char, 65536> received_{};
+  std::array<char, 65536> data_{};
+  std::unique_ptr<archive, decltype(&archive_read_free)> reader_{archive_read_new(),
+                                                                 archive_read_free};
+  std::unique_ptr<archive, decltype(&archive_write_free)> writer_{archive_write_new(),
+                                                                  archive_write_free};
+};
+
+const std::string* ArchiveFilter::excluded_root_of(std::string_view path) const {
+  const auto root =
+      std::ranges::find_if(excluded_, [&](const std::string& top) { return lies_in(path, top); });
+  return root != excluded_.end() ? &*root : nullptr;
+}
+
+std::string ArchiveFilter::filter_receipt(std::string_view receipt) {
+  std::string kept;
+  for (std::size_t end = 0; (end = receipt.find('\0')) != std::string::npos;
+       receipt.remove_prefix(end + 1)) {
+    const std::string_view line = receipt.substr(0, end);
+    if (const std::string_view path = line.substr(line.find(' ') + 1);
+        excluded_root_of(path) != nullptr) {
+      unmatched_.emplace(path);
+    } else {
+      kept += receipt.substr(0, end + 1);
+    }
+  }
+  return kept;
+}
+
+void ArchiveFilter::filter_tar(Source& source, Sink& sink) {
+  TarRelay relay{source, sink};
+  while (archive_entry* entry = relay.next()) {
+    const char* name = archive_entry_pathname(entry);
+    const std::string path =
+        (fs::path{name != nullptr ? name : ""} / "").lexically_normal().parent_path();
+    if (excluded_root_of(path) == nullptr) {
+      relay.pass_on(entry);
+    } else if (relay.is_same(entry, fs::path{workspace_} / path)) {
+      unmatched_.erase(path);
+    } else {
+      unmatched_.insert(path);
+    }
+  }
+}
+
+std::set<std::string> ArchiveFilter::differing() const {
+  std::set<std::string> tops;
+  for (const std::string& path : unmatched_) {
+    tops.insert(*excluded_root_of(path));
+  }
+  return tops;
+}
+
+constexpr const char* receipt_path = "/.envhost/copied";
+constexpr std::size_t max_receipt_bytes = 1024 * limits::mib;
+
+class GuestClient {
+ public:
+  GuestClient(std::unique_ptr<link::Transport> transport, wire::Configure configuration,
+              int cancel_fd)
       : connection_{std::move(transport), {}, cancel_fd}, cancel_fd_{cancel_fd} {
     call(std::move(configuration));
   }
@@ -42,16 +231,17 @@ class End {
   int cancel_fd_;
 };
 
-End host_end(const Surroundings& around, int cancel_fd) {
-  return {link::start_local_guest(around.setup.guest_dir),
-          {.workspace = around.setup.workspace},
+GuestClient start_host_guest(const BackendContext& context, int cancel_fd) {
+  return {link::start_local_guest(context.setup.guest_dir),
+          {.workspace = context.setup.workspace},
           cancel_fd};
 }
 
-// What a producer writes, as a source. It throws where that failed, instead of seeming to end.
-class Produced final : public Source {
+// Reads what a producer writes on another thread. If the producer throws, read() throws too, so
+// that a failure is not taken for the end.
+class ProducerSource final : public Source {
  public:
-  explicit Produced(std::function<void(Sink&)> produce) {
+  explicit ProducerSource(std::function<void(Sink&)> produce) {
     Pipe pipe = Pipe::make();
     done_ = std::async(std::launch::async, [produce = std::move(produce),
                                             write = std::move(pipe.write)]() mutable {
@@ -101,7 +291,7 @@ std::optional<std::string> read_receipt(Engine& engine, const std::string& conta
                                         int cancel_fd) {
   std::string tar;
   const auto gather = [&](std::string_view bytes) {
-    if (tar.append(bytes).size() > largest_receipt) {
+    if (tar.append(bytes).size() > max_receipt_bytes) {
       throw Error{Code::too_large, "the list of copied files is over 1 GiB"};
     }
   };
@@ -115,8 +305,8 @@ std::optional<std::string> read_receipt(Engine& engine, const std::string& conta
   return only_file_in(tar);
 }
 
-// Of `files` and the state folder, those that are in the workspace, as paths from it.
-std::vector<std::string> to_leave_out(const Setup& setup, std::vector<std::string> files) {
+// Returns those of `files` and the state folder that lie in the workspace, as relative paths.
+std::vector<std::string> excluded_paths(const Setup& setup, std::vector<std::string> files) {
   files.push_back(real_path(setup.state_root));
   std::vector<std::string> paths;
   for (link::Protection& protection : link::protections_for(setup, files)) {
@@ -127,21 +317,23 @@ std::vector<std::string> to_leave_out(const Setup& setup, std::vector<std::strin
   return paths;
 }
 
-// A tar stream through the filter, unless that has nothing to do.
+// Sends the produced tar stream to `sink`, through the filter if any path is excluded.
 void send_filtered(ArchiveFilter& filter, const std::function<void(Sink&)>& produce, Sink& sink) {
-  if (filter.is_idle()) {
+  if (filter.excludes_nothing()) {
     produce(sink);
     return;
   }
-  Produced whole{produce};
+  ProducerSource whole{produce};
   filter.filter_tar(whole, sink);
 }
 
 }  // namespace
 
-void copy_workspace_in(const Surroundings& around, const Place& place, const Call& call) {
-  // As root, who can write the receipt.
-  End root{attach_to_guest(around, place, call.cancel_fd), {.workspace = "/"}, call.cancel_fd};
+void copy_workspace_in(const BackendContext& context, const GuestLocation& location,
+                       const Call& call) {
+  // Only root can write the receipt.
+  GuestClient root{
+      attach_to_guest(context, location, call.cancel_fd), {.workspace = "/"}, call.cancel_fd};
   try {
     root.call(StatFile{{receipt_path}});
     return;
@@ -150,52 +342,55 @@ void copy_workspace_in(const Surroundings& around, const Place& place, const Cal
       throw;
     }
   }
-  End host = host_end(around, call.cancel_fd);
-  End user{attach_to_guest(around, place, call.cancel_fd), place.configuration, call.cancel_fd};
-  ArchiveFilter filter{around.setup.workspace, to_leave_out(around.setup, {})};
+  GuestClient host = start_host_guest(context, call.cancel_fd);
+  GuestClient user{attach_to_guest(context, location, call.cancel_fd), location.configuration,
+                   call.cancel_fd};
+  ArchiveFilter filter{context.setup.workspace, excluded_paths(context.setup, {})};
   const auto pack = [&](Sink& sink) { host.call(ExportArchive{{"."}}, nullptr, &sink); };
-  Produced archive{[&](Sink& sink) { send_filtered(filter, pack, sink); }};
+  ProducerSource archive{[&](Sink& sink) { send_filtered(filter, pack, sink); }};
   user.call(ImportArchive{{"."}}, &archive);
-  Produced receipt{[&](Sink& sink) {
-    root.call(wire::DescribeTree{{place.configuration.workspace}}, nullptr, &sink);
+  ProducerSource receipt{[&](Sink& sink) {
+    root.call(wire::DescribeTree{{location.configuration.workspace}}, nullptr, &sink);
   }};
   root.call(WriteFile{{receipt_path}}, &receipt);
 }
 
-void copy_workspace_back(const Surroundings& around, const std::string& container,
+void copy_workspace_back(const BackendContext& context, const std::string& container,
                          const std::string& working_dir, const Call& call) {
-  const std::optional<std::string> receipt = read_receipt(around.engine, container, call.cancel_fd);
+  const std::optional<std::string> receipt =
+      read_receipt(context.engine, container, call.cancel_fd);
   if (!receipt) {
     return;
   }
-  End host = host_end(around, call.cancel_fd);
-  ArchiveFilter filter{around.setup.workspace, to_leave_out(around.setup, protected_files(around))};
+  GuestClient host = start_host_guest(context, call.cancel_fd);
+  ArchiveFilter filter{context.setup.workspace,
+                       excluded_paths(context.setup, protected_files(context))};
   const std::string base = filter.filter_receipt(*receipt);
   const auto fetch = [&](Sink& sink) {
-    around.engine
+    context.engine
         .send({.method = "GET",
                .path = archive_url(container, working_dir + "/."),
-               .patience_ms = std::nullopt,
+               .timeout_ms = std::nullopt,
                .on_data = [&](std::string_view bytes) { sink.write(Channel::data, bytes); }},
               call.cancel_fd)
         .check("read the container's workspace");
   };
-  Produced input{[&](Sink& sink) {
+  ProducerSource input{[&](Sink& sink) {
     sink.write(Channel::data, base);
     send_filtered(filter, fetch, sink);
   }};
   if (const std::int64_t conflicts =
           host.call(wire::MergeArchive{{"."}, std::ssize(base)}, &input).conflicts;
       conflicts > 0) {
-    around.setup.log(LogLevel::warning,
-                     "some files were changed both here and in the container (" +
-                         std::to_string(conflicts) +
-                         "); the container's are kept beside yours, as NAME.theirs-ID");
+    context.setup.log(LogLevel::warning,
+                      "some files were changed both here and in the container (" +
+                          std::to_string(conflicts) +
+                          "); the container's are kept beside yours, as NAME.theirs-ID");
   }
   for (const std::string& path : filter.differing()) {
-    around.setup.log(LogLevel::warning, in_quotes(path) +
-                                            " differs in the container, and was not copied back "
-                                            "since it is protected; see [docker] protect_files");
+    context.setup.log(LogLevel::warning, in_quotes(path) +
+                                             " differs in the container, and was not copied back "
+                                             "since it is protected; see [docker] protect_files");
   }
 }
 

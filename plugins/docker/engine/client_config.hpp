@@ -1,16 +1,33 @@
-// The `docker` command's own settings, which envhost follows.
+// The engine's address and the registry credentials, found as the `docker` command finds them.
 #pragma once
 
 #include <envhost/variable.hpp>
 #include <filesystem>
+#include <optional>
+#include <string>
 
 #include "text/json_path.hpp"
 
 namespace envhost::docker {
 
-std::filesystem::path config_folder();
-// Null if there is no such file. Throws if it is not JSON.
-json::value read_json_file(const std::filesystem::path& path);
+struct Tls {
+  std::filesystem::path folder;  // may hold ca.pem, cert.pem and key.pem
+  bool verify = true;
+};
+
+struct Endpoint {
+  enum class Kind : std::uint8_t { unix_socket, tcp, ssh };
+
+  Kind kind;
+  std::string host;     // as in DOCKER_HOST
+  std::string address;  // `host` without its scheme
+  std::optional<Tls> tls{};
+
+  [[nodiscard]] bool is_local() const { return kind == Kind::unix_socket; }
+};
+
+// Tries the setting, DOCKER_HOST, the Docker context and the usual sockets, in that order.
+Endpoint find_endpoint(const std::optional<std::string>& setting);
 
 // The X-Registry-Auth value for an image's registry, from config.json or its credential helper.
 std::optional<std::string> registry_auth(const std::string& image, int cancel_fd);

@@ -1,13 +1,26 @@
 #include "engine/connection.hpp"
 
+#include <sys/socket.h>
+#include <sys/un.h>
+
 #include <envhost/limits.hpp>
+
+#include "link/run_program.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::docker {
 namespace {
 
+bool is_from_this_process(const Fd& socket) {
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  return ::getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+         peer.pid == ::getpid();
+}
+
 using http_client::Failure;
 
-// Empty if there is no such file.
+// Returns an empty string if the file does not exist.
 std::string pem_in(const std::filesystem::path& path) {
   const Fd file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
   if (!file && errno != ENOENT && errno != ENOTDIR) {
@@ -17,6 +30,40 @@ std::string pem_in(const std::filesystem::path& path) {
 }
 
 }  // namespace
+
+SshTunnel::SshTunnel(std::string host)
+    : host_{std::move(host)},
+      socket_name_{'\0' + ("envhost-ssh-" + random_id(32))},
+      listener_{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)},
+      errors_{link::memory_file()} {
+  sockaddr_un address{.sun_family = AF_UNIX};
+  socket_name_.copy(address.sun_path, socket_name_.size());
+  if (::bind(listener_.get(), reinterpret_cast<const sockaddr*>(&address),
+             offsetof(sockaddr_un, sun_path) + socket_name_.size()) != 0 ||
+      ::listen(listener_.get(), 1) != 0) {
+    throw system_failure("cannot make a socket for ssh");
+  }
+}
+
+void SshTunnel::start() {
+  while (!ssh_) {
+    const Fd socket{::accept4(listener_.get(), nullptr, nullptr, SOCK_CLOEXEC)};
+    if (!socket) {
+      throw system_failure("cannot connect to ssh");
+    }
+    // Anyone on this machine can connect to an abstract name.
+    if (is_from_this_process(socket)) {
+      ssh_.emplace(link::ChildSpec{.argv = {"ssh", "-T", "-o", "ConnectTimeout=15", "--", host_,
+                                            "docker", "system", "dial-stdio"},
+                                   .input = socket.get(),
+                                   .output = socket.get(),
+                                   .errors = errors_.get()});
+    }
+  }
+  listener_.reset();
+}
+
+std::string SshTunnel::error_text() const { return link::last_lines(link::contents_of(errors_)); }
 
 Connection::Connection(Endpoint endpoint) : endpoint_{std::move(endpoint)} {
   if (endpoint_.kind == Endpoint::Kind::ssh) {
@@ -80,7 +127,7 @@ Error Connection::explain(const Failure& failure) const {
   if (failure.cause() == Failure::Cause::timeout && failure.was_sent()) {
     return {Code::unavailable, engine + " does not answer"};
   }
-  std::string reason = tunnel_ ? tunnel_->complaint() : std::string{};
+  std::string reason = tunnel_ ? tunnel_->error_text() : std::string{};
   if (reason.empty()) {
     reason = failure.what();
   }

@@ -1,8 +1,12 @@
 #include "engine/container.hpp"
 
+#include <sys/socket.h>
+
+#include <atomic>
 #include <csignal>
 #include <thread>
 
+#include "engine/connection.hpp"
 #include "engine/demultiplexer.hpp"
 #include "link/run_program.hpp"
 #include "text/timestamp.hpp"
@@ -21,7 +25,7 @@ std::string last_log_lines(Engine& engine, const Container& container) {
   return logs.ok() ? link::last_lines(logs.body) : std::string{};
 }
 
-// Someone else is removing it, and its name is not free until they are done.
+// Waits for another client's removal of the container, since its name is not free until then.
 void await_removal(Engine& engine, const std::string& id) {
   const Response response = engine.send({"POST", "/containers/" + id + "/wait?condition=removed"});
   if (response.status == 404) {
@@ -34,6 +38,91 @@ void await_removal(Engine& engine, const std::string& id) {
     throw Error{Code::unavailable, "cannot remove the container: " + failure};
   }
 }
+
+constexpr std::int64_t start_ms = 60'000;
+
+// After the upgrade, the HTTP connection carries the program's standard streams.
+class ExecStream final : public link::Transport {
+ public:
+  ExecStream(const Endpoint& endpoint, const std::string& path, int cancel_fd)
+      : connection_{endpoint}, has_tls_{endpoint.tls.has_value()} {
+    auto [response, stream] =
+        connection_.upgrade({.method = "POST",
+                             .url = path,
+                             .headers = {{"Content-Type", "application/json"}},
+                             .body = R"({"Detach":false,"Tty":false})",
+                             .deadline = after_ms(start_ms),
+                             .cancel_fd = cancel_fd});
+    if (!stream) {
+      const Response refusal{response.status, std::move(response.body), {}};
+      throw Error{Code::unavailable, "cannot enter the container: " + refusal.message()};
+    }
+    stream_ = std::move(stream);
+    came_with_head_ = std::move(response.body);
+    may_have_more_ = !came_with_head_.empty();
+  }
+
+  [[nodiscard]] int ready_fd() const override { return stream_->fd(); }
+  [[nodiscard]] bool has_buffered() const override { return may_have_more_; }
+  void shut_down() override { ::shutdown(stream_->fd(), SHUT_RDWR); }
+
+  std::optional<std::size_t> read(std::span<char> buffer) override {
+    const std::optional<std::size_t> count = receive(buffer);
+    if (count.value_or(0) == 0) {
+      return count;
+    }
+    // Before the first write, stderr is kept too, since it may say why the program did not start.
+    const std::size_t kept = demultiplexer_.unwrap(buffer.first(*count), !has_written_);
+    return kept > 0 ? std::optional{kept} : std::nullopt;
+  }
+
+  void write(std::string_view bytes) override {
+    has_written_ = true;
+    while (!bytes.empty()) {
+      const std::size_t count = send(bytes);
+      bytes.remove_prefix(count);
+      if (count == 0 && !wait_for(stream_->fd(), POLLOUT, after_ms(link::stall_ms))) {
+        throw Error{Code::unavailable, "the container has stopped answering"};
+      }
+    }
+  }
+
+ private:
+  std::optional<std::size_t> receive(std::span<char> buffer) {
+    const std::lock_guard lock{mutex_};
+    if (!came_with_head_.empty()) {
+      const std::size_t count = came_with_head_.copy(buffer.data(), buffer.size());
+      came_with_head_.erase(0, count);
+      return count;
+    }
+    may_have_more_ = false;
+    try {
+      const std::optional<std::size_t> count = stream_->read(buffer);
+      may_have_more_ = has_tls_ && count.value_or(0) > 0;
+      return count;
+    } catch (const http_client::Failure&) {
+      return 0;
+    }
+  }
+
+  std::size_t send(std::string_view bytes) {
+    const std::lock_guard lock{mutex_};
+    try {
+      return stream_->write(bytes);
+    } catch (const http_client::Failure&) {
+      throw Error{Code::unavailable, "the stream to the container has ended"};
+    }
+  }
+
+  Connection connection_;
+  bool has_tls_;
+  std::mutex mutex_;  // the stream takes one thread at a time
+  std::unique_ptr<http_client::Stream> stream_;
+  std::string came_with_head_;
+  Demultiplexer demultiplexer_;
+  std::atomic<bool> may_have_more_{false};
+  std::atomic<bool> has_written_{false};
+};
 
 }  // namespace
 
@@ -49,7 +138,7 @@ std::vector<PublishedPort> Container::ports() const {
   return ports;
 }
 
-std::string Container::fate() const {
+std::string Container::describe_exit() const {
   const std::int64_t code = number_at(details, {"State", "ExitCode"});
   const std::string with_code = " (exit code " + std::to_string(code) + ')';
   if (flag_at(details, {"State", "OOMKilled"})) {
@@ -91,8 +180,8 @@ void remove_container(Engine& engine, const std::string& id) {
   }
 }
 
-bool lacked_memory_lately(Engine& engine, const std::string& id) {
-  constexpr int lately_seconds = 5;
+bool had_recent_oom_kill(Engine& engine, const std::string& id) {
+  constexpr int window_seconds = 5;
   const timespec now = wall_time();
   const json::object filters{{"container", json::array{id}}, {"event", json::array{"oom"}}};
   const std::string until =
@@ -100,16 +189,16 @@ bool lacked_memory_lately(Engine& engine, const std::string& id) {
   try {
     const Response events =
         engine.send({.method = "GET",
-                     .path = "/events?since=" + std::to_string(now.tv_sec - lately_seconds) +
+                     .path = "/events?since=" + std::to_string(now.tv_sec - window_seconds) +
                              "&until=" + until + "&filters=" + url_escaped(to_text(filters)),
-                     .patience_ms = 1000});
+                     .timeout_ms = 1000});
     return events.ok() && contains(events.body, "oom");
   } catch (const Error&) {
-    return false;  // an engine whose clock is behind waits for that time to come
+    return false;  // an engine whose clock is behind waits for `until`, and times out
   }
 }
 
-std::optional<std::string> explain_end(Engine& engine, const std::string& id) {
+std::optional<std::string> explain_exit(Engine& engine, const std::string& id) {
   for (const Deadline deadline = after_ms(settling_ms); Clock::now() < deadline;) {
     const std::optional<Container> container = inspect(engine, id);
     if (!container) {
@@ -117,12 +206,30 @@ std::optional<std::string> explain_end(Engine& engine, const std::string& id) {
     }
     if (!container->is_running() || flag_at(container->details, {"State", "Restarting"})) {
       const std::string lines = last_log_lines(engine, *container);
-      return "the container " + container->fate() +
+      return "the container " + container->describe_exit() +
              (lines.empty() ? "" : ". Its last output:\n" + lines);
     }
     std::this_thread::sleep_for(std::chrono::milliseconds{25});
   }
   return {};
+}
+
+std::unique_ptr<link::Transport> start_exec(Engine& engine, const std::string& container,
+                                            const std::vector<std::string>& argv,
+                                            const std::string& user, int cancel_fd) {
+  const json::object spec{{"Cmd", json::array(argv.begin(), argv.end())},
+                          {"User", user},
+                          {"WorkingDir", "/"},
+                          {"AttachStdin", true},
+                          {"AttachStdout", true},
+                          {"AttachStderr", true},
+                          {"Tty", false}};
+  const Response made =
+      engine.send({"POST", "/containers/" + container + "/exec", to_text(spec)}, cancel_fd);
+  const std::string id = string_at(made.check("enter the container").json(), {"Id"});
+  return std::make_unique<ExecStream>(
+      engine.endpoint(), engine.versioned("/exec/" + url_escaped(id) + "/start", cancel_fd),
+      cancel_fd);
 }
 
 }  // namespace envhost::docker

@@ -4,6 +4,7 @@
 #include <envhost/operations/environment.hpp>
 
 #include "engine/engine.hpp"
+#include "link/transport.hpp"
 
 namespace envhost::docker {
 
@@ -17,27 +18,32 @@ struct Container {
   [[nodiscard]] bool is_running() const { return flag_at(details, {"State", "Running"}); }
   [[nodiscard]] bool is_paused() const { return flag_at(details, {"State", "Paused"}); }
   [[nodiscard]] std::vector<PublishedPort> ports() const;
-  // Of one that is not running: "was killed (exit code 137)".
-  [[nodiscard]] std::string fate() const;
+  // Says how a stopped container ended, like "was killed (exit code 137)".
+  [[nodiscard]] std::string describe_exit() const;
 };
 
-// By id or name. Empty if there is none.
+// `name` may also be an id. Returns nothing if there is no such container.
 std::optional<Container> inspect(Engine& engine, const std::string& name, int cancel_fd = -1);
 
 // Summaries of the containers, running or not, that have all of these "key" or "key=value" labels.
 json::array list_containers(Engine& engine, const std::vector<std::string>& labels,
                             int cancel_fd = -1);
 
-// Both are content if it is stopped or gone already. With no grace given, the container's own
-// holds.
+// Both succeed if the container is stopped or gone already. The default grace is the container's.
 void stop_container(Engine& engine, const std::string& id, std::optional<int> grace_seconds);
 void remove_container(Engine& engine, const std::string& id);
 
-// Whether the kernel has killed one of its processes for lack of memory in the last few seconds.
-bool lacked_memory_lately(Engine& engine, const std::string& id);
+// Whether the kernel's OOM killer has struck in the container in the last few seconds.
+bool had_recent_oom_kill(Engine& engine, const std::string& id);
 
-// Why a stream to it has ended, if it is not running any more: a sentence, with its last log lines.
-// It waits a moment, as the engine learns of an exit after the stream does.
-std::optional<std::string> explain_end(Engine& engine, const std::string& id);
+// If the container has stopped, returns a sentence that says why, with its last log lines. Waits a
+// moment first, since a stream ends before the engine learns of the exit.
+std::optional<std::string> explain_exit(Engine& engine, const std::string& id);
+
+// Starts a program in the container, and returns its standard input and output as a byte stream. An
+// empty `user` means the container's default user.
+std::unique_ptr<link::Transport> start_exec(Engine& engine, const std::string& container,
+                                            const std::vector<std::string>& argv,
+                                            const std::string& user, int cancel_fd);
 
 }  // namespace envhost::docker

@@ -14,7 +14,7 @@ using Version = std::pair<int, int>;
 
 constexpr Version oldest_known{1, 40};
 constexpr Version newest_known{1, 52};
-constexpr std::size_t largest_answer = 64 * limits::mib;
+constexpr std::size_t max_response_bytes = 64 * limits::mib;
 constexpr std::int64_t ping_ms = 20'000;
 
 Version version_in(const std::string& text) {
@@ -47,7 +47,7 @@ std::string Response::message() const {
 
 const Response& Response::check(const std::string& attempt) const {
   if (!ok()) {
-    // A caller would take not_found to be said of its own file or environment.
+    // A missing container is `unavailable`, or a caller would think that its own file is missing.
     const bool has_gone = status == 404 && boost::icontains(message(), "no such container");
     throw Error{has_gone ? Code::unavailable : http_client::code_of_refusal(status),
                 "cannot " + attempt + ": " + message()};
@@ -58,7 +58,7 @@ const Response& Response::check(const std::string& attempt) const {
 Response Engine::send(const Request& request, int cancel_fd) {
   Response response = exchange(request, versioned(request.path, cancel_fd), cancel_fd);
   if (refuses_version(response)) {
-    // Another engine has taken its place since we asked. It has done nothing with the request.
+    // The engine was replaced since the version was negotiated. The request had no effect.
     {
       const std::lock_guard lock{mutex_};
       version_.clear();
@@ -81,8 +81,7 @@ std::string Engine::versioned(const std::string& path, int cancel_fd) {
     lock.unlock();
     Version version = version_in(variable("DOCKER_API_VERSION").value_or(""));
     if (version.first == 0) {
-      const Response ping =
-          exchange({.method = "GET", .patience_ms = ping_ms}, "/_ping", cancel_fd);
+      const Response ping = exchange({.method = "GET", .timeout_ms = ping_ms}, "/_ping", cancel_fd);
       version = std::min(version_in(ping.api_version), newest_known);
       if (version.first == 0) {
         ping.check("use " + endpoint_.host);
@@ -113,7 +112,7 @@ Response Engine::exchange(const Request& request, const std::string& path, int c
   const auto take_body = [&](std::string_view bytes) {
     if (request.on_data && response.ok()) {
       request.on_data(bytes);
-    } else if (response.body.append(bytes).size() > largest_answer) {
+    } else if (response.body.append(bytes).size() > max_response_bytes) {
       throw Error{Code::too_large, "the Docker engine's answer is over 64 MiB"};
     }
     return http_client::Wanted::more;
@@ -129,7 +128,7 @@ Response Engine::exchange(const Request& request, const std::string& path, int c
        .body = request.body,
        .on_head = take_head,
        .on_body = take_body,
-       .deadline = request.patience_ms ? after_ms(*request.patience_ms) : Deadline{},
+       .deadline = request.timeout_ms ? after_ms(*request.timeout_ms) : Deadline{},
        .cancel_fd = cancel_fd});
   return response;
 }

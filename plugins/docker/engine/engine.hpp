@@ -4,7 +4,7 @@
 #include <functional>
 #include <mutex>
 
-#include "engine/endpoint.hpp"
+#include "engine/client_config.hpp"
 #include "http/client.hpp"
 #include "text/json_path.hpp"
 
@@ -14,11 +14,11 @@ using http_client::url_escaped;
 
 struct Request {
   const char* method;
-  std::string path{};  // with no version
+  std::string path{};  // without the API version's prefix
   std::string body{};
   http_client::Headers headers{};  // a body is JSON unless these name another type
-  std::optional<std::int64_t> patience_ms = 120'000;
-  // Takes a successful answer as it comes, in place of the response's body.
+  std::optional<std::int64_t> timeout_ms = 120'000;
+  // If set, receives a successful response's body as it arrives, and Response::body stays empty.
   std::function<void(std::string_view)> on_data{};
 };
 
@@ -45,7 +45,7 @@ class Engine {
 
   // Throws only if no answer came, or the engine shares no API version with us.
   Response send(const Request& request, int cancel_fd = -1);
-  // With the newest API version that both sides know.
+  // Prefixes `path` with the newest API version that both sides know.
   std::string versioned(const std::string& path, int cancel_fd);
   // Whether root in a container is the engine's own user outside.
   bool is_rootless(int cancel_fd);

@@ -7,7 +7,7 @@
 namespace envhost::docker {
 namespace {
 
-// It goes into a URL's path with its slashes, so it must hold nothing else of meaning there.
+// The name goes unescaped into a URL's path, so only its slashes may have a meaning there.
 void check_name(const std::string& name) {
   if (name.size() > 512) {
     throw Error{Code::invalid_argument, "an image's name can have at most 512 bytes"};
@@ -42,10 +42,10 @@ Error pull_failure(const std::string& name, const std::string& reason) {
           start + ". Check its name, and that the engine can reach its registry"};
 }
 
-// Follows the lines of JSON that a pull answers with. A failure is among them, under status 200.
-class Pull {
+// Parses the JSON lines of a pull's response. A failure arrives as such a line, under status 200.
+class PullProgress {
  public:
-  Pull(const std::string& name, const Call& call) : name_{name}, call_{call} {}
+  PullProgress(const std::string& name, const Call& call) : name_{name}, call_{call} {}
 
   void feed(std::string_view bytes) {
     for (const char c : bytes) {
@@ -63,17 +63,17 @@ class Pull {
     std::int64_t done = 0;  // out of twice the size: fetching, then unpacking
   };
 
-  void take(const json::value& news) {
+  void take(const json::value& event) {
     for (const std::string& reason :
-         {string_at(news, {"errorDetail", "message"}), string_at(news, {"error"})}) {
+         {string_at(event, {"errorDetail", "message"}), string_at(event, {"error"})}) {
       if (!reason.empty()) {
         throw pull_failure(name_, reason);
       }
     }
-    const std::string status = string_at(news, {"status"});
-    Layer& layer = layers_[string_at(news, {"id"})];
-    layer.size = std::max(layer.size, number_at(news, {"progressDetail", "total"}));
-    const std::int64_t current = number_at(news, {"progressDetail", "current"});
+    const std::string status = string_at(event, {"status"});
+    Layer& layer = layers_[string_at(event, {"id"})];
+    layer.size = std::max(layer.size, number_at(event, {"progressDetail", "total"}));
+    const std::int64_t current = number_at(event, {"progressDetail", "current"});
     const std::map<std::string_view, std::int64_t> done{{"Downloading", current},
                                                         {"Download complete", layer.size},
                                                         {"Extracting", layer.size + current},
@@ -96,13 +96,13 @@ class Pull {
 };
 
 void pull(Engine& engine, const std::string& name, const Call& call) {
-  // With no tag, the engine would pull every one.
+  // Without a tag, the engine would pull every tag of the image.
   const bool has_tag = name.find_first_of(":@", name.rfind('/') + 1) != std::string::npos;
-  Pull progress{name, call};
+  PullProgress progress{name, call};
   Request request{
       .method = "POST",
       .path = "/images/create?fromImage=" + url_escaped(has_tag ? name : name + ":latest"),
-      .patience_ms = std::nullopt,
+      .timeout_ms = std::nullopt,
       .on_data = [&](std::string_view bytes) { progress.feed(bytes); }};
   if (const std::optional<std::string> auth = registry_auth(name, call.cancel_fd)) {
     request.headers.emplace_back("X-Registry-Auth", *auth);
@@ -122,8 +122,7 @@ std::optional<Image> find_image(Engine& engine, const std::string& name, int can
     return {};
   }
   const json::value image = response.check("use the image " + in_quotes(name)).json();
-  return Image{string_at(image, {"Id"}), string_at(image, {"Architecture"}),
-               string_at(image, {"Config", "User"})};
+  return Image{string_at(image, {"Architecture"}), string_at(image, {"Config", "User"})};
 }
 
 Image obtain_image(Engine& engine, const std::string& name, const Call& call) {

@@ -31,7 +31,7 @@ class ConnectDecoder {
     buffer_ += bytes;
   }
 
-  // Its text lasts until the next feed.
+  // The frame's text is valid until the next feed().
   std::optional<ConnectFrame> next() {
     constexpr std::size_t header_bytes = 5;
     const std::string_view rest = std::string_view{buffer_}.substr(taken_);

@@ -2,7 +2,6 @@
 
 #include <envhost/variable.hpp>
 
-#include "cloud/answers.hpp"
 #include "http/status.hpp"
 #include "text/random_id.hpp"
 
@@ -13,7 +12,7 @@ using http_client::Response;
 
 constexpr const char* default_domain = "e2b.app";
 constexpr const char* default_url = "https://api.e2b.app";
-// These serve every sandbox under one name.
+// These domains serve every sandbox under one host name.
 constexpr std::array<std::string_view, 3> shared_domains{"e2b.app", "e2b.dev", "e2b.pro"};
 
 std::optional<std::string> setting_or(const std::optional<std::string>& given, const char* name) {
@@ -59,25 +58,25 @@ ControlPlane::ControlPlane(const Settings& settings)
       sandbox_url_{
           checked_url(setting_or(settings.sandbox_url, "E2B_SANDBOX_URL"), "sandbox_url")} {}
 
-Access ControlPlane::create(int cancel_fd) {
+SandboxAccess ControlPlane::create(int cancel_fd) {
   StringMap env = settings_.env;
-  const Response response = post_new_or_old("/sandboxes",
-                                            {{"templateID", settings_.template_id},
-                                             {"timeout", settings_.timeout},
-                                             {"envVars", to_json(env)}},
-                                            cancel_fd);
+  const Response response = post_v2_or_v1("/sandboxes",
+                                          {{"templateID", settings_.template_id},
+                                           {"timeout", settings_.timeout},
+                                           {"envVars", to_json(env)}},
+                                          cancel_fd);
   if (response.status == 404) {
     throw Error{Code::not_found, "E2B at " + url_ + " has no template " +
                                      in_quotes(settings_.template_id) + " (" +
-                                     complaint_in(response, key_) + "); check [e2b] template"};
+                                     describe_failure(response, key_) + "); check [e2b] template"};
   }
   check(response, "create a sandbox");
   return access_in(response);
 }
 
-std::optional<Access> ControlPlane::connect(const std::string& id, int cancel_fd) {
+std::optional<SandboxAccess> ControlPlane::connect(const std::string& id, int cancel_fd) {
   const Response response =
-      post_new_or_old("/sandboxes/" + id + "/connect", {{"timeout", settings_.timeout}}, cancel_fd);
+      post_v2_or_v1("/sandboxes/" + id + "/connect", {{"timeout", settings_.timeout}}, cancel_fd);
   if (response.status == 404) {
     return {};
   }
@@ -85,15 +84,15 @@ std::optional<Access> ControlPlane::connect(const std::string& id, int cancel_fd
   return access_in(response);
 }
 
-Life ControlPlane::life_of(const std::string& id) {
+SandboxState ControlPlane::state_of(const std::string& id) {
   const Response response = send({.url = "/sandboxes/" + id},
                                  {.within_ms = 3000, .attempt_ms = 5000, .most_failures = 2});
   if (response.status == 404) {
-    return Life::gone;
+    return SandboxState::gone;
   }
   check(response, "look up the sandbox " + id);
-  return string_at(parse_or_null(response.body), {"state"}) == "paused" ? Life::paused
-                                                                        : Life::running;
+  return string_at(parse_or_null(response.body), {"state"}) == "paused" ? SandboxState::paused
+                                                                        : SandboxState::running;
 }
 
 void ControlPlane::refresh(const std::string& id, std::int64_t seconds, int cancel_fd) {
@@ -119,7 +118,8 @@ void ControlPlane::pause(const std::string& id, int cancel_fd) {
   }
 }
 
-// E2B answers 500 if a node or its database fails, and a paused sandbox has no timeout to end it.
+// A 500 is retried: E2B sends it if a node or its database fails, and no timeout would end a paused
+// sandbox.
 void ControlPlane::kill(const std::string& id, int cancel_fd) {
   const Response response =
       send({.method = "DELETE", .url = "/sandboxes/" + id, .cancel_fd = cancel_fd},
@@ -145,7 +145,7 @@ Response ControlPlane::send(http_client::Request request, const http_client::Ret
   }
 }
 
-Response ControlPlane::post_new_or_old(const std::string& path, json::object body, int cancel_fd) {
+Response ControlPlane::post_v2_or_v1(const std::string& path, json::object body, int cancel_fd) {
   const bool creates = path == "/sandboxes";
   const auto post = [&](const std::string& route) {
     const std::string text = to_text(body);
@@ -155,7 +155,8 @@ Response ControlPlane::post_new_or_old(const std::string& path, json::object bod
       request.headers.emplace_back("Idempotency-Key", random_id(32));
       return send(std::move(request));
     }
-    // The sandbox is being killed, or resumed for someone else. A later answer tells which.
+    // 409 means that the sandbox is being killed, or resumed by another client. A retry tells
+    // which.
     return send(std::move(request), {.wanted = invites_retry_or_is<409>});
   };
   Response response = post("/v2" + path);
@@ -163,10 +164,10 @@ Response ControlPlane::post_new_or_old(const std::string& path, json::object bod
     return response;
   }
   if (creates) {
-    body["secure"] = true;  // or anyone who knows its id could use it
+    body["secure"] = true;  // otherwise anyone who knows the sandbox's id could use it
   }
   Response old = post(path);
-  // A server that has retired the old route meant its first answer.
+  // If the server has retired the old route, its answer on the new route is the real one.
   return old.status == 405 || old.status == 410 ? response : old;
 }
 
@@ -176,12 +177,13 @@ void ControlPlane::check(const Response& response, const std::string& attempt) c
                 "E2B at " + url_ + " refused the API key; check E2B_API_KEY or [e2b] api_key"};
   }
   if (!response.succeeded()) {
-    throw Error{http_client::code_of_refusal(response.status),
-                "E2B at " + url_ + " would not " + attempt + ": " + complaint_in(response, key_)};
+    throw Error{
+        http_client::code_of_refusal(response.status),
+        "E2B at " + url_ + " would not " + attempt + ": " + describe_failure(response, key_)};
   }
 }
 
-Access ControlPlane::access_in(const Response& response) const {
+SandboxAccess ControlPlane::access_in(const Response& response) const {
   const json::value sandbox = parse_or_null(response.body);
   const std::string id = string_at(sandbox, {"sandboxID"});
   if (!is_sandbox_id(id)) {

@@ -1,36 +1,40 @@
 #include "cloud/envd.hpp"
 
+#include <zlib.h>
+
 #include <charconv>
 #include <envhost/base64.hpp>
 
-#include "cloud/answers.hpp"
 #include "cloud/connect_frames.hpp"
+#include "cloud/control_plane.hpp"
 #include "http/status.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::e2b {
 namespace {
 
-using http_client::Response;
 using Kind = ProcessEvent::Kind;
+
+using http_client::Response;
 
 constexpr std::int64_t ping_seconds = 10;
 constexpr std::int64_t dead_after_ms = 25'000;
-constexpr std::size_t longest_refusal = 64 * limits::kib;
+constexpr std::size_t max_error_body_bytes = 64 * limits::kib;
 
-// The proxy in front of envd answers 502 both for this and for its own troubles.
+// The proxy in front of envd answers 502 both for a missing sandbox and for its own failures.
 bool says_gone(const Response& response) {
   return response.status == 502 && response.body.find("was not found") != std::string::npos;
 }
 
 // Every request to envd is safe to repeat. The proxy says 409 while a sandbox changes its state.
-bool may_pass(const Response& response) {
-  const bool is_hiccup = response.status == 500 || response.status == 409;
-  return (is_hiccup || http_client::invites_retry(response)) && !says_gone(response);
+bool is_transient(const Response& response) {
+  const bool is_retryable = response.status == 500 || response.status == 409;
+  return (is_retryable || http_client::invites_retry(response)) && !says_gone(response);
 }
 
 json::object selector(std::int64_t pid) { return {{"process", json::object{{"pid", pid}}}}; }
 
-// Zero is left out on the wire.
+// Protobuf's JSON omits a field that is zero, so a missing exit code means 0.
 std::optional<ProcessEvent> event_in(const json::value& message) {
   const json::value& event = value_at(message, {"event"});
   if (const json::value& data = value_at(event, {"data"}); data.is_object()) {
@@ -59,10 +63,38 @@ void throw_if_refused(const json::value& last_message, const std::string& token)
     const std::string message = quoted_without(token, string_at(error, {"message"}));
     const auto code = lasting.find(string_at(error, {"code"}));
     if (code == lasting.end()) {
-      throw Cut{message};
+      throw StreamBroken{message};
     }
     throw Error{code->second, "the sandbox would not run a process: " + message};
   }
+}
+
+std::string gzipped(std::string_view bytes) {
+  constexpr int with_gzip_header = 16;
+  z_stream stream{};
+  // Level 1 is used, since higher levels take more time than their smaller output saves.
+  if (deflateInit2(&stream, 1, Z_DEFLATED, MAX_WBITS + with_gzip_header, 8, Z_DEFAULT_STRATEGY) !=
+      Z_OK) {
+    throw std::bad_alloc{};
+  }
+  const std::unique_ptr<z_stream, decltype(&deflateEnd)> owner{&stream, deflateEnd};
+  std::string packed(deflateBound(&stream, bytes.size()), '\0');
+  stream.next_in = reinterpret_cast<const Bytef*>(bytes.data());
+  stream.avail_in = static_cast<uInt>(bytes.size());
+  stream.next_out = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_out = static_cast<uInt>(packed.size());
+  if (deflate(&stream, Z_FINISH) != Z_STREAM_END) {
+    throw Error{Code::internal, "cannot compress the guest"};
+  }
+  packed.resize(stream.total_out);
+  return packed;
+}
+
+std::string form_with(std::string_view bytes, const std::string& boundary) {
+  return "--" + boundary +
+         "\r\nContent-Disposition: form-data; name=\"file\"; filename=\"file\"\r\n"
+         "Content-Type: application/octet-stream\r\n\r\n" +
+         std::string{bytes} + "\r\n--" + boundary + "--\r\n";
 }
 
 }  // namespace
@@ -82,7 +114,7 @@ void Envd::follow(std::int64_t pid, const Listener& listener, int cancel_fd) {
   stream("Connect", selector(pid), "", listener, cancel_fd);
 }
 
-// With Connect-Timeout-Ms, envd would kill the process when that has passed.
+// No Connect-Timeout-Ms header is sent, since envd would kill the process at that timeout.
 void Envd::stream(const char* method, const json::object& message, const std::string& user,
                   const Listener& listener, int cancel_fd) {
   const std::string body = encode(ConnectFrame{.text = to_text(message)});
@@ -100,8 +132,8 @@ void Envd::stream(const char* method, const json::object& message, const std::st
   request.on_head = [&](const Response& head) { answer = head; };
   request.on_body = [&](std::string_view bytes) {
     if (!answer.succeeded()) {
-      return answer.body.append(bytes).size() < longest_refusal ? http_client::Wanted::more
-                                                                : http_client::Wanted::enough;
+      return answer.body.append(bytes).size() < max_error_body_bytes ? http_client::Wanted::more
+                                                                     : http_client::Wanted::enough;
     }
     decoder.feed(bytes);
     while (const std::optional<ConnectFrame> frame = decoder.next()) {
@@ -125,13 +157,14 @@ void Envd::stream(const char* method, const json::object& message, const std::st
     reason = failure.what();
   }
   if (answer.status != 0 && !answer.succeeded()) {
-    if (may_pass(answer)) {
-      throw Cut{complaint_in(answer, access_.token), http_client::retry_after_ms(answer)};
+    if (is_transient(answer)) {
+      throw StreamBroken{describe_failure(answer, access_.token),
+                         http_client::retry_after_ms(answer)};
     }
     throw refusal(answer, "run a process");
   }
   if (!has_ended) {
-    throw Cut{reason};
+    throw StreamBroken{reason};
   }
 }
 
@@ -146,7 +179,7 @@ void Envd::send_input(std::int64_t pid, std::string_view bytes, int cancel_fd) {
 void Envd::close_input(std::int64_t pid) {
   const std::string body = to_text(selector(pid));
   try {
-    if (!is_given_up_) {
+    if (!skips_close_input_) {
       send(post("/process.Process/CloseStdin", "application/json", body, -1),
            {.within_ms = 0, .attempt_ms = 2000}, "close an input");
     }
@@ -172,23 +205,23 @@ http_client::Request Envd::post(const std::string& path, const std::string& type
 
 void Envd::send(http_client::Request request, http_client::Retries retries,
                 const std::string& attempt) {
-  retries.wanted = may_pass;
+  retries.wanted = is_transient;
   try {
     if (const Response response = send_with_retries(client_, std::move(request), retries);
         !response.succeeded()) {
       throw refusal(response, attempt);
     }
   } catch (const http_client::Failure& failure) {
-    throw Cut{failure.what()};
+    throw StreamBroken{failure.what()};
   }
 }
 
 Error Envd::refusal(const Response& response, const std::string& attempt) const {
-  return {may_pass(response) && response.status != 429
+  return {is_transient(response) && response.status != 429
               ? Code::unavailable
               : http_client::code_of_refusal(response.status),
           "the sandbox " + access_.id + " would not " + attempt + ": " +
-              complaint_in(response, access_.token)};
+              describe_failure(response, access_.token)};
 }
 
 bool Envd::is_at_least(std::array<int, 3> version) const {
@@ -204,6 +237,25 @@ bool Envd::is_at_least(std::array<int, 3> version) const {
 // An old envd has no default user.
 std::string Envd::name_for(const std::string& user) const {
   return user.empty() && !is_at_least({0, 4, 0}) ? "user" : user;
+}
+
+// An envd before 0.5.7 gets a multipart form, and a later one a gzipped body.
+void Envd::upload(const std::string& path, std::string_view bytes, const std::string& user,
+                  int cancel_fd) {
+  std::string route = "/files?path=" + http_client::url_escaped(path);
+  if (const std::string name = name_for(user); !name.empty()) {
+    route += "&username=" + http_client::url_escaped(name);
+  }
+  const bool takes_gzip = is_at_least({0, 5, 7});
+  const std::string boundary = random_id(32);
+  const std::string body = takes_gzip ? gzipped(bytes) : form_with(bytes, boundary);
+  http_client::Request request = post(
+      route, takes_gzip ? "application/octet-stream" : "multipart/form-data; boundary=" + boundary,
+      body, cancel_fd);
+  if (takes_gzip) {
+    request.headers.emplace_back("Content-Encoding", "gzip");
+  }
+  send(std::move(request), {.attempt_ms = 300'000}, "take the file " + path);
 }
 
 }  // namespace envhost::e2b

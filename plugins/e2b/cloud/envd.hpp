@@ -14,9 +14,9 @@ struct ProcessEvent {
 };
 
 // A stream broke before its process ended. Another try may work.
-class Cut : public Error {
+class StreamBroken : public Error {
  public:
-  explicit Cut(const std::string& reason, std::optional<std::int64_t> retry_after_ms = {})
+  explicit StreamBroken(const std::string& reason, std::optional<std::int64_t> retry_after_ms = {})
       : Error{Code::unavailable, "lost the connection to the sandbox: " + reason},
         retry_after_ms_{retry_after_ms} {}
 
@@ -30,7 +30,7 @@ class Cut : public Error {
 struct Script {
   std::string text;
   std::vector<std::string> arguments{};
-  std::string user{};  // empty for the default one
+  std::string user{};  // empty for the default user
   bool has_input = false;
 };
 
@@ -39,20 +39,20 @@ class Envd {
  public:
   using Listener = std::function<void(const ProcessEvent&)>;
 
-  explicit Envd(Access access) : access_{std::move(access)} {}
+  explicit Envd(SandboxAccess access) : access_{std::move(access)} {}
 
   [[nodiscard]] const std::string& sandbox_id() const { return access_.id; }
 
-  // These two return after the process's end. What it prints between them is lost.
+  // Both return when the process ends. Output is lost while neither call is listening.
   void start(const Script& script, const Listener& listener, int cancel_fd);
   void follow(std::int64_t pid, const Listener& listener, int cancel_fd);
 
   // The bytes may arrive more than once.
   void send_input(std::int64_t pid, std::string_view bytes, int cancel_fd);
-  // One short try, which may fail unnoticed.
+  // Makes one short attempt, and ignores a failure.
   void close_input(std::int64_t pid);
-  // Saves close_input its round trip, when the sandbox is about to be killed.
-  void give_up() { is_given_up_ = true; }
+  // Makes close_input do nothing, which saves a round trip when the sandbox is about to be killed.
+  void skip_close_input() { skips_close_input_ = true; }
 
   void upload(const std::string& path, std::string_view bytes, const std::string& user,
               int cancel_fd);
@@ -68,8 +68,8 @@ class Envd {
   [[nodiscard]] bool is_at_least(std::array<int, 3> version) const;
   [[nodiscard]] std::string name_for(const std::string& user) const;
 
-  Access access_;
-  std::atomic<bool> is_given_up_{false};
+  SandboxAccess access_;
+  std::atomic<bool> skips_close_input_{false};
   http_client::Client client_{{.reuse_within_seconds = 120}};
 };
 

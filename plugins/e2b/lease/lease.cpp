@@ -5,17 +5,22 @@
 namespace envhost::e2b {
 
 Lease::Lease(const Setup& setup, const Settings& settings)
-    : setup_{setup}, settings_{settings}, cloud_{settings}, id_{settings.sandbox_id.value_or("")} {
+    : setup_{setup},
+      settings_{settings},
+      control_plane_{settings},
+      id_{settings.sandbox_id.value_or("")} {
   if (is_attached() && !is_sandbox_id(id_)) {
     throw Error{Code::invalid_argument, "[e2b] sandbox_id " + in_quotes(id_) +
                                             " is no sandbox's id; those are letters and digits"};
   }
   if (!is_attached() && (setup.lasting || !settings.auto_remove)) {
-    const std::string key = setup.session + '\n' + settings.template_id + '\n' + cloud_.url();
-    id_ = record_.emplace(setup.state_dir + "/sandbox-" + stable_hash(key)).read();
-    // A server that has restarted may not get a call for this one in time.
+    const std::string key =
+        setup.session + '\n' + settings.template_id + '\n' + control_plane_.url();
+    id_ = remembered_.emplace(setup.state_dir + "/sandbox-" + stable_hash(key)).read();
+    // After a server's restart, the sandbox could expire before any call arrives for it.
     if (setup.lasting && !id_.empty()) {
-      keep_alive_.emplace(cloud_, setup_, id_, settings_.timeout, KeepAlive::First::now);
+      keep_alive_.emplace(control_plane_, setup_, id_, settings_.timeout,
+                          KeepAlive::FirstRefresh::now);
     }
   }
 }
@@ -29,21 +34,21 @@ std::string Lease::place() const {
   return is_attached() ? "e2b sandbox " + id() : "e2b template " + settings_.template_id;
 }
 
-void Lease::hold(const std::string& id) {
+void Lease::set_id(const std::string& id) {
   const std::lock_guard lock{mutex_};
   id_ = id;
   expired_id_.clear();
 }
 
-Access Lease::acquire(int cancel_fd) {
+SandboxAccess Lease::acquire(int cancel_fd) {
   const std::lock_guard change{change_mutex_};
-  const Fd record_lock = record_ ? record_->lock(cancel_fd) : Fd{};
-  if (record_ && id().empty()) {
-    hold(record_->read());
+  const Fd record_lock = remembered_ ? remembered_->lock(cancel_fd) : Fd{};
+  if (remembered_ && id().empty()) {
+    set_id(remembered_->read());
   }
   const std::string known = id();
-  std::optional<Access> access =
-      known.empty() ? cloud_.create(cancel_fd) : cloud_.connect(known, cancel_fd);
+  std::optional<SandboxAccess> access =
+      known.empty() ? control_plane_.create(cancel_fd) : control_plane_.connect(known, cancel_fd);
   if (!access) {
     keep_alive_.reset();
     std::unique_lock lock{mutex_};
@@ -51,23 +56,25 @@ Access Lease::acquire(int cancel_fd) {
     lock.unlock();
     throw Error{Code::unavailable, expiry_message()};
   }
-  hold(access->id);
-  // Also of a known one, since the disk may have been full when that was made.
-  if (record_ && record_->read().empty()) {
-    record_->write(access->id);
+  set_id(access->id);
+  // A known sandbox is recorded too, since the disk may have been full when it was created.
+  if (remembered_ && remembered_->read().empty()) {
+    remembered_->write(access->id);
   }
-  keep_alive_.emplace(cloud_, setup_, access->id, settings_.timeout, KeepAlive::First::later);
+  keep_alive_.emplace(control_plane_, setup_, access->id, settings_.timeout,
+                      KeepAlive::FirstRefresh::later);
   return std::move(*access);
 }
 
-Life Lease::life() {
+SandboxState Lease::sandbox_state() {
   const std::string known = id();
-  const Life life = known.empty() ? Life::gone : cloud_.life_of(known);
-  if (life == Life::gone && !known.empty()) {
+  const SandboxState sandbox_state =
+      known.empty() ? SandboxState::gone : control_plane_.state_of(known);
+  if (sandbox_state == SandboxState::gone && !known.empty()) {
     const std::lock_guard lock{mutex_};
     expired_id_ = known;
   }
-  return life;
+  return sandbox_state;
 }
 
 std::string Lease::expiry_message() const {
@@ -96,10 +103,10 @@ void Lease::accept_loss() {
 
 void Lease::forget(const std::string& id) {
   keep_alive_.reset();
-  if (record_) {
-    // Another envhost may have replaced it already.
-    if (const Fd record_lock = record_->lock(-1); record_->read() == id) {
-      record_->write("");
+  if (remembered_) {
+    // Another envhost may have recorded a new sandbox already.
+    if (const Fd record_lock = remembered_->lock(-1); remembered_->read() == id) {
+      remembered_->write("");
     }
   }
   const std::lock_guard lock{mutex_};
@@ -109,7 +116,7 @@ void Lease::forget(const std::string& id) {
 void Lease::pause(int cancel_fd) {
   const std::lock_guard change{change_mutex_};
   if (const std::string known = id(); !known.empty()) {
-    cloud_.pause(known, cancel_fd);
+    control_plane_.pause(known, cancel_fd);
     keep_alive_.reset();
   }
 }
@@ -117,7 +124,7 @@ void Lease::pause(int cancel_fd) {
 void Lease::kill(int cancel_fd) {
   const std::lock_guard change{change_mutex_};
   if (const std::string known = id(); !known.empty() && !is_attached()) {
-    cloud_.kill(known, cancel_fd);
+    control_plane_.kill(known, cancel_fd);
     forget(known);
   }
 }

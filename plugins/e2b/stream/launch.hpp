@@ -6,18 +6,18 @@
 
 namespace envhost::e2b {
 
-struct Launch {
-  std::string owner;            // streams with the same one reach the same guest
-  std::int64_t orphan_seconds;  // that it lives with no stream; 0 is for ever
+struct LaunchOptions {
+  std::string owner;            // streams with the same owner reach the same guest
+  std::int64_t orphan_seconds;  // how long the guest lives with no stream; 0 is for ever
 };
 
-struct Launched {
+struct LaunchedGuest {
   std::unique_ptr<link::Transport> transport;
-  std::optional<std::string> default_user;  // unless the guest runs as that user itself
+  std::optional<std::string> default_user;  // empty if the guest itself runs as the default user
 };
 
-// As root if the sandbox allows that, and else as its default user.
-Launched launch_guest(const std::shared_ptr<Envd>& envd, const Launch& launch, const Setup& setup,
-                      int cancel_fd);
+// Runs the guest as root if the sandbox allows that, and otherwise as the default user.
+LaunchedGuest launch_guest(const std::shared_ptr<Envd>& envd, const LaunchOptions& options,
+                           const Setup& setup, int cancel_fd);
 
 }  // namespace envhost::e2b

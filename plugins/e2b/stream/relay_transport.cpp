@@ -6,14 +6,14 @@ namespace {
 using Kind = ProcessEvent::Kind;
 using namespace std::chrono_literals;
 
-constexpr int most_requests = 4;
-constexpr int most_silences = 4;
-constexpr std::size_t most_unsent = 4 * wire::max_packet_bytes;
-constexpr std::size_t longest_complaint = 1000;
-constexpr auto sign_of_life_every = 30s;
+constexpr int max_concurrent_requests = 4;
+constexpr int max_silences = 4;
+constexpr std::size_t max_unsent_bytes = 4 * wire::max_packet_bytes;
+constexpr std::size_t max_stderr_bytes = 1000;
+constexpr auto heartbeat_interval = 30s;
 // A call's frames are written one by one, and should leave together.
 constexpr auto gap_between_frames = 200us;
-constexpr auto longest_gathering = 2ms;
+constexpr auto max_batch_delay = 2ms;
 
 }  // namespace
 
@@ -22,11 +22,11 @@ RelayTransport::RelayTransport(std::shared_ptr<Envd> envd, std::pair<Fd, Fd> end
       reading_end_{std::move(ends.first)},
       filling_end_{std::move(ends.second)} {}
 
-// It delegates, so the destructor also runs if this throws.
+// This constructor delegates, so that the destructor runs if its body throws.
 RelayTransport::RelayTransport(std::shared_ptr<Envd> envd, Script script, int cancel_fd)
     : RelayTransport{std::move(envd), socket_pair()} {
   threads_.emplace_back([this, script = std::move(script)] { listen(script); });
-  for (int count = 0; count < most_requests; ++count) {
+  for (int count = 0; count < max_concurrent_requests; ++count) {
     threads_.emplace_back([this] { keep_sending(); });
   }
   std::array fds{pollfd{ready_fd(), POLLIN, 0}, pollfd{cancel_fd, POLLIN, 0}};
@@ -42,7 +42,8 @@ RelayTransport::RelayTransport(std::shared_ptr<Envd> envd, Script script, int ca
   }
 }
 
-// No signal: a server may pass that on to the relay's descendants, and the guest is one.
+// The relay is ended by closing its input. A server may pass a signal on to the relay's
+// descendants, which include the guest.
 RelayTransport::~RelayTransport() {
   shut_down();
   threads_.clear();
@@ -64,14 +65,14 @@ std::optional<std::size_t> RelayTransport::read(std::span<char> buffer) {
 
 void RelayTransport::write(std::string_view bytes) {
   std::unique_lock lock{mutex_};
-  // The senders have a time limit, and end the stream at it.
-  has_room_.wait(lock, [this] { return end_reason_ || stream_.unsent_bytes() < most_unsent; });
+  // This wait needs no timeout, since the sending threads end the stream at theirs.
+  has_room_.wait(lock, [this] { return end_reason_ || stream_.unsent_bytes() < max_unsent_bytes; });
   if (end_reason_) {
     throw Error{Code::unavailable, end_reason_->what()};
   }
   stream_.write(bytes);
   last_write_ = Clock::now();
-  has_news_.notify_one();
+  has_packet_.notify_one();
 }
 
 void RelayTransport::shut_down() { end({Code::unavailable, "the stream was closed"}); }
@@ -83,7 +84,7 @@ void RelayTransport::end(const Error& why) {
   }
   ended_.raise();
   filling_end_.shut_down();
-  has_news_.notify_all();
+  has_packet_.notify_all();
   has_room_.notify_all();
 }
 
@@ -102,10 +103,10 @@ void RelayTransport::listen(const Script& script) {
         } else {
           envd_->follow(pid_, listener, ended_.fd());
         }
-      } catch (const Cut& cut) {
+      } catch (const StreamBroken& broken) {
         if (std::exchange(has_worked, false)) {
           backoff = Backoff{link::stall_ms};
-        } else if (!backoff.wait(ended_.fd(), cut.retry_after_ms())) {
+        } else if (!backoff.wait(ended_.fd(), broken.retry_after_ms())) {
           throw;
         }
       }
@@ -128,17 +129,17 @@ void RelayTransport::take(const ProcessEvent& event) {
       fresh = stream_.receive(event.bytes);
       break;
     case Kind::error_output:
-      complaints_ += event.bytes.substr(0, longest_complaint - complaints_.size());
+      stderr_text_ += event.bytes.substr(0, max_stderr_bytes - stderr_text_.size());
       break;
     case Kind::keepalive:
       // envd serves its listeners in turn, so one that is dead but not closed starves the rest.
-      if (stream_.note_silence() > most_silences) {
+      if (stream_.note_silence() > max_silences) {
         throw Error{Code::unavailable, "the sandbox no longer passes on the guest's output"};
       }
       break;
     case Kind::end: {
       has_exited_ = true;
-      const std::string said = complaints_.substr(0, complaints_.find_last_not_of('\n') + 1);
+      const std::string said = stderr_text_.substr(0, stderr_text_.find_last_not_of('\n') + 1);
       lock.unlock();
       end(said.empty() ? Error{Code::unavailable, "the guest has ended"}
                        : Error{Code::internal, "the guest failed: " + in_quotes(said)});
@@ -146,7 +147,7 @@ void RelayTransport::take(const ProcessEvent& event) {
     }
   }
   if (stream_.has_news()) {
-    has_news_.notify_one();
+    has_packet_.notify_one();
   }
   lock.unlock();
   filling_end_.write(fresh);
@@ -165,24 +166,24 @@ void RelayTransport::keep_sending() {
 std::optional<std::string> RelayTransport::await_packet() {
   std::unique_lock lock{mutex_};
   const auto is_due = [this] {
-    return pid_ != 0 && (stream_.has_news() || Clock::now() >= last_packet_ + sign_of_life_every);
+    return pid_ != 0 && (stream_.has_news() || Clock::now() >= last_packet_ + heartbeat_interval);
   };
   while (!end_reason_) {
     if (!is_due()) {
-      has_news_.wait_until(lock, (pid_ != 0 ? last_packet_ : Clock::now()) + sign_of_life_every);
+      has_packet_.wait_until(lock, (pid_ != 0 ? last_packet_ : Clock::now()) + heartbeat_interval);
       continue;
     }
-    for (const Clock::time_point latest = Clock::now() + longest_gathering;
+    for (const Clock::time_point latest = Clock::now() + max_batch_delay;
          stream_.unsent_bytes() < wire::max_packet_bytes &&
          Clock::now() < std::min(latest, last_write_ + gap_between_frames);) {
-      has_news_.wait_until(lock, last_write_ + gap_between_frames);
+      has_packet_.wait_until(lock, last_write_ + gap_between_frames);
     }
     if (is_due()) {
       std::string packet = stream_.next_packet();
       last_packet_ = Clock::now();
       has_room_.notify_all();
       if (stream_.has_news()) {
-        has_news_.notify_one();
+        has_packet_.notify_one();
       }
       return packet;
     }

@@ -1,5 +1,10 @@
-// A guest stream through a relay that envd runs. Its output comes in one long answer, which is
-// opened again whenever it is cut, and its input goes in short requests.
+// A guest stream through a relay process that envd runs.
+//
+// envd has no two-way stream. Output comes in one long response, and is lost while that is broken.
+// Input goes in separate requests, which may arrive twice or out of order. wire::ResumableStream
+// repairs both. One thread reads the output and reconnects, and several send input so that round
+// trips overlap. Received bytes pass through a socket pair, which gives the reader something to
+// poll.
 #pragma once
 
 #include <condition_variable>
@@ -28,7 +33,7 @@ class RelayTransport final : public link::Transport {
   void listen(const Script& script);
   void take(const ProcessEvent& event);
   void keep_sending();
-  // Empty at the end.
+  // Returns nothing once the stream has ended.
   std::optional<std::string> await_packet();
   void end(const Error& why);
 
@@ -40,12 +45,12 @@ class RelayTransport final : public link::Transport {
   std::atomic<bool> has_exited_{false};
 
   std::mutex mutex_;
-  std::condition_variable has_news_;
+  std::condition_variable has_packet_;
   std::condition_variable has_room_;
   wire::ResumableStream stream_{wire::ResumableStream::Input::with_gaps};
   Clock::time_point last_write_;
   Clock::time_point last_packet_ = Clock::now();
-  std::string complaints_;
+  std::string stderr_text_;
   std::optional<Error> end_reason_;
 
   std::vector<std::jthread> threads_;

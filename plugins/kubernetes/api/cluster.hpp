@@ -10,16 +10,16 @@
 
 namespace envhost::kubernetes {
 
-struct ClusterChoice {
+struct ClusterSelector {
   std::optional<std::string> kubeconfig;
   std::optional<std::string> context;
   std::optional<std::string> namespace_name;
 };
 
-// The server answered, and said no. The message holds its own words.
-class Refusal : public Error {
+// An error response from the API server. The message quotes the server's own.
+class ApiError : public Error {
  public:
-  Refusal(Code code, const std::string& message, int status, std::string reason)
+  ApiError(Code code, const std::string& message, int status, std::string reason)
       : Error{code, message}, status_{status}, reason_{std::move(reason)} {}
 
   [[nodiscard]] int http_status() const { return status_; }
@@ -32,18 +32,18 @@ class Refusal : public Error {
 };
 
 // Safe from many threads. A path starts beneath the namespace, like "pods/NAME?limit=1", and is
-// escaped already. Each method throws Refusal, or Error with `unavailable` if no answer came.
+// escaped already. Each method throws ApiError, or Error with `unavailable` if no answer came.
 class Cluster {
  public:
-  // Environments with the same choice share one, and so its connections and credentials. It reads
-  // the kubeconfig files, but uses neither the network nor an exec plugin yet.
-  static std::shared_ptr<Cluster> find(const ClusterChoice& choice);
+  // Environments with equal selectors share a Cluster, and so its connections and credentials. This
+  // reads the kubeconfig files, but neither uses the network nor runs a credential plugin.
+  static std::shared_ptr<Cluster> find(const ClusterSelector& selector);
   virtual ~Cluster() = default;
 
   [[nodiscard]] virtual const std::string& server() const = 0;
   [[nodiscard]] virtual const std::string& namespace_name() const = 0;
 
-  // Tried again after 429, 502 to 504 and lost connections, so it must do no harm twice.
+  // The request is retried after 429, 502 to 504 and lost connections, so it must be idempotent.
   virtual json::object request(std::string_view method, const std::string& path,
                                const json::object* body, int cancel_fd,
                                std::int64_t retry_ms = 30'000) = 0;
@@ -54,7 +54,7 @@ class Cluster {
                      const std::function<bool(std::string_view, const json::object&)>& on_event,
                      Deadline deadline, int cancel_fd) = 0;
 
-  // With stdin, stdout and stderr, and no terminal. Never tried again, except after 401 and 429.
+  // Attaches stdin, stdout and stderr, but no terminal. Retries only after 401 and 429.
   virtual std::unique_ptr<Exec> exec(const ExecTarget& target, const std::vector<std::string>& argv,
                                      int cancel_fd) = 0;
 };

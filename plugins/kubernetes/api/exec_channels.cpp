@@ -61,7 +61,7 @@ void ExecChannels::take(websocket::Piece piece, std::string& out, std::string& e
   }
 }
 
-Exec::Ending ExecChannels::ending(std::string otherwise) const {
+Exec::Outcome ExecChannels::outcome(std::string otherwise) const {
   boost::system::error_code problem;
   const json::value status = json::parse(status_, problem);
   if (!status.is_object()) {

@@ -15,10 +15,10 @@ class ExecChannels {
   void feed(std::string_view bytes, std::string& out, std::string& err);
 
   [[nodiscard]] bool is_closed() const { return is_closed_; }
-  // The payload of the last ping, once.
+  // Returns the payload of the last ping, and forgets it.
   std::optional<std::string> take_ping() { return std::exchange(ping_, {}); }
-  // By the server's Status. If there is none, `otherwise` is the message.
-  [[nodiscard]] Exec::Ending ending(std::string otherwise) const;
+  // Reads the outcome from the server's Status. Without a Status, `otherwise` is the message.
+  [[nodiscard]] Exec::Outcome outcome(std::string otherwise) const;
 
  private:
   void take(websocket::Piece piece, std::string& out, std::string& err);

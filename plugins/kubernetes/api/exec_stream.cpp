@@ -12,7 +12,7 @@ using websocket::Opcode;
 constexpr const char* v5 = "v5.channel.k8s.io";
 constexpr const char* v4 = "v4.channel.k8s.io";
 constexpr std::size_t max_outgoing_bytes = 256 * limits::kib;
-constexpr std::size_t most_bytes_a_turn = limits::mib;
+constexpr std::size_t max_bytes_per_advance = limits::mib;
 
 template <std::size_t size>
 std::array<char, size> random_bytes() {
@@ -67,13 +67,13 @@ ExecStream::ExecStream(http_client::Upgraded upgraded, std::string_view key, Hea
   }
 }
 
-pollfd ExecStream::wish() const {
+pollfd ExecStream::poll_request() const {
   const bool has_unsent = queued_bytes() > 0 || owes_input_end_;
   return {stream_ ? stream_->fd() : -1, static_cast<short>(POLLIN | (has_unsent ? POLLOUT : 0)), 0};
 }
 
 Clock::time_point ExecStream::next_due() const {
-  if (may_hold_more_ && !ending_) {
+  if (may_hold_more_ && !outcome_) {
     return Clock::now();
   }
   return std::min(next_ping_, give_up_at_.value_or(next_ping_));
@@ -83,10 +83,10 @@ void ExecStream::advance(std::string& out, std::string& err) {
   if (const Clock::time_point now = Clock::now(); now >= next_ping_) {
     next_ping_ = now + heartbeat_.ping_every;
     owes_ping_ = true;
-    // Counted from the ping, so that a caller who was away does not blame the server.
+    // The timeout counts from the ping, so that a caller's own delay is not blamed on the server.
     give_up_at_ = give_up_at_.value_or(now + heartbeat_.longest_silence - heartbeat_.ping_every);
   }
-  if (ending_) {
+  if (outcome_) {
     return;
   }
   try {
@@ -164,7 +164,7 @@ void ExecStream::receive(std::string& out, std::string& err) {
   channels_.feed(std::exchange(early_, {}), out, err);
   may_hold_more_ = true;
   for (std::size_t taken = 0; !channels_.is_closed();) {
-    if (taken >= most_bytes_a_turn) {
+    if (taken >= max_bytes_per_advance) {
       return;
     }
     std::array<char, 16 * limits::kib> buffer;  // one TLS record
@@ -197,7 +197,7 @@ void ExecStream::end(std::string reason) {
   stop_sending();
   stream_.reset();
   give_up_at_.reset();
-  ending_ = channels_.ending(std::move(reason));
+  outcome_ = channels_.outcome(std::move(reason));
 }
 
 }  // namespace envhost::kubernetes

@@ -1,4 +1,8 @@
-// An Exec on a connection that has become a WebSocket.
+// An Exec on an HTTP connection that was upgraded to a WebSocket.
+//
+// One thread serves both directions, so nothing may block. Input is queued and framed one message
+// at a time, which lets pings and pongs pass between the messages of a large input. A proxy can
+// drop the connection silently, so a ping that gets no answer ends the exec.
 #pragma once
 
 #include "api/exec_channels.hpp"
@@ -11,7 +15,7 @@ struct Heartbeat {
   std::chrono::milliseconds longest_silence{60'000};
 };
 
-// What a request for an exec must add. Each connection needs a new key.
+// The headers that an exec request needs. Each connection needs a new key.
 std::string new_websocket_key();
 http_client::Headers exec_headers(const std::string& key);
 
@@ -20,10 +24,10 @@ class ExecStream : public Exec {
   // Throws unless the response is the one that `key` calls for.
   ExecStream(http_client::Upgraded upgraded, std::string_view key, Heartbeat heartbeat = {});
 
-  [[nodiscard]] pollfd wish() const override;
+  [[nodiscard]] pollfd poll_request() const override;
   [[nodiscard]] Clock::time_point next_due() const override;
   void advance(std::string& out, std::string& err) override;
-  [[nodiscard]] const std::optional<Ending>& ending() const override { return ending_; }
+  [[nodiscard]] const std::optional<Outcome>& outcome() const override { return outcome_; }
 
   void send(std::string_view bytes) override;
   [[nodiscard]] std::size_t queued_bytes() const override;
@@ -40,10 +44,10 @@ class ExecStream : public Exec {
   bool can_end_input_;
   Heartbeat heartbeat_;
 
-  std::string early_;  // what came with the response
+  std::string early_;  // bytes that arrived with the handshake's response
   ExecChannels channels_;
   bool may_hold_more_ = true;
-  std::optional<Ending> ending_;
+  std::optional<Outcome> outcome_;
 
   std::string input_;
   std::size_t input_framed_ = 0;
@@ -55,7 +59,7 @@ class ExecStream : public Exec {
 
   bool owes_ping_ = false;
   Clock::time_point next_ping_;
-  Deadline give_up_at_;  // while a ping is unanswered
+  Deadline give_up_at_;  // set while a ping is unanswered
 };
 
 }  // namespace envhost::kubernetes

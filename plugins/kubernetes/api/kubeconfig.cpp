@@ -1,49 +1,77 @@
 #include "api/kubeconfig.hpp"
 
 #include <boost/algorithm/string/trim.hpp>
+#include <envhost/base64.hpp>
 #include <envhost/variable.hpp>
 #include <map>
 #include <sstream>
 
-#include "api/small_file.hpp"
-#include "api/yaml.hpp"
+#include "api/config_file.hpp"
 
 namespace envhost::kubernetes {
 namespace {
 
 namespace fs = std::filesystem;
-using Named = std::map<std::string, Entry>;
+
+std::string server_of(const KubeconfigEntry& cluster) {
+  std::string url = cluster.text("server");
+  url = url.substr(0, url.find_first_of("?#"));
+  url.erase(url.find_last_not_of('/') + 1);
+  if ((!url.starts_with("https://") && !url.starts_with("http://")) ||
+      std::ranges::any_of(url, [](unsigned char c) { return c <= ' '; })) {
+    throw cluster.config_error("server must be a URL, like https://cluster.example:6443");
+  }
+  if (url.find('@') < url.find('/', url.find("//") + 2)) {
+    throw cluster.config_error("server holds a user's name or password; move them to the user");
+  }
+  return url;
+}
+
+std::string proxy_of(const KubeconfigEntry& cluster) {
+  std::string url = cluster.text("proxy-url");
+  if (url.starts_with("socks5://")) {
+    // As for kubectl, the proxy looks names up.
+    return "socks5h" + url.substr(url.find(':'));
+  }
+  if (!url.empty() && !url.starts_with("http://") && !url.starts_with("https://")) {
+    throw cluster.config_error("proxy-url must start with http://, https:// or socks5://");
+  }
+  return url;
+}
+
+using EntriesByName = std::map<std::string, KubeconfigEntry>;
 
 // The first file to define a name gives the whole entry.
-struct Merged {
+struct MergedKubeconfig {
   std::string looked_in;
   bool has_file = false;
   std::string current_context;
-  Named clusters;
-  Named users;
-  Named contexts;
+  EntriesByName clusters;
+  EntriesByName users;
+  EntriesByName contexts;
 };
 
-void add_named(const Entry& file, const std::string& kind, Named& all) {
-  Named own;
-  for (const Entry& item : file.parts(kind + 's')) {
+void add_named(const KubeconfigEntry& file, const std::string& kind, EntriesByName& all) {
+  EntriesByName own;
+  for (const KubeconfigEntry& item : file.parts(kind + 's')) {
     const std::string label = kind + ' ' + in_quotes(item.text("name"));
     if (!own.emplace(item.text("name"), item.part(kind, label)).second) {
-      throw file.mistake("the " + label + " is defined twice; remove one");
+      throw file.config_error("the " + label + " is defined twice; remove one");
     }
   }
   all.merge(own);
 }
 
-std::vector<std::string> files_to_read(const ClusterChoice& choice, const Surroundings& around) {
-  if (choice.kubeconfig) {
-    return {*choice.kubeconfig};
+std::vector<std::string> files_to_read(const ClusterSelector& selector,
+                                       const ProcessEnvironment& environment) {
+  if (selector.kubeconfig) {
+    return {*selector.kubeconfig};
   }
-  if (around.kubeconfig_list.empty() && !around.home.empty()) {
-    return {around.home + "/.kube/config"};
+  if (environment.kubeconfig_list.empty() && !environment.home.empty()) {
+    return {environment.home + "/.kube/config"};
   }
   std::vector<std::string> paths;
-  std::istringstream list{around.kubeconfig_list};
+  std::istringstream list{environment.kubeconfig_list};
   for (std::string path; std::getline(list, path, ':');) {
     if (!path.empty()) {
       paths.push_back(path);
@@ -52,14 +80,15 @@ std::vector<std::string> files_to_read(const ClusterChoice& choice, const Surrou
   return paths;
 }
 
-Merged merge_files(const ClusterChoice& choice, const Surroundings& around) {
-  Merged merged;
-  for (const std::string& path : files_to_read(choice, around)) {
+MergedKubeconfig merge_files(const ClusterSelector& selector,
+                             const ProcessEnvironment& environment) {
+  MergedKubeconfig merged;
+  for (const std::string& path : files_to_read(selector, environment)) {
     merged.looked_in += (merged.looked_in.empty() ? "" : ", ") + path;
     if (::access(path.c_str(), F_OK) != 0 && errno == ENOENT) {
       continue;
     }
-    const Entry file{read_yaml_file(path), fs::absolute(path), "the kubeconfig"};
+    const KubeconfigEntry file{read_yaml_file(path), fs::absolute(path), "the kubeconfig"};
     merged.has_file = true;
     if (merged.current_context.empty()) {
       merged.current_context = file.text("current-context");
@@ -71,7 +100,7 @@ Merged merge_files(const ClusterChoice& choice, const Surroundings& around) {
   return merged;
 }
 
-std::string names_of(const Named& all) {
+std::string names_of(const EntriesByName& all) {
   constexpr int most = 20;
   std::string names;
   int count = 0;
@@ -81,8 +110,8 @@ std::string names_of(const Named& all) {
   return all.empty() ? "none" : names + (all.size() > most ? " and more" : "");
 }
 
-const Entry& look_up(const Named& all, const std::string& kind, const std::string& name,
-                     const Merged& merged) {
+const KubeconfigEntry& look_up(const EntriesByName& all, const std::string& kind,
+                               const std::string& name, const MergedKubeconfig& merged) {
   const auto found = all.find(name);
   if (found == all.end()) {
     throw Error{Code::invalid_argument, "there is no " + kind + ' ' + in_quotes(name) + " in " +
@@ -91,49 +120,154 @@ const Entry& look_up(const Named& all, const std::string& kind, const std::strin
   return found->second;
 }
 
-bool is_in_pod(const Surroundings& around) {
+bool is_in_pod(const ProcessEnvironment& environment) {
   std::error_code ignored;
-  return !around.service_host.empty() && !around.service_port.empty() &&
-         fs::is_regular_file(around.account_folder / "token", ignored);
+  return !environment.service_host.empty() && !environment.service_port.empty() &&
+         fs::is_regular_file(environment.account_folder / "token", ignored);
 }
 
-std::string own_namespace(const Surroundings& around) {
-  const fs::path file = around.account_folder / "namespace";
-  if (!around.pod_namespace.empty() || !fs::exists(file)) {
-    return around.pod_namespace;
+std::string own_namespace(const ProcessEnvironment& environment) {
+  const fs::path file = environment.account_folder / "namespace";
+  if (!environment.pod_namespace.empty() || !fs::exists(file)) {
+    return environment.pod_namespace;
   }
   return boost::trim_copy(read_small_file(file));
 }
 
-KubeContext service_account(const Surroundings& around) {
-  const std::string& host = around.service_host;
+KubeContext service_account(const ProcessEnvironment& environment) {
+  const std::string& host = environment.service_host;
   json::object cluster;
   cluster["server"] = "https://" + (host.find(':') == std::string::npos ? host : '[' + host + ']') +
-                      ':' + around.service_port;
-  if (fs::exists(around.account_folder / "ca.crt")) {
+                      ':' + environment.service_port;
+  if (fs::exists(environment.account_folder / "ca.crt")) {
     cluster["certificate-authority"] = "ca.crt";
   }
   json::object user;
   user["tokenFile"] = "token";
-  return {{cluster, around.account_folder / "ca.crt", "the pod's cluster"},
-          {user, around.account_folder / "token", "the pod's service account"}};
+  return {{cluster, environment.account_folder / "ca.crt", "the pod's cluster"},
+          {user, environment.account_folder / "token", "the pod's service account"}};
 }
 
-Error no_context(const Merged& merged, const Surroundings& around) {
+Error no_context(const MergedKubeconfig& merged, const ProcessEnvironment& environment) {
   if (merged.has_file) {
     return {Code::invalid_argument,
             "no current-context is set in " + merged.looked_in +
                 "; set `context` in [kubernetes]; defined: " + names_of(merged.contexts)};
   }
-  return {Code::invalid_argument,
-          "no kubeconfig found" + (merged.looked_in.empty() ? "" : " at " + merged.looked_in) +
-              "; set `kubeconfig` in [kubernetes], or KUBECONFIG" +
-              (around.service_host.empty() ? "" : ", or mount this pod's service account token")};
+  return {
+      Code::invalid_argument,
+      "no kubeconfig found" + (merged.looked_in.empty() ? "" : " at " + merged.looked_in) +
+          "; set `kubeconfig` in [kubernetes], or KUBECONFIG" +
+          (environment.service_host.empty() ? "" : ", or mount this pod's service account token")};
 }
 
 }  // namespace
 
-Surroundings Surroundings::of_this_process() {
+bool KubeconfigEntry::flag(std::string_view key) const {
+  const json::value* value = find(key);
+  if (value != nullptr && !value->is_bool()) {
+    throw config_error(std::string{key} + " must be true or false, with no quotes");
+  }
+  return value != nullptr && value->get_bool();
+}
+
+std::string KubeconfigEntry::text(std::string_view key) const {
+  return has(key) ? as_text(*find(key), key) : "";
+}
+
+std::vector<std::string> KubeconfigEntry::texts(std::string_view key) const {
+  std::vector<std::string> all;
+  for (const json::value& item : list(key)) {
+    all.push_back(as_text(item, key));
+  }
+  return all;
+}
+
+std::string KubeconfigEntry::path(std::string_view key) const {
+  return has(key) ? (file_.parent_path() / text(key)).lexically_normal().string() : "";
+}
+
+std::string KubeconfigEntry::data(const std::string& key) const {
+  const std::string encoded = text(key + "-data");
+  if (!encoded.empty() && has(key)) {
+    throw config_error("both " + key + " and " + key + "-data are set; remove one");
+  }
+  try {
+    return base64::decode(encoded);
+  } catch (const Error&) {
+    throw config_error(key + "-data is not base64; make it with `base64 -w0 FILE`");
+  }
+}
+
+KubeconfigEntry KubeconfigEntry::part(std::string_view key, const std::string& label) const {
+  return {has(key) ? as_map(*find(key), key) : json::object{}, file_,
+          label.empty() ? label_ : label};
+}
+
+std::vector<KubeconfigEntry> KubeconfigEntry::parts(std::string_view key) const {
+  std::vector<KubeconfigEntry> all;
+  for (const json::value& item : list(key)) {
+    all.emplace_back(as_map(item, key), file_, label_);
+  }
+  return all;
+}
+
+const json::value* KubeconfigEntry::find(std::string_view key) const {
+  const json::value* value = fields_.if_contains(key);
+  const bool is_empty =
+      value == nullptr || value->is_null() || (value->is_string() && value->get_string().empty());
+  return is_empty ? nullptr : value;
+}
+
+const json::array& KubeconfigEntry::list(std::string_view key) const {
+  static const json::array none;
+  const json::value* value = find(key);
+  if (value != nullptr && !value->is_array()) {
+    throw config_error(std::string{key} + " must be a list");
+  }
+  return value != nullptr ? value->get_array() : none;
+}
+
+std::string KubeconfigEntry::as_text(const json::value& value, std::string_view key) const {
+  if (!value.is_string()) {
+    throw config_error(std::string{key} + " must hold text; put it in quotes");
+  }
+  return std::string{value.get_string()};
+}
+
+const json::object& KubeconfigEntry::as_map(const json::value& value, std::string_view key) const {
+  if (!value.is_object()) {
+    throw config_error(std::string{key} + " must hold keys with values");
+  }
+  return value.get_object();
+}
+
+Endpoint::Endpoint(const KubeconfigEntry& cluster) : server{server_of(cluster)} {
+  options.proxy = proxy_of(cluster);
+  options.reuse_within_seconds = 60;
+  if (!has_tls()) {
+    return;
+  }
+  options.server_name = cluster.text("tls-server-name");
+  options.trusts_any_server = cluster.flag("insecure-skip-tls-verify");
+  options.ca_pem = cluster.data("certificate-authority");
+  const std::string file = cluster.path("certificate-authority");
+  if (!file.empty()) {
+    options.ca_pem = read_small_file(file, "the certificate-authority ");
+  }
+  if (file.empty() && options.ca_pem.empty()) {
+    return;
+  }
+  if (options.ca_pem.find("-----BEGIN ") == std::string::npos) {
+    throw cluster.config_error("certificate-authority holds no certificate in PEM form");
+  }
+  if (options.trusts_any_server) {
+    throw cluster.config_error(
+        "both certificate-authority and insecure-skip-tls-verify are set; remove one");
+  }
+}
+
+ProcessEnvironment ProcessEnvironment::of_this_process() {
   return {.kubeconfig_list = variable("KUBECONFIG").value_or(""),
           .home = variable("HOME").value_or(""),
           .service_host = variable("KUBERNETES_SERVICE_HOST").value_or(""),
@@ -141,28 +275,28 @@ Surroundings Surroundings::of_this_process() {
           .pod_namespace = variable("POD_NAMESPACE").value_or("")};
 }
 
-KubeContext choose_context(const ClusterChoice& choice, const Surroundings& surroundings) {
-  const Merged merged = merge_files(choice, surroundings);
-  if (choice.kubeconfig && !merged.has_file) {
+KubeContext choose_context(const ClusterSelector& selector, const ProcessEnvironment& environment) {
+  const MergedKubeconfig merged = merge_files(selector, environment);
+  if (selector.kubeconfig && !merged.has_file) {
     throw Error{Code::invalid_argument, "no kubeconfig found at " + merged.looked_in +
                                             "; correct `kubeconfig` in [kubernetes]"};
   }
   KubeContext context;
-  if (const std::string name = choice.context.value_or(merged.current_context); !name.empty()) {
-    const Entry& chosen = look_up(merged.contexts, "context", name, merged);
+  if (const std::string name = selector.context.value_or(merged.current_context); !name.empty()) {
+    const KubeconfigEntry& chosen = look_up(merged.contexts, "context", name, merged);
     context.cluster = look_up(merged.clusters, "cluster", chosen.text("cluster"), merged);
     context.user = chosen.has("user") ? look_up(merged.users, "user", chosen.text("user"), merged)
                                       : chosen.part("user");
     context.namespace_name = chosen.text("namespace");
-  } else if (is_in_pod(surroundings)) {
-    context = service_account(surroundings);
+  } else if (is_in_pod(environment)) {
+    context = service_account(environment);
   } else {
-    throw no_context(merged, surroundings);
+    throw no_context(merged, environment);
   }
 
-  context.namespace_name = choice.namespace_name.value_or(context.namespace_name);
-  if (context.namespace_name.empty() && is_in_pod(surroundings)) {
-    context.namespace_name = own_namespace(surroundings);
+  context.namespace_name = selector.namespace_name.value_or(context.namespace_name);
+  if (context.namespace_name.empty() && is_in_pod(environment)) {
+    context.namespace_name = own_namespace(environment);
   }
   if (context.namespace_name.empty()) {
     context.namespace_name = "default";

@@ -22,7 +22,7 @@ enum class Opcode : std::uint8_t {
 
 using Mask = std::array<char, 4>;
 
-// One whole message, whose payload is `first` and then `rest`.
+// Encodes one whole message, whose payload is `first` and then `rest`.
 std::string frame(Opcode opcode, Mask mask, std::string_view first, std::string_view rest = {});
 
 // What the server must answer to this Sec-WebSocket-Key.
@@ -31,14 +31,14 @@ std::string accept_key(std::string_view key);
 // A whole control frame, or some bytes of a binary message.
 struct Piece {
   Opcode opcode;
-  std::string_view bytes;  // good until the next call, and while the input is
+  std::string_view bytes;  // valid until the next call, and while the input lives
   bool starts_message = false;
 };
 
-// Passes a message on as it comes, and so never holds more than a head and a control frame.
+// Passes a message on as it arrives, and so buffers only a frame header and a control frame.
 class Reader {
  public:
-  // Takes from the front of `input`. Nothing once that is used up. Throws Error at a bad frame.
+  // Consumes the front of `input`, and returns nothing once it is used up. Throws at a bad frame.
   std::optional<Piece> next(std::string_view& input);
 
  private:

@@ -2,32 +2,136 @@
 
 #include <envhost/stable_hash.hpp>
 
+#include "http/client.hpp"
 #include "http/retry.hpp"
-#include "pod/ownership.hpp"
-#include "pod/start.hpp"
-#include "pod/state.hpp"
+#include "link/host_identity.hpp"
+#include "pod/status.hpp"
+#include "text/json_path.hpp"
 #include "text/random_id.hpp"
+#include "text/timestamp.hpp"
 
 namespace envhost::kubernetes {
 namespace {
+
+using namespace std::chrono_literals;
+
+constexpr const char* manager_label = "app.kubernetes.io/managed-by";
+constexpr const char* environment_label = "envhost-environment";
+// Cloned machines look like one that was restarted, so only a host of the same boot is judged.
+constexpr const char* boot_label = "envhost-boot";
+constexpr const char* owner_annotation = "envhost-owner";
+
+constexpr auto time_between_sweeps = 5min;
+// An ended pod is kept this long, since its host may still want to read why it ended.
+constexpr std::time_t seconds_to_read_an_end = 60;
+// A sweep delays a pod's start, so after this long it leaves the rest to the next sweep.
+constexpr auto longest_sweep = 10s;
+constexpr std::int64_t delete_retry_ms = 10'000;
+
+bool is_due(const Cluster& cluster) {
+  static std::mutex mutex;
+  static std::map<std::string, Clock::time_point> next_sweeps;
+  const std::lock_guard lock{mutex};
+  Clock::time_point& next = next_sweeps[cluster.server() + ' ' + cluster.namespace_name()];
+  if (Clock::now() < next) {
+    return false;
+  }
+  next = Clock::now() + time_between_sweeps;
+  return true;
+}
+
+bool ended_long_ago(const json::value& pod) {
+  // Times in UTC compare as text.
+  std::string latest = string_at(pod, {"metadata", "creationTimestamp"});
+  for (const json::value& condition : items_at(pod, {"status", "conditions"})) {
+    latest = std::max(latest, string_at(condition, {"lastTransitionTime"}));
+  }
+  return latest < timestamp({.tv_sec = wall_time().tv_sec - seconds_to_read_an_end});
+}
+
+bool has_dead_owner(const json::value& pod) {
+  return link::is_dead(string_at(pod, {"metadata", "annotations", owner_annotation}));
+}
+
+// Succeeds if the pod is gone already.
+void delete_pod(Cluster& cluster, const std::string& name, int cancel_fd) {
+  try {
+    cluster.request("DELETE", "pods/" + http_client::url_escaped(name), nullptr, cancel_fd,
+                    delete_retry_ms);
+  } catch (const ApiError& error) {
+    if (error.reason() != "NotFound") {
+      throw;
+    }
+  }
+}
+
+void remove_where(Cluster& cluster, const std::string& query, bool (*is_orphan)(const json::value&),
+                  int cancel_fd) {
+  const Clock::time_point end = Clock::now() + longest_sweep;
+  std::string rest;
+  do {
+    const json::value page = cluster.request(
+        "GET", "pods?limit=100&" + query + "&continue=" + http_client::url_escaped(rest), nullptr,
+        cancel_fd, 0);
+    for (const json::value& pod : items_at(page, {"items"})) {
+      if (Clock::now() < end && is_orphan(pod)) {
+        delete_pod(cluster, string_at(pod, {"metadata", "name"}), cancel_fd);
+      }
+    }
+    rest = string_at(page, {"metadata", "continue"});
+  } while (!rest.empty() && Clock::now() < end);
+}
+
+// A pod that is meant to outlive this process names no owner.
+void label_as_ours(json::value& pod, const Setup& setup, bool outlives_host) {
+  json::object& labels = pod.at("metadata").at("labels").as_object();
+  labels[manager_label] = "envhost";
+  labels[environment_label] = setup.environment_id;
+  if (!outlives_host) {
+    labels[boot_label] = link::this_boot();
+    pod.at("metadata").at("annotations").as_object()[owner_annotation] = link::this_owner();
+  }
+}
+
+// Deletes the pods of dead hosts, and pods that ended a while ago. A failure is only logged.
+void remove_orphans(Cluster& cluster, const Setup& setup, int cancel_fd) {
+  if (!is_due(cluster)) {
+    return;
+  }
+  const std::string ours =
+      "labelSelector=" +
+      http_client::url_escaped(std::string{manager_label} + "=envhost," + environment_label);
+  try {
+    remove_where(cluster, ours + "%2C" + boot_label + "%3D" + link::this_boot(), has_dead_owner,
+                 cancel_fd);
+    remove_where(cluster,
+                 ours + "&fieldSelector=" +
+                     http_client::url_escaped(
+                         "status.phase!=Pending,status.phase!=Running,status.phase!=Unknown"),
+                 ended_long_ago, cancel_fd);
+  } catch (const Error& error) {
+    setup.log(error.code() == Code::cancelled ? LogLevel::debug : LogLevel::warning,
+              std::string{"cannot clear away old pods: "} + error.what());
+  }
+}
 
 // The name is new, so a pod that has it comes from an earlier try of this same request.
 void post(Cluster& cluster, const json::object& pod, int cancel_fd) {
   for (Backoff backoff{30'000};;) {
     try {
-      // Otherwise a misspelt key in a template is dropped without a word.
+      // Without strict validation, a misspelt key in a template is dropped silently.
       cluster.request("POST", "pods?fieldValidation=Strict", &pod, cancel_fd);
       return;
-    } catch (const Refusal& refusal) {
-      if (refusal.reason() == "AlreadyExists") {
+    } catch (const ApiError& error) {
+      if (error.reason() == "AlreadyExists") {
         return;
       }
       // Pods that are made at once compete to update their quota.
-      if (refusal.reason() != "Conflict" || !backoff.wait(cancel_fd)) {
-        const bool is_full = contains(refusal.what(), "exceeded quota");
-        throw Refusal{is_full ? Code::busy : refusal.code(),
-                      std::string{"cannot create a pod: "} + refusal.what(), refusal.http_status(),
-                      refusal.reason()};
+      if (error.reason() != "Conflict" || !backoff.wait(cancel_fd)) {
+        const bool is_full = contains(error.what(), "exceeded quota");
+        throw ApiError{is_full ? Code::busy : error.code(),
+                       std::string{"cannot create a pod: "} + error.what(), error.http_status(),
+                       error.reason()};
       }
     }
   }
@@ -61,7 +165,7 @@ ExecTarget Lease::target() const {
   return target_;
 }
 
-void Lease::hold(const std::string& name) {
+void Lease::set_pod(const std::string& name) {
   const std::lock_guard lock{mutex_};
   target_.pod = name;
   loss_.reset();
@@ -72,7 +176,7 @@ ExecTarget Lease::acquire(const Call& call, bool replaces_lost) {
   const Fd other_hosts = remembered_ ? remembered_->lock(call.cancel_fd) : Fd{};
   if (const std::string name = remembered_ ? remembered_->read() : target().pod;
       name != target().pod || is_attached()) {
-    hold(name);
+    set_pod(name);
   }
   if (!target().pod.empty()) {
     const std::optional<std::string> loss = find_loss(call.cancel_fd);
@@ -98,7 +202,7 @@ void Lease::create(const Call& call) {
   if (remembered_) {
     remembered_->write(name);
   }
-  hold(name);
+  set_pod(name);
   try {
     post(cluster_, pod.as_object(), call.cancel_fd);
   } catch (const Error& error) {
@@ -108,7 +212,7 @@ void Lease::create(const Call& call) {
     throw;
   }
   try {
-    remove_orphans(cluster_, setup_, call.cancel_fd);  // while the node is at work anyway
+    remove_orphans(cluster_, setup_, call.cancel_fd);  // overlaps with the pod's start
     await_running(cluster_, target(), settings_, call);
   } catch (const Error&) {
     discard(-1);
@@ -126,9 +230,9 @@ std::optional<std::string> Lease::find_loss(int cancel_fd) {
     const json::value pod = cluster_.request("GET", "pods/" + http_client::url_escaped(name),
                                              nullptr, cancel_fd, /*retry_ms=*/2000);
     choose_container(pod);
-    end = end_of(pod, target().container);
-  } catch (const Refusal& refusal) {
-    if (refusal.reason() != "NotFound") {
+    end = termination_reason(pod, target().container);
+  } catch (const ApiError& error) {
+    if (error.reason() != "NotFound") {
       throw;
     }
     end = is_attached() ? "is not in the namespace " + in_quotes(cluster_.namespace_name()) +
@@ -139,7 +243,7 @@ std::optional<std::string> Lease::find_loss(int cancel_fd) {
     return {};
   }
   if (end->ends_with('.')) {
-    end->pop_back();  // the kubelet's own
+    end->pop_back();  // the kubelet's message ends in a full stop
   }
   std::string loss =
       "the pod " + name + ' ' + *end +
@@ -152,7 +256,7 @@ std::optional<std::string> Lease::find_loss(int cancel_fd) {
   return loss;
 }
 
-// As kubectl does.
+// Unless a container is named, picks the annotated default or else the first, as kubectl does.
 void Lease::choose_container(const json::value& pod) {
   std::string names;
   const std::lock_guard lock{mutex_};
@@ -195,7 +299,7 @@ void Lease::release(int cancel_fd) {
   }
 }
 
-// What cannot be deleted now ends by itself, and a later sweep removes it.
+// A pod that cannot be deleted now ends by itself, and a later sweep removes it.
 void Lease::discard(int cancel_fd) {
   try {
     if (const std::string name = target().pod; !name.empty()) {
@@ -208,11 +312,11 @@ void Lease::discard(int cancel_fd) {
 }
 
 void Lease::forget() {
-  // Another envhost may have replaced it already.
+  // Another envhost may have recorded a new pod already.
   if (remembered_ && remembered_->read() == target().pod) {
     remembered_->write("");
   }
-  hold("");
+  set_pod("");
 }
 
 }  // namespace envhost::kubernetes

@@ -1,4 +1,8 @@
 // An environment's hold on one pod after another.
+//
+// A pod can be evicted or deleted at any time, with its files, and the loss is reported before the
+// pod is replaced. If a pod is to outlive this process, its name is recorded on disk before it is
+// created, under a lock, so that a later or concurrent host finds the same pod.
 #pragma once
 
 #include <mutex>
@@ -12,25 +16,25 @@ namespace envhost::kubernetes {
 // Safe from many threads.
 class Lease {
  public:
-  // The arguments must outlive it.
+  // The arguments must outlive the lease.
   Lease(const Setup& setup, const Settings& settings, Cluster& cluster);
 
   [[nodiscard]] bool is_attached() const { return settings_.pod.has_value(); }
   [[nodiscard]] bool outlives_host() const { return setup_.lasting || !settings_.auto_remove; }
-  // For checkpoints: pods with the same one hold the same project.
+  // Names the project for checkpoints. A replacement pod keeps the same name.
   [[nodiscard]] std::string place() const;
 
-  // A pod that runs. One that was lost is an error until accept_loss(), unless `replaces_lost`.
+  // Returns a running pod. A lost pod is an error until accept_loss(), unless `replaces_lost`.
   ExecTarget acquire(const Call& call, bool replaces_lost);
-  // Why there is no pod to go on in; empty if there is one. Throws if the cluster does not answer.
+  // Says why the pod is lost, or nothing if it is not. Throws if the cluster does not answer.
   std::optional<std::string> find_loss(int cancel_fd);
   void accept_loss();
-  // Deletes a pod of its own.
+  // Deletes the pod, unless it is an attached one.
   void release(int cancel_fd);
 
  private:
   [[nodiscard]] ExecTarget target() const;
-  void hold(const std::string& name);
+  void set_pod(const std::string& name);
   void create(const Call& call);
   void discard(int cancel_fd);
   void forget();
@@ -45,7 +49,7 @@ class Lease {
   std::mutex change_mutex_;
   mutable std::mutex mutex_;
   ExecTarget target_;
-  std::optional<std::string> loss_;  // kept, since the pod's own account of it may go
+  std::optional<std::string> loss_;  // cached, since the pod and its status may be deleted
 };
 
 }  // namespace envhost::kubernetes

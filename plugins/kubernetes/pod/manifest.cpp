@@ -2,13 +2,13 @@
 
 #include <boost/algorithm/string/replace.hpp>
 
-#include "api/yaml.hpp"
+#include "api/config_file.hpp"
 #include "text/json_path.hpp"
 
 namespace envhost::kubernetes {
 namespace {
 
-// The first process, until the guest has come through exec. It gives up if the host has died.
+// The pod's first process waits for the guest to be copied in, and gives up if none arrives.
 constexpr const char* await_guest = R"sh(
 PATH=$PATH:/usr/bin:/bin left=$1
 while [ "$((left -= 1))" -ge 0 ]; do
@@ -19,11 +19,11 @@ while [ "$((left -= 1))" -ge 0 ]; do
 done
 )sh";
 
-// Enough for root to install packages, own files, switch users and signal their processes.
+// These capabilities let root install packages, own files, switch users and signal processes.
 const json::array root_capabilities{"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID",
                                     "KILL",  "SETGID",       "SETUID"};
 
-// Makes it if the template has none.
+// Returns the member `key`, and creates it if the template has none.
 json::value& part(json::value& parent, std::string_view key, json::kind kind) {
   json::value& found = parent.as_object()[key];
   if (found.is_null()) {
@@ -46,11 +46,11 @@ json::array& list(json::value& parent, std::string_view key) {
   return part(parent, key, json::kind::array).get_array();
 }
 
-// A setting wins over the template, and that over the default.
-void settle(json::value& parent, std::string_view key, const json::value& usual,
-            const std::optional<json::value>& setting = {}) {
+// A setting wins over the template's value, which wins over the default.
+void merge_field(json::value& parent, std::string_view key, const json::value& fallback,
+                 const std::optional<json::value>& setting = {}) {
   if (json::value& value = parent.as_object()[key]; setting || value.is_null()) {
-    value = setting.value_or(usual);
+    value = setting.value_or(fallback);
   }
 }
 
@@ -80,8 +80,8 @@ json::value read_template(const Settings& settings) {
   mapping(mapping(pod, "metadata"), "labels");
   // An autoscaler would take a pod with no controller and a small request for one that can move.
   json::value& annotations = mapping(mapping(pod, "metadata"), "annotations");
-  settle(annotations, "karpenter.sh/do-not-disrupt", "true");
-  settle(annotations, "cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
+  merge_field(annotations, "karpenter.sh/do-not-disrupt", "true");
+  merge_field(annotations, "cluster-autoscaler.kubernetes.io/safe-to-evict", "false");
   return pod;
 }
 
@@ -98,7 +98,7 @@ json::value& own_container(json::value& spec, const Settings& settings) {
     throw Error{Code::invalid_argument,
                 "[kubernetes] pod_template has no container " + in_quotes(wanted)};
   }
-  settle(*found, "name", json::string{wanted});
+  merge_field(*found, "name", json::string{wanted});
   return *found;
 }
 
@@ -108,26 +108,27 @@ void limit_resources(json::value& container, const Settings& settings) {
   const json::value cpu_request = value_at(container, {"resources", "requests", "cpu"});
   // A default limit below the template's request would be refused.
   json::value& limits = mapping(mapping(container, "resources"), "limits");
-  settle(limits, "memory", memory_request.is_null() ? "2Gi" : memory_request,
-         quantity(settings.memory));
-  settle(limits, "ephemeral-storage", "10Gi", quantity(settings.disk));
+  merge_field(limits, "memory", memory_request.is_null() ? "2Gi" : memory_request,
+              quantity(settings.memory));
+  merge_field(limits, "ephemeral-storage", "10Gi", quantity(settings.disk));
   if (settings.cpus || cpu_request.is_null()) {
-    settle(limits, "cpu",
-           Cores{std::max<std::int64_t>(2000, settings.cpu_request.value_or(Cores{}).thousandths)}
-               .to_tree(),
-           quantity(settings.cpus));
+    merge_field(
+        limits, "cpu",
+        Cores{std::max<std::int64_t>(2000, settings.cpu_request.value_or(Cores{}).thousandths)}
+            .to_tree(),
+        quantity(settings.cpus));
   }
-  // One that is left out equals its limit.
+  // Kubernetes sets an omitted request to its limit.
   json::value& requests = mapping(mapping(container, "resources"), "requests");
-  settle(requests, "ephemeral-storage", "0");
+  merge_field(requests, "ephemeral-storage", "0");
   if (settings.memory) {
     requests.as_object().erase("memory");
   }
   if (settings.cpu_request || !has_own_cpu) {
-    settle(requests, "cpu",
-           Cores{std::min<std::int64_t>(100, settings.cpus.value_or(Cores{100}).thousandths)}
-               .to_tree(),
-           quantity(settings.cpu_request));
+    merge_field(requests, "cpu",
+                Cores{std::min<std::int64_t>(100, settings.cpus.value_or(Cores{100}).thousandths)}
+                    .to_tree(),
+                quantity(settings.cpu_request));
   }
 }
 
@@ -136,10 +137,10 @@ void restrict_privileges(json::value& spec, json::value& container) {
                            flag_at(container, {"securityContext", "runAsNonRoot"});
   json::value& context = mapping(container, "securityContext");
   if (!flag_at(context, {"privileged"})) {
-    settle(context, "allowPrivilegeEscalation", false);
-    settle(context, "capabilities",
-           json::object{{"drop", json::array{"ALL"}},
-                        {"add", is_not_root ? json::array{} : root_capabilities}});
+    merge_field(context, "allowPrivilegeEscalation", false);
+    merge_field(context, "capabilities",
+                json::object{{"drop", json::array{"ALL"}},
+                             {"add", is_not_root ? json::array{} : root_capabilities}});
   }
 }
 
@@ -154,18 +155,18 @@ void mount_empty_folder(json::array& volumes, json::value& container, std::strin
 }
 
 json::array first_command(const Settings& settings) {
-  const std::string patience =
+  const std::string timeout_seconds =
       std::to_string(std::max<std::int64_t>(settings.orphan_timeout.whole_seconds(), 300));
   if (settings.guest_image) {
-    return {delivered_guest, "init", patience};
+    return {delivered_guest, "init", timeout_seconds};
   }
   // Kubernetes reads $$ as $, and would expand $(NAME).
   return {"/bin/sh", "-c", boost::replace_all_copy(std::string{await_guest}, "$", "$$"),
-          guest_volume, patience};
+          guest_volume, timeout_seconds};
 }
 
-// With the main container's limits, it adds nothing to the pod's, and suits any quota.
-json::object guest_deliverer(const json::value& container, const std::string& image) {
+// The init container copies the main one's resources, so it adds nothing to the pod's quota.
+json::object guest_init_container(const json::value& container, const std::string& image) {
   json::object init{{"name", "envhost-guest"},
                     {"image", image},
                     {"command", json::array{"/envhost-guest", "install", delivered_guest}},
@@ -188,18 +189,18 @@ Manifest make_manifest(const Settings& settings) {
   json::value pod = read_template(settings);
   json::value& spec = mapping(pod, "spec");
   spec.as_object()["restartPolicy"] = "Never";
-  settle(spec, "automountServiceAccountToken", false);
-  settle(spec, "enableServiceLinks", false);
-  settle(spec, "terminationGracePeriodSeconds", 1);
-  settle(spec, "activeDeadlineSeconds", 24 * 3600,
-         settings.deadline ? std::optional<json::value>{settings.deadline->whole_seconds()}
-                           : std::nullopt);
-  settle(mapping(spec, "securityContext"), "seccompProfile",
-         json::object{{"type", "RuntimeDefault"}});
+  merge_field(spec, "automountServiceAccountToken", false);
+  merge_field(spec, "enableServiceLinks", false);
+  merge_field(spec, "terminationGracePeriodSeconds", 1);
+  merge_field(spec, "activeDeadlineSeconds", 24 * 3600,
+              settings.deadline ? std::optional<json::value>{settings.deadline->whole_seconds()}
+                                : std::nullopt);
+  merge_field(mapping(spec, "securityContext"), "seccompProfile",
+              json::object{{"type", "RuntimeDefault"}});
   if (settings.runtime_class) {
     spec.as_object()["runtimeClassName"] = *settings.runtime_class;
   }
-  // Made first, since a new key moves the others.
+  // Add these keys before taking references, since a new key moves the object's other members.
   list(spec, "volumes");
   list(spec, "initContainers");
 
@@ -212,16 +213,16 @@ Manifest make_manifest(const Settings& settings) {
   container.as_object()["image"] = image;
   container.as_object().erase("args");
   container.as_object()["command"] = first_command(settings);
-  settle(container, "terminationMessagePolicy", "FallbackToLogsOnError");
+  merge_field(container, "terminationMessagePolicy", "FallbackToLogsOnError");
   limit_resources(container, settings);
   restrict_privileges(spec, container);
   mount_empty_folder(list(spec, "volumes"), container, "envhost-guest", guest_volume);
-  // Any other may be a folder of the image's, which a volume would hide.
+  // Any other workspace may be a folder of the image, which a volume would hide.
   if (settings.workspace == default_workspace) {
     mount_empty_folder(list(spec, "volumes"), container, "envhost-workspace", default_workspace);
   }
   if (settings.guest_image) {
-    list(spec, "initContainers").push_back(guest_deliverer(container, *settings.guest_image));
+    list(spec, "initContainers").push_back(guest_init_container(container, *settings.guest_image));
   }
   std::string name = string_at(container, {"name"});
   return {std::move(pod), std::move(name), image};

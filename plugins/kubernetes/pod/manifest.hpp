@@ -5,9 +5,9 @@
 
 namespace envhost::kubernetes {
 
-// An emptyDir, so that the image's own files may be read-only.
+// The guest lives in an emptyDir volume, so that the image's own files may be read-only.
 inline constexpr std::string_view guest_volume = "/.envhost";
-// Where the init container puts it.
+// Where the init container puts the guest.
 inline constexpr std::string_view delivered_guest = "/.envhost/guest";
 
 struct Manifest {

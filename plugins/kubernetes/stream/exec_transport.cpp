@@ -10,9 +10,9 @@ namespace {
 
 using wire::poll_if;
 
-constexpr std::size_t most_queued = 512 * limits::kib;
-constexpr std::size_t longest_complaint = 4 * limits::kib;
-constexpr int most_silent_pings = 3;
+constexpr std::size_t max_queued_bytes = 512 * limits::kib;
+constexpr std::size_t max_stderr_bytes = 4 * limits::kib;
+constexpr int max_silent_pings = 3;
 constexpr std::int64_t ping_ms = 20'000;
 
 }  // namespace
@@ -52,15 +52,15 @@ void ExecTransport::shut_down() {
 
 void ExecTransport::run(std::unique_ptr<Exec> exec) {
   try {
-    while (const std::optional<Exec::Ending> ending = carry(*exec)) {
+    while (const std::optional<Exec::Outcome> outcome = pump(*exec)) {
       exec.reset();
       if (!give_up_at_) {
-        throw Error{Code::unavailable, "the guest did not start in the pod: " + ending->message};
+        throw Error{Code::unavailable, "the guest did not start in the pod: " + outcome->message};
       }
-      if (ending->exit_code == wire::exit_no_relay) {
+      if (outcome->exit_code == wire::exit_no_relay) {
         break;
       }
-      exec = resume(ending->message);
+      exec = resume(outcome->message);
     }
   } catch (const std::exception& error) {
     const std::lock_guard lock{mutex_};
@@ -69,64 +69,65 @@ void ExecTransport::run(std::unique_ptr<Exec> exec) {
   ::shutdown(far_end_.get(), SHUT_RDWR);
 }
 
-std::optional<Exec::Ending> ExecTransport::carry(Exec& exec) {
+std::optional<Exec::Outcome> ExecTransport::pump(Exec& exec) {
   stream_.begin_carrier();
-  std::string heard;
-  std::string complaints;
+  std::string received;
+  std::string stderr_text;
   Clock::time_point next_ping = Clock::now() + std::chrono::milliseconds{ping_ms};
   int silent_pings = 0;
   for (bool is_closed = false;;) {
-    while (exec.queued_bytes() < most_queued && !stream_.output().empty()) {
+    while (exec.queued_bytes() < max_queued_bytes && !stream_.output().empty()) {
       exec.send(stream_.output());
       stream_.mark_sent(stream_.output().size());
     }
     // A host that takes no bytes holds up the guest, whose silence then means nothing.
     const bool has_room = for_host_.size() < wire::stream_window;
     if (has_room) {
-      exec.advance(heard, complaints);
+      exec.advance(received, stderr_text);
     }
     if (is_closed) {
       return {};
     }
-    if (!heard.empty() || !has_room) {
-      for_host_ += stream_.receive(heard);
-      heard.clear();
+    if (!received.empty() || !has_room) {
+      for_host_ += stream_.receive(received);
+      received.clear();
       silent_pings = 0;
       give_up_at_ = Clock::time_point::max();
     }
-    complaints.resize(std::min(complaints.size(), longest_complaint));
+    stderr_text.resize(std::min(stderr_text.size(), max_stderr_bytes));
     exchange_with_host(/*has_input=*/false);
     if (stream_.other_has_ended() && for_host_.empty()) {
       return {};
     }
-    if (std::optional<Exec::Ending> ending = exec.ending(); ending && !stream_.other_has_ended()) {
-      ending->message += link::last_lines(complaints);
-      return ending;
+    if (std::optional<Exec::Outcome> outcome = exec.outcome();
+        outcome && !stream_.other_has_ended()) {
+      outcome->message += link::last_lines(stderr_text);
+      return outcome;
     }
 
-    const bool polls_exec = for_host_.size() < wire::stream_window && !exec.ending();
+    const bool polls_exec = for_host_.size() < wire::stream_window && !exec.outcome();
     const bool can_send =
-        polls_exec && exec.queued_bytes() < most_queued && !stream_.output().empty();
+        polls_exec && exec.queued_bytes() < max_queued_bytes && !stream_.output().empty();
     std::array fds{poll_if(stream_.has_room(), far_end_.get(), POLLIN),
                    poll_if(true, closed_.fd(), POLLIN),
                    poll_if(!for_host_.empty(), far_end_.get(), POLLOUT),
-                   polls_exec ? exec.wish() : poll_if(false, -1, 0)};
+                   polls_exec ? exec.poll_request() : poll_if(false, -1, 0)};
     poll_until(fds, can_send     ? Clock::now()
                     : polls_exec ? std::min(next_ping, exec.next_due())
                                  : next_ping);
     exchange_with_host(fds[0].revents != 0);
     if (fds[1].revents != 0) {
       is_closed = true;
-      stream_.end();  // or the relay would wait for this host to come back
+      stream_.end();  // otherwise the relay would wait for this host to come back
     }
     if (Clock::now() >= next_ping) {
       next_ping = Clock::now() + std::chrono::milliseconds{ping_ms};
       stream_.ping();
       stream_.shrink();
-      heard.shrink_to_fit();
+      received.shrink_to_fit();
       for_host_.shrink_to_fit();
-      if (++silent_pings > most_silent_pings) {
-        return Exec::Ending{.message = "nothing came from the pod for a minute"};
+      if (++silent_pings > max_silent_pings) {
+        return Exec::Outcome{.message = "nothing came from the pod for a minute"};
       }
     }
   }
@@ -140,12 +141,14 @@ void ExecTransport::exchange_with_host(bool has_input) {
   if (!for_host_.empty()) {
     const ssize_t count = ::send(far_end_.get(), for_host_.data(), for_host_.size(), MSG_NOSIGNAL);
     if (count >= 0 || (errno != EAGAIN && errno != EINTR)) {
-      for_host_.erase(0, static_cast<std::size_t>(count));  // all of it, if the host has closed
+      for_host_.erase(
+          0, static_cast<std::size_t>(count));  // a count of -1 drops all: the host has closed
     }
   }
 }
 
-// An API server that has just started refuses much that it will soon allow, so any failure counts.
+// Every failure is retried, since an API server that has just started refuses much that it will
+// soon allow.
 std::unique_ptr<Exec> ExecTransport::resume(const std::string& cause) {
   const bool has_just_worked = give_up_at_ == Clock::time_point::max();
   give_up_at_ = std::min(give_up_at_, after_ms(longest_outage_ms));

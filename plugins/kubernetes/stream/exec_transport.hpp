@@ -1,4 +1,9 @@
 // A guest stream over an exec, and over another whenever that one breaks.
+//
+// An exec passes through the API server and the kubelet, and breaks when either restarts. So the
+// first exec starts a relay in the pod, later ones resume that relay by its id, and
+// wire::ResumableStream resends what was lost. One thread does this work. The host reads and writes
+// a socket pair, and sees only a delay.
 #pragma once
 
 #include <functional>
@@ -17,13 +22,13 @@ inline constexpr std::int64_t longest_outage_ms = 120'000;
 struct GuestAddress {
   ExecTarget target;
   std::string program;
-  std::string name;             // streams with the same one reach the same guest
-  std::int64_t orphan_seconds;  // that it lives with no stream; 0 is for ever
+  std::string name;             // streams with the same name reach the same guest
+  std::int64_t orphan_seconds;  // how long the guest lives with no stream; 0 is for ever
 };
 
 class ExecTransport final : public link::Transport {
  public:
-  // `is_lost` is asked, with a cancellation descriptor, whether to give the pod up.
+  // Before each reconnect, `is_lost(cancel_fd)` says whether the pod is gone for good.
   ExecTransport(std::shared_ptr<Cluster> cluster, GuestAddress guest,
                 std::function<bool(int)> is_lost, int cancel_fd);
   ~ExecTransport() override { shut_down(); }
@@ -37,8 +42,8 @@ class ExecTransport final : public link::Transport {
   ExecTransport(std::shared_ptr<Cluster> cluster, GuestAddress guest, std::pair<Fd, Fd> ends);
 
   void run(std::unique_ptr<Exec> exec);
-  // Until either end has ended, or else the exec has: then it says how.
-  std::optional<Exec::Ending> carry(Exec& exec);
+  // Moves bytes until the host or the guest ends the stream. If the exec ends first, returns how.
+  std::optional<Exec::Outcome> pump(Exec& exec);
   void exchange_with_host(bool has_input);
   std::unique_ptr<Exec> resume(const std::string& cause);
 
@@ -50,7 +55,7 @@ class ExecTransport final : public link::Transport {
   Fd far_end_;
   Flag closed_;
 
-  // The thread's own.
+  // Only `thread_` uses these members.
   wire::ResumableStream stream_;
   std::string for_host_;
   Deadline give_up_at_;  // empty until the guest has spoken

@@ -87,8 +87,8 @@ using Frames = std::vector<std::pair<int, std::string>>;
 BOOST_FIXTURE_TEST_SUITE(exec_stream, Connected)
 
 BOOST_AUTO_TEST_CASE(a_wrong_handshake_is_refused) {
-  check_says(complaint_of([&] { open("v5", {}, "", "other"); }), "no WebSocket handshake");
-  check_says(complaint_of([&] { open("v3"); }), "v3.channel.k8s.io");
+  check_says(error_of([&] { open("v5", {}, "", "other"); }), "no WebSocket handshake");
+  check_says(error_of([&] { open("v3"); }), "v3.channel.k8s.io");
 }
 
 BOOST_AUTO_TEST_CASE(only_v5_says_that_input_has_ended) {
@@ -113,11 +113,11 @@ BOOST_AUTO_TEST_CASE(large_input_is_cut_into_messages_and_a_pong_passes_between_
   exec.send(input);
   peer.to_client = server_frame(0x89, "hello");
   while (exec.queued_bytes() > 0) {
-    BOOST_TEST((exec.wish().events & POLLOUT) != 0);
+    BOOST_TEST((exec.poll_request().events & POLLOUT) != 0);
     peer.room = 70'001;
     exec.advance(out, err);
   }
-  BOOST_TEST(exec.wish().events == POLLIN);
+  BOOST_TEST(exec.poll_request().events == POLLIN);
   const Frames frames = peer.frames();
   BOOST_CHECK(frames.at(1) == std::pair(10, "hello"s));
   std::string sent;
@@ -133,13 +133,13 @@ BOOST_AUTO_TEST_CASE(much_output_comes_in_turns_and_before_the_ending) {
   peer.to_client = on_channel(1, std::string(1'500'000, 'x')) +
                    on_channel(3, R"({"status":"Success"})") + server_frame(0x88, "");
   exec.advance(out, err);
-  BOOST_TEST(!exec.ending());
+  BOOST_TEST(!exec.outcome());
   const Clock::time_point due = exec.next_due();
   BOOST_CHECK(due <= Clock::now());
   exec.advance(out, err);
   BOOST_TEST(out.size() == 1'500'000U);
   BOOST_TEST(err == "early");
-  BOOST_CHECK(exec.ending().value().exit_code == 0);
+  BOOST_CHECK(exec.outcome().value().exit_code == 0);
   BOOST_CHECK(peer.frames() == (Frames{{8, ""}}));
 }
 
@@ -148,7 +148,7 @@ BOOST_AUTO_TEST_CASE(a_failed_send_does_not_lose_the_exit_code) {
   peer = {.to_client = on_channel(3, R"({"status":"Success"})"), .has_closed = true};
   exec.send("unwanted");
   exec.advance(out, err);
-  BOOST_CHECK(exec.ending().value().exit_code == 0);
+  BOOST_CHECK(exec.outcome().value().exit_code == 0);
 }
 
 BOOST_AUTO_TEST_CASE(a_malformed_stream_is_an_ending_that_keeps_the_output_before_it) {
@@ -156,8 +156,8 @@ BOOST_AUTO_TEST_CASE(a_malformed_stream_is_an_ending_that_keeps_the_output_befor
   peer.to_client = on_channel(1, "good") + "HTTP/1.1 502 Bad Gateway";
   exec.advance(out, err);
   BOOST_TEST(out == "good");
-  BOOST_TEST(!exec.ending().value().exit_code);
-  check_says(exec.ending()->message, "WebSocket");
+  BOOST_TEST(!exec.outcome().value().exit_code);
+  check_says(exec.outcome()->message, "WebSocket");
 }
 
 BOOST_AUTO_TEST_CASE(answered_pings_keep_it_open_and_silence_ends_it) {
@@ -166,14 +166,14 @@ BOOST_AUTO_TEST_CASE(answered_pings_keep_it_open_and_silence_ends_it) {
     peer.to_client = server_frame(0x8a, "");
     std::this_thread::sleep_until(exec.next_due());
     exec.advance(out, err);
-    BOOST_REQUIRE(!exec.ending());
+    BOOST_REQUIRE(!exec.outcome());
   }
   BOOST_CHECK(peer.frames() == Frames(10, {9, ""}));
-  for (int turn = 0; turn < 10 && !exec.ending(); ++turn) {
+  for (int turn = 0; turn < 10 && !exec.outcome(); ++turn) {
     std::this_thread::sleep_until(exec.next_due());
     exec.advance(out, err);
   }
-  check_says(exec.ending().value().message, "stopped answering");
+  check_says(exec.outcome().value().message, "stopped answering");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,6 +1,6 @@
 #include "api/kubeconfig.hpp"
 
-#include "api/yaml.hpp"
+#include "api/config_file.hpp"
 #include "samples.hpp"
 
 using namespace envhost;
@@ -10,7 +10,7 @@ using namespace envhost::test;
 namespace {
 
 struct TwoFiles : Files {
-  Surroundings around{.kubeconfig_list = path("missing") + "::" + write("a/config", R"(
+  ProcessEnvironment environment{.kubeconfig_list = path("missing") + "::" + write("a/config", R"(
 contexts: [{name: one, context: {cluster: shared, user: bob}}]
 clusters: [{name: shared, cluster: {server: first, certificate-authority: ../ca.crt}}]
 )") + ':' + write("b/config", R"(
@@ -24,18 +24,18 @@ clusters:
 - {name: other, cluster: {server: third}}
 users: [{name: bob, user: {tokenFile: token, client-key: /keys/bob}}]
 )") + ':' + write("c/config", "current-context: two"),
-                      .account_folder = path("account")};
+                                 .account_folder = path("account")};
 
   void enter_pod() {
     write("account/token", "secret");
     write("account/ca.crt", "");
     write("account/namespace", "own\n");
-    around.service_host = "::1";
-    around.service_port = "443";
+    environment.service_host = "::1";
+    environment.service_port = "443";
   }
 
-  [[nodiscard]] std::string complaint(const ClusterChoice& choice) const {
-    return complaint_of([&] { choose_context(choice, around); });
+  [[nodiscard]] std::string error_for(const ClusterSelector& selector) const {
+    return error_of([&] { choose_context(selector, environment); });
   }
 };
 
@@ -44,51 +44,52 @@ users: [{name: bob, user: {tokenFile: token, client-key: /keys/bob}}]
 BOOST_FIXTURE_TEST_SUITE(kubeconfig, TwoFiles)
 
 BOOST_AUTO_TEST_CASE(the_first_file_to_define_a_name_gives_the_whole_entry) {
-  const KubeContext context = choose_context({}, around);
+  const KubeContext context = choose_context({}, environment);
   BOOST_TEST(context.cluster.text("server") == "first");
   BOOST_TEST(!context.cluster.has("proxy-url"));
   BOOST_TEST(context.namespace_name == "default");
 }
 
 BOOST_AUTO_TEST_CASE(a_relative_path_starts_at_the_file_that_holds_it) {
-  const KubeContext context = choose_context({}, around);
+  const KubeContext context = choose_context({}, environment);
   BOOST_TEST(context.cluster.path("certificate-authority") == path("ca.crt"));
   BOOST_TEST(context.user.path("tokenFile") == path("b/token"));
   BOOST_TEST(context.user.path("client-key") == "/keys/bob");
 }
 
 BOOST_AUTO_TEST_CASE(settings_choose_the_file_the_context_and_the_namespace) {
-  BOOST_TEST(choose_context({.kubeconfig = path("b/config")}, around).namespace_name == "hidden");
-  BOOST_TEST(choose_context({.context = "two"}, around).namespace_name == "team");
-  BOOST_TEST(choose_context({.context = "two", .namespace_name = "x"}, around).namespace_name ==
-             "x");
+  BOOST_TEST(choose_context({.kubeconfig = path("b/config")}, environment).namespace_name ==
+             "hidden");
+  BOOST_TEST(choose_context({.context = "two"}, environment).namespace_name == "team");
+  BOOST_TEST(
+      choose_context({.context = "two", .namespace_name = "x"}, environment).namespace_name == "x");
 }
 
 BOOST_AUTO_TEST_CASE(the_home_folder_counts_only_without_a_list) {
   std::filesystem::rename(path("b"), path(".kube"));
   BOOST_TEST(choose_context({}, {.home = folder.path()}).namespace_name == "hidden");
-  around = {.kubeconfig_list = path("missing"), .home = folder.path()};
-  check_says(complaint({}), "no kubeconfig found at " + path("missing"));
+  environment = {.kubeconfig_list = path("missing"), .home = folder.path()};
+  check_says(error_for({}), "no kubeconfig found at " + path("missing"));
 }
 
 BOOST_AUTO_TEST_CASE(a_pod_uses_its_service_account_when_no_context_is_chosen) {
   enter_pod();
-  BOOST_TEST(choose_context({}, around).cluster.text("server") == "first");
-  BOOST_TEST(choose_context({}, around).namespace_name == "own");
-  around.kubeconfig_list = "";
-  const KubeContext context = choose_context({}, around);
+  BOOST_TEST(choose_context({}, environment).cluster.text("server") == "first");
+  BOOST_TEST(choose_context({}, environment).namespace_name == "own");
+  environment.kubeconfig_list = "";
+  const KubeContext context = choose_context({}, environment);
   BOOST_TEST(context.cluster.text("server") == "https://[::1]:443");
   BOOST_TEST(context.cluster.path("certificate-authority") == path("account/ca.crt"));
   BOOST_TEST(context.user.path("tokenFile") == path("account/token"));
-  check_says(complaint({.kubeconfig = path("missing")}), "no kubeconfig found");
+  check_says(error_for({.kubeconfig = path("missing")}), "no kubeconfig found");
 }
 
 BOOST_AUTO_TEST_CASE(a_name_that_leads_nowhere_is_answered_with_those_that_exist) {
-  check_says(complaint({.context = "tow"}), R"(defined: "broken", "one", "two")");
-  check_says(complaint({.context = "broken"}), R"(no user "carol")");
-  check_says(complaint({.kubeconfig = path("a/config")}), "no current-context");
-  check_says(complaint({.kubeconfig = write("d", "users: [{name: a}, {name: a}]")}), "twice");
-  check_says(complaint({.kubeconfig = write("d", "users: {a: b}")}), "users must be a list");
+  check_says(error_for({.context = "tow"}), R"(defined: "broken", "one", "two")");
+  check_says(error_for({.context = "broken"}), R"(no user "carol")");
+  check_says(error_for({.kubeconfig = path("a/config")}), "no current-context");
+  check_says(error_for({.kubeconfig = write("d", "users: [{name: a}, {name: a}]")}), "twice");
+  check_says(error_for({.kubeconfig = write("d", "users: {a: b}")}), "users must be a list");
 }
 
 BOOST_AUTO_TEST_CASE(yaml_has_the_types_and_merges_that_kubernetes_gives_it) {
@@ -116,7 +117,7 @@ BOOST_AUTO_TEST_CASE(yaml_that_is_broken_or_endless_is_refused) {
                           {"a: &a [*a]", "64 deep"},
                           {"a: " + std::string(100'000, '['), "cannot read this YAML"},
                           {bomb, "64 MiB"}}) {
-    check_says(complaint_of([&] { read_yaml_file(write("bad", one.first)); }), one.second);
+    check_says(error_of([&] { read_yaml_file(write("bad", one.first)); }), one.second);
   }
 }
 

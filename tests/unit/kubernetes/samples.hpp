@@ -25,7 +25,7 @@ inline std::string on_channel(char channel, const std::string& payload) {
 }
 
 // The message that it throws; empty if it does not.
-inline std::string complaint_of(const std::function<void()>& action) {
+inline std::string error_of(const std::function<void()>& action) {
   try {
     action();
   } catch (const Error& error) {

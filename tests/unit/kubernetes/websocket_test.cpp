@@ -21,8 +21,8 @@ struct Received {
   }
 };
 
-Exec::Ending ending_after(const std::string& status) {
-  return Received{on_channel(3, status)}.channels.ending("cut");
+Exec::Outcome outcome_after(const std::string& status) {
+  return Received{on_channel(3, status)}.channels.outcome("cut");
 }
 
 }  // namespace
@@ -77,21 +77,21 @@ BOOST_AUTO_TEST_CASE(frames_that_break_the_rules_are_refused) {
                           {"\x82\x7f" + std::string(8, '\xff'), "16 MiB"},
                           {"\x02\x01\x01\x80\x7f\0\0\0\0\x01\0\0\0"s, "16 MiB"},
                           {on_channel(3, std::string(65537, ' ')), "64 KiB"}}) {
-    check_says(complaint_of([&] { const Received received{one.first}; }), one.second);
+    check_says(error_of([&] { const Received received{one.first}; }), one.second);
   }
 }
 
 BOOST_AUTO_TEST_CASE(only_a_status_gives_an_exit_code) {
-  BOOST_CHECK(ending_after(R"({"status":"Success"})").exit_code == 0);
-  BOOST_CHECK(ending_after(R"({"status":"Failure","details":{"causes":[{"reason":"Other"},
+  BOOST_CHECK(outcome_after(R"({"status":"Success"})").exit_code == 0);
+  BOOST_CHECK(outcome_after(R"({"status":"Failure","details":{"causes":[{"reason":"Other"},
                                {"reason":"ExitCode","message":"137"}]}})")
                   .exit_code == 137);
   for (const char* status : {"", "[]", R"({"status":"Succ)", R"({"details":{"causes":3}})",
                              R"({"details":{"causes":[{"reason":"ExitCode","message":"1x"}]}})"}) {
-    BOOST_TEST(!ending_after(status).exit_code, status);
+    BOOST_TEST(!outcome_after(status).exit_code, status);
   }
-  BOOST_TEST(ending_after("").message == "cut");
-  BOOST_TEST(ending_after(R"({"status":"Failure","message":"no sh"})").message == "no sh");
+  BOOST_TEST(outcome_after("").message == "cut");
+  BOOST_TEST(outcome_after(R"({"status":"Failure","message":"no sh"})").message == "no sh");
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -1,8 +1,8 @@
-#include "api/sign_in.hpp"
+#include "api/authenticator.hpp"
 
 #include <thread>
 
-#include "api/yaml.hpp"
+#include "api/config_file.hpp"
 #include "samples.hpp"
 
 using namespace envhost;
@@ -18,7 +18,9 @@ struct User : Files {
             {read_yaml_file(write("u", user)), path("u"), "u"}};
   }
 
-  static SignIn sign_in(const KubeContext& chosen) { return {chosen, Endpoint{chosen.cluster}}; }
+  static Authenticator authenticator(const KubeContext& chosen) {
+    return {chosen, Endpoint{chosen.cluster}};
+  }
 
   // Its token is the number of its runs.
   KubeContext with_plugin(const std::string& more_status, const std::string& first = "") const {
@@ -31,17 +33,17 @@ printf '{"apiVersion": "client.authentication.k8s.io/v1", "status": {"token": "%
   }
 };
 
-std::string header_of(SignIn& sign_in, const Session* refused = nullptr) {
-  return sign_in.session(-1, refused)->credential.authorization;
+std::string header_of(Authenticator& authenticator, const Session* refused = nullptr) {
+  return authenticator.session(-1, refused)->credential.authorization;
 }
 
 }  // namespace
 
-BOOST_FIXTURE_TEST_SUITE(signing_in, User)
+BOOST_FIXTURE_TEST_SUITE(authentication, User)
 
 BOOST_AUTO_TEST_CASE(a_token_file_wins_and_is_read_again_after_a_refusal) {
   write("token", "old\n");
-  SignIn user = sign_in(context("{token: unused, tokenFile: token}"));
+  Authenticator user = authenticator(context("{token: unused, tokenFile: token}"));
   const auto first = user.session(-1);
   write("token", "new\r\n");
   BOOST_TEST(first->credential.authorization == "Bearer old");
@@ -50,7 +52,7 @@ BOOST_AUTO_TEST_CASE(a_token_file_wins_and_is_read_again_after_a_refusal) {
 }
 
 BOOST_AUTO_TEST_CASE(many_threads_share_one_run_of_a_plugin_and_one_after_a_refusal) {
-  SignIn user = sign_in(with_plugin(""));
+  Authenticator user = authenticator(with_plugin(""));
   BOOST_TEST(!std::filesystem::exists(path("runs")));
   std::shared_ptr<const Session> refused;
   for (const char* expected : {"Bearer 1", "Bearer 2"}) {
@@ -65,10 +67,12 @@ BOOST_AUTO_TEST_CASE(many_threads_share_one_run_of_a_plugin_and_one_after_a_refu
 }
 
 BOOST_AUTO_TEST_CASE(a_plugin_runs_again_only_when_its_credential_has_expired) {
-  SignIn lasting = sign_in(with_plugin(R"(, "expirationTimestamp": "9999-01-01T00:00:00Z")"));
+  Authenticator lasting =
+      authenticator(with_plugin(R"(, "expirationTimestamp": "9999-01-01T00:00:00Z")"));
   BOOST_TEST(header_of(lasting) == "Bearer 1");
   BOOST_TEST(header_of(lasting) == "Bearer 1");
-  SignIn stale = sign_in(with_plugin(R"(, "expirationTimestamp": "2001-09-09T03:46:40.5+02:00")"));
+  Authenticator stale =
+      authenticator(with_plugin(R"(, "expirationTimestamp": "2001-09-09T03:46:40.5+02:00")"));
   BOOST_TEST(header_of(stale) == "Bearer 2");
   BOOST_TEST(header_of(stale) == "Bearer 3");
   BOOST_TEST(std::chrono::system_clock::to_time_t(stale.session(-1)->credential.expiry.value()) ==
@@ -78,10 +82,10 @@ BOOST_AUTO_TEST_CASE(a_plugin_runs_again_only_when_its_credential_has_expired) {
 BOOST_AUTO_TEST_CASE(a_plugin_that_hangs_is_ended) {
   const KubeContext chosen = with_plugin("", "sleep 600");
   const CredentialPlugin plugin{chosen, Endpoint{chosen.cluster}};
-  check_says(complaint_of([&] { (void)plugin.run(-1, 20); }), "took too long");
+  check_says(error_of([&] { (void)plugin.run(-1, 20); }), "took too long");
   const Flag cancel;
   cancel.raise();
-  check_says(complaint_of([&] { sign_in(chosen).session(cancel.fd()); }), "cancelled");
+  check_says(error_of([&] { authenticator(chosen).session(cancel.fd()); }), "cancelled");
 }
 
 BOOST_AUTO_TEST_CASE(a_plugins_bad_answer_is_explained_and_never_quoted) {
@@ -90,11 +94,11 @@ BOOST_AUTO_TEST_CASE(a_plugins_bad_answer_is_explained_and_never_quoted) {
         {"echo SECRET; exit", "printed no ExecCredential"},
         {R"(echo '{"status": {"token": "SECRET"}}'; exit)", "did not answer in"}}) {
     const std::string message =
-        complaint_of([&] { sign_in(with_plugin("", one.first)).session(-1); });
+        error_of([&] { authenticator(with_plugin("", one.first)).session(-1); });
     check_says(message, one.second);
     BOOST_TEST(message.find("SECRET") == std::string::npos);
   }
-  check_says(complaint_of([&] { sign_in(with_plugin(R"(, "clientKeyData": "k")")).session(-1); }),
+  check_says(error_of([&] { authenticator(with_plugin(R"(, "clientKeyData": "k")")).session(-1); }),
              "certificate with its key");
 }
 
@@ -111,7 +115,7 @@ BOOST_AUTO_TEST_CASE(settings_that_cannot_work_are_explained_and_never_quoted) {
            {"", "server: 127.0.0.1:1", "must be a URL"},
            {"", "proxy-url: ftp://me:SECRET@127.0.0.1:1", "proxy-url must start"},
            {"", "certificate-authority-data: YQ==", "no certificate in PEM"}}) {
-    const std::string message = complaint_of([&] { sign_in(context(one[0], one[1])); });
+    const std::string message = error_of([&] { authenticator(context(one[0], one[1])); });
     check_says(message, one[2]);
     BOOST_TEST(message.find("SECRET") == std::string::npos);
   }

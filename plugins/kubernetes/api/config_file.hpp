@@ -1,6 +1,7 @@
-// Kubeconfigs, templates, certificates and tokens, which are read whole.
+// Reads kubeconfigs, pod templates, certificates and tokens.
 #pragma once
 
+#include <envhost/document.hpp>
 #include <envhost/fd.hpp>
 #include <envhost/limits.hpp>
 
@@ -17,5 +18,8 @@ inline std::string read_small_file(const std::string& path, const std::string& w
   }
   return bytes;
 }
+
+// Reads YAML or JSON as kubectl does. An empty file is an empty object. Errors name the line.
+json::object read_yaml_file(const std::string& path);
 
 }  // namespace envhost::kubernetes

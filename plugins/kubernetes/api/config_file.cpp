@@ -1,12 +1,10 @@
-#include "api/yaml.hpp"
+#include "api/config_file.hpp"
 
 #include <yaml-cpp/yaml.h>
 
 #include <charconv>
 #include <cmath>
 #include <set>
-
-#include "api/small_file.hpp"
 
 namespace envhost::kubernetes {
 namespace {
@@ -16,7 +14,8 @@ constexpr std::size_t max_expanded_bytes = 64 * limits::mib;
 constexpr std::size_t bytes_a_value = 64;
 constexpr int max_entries = 250'000;
 
-// The parser takes hundreds of bytes for each, so the signs that can begin one are counted first.
+// The parser needs hundreds of bytes for each entry, so the characters that can begin an entry are
+// counted before parsing.
 void check_entries(std::string_view text) {
   YAML::Mark mark;
   for (int entries = 0; !text.empty(); text.remove_prefix(1)) {

@@ -42,8 +42,7 @@ add_fuzz_target(guest_call guest server/served_call.cpp)
 add_fuzz_target(guest_requests guest)
 add_fuzz_target(host_connection sdk)
 add_fuzz_target(mcp host
-  mcp/exchange.cpp mcp/generations.cpp mcp/images.cpp mcp/message.cpp mcp/progress.cpp
-  mcp/session.cpp mcp/tools.cpp)
+  mcp/exchange.cpp mcp/generations.cpp mcp/message.cpp mcp/session.cpp mcp/tools.cpp)
 add_fuzz_target(multipart server e2b_api/multipart.cpp http/message.cpp)
 add_fuzz_target(resumable_stream sdk)
 add_fuzz_target(websocket plugins/kubernetes api/exec_channels.cpp api/websocket.cpp)

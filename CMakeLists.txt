@@ -18,6 +18,7 @@ project(envhost VERSION 0.1.0 LANGUAGES C CXX)
 
 option(ENVHOST_BUILD_TESTS "Define the tests and benchmarks (target envhost_tests)" ON)
 option(ENVHOST_GUEST_ONLY "Build only the SDK and the guest, as for another architecture" OFF)
+option(ENVHOST_JOIN_SOURCES "Compile the sources of each folder as one unit" ON)
 set(ENVHOST_SANITIZERS "" CACHE STRING "What to pass to -fsanitize=, like address,undefined")
 
 include(cmake/toolchain.cmake)

@@ -71,7 +71,7 @@ function(envhost_compile_quickly target)
   target_precompile_headers(${target} REUSE_FROM ${headers})
   # A program would get -fPIE, which does not go with headers compiled for a library.
   set_target_properties(${target} PROPERTIES
-    POSITION_INDEPENDENT_CODE OFF UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+    POSITION_INDEPENDENT_CODE OFF UNITY_BUILD ${ENVHOST_JOIN_SOURCES} UNITY_BUILD_MODE GROUP)
   target_compile_options(${target} PRIVATE -fPIC -fpch-preprocess)
   get_target_property(sources ${target} SOURCES)
   foreach(source IN LISTS sources)

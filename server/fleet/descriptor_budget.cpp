@@ -26,7 +26,7 @@ std::int64_t raise_open_files() {
 DescriptorBudget::DescriptorBudget(Settings& settings)
     : limit_{raise_open_files()},
       usable_{limit_ - own_descriptors},
-      environments_share_{usable_ * 55 / 100} {
+      environments_share_{usable_ * 62 / 100} {
   if (usable_ < 4 * descriptors_per_call) {
     throw Error{Code::unavailable, "a server needs more than " + std::to_string(limit_) +
                                        " open files; raise the limit with ulimit -n"};

@@ -1,4 +1,4 @@
-// Divides up the server's limit of open files. Environments may take 55 % of it, each at the cost
+// Divides up the server's limit of open files. Environments may take 62 % of it, each at the cost
 // that its backend declares, and connections 30 %. Calls get whatever those two do not hold at the
 // moment, so a call waits before it starts and never fails halfway for lack of a descriptor.
 #pragma once

@@ -3,7 +3,7 @@
 # is held back until it ends, so that two stages' lines never mix. It needs setup.sh.
 
 stages_dir=$(mktemp -d)
-touch "$stages_dir/summary"
+touch "$stages_dir"/{started,summary}
 
 # Prints the ids of all processes that descend from the given one.
 descendants_of() {
@@ -25,6 +25,7 @@ trap end_stages EXIT
 stage() {
   local start=$SECONDS outcome=passed log=$stages_dir/$1.log
   say "$1: started"
+  printf '%s\n' "$1" >>"$stages_dir/started"
   # The command is a job, since `set -e` would not hold in a function whose result is tested.
   "${@:2}" &>"$log" &
   wait $! || outcome=FAILED
@@ -33,11 +34,16 @@ stage() {
   flock "$stages_dir/summary" cat "$log"
 }
 
+# A stage that was killed has no line in the summary, and has not passed either.
+all_passed() {
+  (($(grep -c ' passed ' "$stages_dir/summary") == $(wc -l <"$stages_dir/started")))
+}
+
 summarize_stages() {
   printf '\n'
   cat "$stages_dir/summary"
   printf '%-25s %4d s\n' 'in all' "$SECONDS"
-  ! grep -q FAILED "$stages_dir/summary" || fail "a stage failed; its output is above"
+  all_passed || fail "a stage failed or was killed; its output is above"
 }
 
-stop_if_failed() { ! grep -q FAILED "$stages_dir/summary" || summarize_stages; }
+stop_if_failed() { all_passed || summarize_stages; }

@@ -152,7 +152,9 @@ class Check final : public cli::Command {
   }
 
   int run(cli::Invocation& invocation, const cli::Words& /*words*/) override {
-    check_server_settings(choice_of(invocation.globals()));
+    const host::PipelineChoice choice = choice_of(invocation.globals());
+    load_settings(choice);
+    const Catalogue tried{choice};
     return 0;
   }
 };

@@ -94,14 +94,33 @@ void move_across_file_systems(const Location& from, const Location& to, const Ca
   const std::string attempt = "cannot move " + in_quotes(from.path);
   const TreeEntry original{from.parent.get(), from.name, from.path};
   const TreeEntry staging{to.parent.get(), temporary_name(), to.path};
+  // Two mounts of one file system also count as different ones, and may show the same entry.
+  const auto source = stat_at(from.parent.get(), ".");
+  const auto destination = stat_at(to.parent.get(), ".");
+  if (source && destination && identity_of(*source) == identity_of(*destination)) {
+    if (::renameat(from.parent.get(), from.name.c_str(), from.parent.get(), to.name.c_str()) != 0) {
+      throw system_failure(attempt);
+    }
+    return;
+  }
   if (::mkdirat(staging.parent, staging.name.c_str(), S_IRWXU) != 0) {
     throw system_failure(attempt);
   }
   try {
     const Fd folder = Fd::checked(open_directory(staging.parent, staging.name).release(), attempt);
     copy_for_move(original, folder.get(), call.cancel_fd);
+    // A folder must be writable to get another parent, since that changes its "..".
+    const Fd copy = open_directory(folder.get(), from.name);
+    const auto status = copy ? stat_at(folder.get(), from.name) : std::nullopt;
+    const bool is_read_only = status && (status->st_mode & S_IWUSR) == 0;
+    if (is_read_only) {
+      ::fchmod(copy.get(), S_IRWXU);
+    }
     if (::renameat(folder.get(), from.name.c_str(), to.parent.get(), to.name.c_str()) != 0) {
       throw system_failure(attempt);
+    }
+    if (is_read_only) {
+      ::fchmod(copy.get(), status->st_mode & ALLPERMS);
     }
   } catch (...) {
     remove_tree(staging);
@@ -207,11 +226,11 @@ MoveFile::Result answer(const MoveFile& request, Scope& scope) {
                 attempt + ": that exists; give a new path, name included, or set overwrite"};
   }
   if (::renameat(from.parent.get(), from.name.c_str(), to.parent.get(), to.name.c_str()) != 0) {
-    if (errno == EXDEV) {
-      move_across_file_systems(from, to, scope.call);
-    } else {
+    if (errno != EXDEV) {
       throw system_failure(attempt);
     }
+    move_across_file_systems(from, to, scope.call);
+    return {scope.workspace().shown(to.path)};
   }
   // Between two hard links to one file, rename does nothing.
   if (replaced && identity_of(*replaced) == identity_of(*moved) && !S_ISDIR(moved->st_mode) &&

@@ -11,7 +11,7 @@ namespace {
 // tries to reconnect.
 constexpr std::int64_t silence_seconds_here = 300;
 constexpr std::int64_t silence_seconds_detached = 200;
-constexpr std::int64_t idle_ms = 20'000;
+constexpr std::int64_t tick_ms = 20'000;
 
 class Relay {
  public:
@@ -50,8 +50,12 @@ class Relay {
       if (auto carrier = fds[4].revents != 0 ? accept_stream(listener_) : std::nullopt) {
         use(std::move(*carrier));
       }
-      if (Clock::now() >= next_shrink_) {
-        next_shrink_ = after_ms(idle_ms);
+      if (Clock::now() >= next_tick_) {
+        next_tick_ = after_ms(tick_ms);
+        // On a slow carrier, the host's ping may wait behind an upload for longer than it allows.
+        if (listener_ >= 0) {
+          stream_.ping();
+        }
         stream_.shrink();
         for_guest_.shrink_to_fit();
       }
@@ -101,7 +105,7 @@ class Relay {
   std::string for_guest_;
   std::array<char, 64 * limits::kib> buffer_{};
   bool guest_lives_ = true;
-  Deadline next_shrink_;
+  Deadline next_tick_;
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 #include "host/cli/helper_programs.hpp"
 
 #include "host/core/folders.hpp"
+#include "host/core/pipeline_settings.hpp"
+#include "host/core/validator.hpp"
 #include "link/run_program.hpp"
 
 namespace envhost::host::cli {
@@ -91,6 +93,14 @@ class Conformance final : public Command {
 void add_helper_commands(Commands& commands) { add<Conformance, Serve>(commands); }
 
 void check_with_server_program(const Globals& globals) {
+  const json::object root = PipelineSettings{globals.choice}.file().root;
+  const auto has_pool = [](const auto& named) {
+    return named.value().get_object().contains("warm");
+  };
+  if (!root.contains("server") && !root.contains("warm") &&
+      std::ranges::none_of(object_at(root, "pipelines"), has_pool)) {
+    return;
+  }
   link::ChildSpec server{.argv = helper_argv("envhost-server", globals.arguments)};
   server.argv.insert(server.argv.begin() + 1, "--json");
   const link::Finished finished = link::run_program(server, {}, after_ms(check_timeout_ms), -1);

@@ -43,7 +43,7 @@ Pipeline served_pipeline(const Globals& globals) {
   const std::filesystem::path file = find_plugin("remote", plugin_folders(globals.choice));
   return {.stages = {{.plugin = &load_plugin(file), .file = file, .settings = std::move(settings)}},
           .installation = with_defaults(globals.choice.installation),
-          .secret_variables = find_secret_variables({}, {})};
+          .secret_variables = own_secret_variables()};
 }
 
 }  // namespace

@@ -119,7 +119,7 @@ Pipeline load_pipeline(const PipelineChoice& choice) {
     pipeline.workspace = configure(stage, settings.file(), choice);
   }
   record_backend_settings(pipeline, settings.file(), choice);
-  pipeline.secret_variables = find_secret_variables(settings.file().root, pipeline.stages);
+  pipeline.secret_variables = find_secret_variables(settings);
   return pipeline;
 }
 

@@ -5,6 +5,7 @@
 
 #include "host/core/folders.hpp"
 #include "host/core/loader.hpp"
+#include "host/core/pipeline_settings.hpp"
 #include "host/core/validator.hpp"
 
 namespace envhost::host {
@@ -24,35 +25,68 @@ void record_variables_in(std::string_view text, StringMap& secrets) {
   }
 }
 
-// `schemas` has the schema of each key of `table`, where that is known.
-void record_secrets_in(const json::object& table, const json::object& schemas,
-                       const json::object& plugin_schemas, StringMap& secrets) {
-  for (const auto& setting : table) {
-    const std::string_view key = setting.key();
-    const json::object& schema = object_at(schemas.contains(key) ? schemas : plugin_schemas, key);
-    const json::value* is_secret = schema.if_contains("writeOnly");
-    if (key == "token" || key == "api_key" || (is_secret != nullptr && *is_secret == true)) {
-      record_variables_in(to_text(setting.value()), secrets);
-    } else if (setting.value().is_object() && key != "env") {  // env is meant for commands
-      record_secrets_in(setting.value().get_object(), object_at(schema, "properties"),
-                        plugin_schemas, secrets);
+class SecretFinder {
+ public:
+  explicit SecretFinder(const PipelineSettings& settings) : settings_{settings} {}
+
+  // Looks at the top of the file, or at one of its [pipelines.NAME] tables.
+  void search_pipeline(const json::object& tables, StringMap& secrets) const {
+    for (const auto& table : tables) {
+      if (table.key() != "pipelines" && to_text(table.value()).find("${") != std::string::npos) {
+        search(table.key(), table.value(), schema_of_plugin(table.key()), secrets);
+      }
     }
   }
-}
+
+ private:
+  // A plugin that the chosen pipeline does not use may be missing or broken.
+  [[nodiscard]] json::object schema_of_plugin(const std::string& name) const {
+    try {
+      return settings_schema_of(load_plugin(find_plugin(name, settings_.folders())));
+    } catch (const Error&) {
+      return {};
+    }
+  }
+
+  static void search(std::string_view key, const json::value& value, const json::object& schema,
+                     StringMap& secrets) {
+    const json::value* is_secret = schema.if_contains("writeOnly");
+    if (key == "token" || key == "api_key" || (is_secret != nullptr && *is_secret == true)) {
+      record_variables_in(to_text(value), secrets);
+    } else if (value.is_array()) {
+      for (const json::value& item : value.get_array()) {
+        search({}, item, object_at(schema, "items"), secrets);
+      }
+    } else if (value.is_object() && key != "env") {  // env is meant for commands
+      const json::object& listed = object_at(schema, "properties");
+      for (const auto& member : value.get_object()) {
+        search(member.key(), member.value(),
+               listed.contains(member.key()) ? object_at(listed, member.key())
+                                             : object_at(schema, "additionalProperties"),
+               secrets);
+      }
+    }
+  }
+
+  const PipelineSettings& settings_;
+};
 
 }  // namespace
 
-StringMap find_secret_variables(const json::object& settings, const std::vector<Stage>& stages) {
-  json::object plugin_schemas;
-  for (const Stage& stage : stages) {
-    if (settings.contains(stage.plugin->name)) {
-      plugin_schemas[stage.plugin->name] = settings_schema_of(*stage.plugin);
-    }
-  }
+StringMap own_secret_variables() {
   StringMap secrets;
   record_variable("ENVHOST_TOKEN", secrets);
   record_variable("E2B_API_KEY", secrets);
-  record_secrets_in(settings, {}, plugin_schemas, secrets);
+  return secrets;
+}
+
+StringMap find_secret_variables(const PipelineSettings& settings) {
+  StringMap secrets = own_secret_variables();
+  const SecretFinder finder{settings};
+  finder.search_pipeline(settings.file().root, secrets);
+  for (const auto& named : object_at(settings.file().root, "pipelines")) {
+    finder.search_pipeline(named.value().get_object(), secrets);
+  }
   return secrets;
 }
 

@@ -7,9 +7,14 @@
 
 namespace envhost::host {
 
-// The names and values of ENVHOST_TOKEN, E2B_API_KEY, and each variable that `settings` takes a
-// secret from. A secret is any `token` or `api_key`, and what a stage's schema marks as one.
-StringMap find_secret_variables(const json::object& settings, const std::vector<Stage>& stages);
+class PipelineSettings;
+
+// The names and values of ENVHOST_TOKEN and E2B_API_KEY.
+StringMap own_secret_variables();
+
+// Those two, and each variable that any pipeline in the file takes a secret from. A secret is any
+// `token` or `api_key`, and whatever a plugin's schema marks as one.
+StringMap find_secret_variables(const PipelineSettings& settings);
 
 // Removes the pipeline's secret variables from this process's environment, and any other variable
 // whose value is `token`. Call this once all settings are read, before other threads exist.

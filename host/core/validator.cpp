@@ -72,9 +72,28 @@ MaybeViolation check_type(json::value& value, const json::object& schema) {
       {}, "must be " + joined(wanted, " or ") + (value.is_string() ? ", not a string" : "")};
 }
 
+// In JSON Schema, 1 and 1.0 are the same value.
+bool is_same(const json::value& one, const json::value& other) {
+  if (one.is_number() && other.is_number() && one.is_double() != other.is_double()) {
+    return one.to_number<double>() == other.to_number<double>();
+  }
+  if (one.is_array() && other.is_array()) {
+    return std::ranges::equal(one.get_array(), other.get_array(), is_same);
+  }
+  if (one.is_object() && other.is_object()) {
+    return one.get_object().size() == other.get_object().size() &&
+           std::ranges::all_of(one.get_object(), [&](const auto& member) {
+             const json::value* counterpart = other.get_object().if_contains(member.key());
+             return counterpart != nullptr && is_same(member.value(), *counterpart);
+           });
+  }
+  return one == other;
+}
+
 MaybeViolation check_enum(json::value& value, const json::object& schema) {
   const auto choices = values_at(schema, "enum");
-  if (choices.empty() || std::find(choices.begin(), choices.end(), value) != choices.end()) {
+  if (!schema.contains("enum") ||
+      std::ranges::any_of(choices, [&](const auto& one) { return is_same(one, value); })) {
     return {};
   }
   Names names;
@@ -87,8 +106,8 @@ MaybeViolation check_enum(json::value& value, const json::object& schema) {
 
 MaybeViolation check_const(json::value& value, const json::object& schema) {
   const json::value* only = schema.if_contains("const");
-  return only == nullptr || *only == value ? MaybeViolation{}
-                                           : Violation{{}, "must be " + to_text(*only)};
+  return only == nullptr || is_same(*only, value) ? MaybeViolation{}
+                                                  : Violation{{}, "must be " + to_text(*only)};
 }
 
 std::optional<double> number_in(const json::value& value) {
@@ -181,6 +200,14 @@ class Validator {
  public:
   explicit Validator(const json::object& root) : root_{root} {}
 
+  // A dropped null may have satisfied a keyword that came before, so the rest is checked again.
+  MaybeViolation check_whole(json::value& value) {
+    MaybeViolation violation = check(value, root_);
+    drops_nulls_ = false;
+    return violation || !has_dropped_ ? violation : check(value, root_);
+  }
+
+ private:
   MaybeViolation check(json::value& value, const json::object& schema) {
     if (schema.empty()) {
       return {};
@@ -199,7 +226,6 @@ class Validator {
     return {};
   }
 
- private:
   // Without a limit, a schema that refers to itself would overflow the stack.
   static constexpr int max_depth = 8 * max_json_depth;
 
@@ -253,7 +279,8 @@ class Validator {
       MaybeViolation violation = check_part(member->value(), listed != nullptr ? listed : others);
       if (!violation) {
         ++member;
-      } else if (listed != nullptr && member->value().is_null()) {
+      } else if (drops_nulls_ && listed != nullptr && member->value().is_null()) {
+        has_dropped_ = true;
         member = members->erase(member);
       } else {
         return beneath(std::string{key}, *std::move(violation));
@@ -289,7 +316,11 @@ class Validator {
       Names problems;
       for (const json::value& alternative : values_at(schema, keyword)) {
         json::value copy = value;
-        if (const MaybeViolation violation = check_part(copy, &alternative)) {
+        // A null may be what tells one alternative from another.
+        const bool dropped_nulls = std::exchange(drops_nulls_, false);
+        const MaybeViolation violation = check_part(copy, &alternative);
+        drops_nulls_ = dropped_nulls;
+        if (violation) {
           problems.push_back((violation->path.empty() ? "it" : in_quotes(dotted(violation->path))) +
                              ' ' + violation->problem);
         } else {
@@ -314,6 +345,8 @@ class Validator {
   const json::object& root_;
   std::optional<json::value> root_value_;  // copied at the first reference
   int depth_ = 0;
+  bool drops_nulls_ = true;
+  bool has_dropped_ = false;
 };
 
 // The constraints of JSON Schema (draft 4 to 2020-12) that validate does not enforce.
@@ -396,7 +429,7 @@ void check_keywords(const json::object& schema, const json::object& root, const 
 }  // namespace
 
 std::optional<Violation> validate(json::value& value, const json::object& schema) {
-  return Validator{schema}.check(value, schema);
+  return Validator{schema}.check_whole(value);
 }
 
 void check_schema(const json::object& schema, const std::string& name) {

@@ -159,12 +159,6 @@ Fd open_beneath(const Fd& top, const fs::path& path) {
   return folder;
 }
 
-// Returns false if the entry was removed, or replaced by one of another type, since it was listed.
-bool is_still_there(bool succeeded) {
-  check(succeeded || errno == ENOENT || errno == ENOTDIR || errno == ELOOP || errno == ENXIO);
-  return succeeded;
-}
-
 class Copier {
  public:
   explicit Copier(const TreeCopy& copy) : shown_{copy.from}, files_{copy.cancel_fd} {
@@ -188,7 +182,7 @@ class Copier {
         from_{Fd::checked(::fcntl(entry.parent, F_DUPFD_CLOEXEC, 0), attempt(entry.name))},
         to_{Fd::checked(::fcntl(into, F_DUPFD_CLOEXEC, 0), attempt(entry.name))} {
     ::fstat(into, &new_top_);
-    new_top_.st_mode = 0;  // the umask is not known, so every file gets a chmod
+    new_top_.st_mode = S_IRUSR;  // the umask is not known, so files start private
   }
 
   void copy_all() {
@@ -233,6 +227,20 @@ class Copier {
            in_quotes((shown_ / path).lexically_normal().native());
   }
 
+  // Returns false if the entry was removed, or replaced by one of another type, since it was
+  // listed. For a move that is an error, since the entry may have been renamed, and would then be
+  // deleted.
+  [[nodiscard]] bool is_still_there(bool succeeded) const {
+    check(succeeded || (!is_for_move_ && (errno == ENOENT || errno == ENOTDIR || errno == ELOOP ||
+                                          errno == ENXIO || errno == EINVAL)));
+    return succeeded;
+  }
+
+  // A move may go to a file system, such as FAT, that has no modes, times or hard links.
+  [[nodiscard]] bool is_lacked_by_destination() const {
+    return is_for_move_ && (errno == EPERM || errno == EOPNOTSUPP || errno == ENOSYS);
+  }
+
   void refuse_mount(int fd, const fs::path& path) const {
     if (is_for_move_ && is_mount_point(fd)) {
       throw Error{Code::busy, attempt(path) + ": something is mounted there; unmount it first"};
@@ -251,8 +259,13 @@ class Copier {
     Folder folder{path, open_beneath(from_, path), {}};
     struct stat status{};
     if (!is_still_there(folder.from && ::fstat(folder.from.get(), &status) == 0) ||
-        identity_of(status) == identity_of(new_top_) ||
         (depth > 0 && identity_of(status) == left_out_)) {
+      return;
+    }
+    if (identity_of(status) == identity_of(new_top_)) {
+      if (is_for_move_) {
+        throw Error{Code::invalid_argument, attempt(path.parent_path()) + " into itself"};
+      }
       return;
     }
     if (std::cmp_greater(depth, max_folder_depth)) {
@@ -320,7 +333,10 @@ class Copier {
     const Fd from{::openat(folder.from.get(), name,
                            O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)};
     struct stat status{};
-    if (!is_still_there(from && ::fstat(from.get(), &status) == 0) || !S_ISREG(status.st_mode)) {
+    if (!is_still_there(from && ::fstat(from.get(), &status) == 0)) {
+      return;
+    }
+    if (errno = ENOENT; !is_still_there(S_ISREG(status.st_mode))) {
       return;
     }
     refuse_mount(from.get(), folder.path / name);
@@ -329,17 +345,21 @@ class Copier {
       lock.lock();
       const auto [first, is_new] = linked_.try_emplace(identity_of(status), folder.path / name);
       if (!is_new) {
-        check(::linkat(open_copy(first->second.parent_path()).get(),
-                       first->second.filename().c_str(), folder.to.get(), name, 0) == 0 ||
-              errno == EEXIST);
-        return;
+        if (::linkat(open_copy(first->second.parent_path()).get(), first->second.filename().c_str(),
+                     folder.to.get(), name, 0) == 0 ||
+            (errno == EEXIST && !is_for_move_)) {
+          return;
+        }
+        check(is_lacked_by_destination());
       }
     }
     // Extended attributes can be set only on a writable file.
     const mode_t mode = (status.st_mode & new_top_.st_mode & ACCESSPERMS) | S_IWUSR;
     const Fd to{::openat(folder.to.get(), name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode)};
     if (!to) {
-      check(errno == EEXIST);  // a folder that changes can list a name twice
+      // A folder that changes can list a name twice. For a move, the destination may also take two
+      // names for one, as by ignoring case.
+      check(errno == EEXIST && !is_for_move_);
       return;
     }
     lock = {};
@@ -352,8 +372,7 @@ class Copier {
     const int to = folder.to.get();
     if (S_ISLNK(status.st_mode)) {
       const std::optional<std::string> target = read_link(folder.from.get(), name);
-      if (!target) {
-        check(errno == ENOENT || errno == EINVAL);
+      if (!is_still_there(target.has_value())) {
         return;
       }
       check(::symlinkat(target->c_str(), to, name) == 0);
@@ -365,7 +384,8 @@ class Copier {
       std::ignore = ::fchownat(to, name, status.st_uid, status.st_gid, AT_SYMLINK_NOFOLLOW);
     }
     const std::array times{status.st_atim, status.st_mtim};
-    check(::utimensat(to, name, times.data(), AT_SYMLINK_NOFOLLOW) == 0);
+    check(::utimensat(to, name, times.data(), AT_SYMLINK_NOFOLLOW) == 0 ||
+          is_lacked_by_destination());
   }
 
   void finish(int to, const struct stat& status, mode_t mode_now, bool is_folder) const {
@@ -375,8 +395,9 @@ class Copier {
     const mode_t kept = same_owner || is_folder ? ALLPERMS : ALLPERMS & ~(S_ISUID | S_ISGID);
     const mode_t mode = status.st_mode & kept;
     const std::array times{status.st_atim, status.st_mtim};
-    check(((!is_folder && mode == mode_now) || ::fchmod(to, mode) == 0) &&
-          ::futimens(to, times.data()) == 0);
+    check((!is_folder && mode == mode_now) || ::fchmod(to, mode) == 0 ||
+          is_lacked_by_destination());
+    check(::futimens(to, times.data()) == 0 || is_lacked_by_destination());
   }
 
   const fs::path shown_;  // stands for the top in errors

@@ -135,7 +135,11 @@ class Audit final : public Middleware {
 
   [[nodiscard]] Error current_error_redacted() const {
     const Error error = current_error();
-    return {error.code(), redacted_message(error.what(), secrets_)};
+    ErrorDetails details = error.details();
+    if (details.cause) {
+      details.cause = redacted_message(*details.cause, secrets_);
+    }
+    return {error.code(), redacted_message(error.what(), secrets_), std::move(details)};
   }
 
   void warn(std::string_view message) const {

@@ -114,7 +114,7 @@ class Kubernetes final : public link::GuestBackend {
   void declare_traits(Traits& traits) const override {
     GuestBackend::declare_traits(traits);
     traits.isolated = true;
-    traits.own_files = !settings_.pod;
+    traits.own_files = lease_.has_own_files();
   }
 
   Guest connect(const Call& call) override {

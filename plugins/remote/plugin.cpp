@@ -35,7 +35,7 @@ class Remote final : public Backend {
  private:
   void declare_traits(Traits& traits) const override {
     traits.isolated = served_.isolated;
-    traits.own_files = is_own_;
+    traits.own_files = is_own_ && served_.own_files;
     // The server has derived what it can, and keeps the internal operations to itself.
     traits.complete = true;
   }

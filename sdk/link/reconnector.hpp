@@ -44,7 +44,8 @@ class Reconnector {
   void run(int stop_fd) {
     while (take_work()) {
       try {
-        for (Backoff backoff{Deadline{}, {}}; backoff.wait(stop_fd) && !attempt_(stop_fd);) {
+        for (Backoff backoff{Deadline{}, {.longest_ms = 2500}};
+             backoff.wait(stop_fd) && !attempt_(stop_fd);) {
         }
       } catch (const Error&) {  // NOLINT(bugprone-empty-catch): stop() cancelled the wait
       }

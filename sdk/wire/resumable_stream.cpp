@@ -178,7 +178,7 @@ void ResumableStream::take_ack(const Packet& packet) {
     kept_from_ = packet.ack;
     sent_ = std::max(sent_, kept_from_);
   }
-  if (packet.epoch > others_epoch_) {
+  if (packet.epoch > others_epoch_ && input_ == Input::whole_packets) {
     others_epoch_ = packet.epoch;
     resend(marker_of(packet.nonce));
   }

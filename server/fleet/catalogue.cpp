@@ -20,14 +20,6 @@ std::int64_t pool_size(const PipelineChoice& choice, const CatalogueEntry& entry
   return size;
 }
 
-bool mentions_a_pool(const PipelineChoice& choice) {
-  const json::object root = host::PipelineSettings{choice}.file().root;
-  return root.contains("warm") ||
-         std::ranges::any_of(host::object_at(root, "pipelines"), [](const auto& named) {
-           return named.value().get_object().contains("warm");
-         });
-}
-
 }  // namespace
 
 Catalogue::Catalogue(const PipelineChoice& choice)
@@ -78,13 +70,6 @@ host::Names Catalogue::names() const {
     }
   }
   return known;
-}
-
-void check_server_settings(const PipelineChoice& choice) {
-  if (!host::load_table(choice, "server", {}).empty() || mentions_a_pool(choice)) {
-    load_settings(choice);
-    const Catalogue tried{choice};
-  }
 }
 
 }  // namespace envhost::server

@@ -53,7 +53,4 @@ class Catalogue {
   std::string default_;
 };
 
-// If the settings have a [server] table or a warm pool, throws what a server would at its start.
-void check_server_settings(const PipelineChoice& choice);
-
 }  // namespace envhost::server

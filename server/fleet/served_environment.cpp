@@ -80,12 +80,7 @@ void ServedEnvironment::open_layers() {
   host::Pipeline pipeline = entry_->pipeline;
   json::object settings = record().settings;
   // The environment was made as a sandbox, and stays one though its pipeline no longer isolates.
-  if (!entry_->traits.isolated && !settings.empty()) {
-    if (!entry_->traits.sandbox_settings) {
-      throw Error{Code::unavailable,
-                  "this environment was made as a sandbox, but its pipeline no longer isolates "
-                  "commands; restore the pipeline's settings, or delete the environment"};
-    }
+  if (!entry_->traits.isolated && !settings.empty() && entry_->traits.sandbox_settings) {
     settings.insert(entry_->traits.sandbox_settings->begin(),
                     entry_->traits.sandbox_settings->end());
   }

@@ -65,8 +65,13 @@ std::optional<std::size_t> RelayTransport::read(std::span<char> buffer) {
 
 void RelayTransport::write(std::string_view bytes) {
   std::unique_lock lock{mutex_};
-  // This wait needs no timeout, since the sending threads end the stream at theirs.
-  has_room_.wait(lock, [this] { return end_reason_ || stream_.unsent_bytes() < max_unsent_bytes; });
+  // The wait allows for a request's retries, and ends if the relay never confirms what it gets.
+  const auto may_go_on = [this] {
+    return end_reason_ || stream_.unsent_bytes() < max_unsent_bytes;
+  };
+  if (!has_room_.wait_for(lock, std::chrono::milliseconds{3 * link::stall_ms}, may_go_on)) {
+    throw Error{Code::unavailable, "the guest has stopped answering"};
+  }
   if (end_reason_) {
     throw Error{Code::unavailable, end_reason_->what()};
   }
@@ -179,6 +184,9 @@ std::optional<std::string> RelayTransport::await_packet() {
       has_packet_.wait_until(lock, last_write_ + gap_between_frames);
     }
     if (is_due()) {
+      if (!stream_.has_news()) {
+        stream_.shrink();
+      }
       std::string packet = stream_.next_packet();
       last_packet_ = Clock::now();
       has_room_.notify_all();

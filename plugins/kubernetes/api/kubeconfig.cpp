@@ -110,8 +110,8 @@ std::string names_of(const EntriesByName& all) {
   return all.empty() ? "none" : names + (all.size() > most ? " and more" : "");
 }
 
-const KubeconfigEntry& look_up(const EntriesByName& all, const std::string& kind,
-                               const std::string& name, const MergedKubeconfig& merged) {
+KubeconfigEntry look_up(const EntriesByName& all, const std::string& kind, const std::string& name,
+                        const MergedKubeconfig& merged) {
   const auto found = all.find(name);
   if (found == all.end()) {
     throw Error{Code::invalid_argument, "there is no " + kind + ' ' + in_quotes(name) + " in " +
@@ -283,7 +283,7 @@ KubeContext choose_context(const ClusterSelector& selector, const ProcessEnviron
   }
   KubeContext context;
   if (const std::string name = selector.context.value_or(merged.current_context); !name.empty()) {
-    const KubeconfigEntry& chosen = look_up(merged.contexts, "context", name, merged);
+    const KubeconfigEntry chosen = look_up(merged.contexts, "context", name, merged);
     context.cluster = look_up(merged.clusters, "cluster", chosen.text("cluster"), merged);
     context.user = chosen.has("user") ? look_up(merged.users, "user", chosen.text("user"), merged)
                                       : chosen.part("user");

@@ -20,6 +20,7 @@ class Lease {
   Lease(const Setup& setup, const Settings& settings, Cluster& cluster);
 
   [[nodiscard]] bool is_attached() const { return settings_.pod.has_value(); }
+  [[nodiscard]] bool has_own_files() const { return manifest_ && !manifest_->shares_workspace; }
   [[nodiscard]] bool outlives_host() const { return setup_.lasting || !settings_.auto_remove; }
   // Names the project for checkpoints. A replacement pod keeps the same name.
   [[nodiscard]] std::string place() const;

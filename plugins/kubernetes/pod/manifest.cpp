@@ -3,6 +3,7 @@
 #include <boost/algorithm/string/replace.hpp>
 
 #include "api/config_file.hpp"
+#include "paths/real_path.hpp"
 #include "text/json_path.hpp"
 
 namespace envhost::kubernetes {
@@ -180,6 +181,25 @@ json::object guest_init_container(const json::value& container, const std::strin
   return init;
 }
 
+// The deepest mount at or above the workspace decides.
+bool shares_workspace(const json::value& spec, const json::value& container,
+                      const std::string& workspace) {
+  std::string deepest;
+  std::string volume_name;
+  for (const json::value& mount : items_at(container, {"volumeMounts"})) {
+    const std::string path = string_at(mount, {"mountPath"});
+    if (lies_in(workspace, path) && path.size() > deepest.size()) {
+      deepest = path;
+      volume_name = string_at(mount, {"name"});
+    }
+  }
+  return std::ranges::any_of(items_at(spec, {"volumes"}), [&](const json::value& volume) {
+    const json::object* keys = volume.if_object();
+    return keys != nullptr && !deepest.empty() && text_at(*keys, "name") == volume_name &&
+           !keys->contains("emptyDir") && !keys->contains("ephemeral");
+  });
+}
+
 }  // namespace
 
 Manifest make_manifest(const Settings& settings) {
@@ -225,7 +245,8 @@ Manifest make_manifest(const Settings& settings) {
     list(spec, "initContainers").push_back(guest_init_container(container, *settings.guest_image));
   }
   std::string name = string_at(container, {"name"});
-  return {std::move(pod), std::move(name), image};
+  const bool is_shared = shares_workspace(spec, container, settings.workspace);
+  return {std::move(pod), std::move(name), image, is_shared};
 }
 
 }  // namespace envhost::kubernetes

@@ -14,6 +14,7 @@ struct Manifest {
   json::value pod;  // with no name and no owner yet
   std::string container;
   std::string image;
+  bool shares_workspace;  // the template puts it on a volume that other pods mount too
 };
 
 // Throws for a mistake in the settings or the template.

@@ -38,7 +38,7 @@ def test_a_backend_that_declares_nothing_has_one_set_of_files_and_is_never_forke
     server.sh(source, "echo new > file")
 
     for how in [{}, {"checkpoint": "old"}]:
-        assert refusal(server.post(source, "fork", **how)) == (501, "unsupported")
+        assert refusal(server.post(source, "fork", **how)) == (400, "unsupported")
     assert (tmp_path / "file").read_text() == "new\n"
     assert refusal(server.http.post("/v1/environments")) == (429, "busy")
     assert "does not declare ownFiles" in server.log()
@@ -135,7 +135,7 @@ def test_a_nested_read_is_not_cut_at_the_callers_output_limit(envhost_program, t
 
 
 def test_a_lost_answer_says_so_in_its_details_through_a_server(serve, envhost, monkeypatch):
-    server = serve()
+    server = serve('pipeline = ["audit", "checkpoint", "local"]')
     monkeypatch.setenv("ENVHOST_TOKEN", server.token)
     kill_the_guest = "kill -9 $(sed -n 's/^PPid:\\s*//p' /proc/$PPID/status); sleep 600"
     arguments = json.dumps({"command": kill_the_guest})
@@ -143,3 +143,40 @@ def test_a_lost_answer_says_so_in_its_details_through_a_server(serve, envhost, m
     error = json.loads(done.stdout)["error"]
     assert error["details"]["mayHaveRun"] is True
     assert error["message"].startswith(error["details"]["cause"] + "; this call may have run")
+
+
+def test_a_secret_of_another_pipeline_is_hidden_too(using):
+    run = using('pipelines.other = { pipeline = ["mask", "local"], mask.word = "${WORD}" }')
+    assert run("exec", "echo ${WORD-unset}").stdout == b"unset\n"
+
+
+def test_no_fork_overwrites_one_set_of_files_behind_another_server(serve, tmp_path):
+    (tmp_path / "fixed").mkdir()
+    (tmp_path / "fixed/file").write_text("precious")
+    fixed = f'pipeline = ["no_workspace"]\nno_workspace.home = "{tmp_path}/fixed"'
+    far = serve(fixed, env={"ENVHOST_STATE_DIR": tmp_path / "state"})
+    remote = f'pipeline = ["remote"]\nremote = {{ url = "{far.url}", token = "{far.token}" }}'
+    server = serve(f"[pipelines.far]\n{remote}")
+    source = server.create()
+    server.sh(source, "echo fork > file")
+    assert refusal(server.post(source, "fork", pipeline="far")) == (400, "unsupported")
+    assert (tmp_path / "fixed/file").read_text() == "precious"
+
+
+@pytest.mark.parametrize(
+    ("volume", "is_own"), [({"emptyDir": {}}, True), ({"hostPath": {"path": "/srv"}}, False)]
+)
+def test_pods_that_share_a_volume_have_no_files_of_their_own(serve, tmp_path, volume, is_own):
+    container = {"name": "main", "image": "a", "volumeMounts": [{"name": "v", "mountPath": "/w"}]}
+    pod = {"kind": "Pod", "spec": {"containers": [container], "volumes": [{"name": "v", **volume}]}}
+    (tmp_path / "pod").write_text(json.dumps(pod))
+    config = {
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        "clusters": [{"name": "c", "cluster": {"server": "http://127.0.0.1:1"}}],
+    }
+    (tmp_path / "config").write_text(json.dumps(config))
+    keys = f'kubeconfig = "{tmp_path}/config"\npod_template = "{tmp_path}/pod"\nworkspace = "/w/a"'
+    server = serve(f'pipeline = ["kubernetes"]\n[kubernetes]\n{keys}')
+    described = body_of(server.http.get("/v1/environments/default/operations"))
+    assert described["traits"]["ownFiles"] is is_own

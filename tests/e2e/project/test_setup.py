@@ -1,4 +1,4 @@
-"""The set-up's names for packages on each system that it knows."""
+"""The scripts: their names for packages on each system, and how they tell a failure."""
 
 import os
 
@@ -24,3 +24,19 @@ def test_the_advice_is_in_the_systems_own_words(tmp_path, release, command, boos
     advice = run("bash", "-c", script, cwd=ROOT, env=variables).stdout
     assert advice.startswith(command)
     assert {boost, "cmake"} <= set(advice.split())
+
+
+@pytest.mark.parametrize(
+    ("command", "code"), [("true", 0), ("false", 1), ("fails_early", 1), ("kill_the_stage", 1)]
+)
+def test_a_run_fails_unless_every_stage_passed(command, code):
+    script = f"""
+        set -euo pipefail; source scripts/setup.sh; source scripts/stages.sh
+        fails_early() {{ false; true; }}
+        kill_the_stage() {{ kill -9 "$(cut -d ' ' -f 4 /proc/$own/stat)"; }}
+        with_own_id() {{ own=$BASHPID; {command}; }}
+        stage one true &
+        stage other with_own_id &
+        wait; summarize_stages
+    """
+    run("bash", "-c", script, cwd=ROOT, code=code)

@@ -1,6 +1,4 @@
-# As for the conformance suite, whose precompiled header these share.
-set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS unit_test_framework)
+include(${PROJECT_SOURCE_DIR}/cmake/boost_test.cmake)
 
 # Builds everything that CTest runs.
 add_custom_target(envhost_tests)

@@ -24,7 +24,8 @@ Settings completed(Settings settings, const Setup& setup, const std::string& wor
   }
   settings.store = real_path(settings.store.value_or(setup.state_dir));
   // A store inside the workspace would capture itself.
-  if (const std::string prefix = fs::path{workspace} / ""; settings.store->starts_with(prefix)) {
+  if (const std::string prefix = fs::path{workspace} / "";
+      !workspace.empty() && settings.store->starts_with(prefix)) {
     setup.log(settings.allow_home ? LogLevel::debug : LogLevel::warning,
               "the checkpoint store " + in_quotes(*settings.store) +
                   " is inside the workspace, where " +

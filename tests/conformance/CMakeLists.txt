@@ -1,6 +1,4 @@
-# The installed program must not need Boost's libraries.
-set(Boost_USE_STATIC_LIBS ON)
-find_package(Boost 1.81 CONFIG REQUIRED COMPONENTS unit_test_framework)
+include(${PROJECT_SOURCE_DIR}/cmake/boost_test.cmake)
 pkg_check_modules(SUITE_LIBARCHIVE REQUIRED IMPORTED_TARGET libarchive)
 
 envhost_make_precompiled(envhost_test_precompiled <boost/test/unit_test.hpp>)

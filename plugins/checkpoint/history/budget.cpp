@@ -19,7 +19,8 @@ constexpr const char* ways_out =
 
 void check_workspace(const std::filesystem::path& workspace, const Settings& settings) {
   const std::string home = real_path(variable("HOME").value_or("/"));
-  if (!settings.allow_home && lies_in(home, workspace.native())) {
+  // A backend with no workspace setting gives an empty path, which names no folder here.
+  if (!settings.allow_home && !workspace.empty() && lies_in(home, workspace.native())) {
     throw Error{Code::permission_denied,
                 "the workspace " + in_quotes(workspace.native()) +
                     (home == workspace ? " is" : " holds") +

@@ -34,6 +34,9 @@ class ShellGuest final : public link::GuestBackend {
   // Whether the last start found that the guest cannot run there.
   [[nodiscard]] bool is_unsupported() const { return is_unsupported_; }
 
+  // Call it before the first operation.
+  void leave_status_to_backend() { emits_status_ = false; }
+
   void close(Closing how) override {
     end_guest();
     GuestBackend::close(how);
@@ -78,10 +81,12 @@ class ShellGuest final : public link::GuestBackend {
   }
 
   void before_stop() override { end_guest(); }
+  [[nodiscard]] bool emits_status() const override { return emits_status_; }
 
   const envhost_layer* backend_;
   derive::Settings settings_;
   std::atomic<bool> is_unsupported_{false};
+  bool emits_status_ = true;
 };
 
 using Names = std::set<std::string, std::less<>>;
@@ -117,6 +122,9 @@ class Derive final : public Middleware {
           operation.audience != Audience::internal) {
         backend_operations_.insert(operation.name);
       }
+    }
+    if (!is_derived(EnvironmentStatus::about.name)) {
+      guest_.leave_status_to_backend();
     }
     const bool backend_enforces = backend.traits.value_or(Traits{}).enforces_denied_paths;
     Call describe{.operation = Describe::about.name, .changes_workspace = false};

@@ -236,7 +236,9 @@ void GuestBackend::set_status(Status status, std::optional<std::string> message)
     state_.ports.reset();
   }
   state_.message = std::move(message);
-  setup().emit(StatusEvent::type, to_object(static_cast<StatusEvent&>(state_)));
+  if (emits_status()) {
+    setup().emit(StatusEvent::type, to_object(static_cast<StatusEvent&>(state_)));
+  }
 }
 
 EnvironmentState GuestBackend::state() const {

@@ -79,6 +79,8 @@ class GuestBackend : public Backend {
   virtual Diagnosis diagnose() { return {}; }
   // Whether processes go on after this layer has closed.
   [[nodiscard]] virtual bool outlives_host() const { return false; }
+  // False if another layer tells the environment's status, so that no event comes twice.
+  [[nodiscard]] virtual bool emits_status() const { return true; }
   // Runs just before a caller gets `unavailable`, and so learns of any loss of the guest's machine.
   virtual void accept_loss() {}
 

@@ -8,8 +8,9 @@ import subprocess
 
 import httpx2
 import pytest
+from checkout import ROOT
 from cluster_lab import SCRIPT
-from fresh_debian import ROOT, container_of, minimal_image
+from fresh_debian import container_of, minimal_image
 from program_run import run
 
 # The first run makes the base image.

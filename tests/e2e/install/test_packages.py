@@ -34,8 +34,10 @@ def assert_works(container, program):
     envhost = as_nobody(container, program)
     assert_exec_undo_and_mcp_work(*envhost)
     assert_every_plugin_loads(*envhost)
-    # It ends at once, since its input does.
-    assert "token" in json.loads(run(*envhost, "serve", "--private", input="").stdout)
+    # The default would need bubblewrap. The server ends at once, since its input does.
+    container.run("sh", "-c", """echo 'pipeline = ["local"]' > /tmp/unconfined.toml""")
+    served = run(*envhost, "-c", "/tmp/unconfined.toml", "serve", "--private", input="")
+    assert "token" in json.loads(served.stdout)
 
 
 def test_deb_needs_only_what_it_declares_and_leaves_nothing_behind(packages, tmp_path):

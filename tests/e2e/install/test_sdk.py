@@ -164,7 +164,7 @@ def test_the_installed_pages_link_only_to_installed_files(installed_prefix):
     links = [
         page.parent / path
         for page in (installed_prefix / "share/doc/envhost").rglob("*.md")
-        for path in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
+        for path in re.findall(r"\]\(([^)#:\s]+)(?:#[^)]*)?\)", page.read_text())
     ]
     assert len(links) > 100
     assert [link for link in links if not link.exists()] == []

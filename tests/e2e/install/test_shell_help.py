@@ -17,7 +17,7 @@ printf '%s\\n' "${COMPREPLY[@]}"
 # Types the line and a tab into a second zsh, on a terminal. Ctrl-T then saves what the line became.
 ZSH = """
 cat > .zshrc <<END
-fpath=($1/share/zsh/site-functions \\$fpath); autoload compinit; compinit -uD
+fpath=("$1/share/zsh/site-functions" \\$fpath); autoload compinit; compinit -uD
 save() { print -r -- \\${BUFFER%=} > line; print SAVED }; zle -N save; bindkey '^T' save
 PS1=READY
 END

@@ -127,7 +127,12 @@ void move_across_file_systems(const Location& from, const Location& to, const Ca
     throw;
   }
   remove_tree(staging);
-  remove_tree(original);
+  try {
+    remove_tree(original);
+  } catch (const Error& error) {
+    throw Error{error.code(), in_quotes(to.path) + " is complete, so keep it, but a part of the " +
+                                  "original is left: " + error.what()};
+  }
 }
 
 }  // namespace
@@ -224,6 +229,12 @@ MoveFile::Result answer(const MoveFile& request, Scope& scope) {
   if (replaced && !request.overwrite) {
     throw Error{Code::already_exists,
                 attempt + ": that exists; give a new path, name included, or set overwrite"};
+  }
+  if (struct stat target{}; replaced && S_ISLNK(moved->st_mode) &&
+                            ::fstatat(from.parent.get(), from.name.c_str(), &target, 0) == 0 &&
+                            identity_of(target) == identity_of(*replaced)) {
+    throw Error{Code::invalid_argument,
+                attempt + ": the link would replace the file that it leads to; delete the link"};
   }
   if (::renameat(from.parent.get(), from.name.c_str(), to.parent.get(), to.name.c_str()) != 0) {
     if (errno != EXDEV) {

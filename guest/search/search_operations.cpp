@@ -119,7 +119,7 @@ constexpr auto none = std::string_view::npos;
 constexpr std::size_t longest_pattern = 16 * limits::kib;
 constexpr std::size_t first_buffer = 256 * limits::kib;
 constexpr std::size_t longest_line = 16 * limits::mib;  // a longer one is searched in pieces
-constexpr std::size_t longest_shown = 400;
+constexpr std::size_t longest_shown = SearchMatch::longest_text;
 
 std::string excerpt(std::string_view line, std::size_t match) {
   if (line.ends_with('\r')) {

@@ -153,8 +153,12 @@ void run_test(const std::string& name) {
                                    "--report_level=no"};
   std::array<char*, words.size()> arguments{};
   std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
-  unit::framework::init([](int, char**) -> unit::test_suite* { return nullptr; }, arguments.size(),
-                        arguments.data());
+#ifdef BOOST_TEST_ALTERNATIVE_INIT_API  // which the shared library has
+  const auto initialize = [] { return true; };
+#else
+  const auto initialize = [](int, char**) -> unit::test_suite* { return nullptr; };
+#endif
+  unit::framework::init(initialize, arguments.size(), arguments.data());
   unit::framework::finalize_setup_phase();
   unit::unit_test_log.set_formatter(
       new JournalFormatter);  // NOLINT(cppcoreguidelines-owning-memory)

@@ -154,6 +154,16 @@ BOOST_AUTO_TEST_CASE(a_move_onto_a_hard_link_takes_the_old_name_away) {
   BOOST_TEST(sh("ls") == "b\n");
 }
 
+BOOST_AUTO_TEST_CASE(a_link_is_not_moved_onto_the_file_that_it_leads_to) {
+  sh("echo precious > real; ln -s real near; ln -s near far");
+  for (const char* link : {"near", "far"}) {
+    BOOST_TEST(
+        attempt("move_file", {{"path", link}, {"destination", "real"}, {"overwrite", true}}).code ==
+        "invalid_argument");
+  }
+  BOOST_TEST(sh("cat far") == "precious\n");
+}
+
 BOOST_AUTO_TEST_SUITE_END()
 
 struct WithOutside : TestEnvironment {

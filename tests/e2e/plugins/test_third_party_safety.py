@@ -101,6 +101,36 @@ def test_a_text_filter_sees_results_streams_and_errors(using, tmp_path):
     assert b'"[masked]"' in run("read", SECRET, code=1).stderr
 
 
+def test_a_text_filter_lets_no_part_of_a_secret_through_a_cut(envhost_program, tmp_path):
+    (tmp_path / "envhost.toml").write_text(MASKED)
+    line = f"key {SECRET} end\n"
+    (tmp_path / "many").write_text(line * 20)
+    (tmp_path / "long").write_text(f"{'a' * 200}{SECRET}{'b' * 95}NEEDLE{'c' * 500}")
+    argv = [envhost_program, "-c", tmp_path / "envhost.toml", "--workspace", tmp_path, "mcp"]
+    with RawClient(argv) as client:
+        for limit in range(100, 100 + 2 * len(line)):
+            cut = {"command": "cat many", "maxOutputBytes": limit}
+            text = client.succeed("execute_command", **cut)["stdout"]
+            assert {x for x in text.splitlines() if x and "left out" not in x} == {
+                "key [masked] end"
+            }
+            encoded = client.succeed("execute_command", **cut, encoding="base64")["stdout"]
+            assert set(base64.b64decode(encoded).splitlines()) == {b"key [masked] end"}
+
+        (match,) = client.succeed("search_files", pattern="NEEDLE", glob="long")["matches"]
+        assert match["text"] == "[... a long line, left out ...]"
+
+        pause = "head -c 9 many; until [ -e go ]; do sleep 0.01; done; tail -c +10 many"
+        place = {"processId": client.succeed("start_process", command=pause)["processId"]}
+        pages = []
+        while not pages or pages[-1]["running"] or pages[-1]["hasMore"]:
+            pages.append(client.succeed("process_output", **place, waitMs=5000, maxBytes=30))
+            place["stdoutOffset"] = pages[-1]["stdoutOffset"]
+            (tmp_path / "go").touch()
+        assert pages[0]["stdout"] == "key "
+        assert "".join(page["stdout"] for page in pages) == "key [masked] end\n" * 20
+
+
 def test_a_text_filter_hides_progress_from_an_mcp_client(envhost_program, tmp_path):
     (tmp_path / "envhost.toml").write_text(MASKED)
     (tmp_path / "key").write_text(f"{SECRET}\n")

@@ -46,6 +46,14 @@ struct FindFiles : SearchScope {
 };
 
 struct SearchMatch {
+  static constexpr std::size_t longest_text = 400;
+
+  // Whether that is only a part of its line. Up to three bytes of a character go at each cut.
+  static bool is_excerpt(std::string_view text) {
+    return (text.starts_with("...") && text.size() >= longest_text / 4) ||
+           (text.ends_with("...") && text.size() >= longest_text);
+  }
+
   std::string path;
   std::int64_t line = 0;
   std::string text;

@@ -146,7 +146,9 @@ def test_a_guest_that_takes_no_bytes(clock, envhost_program, tmp_path):
 @limit("Calls", "Wait for a guest to confirm")
 def test_a_guest_that_confirms_no_cancellation(clock, envhost_program, tmp_path):
     (tmp_path / "envhost.toml").write_text('pipeline = ["local"]')
-    command = f"guest=$({PRINT_GUEST_PID}); kill -STOP $guest; echo $guest > pid"
+    # The guest's other threads run on until the one that got the signal has had its turn.
+    stopped = "until grep -q '^State:.T' /proc/$guest/status; do sleep 0.01; done"
+    command = f"guest=$({PRINT_GUEST_PID}); kill -STOP $guest; {stopped}; echo $guest > pid"
     argv = [envhost_program, "-c", "envhost.toml", "call", "execute_command"]
     with subprocess.Popen([*argv, json.dumps({"command": command})], cwd=tmp_path) as run:
         try:

@@ -16,6 +16,7 @@ WriteToProcess::Result answer(const WriteToProcess& request, Scope& scope);
 TerminateProcess::Result answer(const TerminateProcess& request, Scope& scope);
 ListProcesses::Result answer(const ListProcesses& request, Scope& scope);
 ResizeProcess::Result answer(const ResizeProcess& request, Scope& scope);
+WaitForProcess::Result answer(const WaitForProcess& request, Scope& scope);
 
 // files/
 ReadFile::Result answer(const ReadFile& request, Scope& scope);
@@ -42,6 +43,9 @@ SearchFiles::Result answer(const SearchFiles& request, Scope& scope);
 ScanWorkspace::Result answer(const ScanWorkspace& request, Scope& scope);
 ReadWorkspace::Result answer(const ReadWorkspace& request, Scope& scope);
 ApplyToWorkspace::Result answer(const ApplyToWorkspace& request, Scope& scope);
+FindWriters::Result answer(const FindWriters& request, Scope& scope);
+// Runs a call, with the scans around it that its context asks for (wire/change_report.hpp).
+Result with_change_report(const Scope& scope, const std::function<Result()>& run);
 
 // watch/
 StartWatch::Result answer(const StartWatch& request, Scope& scope);

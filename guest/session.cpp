@@ -77,7 +77,8 @@ Session::Session(GuestState& shared, const wire::Configure& configuration)
       max_processes{configuration.max_processes},
       ephemeral{configuration.ephemeral},
       place{configuration.place},
-      sandbox{configuration.sandbox} {}
+      sandbox{configuration.sandbox},
+      outer_ignores{IgnoreRules::above_workspace(configuration.outer_ignores)} {}
 
 Result route(Session& session, Call& call) {
   static const std::map<std::string_view, Route> routes = make_routes();
@@ -93,8 +94,10 @@ Result route(Session& session, Call& call) {
   if (scope.context.denied_paths) {
     scope.denied = session.workspace.denied_by(*scope.context.denied_paths);
   }
-  const ActingAs acting{scope.user};
-  return found->second(scope);
+  return with_change_report(scope, [&] {
+    const ActingAs acting{scope.user};
+    return found->second(scope);
+  });
 }
 
 }  // namespace envhost::guest

@@ -5,6 +5,7 @@
 
 #include "guest/accounts.hpp"
 #include "guest/files/workspace.hpp"
+#include "guest/search/ignore_rules.hpp"
 #include "guest/snapshot/tracker.hpp"
 #include "wire/configure.hpp"
 
@@ -26,6 +27,7 @@ struct Session {
   bool ephemeral;
   std::optional<std::string> place;
   std::optional<std::string> sandbox;
+  IgnoreRules outer_ignores;
   Tracker tracker;
 };
 
@@ -41,6 +43,14 @@ struct Scope {
 
   [[nodiscard]] std::int64_t output_limit() const {
     return context.output_limit.value_or(limits::default_output_bytes);
+  }
+
+  // For the operations whose request is a byte stream.
+  [[nodiscard]] Source& source() const {
+    if (call.input == nullptr) {
+      throw Error{Code::invalid_argument, std::string{call.operation} + " needs a byte stream"};
+    }
+    return *call.input;
   }
 
   // For the operations whose answer is a byte stream.

@@ -27,6 +27,7 @@ block()
   require(file libssl-dev openssl/ssl.h)
   require(file libtomlplusplus-dev toml++/toml.h)
   require(file libyaml-cpp-dev yaml-cpp/yaml.h)
+  require(file libxxhash-dev xxhash.h)
   require(file nettle-dev nettle/sha2.h)
   require(file zlib1g-dev zlib.h)
 

@@ -10,7 +10,12 @@ from program_run import run
 
 # Tests import these before pytest loads them as plugins.
 pytest.register_assert_rewrite(
-    "docker_fixtures", "audit_fixtures", "e2b_sdk_fixtures", "policy_fixtures", "server_fixtures"
+    "docker_fixtures",
+    "audit_fixtures",
+    "e2b_sdk_fixtures",
+    "policy_fixtures",
+    "server_fixtures",
+    "undo_fixtures",
 )
 
 SOURCE_PACKAGE = "six-1.17.0"

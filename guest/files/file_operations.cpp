@@ -120,7 +120,7 @@ WriteFile::Result answer(const WriteFile& request, Scope& scope) {
     result.size += static_cast<std::int64_t>(count);
   }
 
-  const auto lock = lock_file_changes();
+  const ChangeLock lock{location.parent.get()};
   const std::optional<RegularFile> old = open_to_change(location, access, request.path);
   if (!old || request.mode == WriteMode::create) {
     staged.commit_new();
@@ -138,7 +138,7 @@ EditFile::Result answer(const EditFile& request, Scope& scope) {
                 "search is empty; to add text, include a nearby line or use write_file"};
   }
   const Location location = scope.workspace().find(request.path);
-  const auto lock = lock_file_changes();
+  const ChangeLock lock{location.parent.get()};
   const RegularFile old = open_regular(location.parent.get(), location.name, O_RDWR, request.path);
   if (static_cast<std::size_t>(old.status.st_size) > max_edited_bytes) {
     throw Error{Code::too_large,

@@ -1,10 +1,12 @@
 #include "guest/files/staged_file.hpp"
 
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/xattr.h>
 
 #include <cstdio>
 #include <cstring>
+#include <thread>
 
 #include "text/random_id.hpp"
 
@@ -60,10 +62,18 @@ void replace_with_link(int parent, const std::string& name, const std::string& s
   }
 }
 
-std::unique_lock<std::mutex> lock_file_changes() {
+ChangeLock::ChangeLock(int folder) : folder_{::openat(folder, ".", O_RDONLY | O_CLOEXEC)} {
   static std::mutex mutex;
-  return std::unique_lock{mutex};
+  among_threads_ = std::unique_lock{mutex};
+  // A user's program may hold such a lock for ever, so the wait has an end.
+  for (const Deadline deadline = after_ms(2000); ::flock(folder_.get(), LOCK_EX | LOCK_NB) != 0 &&
+                                                 errno == EWOULDBLOCK && Clock::now() < deadline;) {
+    std::this_thread::sleep_for(std::chrono::microseconds{100});
+  }
 }
+
+// Closing is not enough while a child that is being started has a copy of the descriptor.
+ChangeLock::~ChangeLock() { ::flock(folder_.get(), LOCK_UN); }
 
 StagedFile::StagedFile(int parent, std::string name, std::string shown, mode_t mode)
     : parent_{parent},

@@ -26,8 +26,19 @@ bool is_replacement_name(std::string_view name);
 void replace_with_link(int parent, const std::string& name, const std::string& shown,
                        const std::function<int(const char*)>& make_link);
 
-// The lock is held from reading a file to replacing it, so that no call undoes another's change.
-std::unique_lock<std::mutex> lock_file_changes();
+// Held from reading a file to replacing it, so that no call undoes another's change, whichever
+// guest serves it. It locks the file's folder, since the file itself is about to be replaced.
+class ChangeLock {
+ public:
+  explicit ChangeLock(int folder);
+  ChangeLock(const ChangeLock&) = delete;
+  ChangeLock& operator=(const ChangeLock&) = delete;
+  ~ChangeLock();
+
+ private:
+  std::unique_lock<std::mutex> among_threads_;
+  Fd folder_;
+};
 
 class StagedFile {
  public:

@@ -275,4 +275,39 @@ std::int64_t BackgroundProcess::terminate(int signal, Deadline kill_at, const Ca
   return summary_.exit_code.value_or(0);
 }
 
+// Whether the process has its terminal to itself and sleeps, as a shell does at its prompt.
+bool BackgroundProcess::awaits_input() const {
+  int unread = 0;
+  if (!input_ || ::tcgetpgrp(input_.get()) != summary_.pid ||
+      ::ioctl(their_terminal_.get(), FIONREAD, &unread) != 0 || unread > 0) {
+    return false;
+  }
+  const std::string path = "/proc/" + std::to_string(summary_.pid) + "/stat";
+  const Fd file{::open(path.c_str(), O_RDONLY | O_CLOEXEC)};
+  const std::string status = file ? read_all(file.get(), limits::kib) : "";
+  return status.substr(status.rfind(')') + 1).starts_with(" S");
+}
+
+WaitForProcess::Result BackgroundProcess::wait_until_done(const WaitForProcess& request,
+                                                          const Call& call) {
+  constexpr std::int64_t pause_ms = 20;
+  const Deadline deadline = request.wait_ms ? after_ms(*request.wait_ms) : Deadline{};
+  std::unique_lock lock{mutex_};
+  // A shell also sleeps for a moment between two commands of one line.
+  for (int times_idle = 0; job_ && times_idle < 3;) {
+    if (!request.until_prompt && !wait(lock, deadline, call)) {
+      return {};
+    }
+    // Without this pause, every line of output would wake this thread.
+    if (job_) {
+      lock.unlock();
+      wait_for(call.cancel_fd, POLLIN, after_ms(pause_ms));
+      call.throw_if_cancelled();
+      lock.lock();
+    }
+    times_idle = request.until_prompt && awaits_input() ? times_idle + 1 : 0;
+  }
+  return {.done = true, .killed = !job_ && summary_.exit_code > 128};
+}
+
 }  // namespace envhost::guest

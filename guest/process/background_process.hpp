@@ -10,7 +10,7 @@
 #include <termios.h>
 
 #include <envhost/fd.hpp>
-#include <envhost/operations/processes.hpp>
+#include <envhost/operations/snapshots.hpp>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -99,6 +99,7 @@ class BackgroundProcess final : Sink {
   std::int64_t feed(const WriteToProcess& request, const Call& call);
   void resize(const ResizeProcess& request);
   std::int64_t terminate(int signal, Deadline kill_at, const Call& call);
+  WaitForProcess::Result wait_until_done(const WaitForProcess& request, const Call& call);
 
  private:
   BackgroundProcess(const StartProcess& request, const Scope& scope);
@@ -109,6 +110,7 @@ class BackgroundProcess final : Sink {
   void notify() const;
   bool wait(std::unique_lock<std::mutex>& lock, Deadline deadline, const Call& call);
   Fd borrow_input() const;
+  [[nodiscard]] bool awaits_input() const;
 
   bool has_terminal_;
   std::string execution_id_;

@@ -116,4 +116,8 @@ ResizeProcess::Result answer(const ResizeProcess& request, Scope& scope) {
   return {};
 }
 
+WaitForProcess::Result answer(const WaitForProcess& request, Scope& scope) {
+  return find(request, scope)->wait_until_done(request, scope.call);
+}
+
 }  // namespace envhost::guest

@@ -5,7 +5,33 @@
 #include <envhost/fd.hpp>
 #include <envhost/limits.hpp>
 
+#include "lib/trees/directory.hpp"
+
 namespace envhost::guest {
+
+IgnoreRules IgnoreRules::above_workspace(const std::vector<wire::OuterIgnoreFile>& files) {
+  IgnoreRules rules;
+  IgnoreRules from_repository;
+  const std::string whole = files.empty() ? "" : files.front().lead + '/';
+  for (const auto& [lead, text] : files) {
+    rules = rules.with(text, "", lead + '/');
+    const std::size_t above = whole.size() - std::min(whole.size(), lead.size() + 2);
+    from_repository = from_repository.with(text, whole.substr(0, above));
+    // A file has a say about each folder from its own down to the workspace.
+    for (std::size_t end = whole.find('/', above + 1); end != std::string::npos;
+         end = whole.find('/', end + 1)) {
+      if (from_repository.ignores(whole.substr(0, end), /*is_folder=*/true)) {
+        return {};
+      }
+    }
+  }
+  return rules;
+}
+
+IgnoreRules IgnoreRules::with_excludes_of(int folder, std::string_view path) const {
+  const Fd info = open_directory(open_directory(folder, ".git").get(), "info");
+  return within(info.get(), path, "exclude");
+}
 
 IgnoreRules IgnoreRules::within(int folder, std::string_view path, const char* file_name) const {
   const Fd file{::openat(folder, file_name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
@@ -20,11 +46,14 @@ IgnoreRules IgnoreRules::within(int folder, std::string_view path, const char* f
   return with(text, path);
 }
 
-IgnoreRules IgnoreRules::with(std::string_view text, std::string_view path) const {
+IgnoreRules IgnoreRules::with(std::string_view text, std::string_view path,
+                              std::string lead) const {
   if (text.starts_with("\xEF\xBB\xBF")) {
     text.remove_prefix(3);
   }
-  File file{.outer = innermost_, .prefix_size = path.empty() ? 0 : path.size() + 1};
+  File file{.outer = innermost_,
+            .prefix_size = path.empty() ? 0 : path.size() + 1,
+            .lead = std::move(lead)};
   while (!text.empty()) {
     const std::size_t end = std::min(text.find('\n'), text.size());
     const std::string_view line = text.substr(0, end);
@@ -46,7 +75,8 @@ IgnoreRules IgnoreRules::with(std::string_view text, std::string_view path) cons
 bool IgnoreRules::ignores(std::string_view path, bool is_folder) const {
   // The last matching line of the innermost file decides.
   for (const File* file = innermost_.get(); file != nullptr; file = file->outer.get()) {
-    const std::string_view relative = path.substr(file->prefix_size);
+    const std::string led = file->lead.empty() ? "" : file->lead + std::string{path};
+    const std::string_view relative = led.empty() ? path.substr(file->prefix_size) : led;
     for (auto rule = file->rules.rbegin(); rule != file->rules.rend(); ++rule) {
       if (rule->matches(relative, is_folder)) {
         return !rule->negated;

@@ -79,8 +79,9 @@ class SourceWalker {
 
  private:
   void load_rules_above() {
-    rules_.emplace_back();
     const std::string prefix = join_path(scope_.workspace().path(), "");
+    const bool is_inside = obeys_rules_ && join_path(top_path_, "").starts_with(prefix);
+    rules_.push_back(is_inside ? scope_.session.outer_ignores : IgnoreRules{});
     if (!obeys_rules_ || !top_path_.starts_with(prefix)) {
       return;
     }
@@ -99,8 +100,7 @@ class SourceWalker {
     }
     // A repository ignores the rules above it, and adds its own .git/info/exclude.
     if (stat_at(folder, ".git")) {
-      const Fd info = open_directory(open_directory(folder, ".git").get(), "info");
-      return IgnoreRules{}.within(info.get(), path, "exclude").within(folder, path);
+      return IgnoreRules{}.with_excludes_of(folder, path).within(folder, path);
     }
     return outer.within(folder, path);
   }

@@ -10,10 +10,10 @@
 namespace envhost::guest {
 
 // What an entry inherits from the folders above it.
-struct Standing {
+struct Inherited {
   bool included = false;
   bool ignored = false;
-  bool crowded = false;
+  bool in_git = false;
   std::size_t depth = 0;
 };
 
@@ -21,21 +21,28 @@ class CaptureRules {
  public:
   explicit CaptureRules(const ScanWorkspace& request);
 
-  [[nodiscard]] std::int64_t max_file_size() const { return max_file_size_; }
-
-  // Decides on an entry of `folder`, from the standing of that folder, which becomes the entry's.
-  // `known` is what was last reported of it.
+  // Decides on an entry of `folder` by its name and status. `inherited` starts as the folder's, and
+  // becomes the entry's.
   [[nodiscard]] NodeState judge(const TrackedFolder& folder, const std::string& path,
-                                const struct stat& status, const NodeState& known,
-                                Standing& standing) const;
+                                const struct stat& status, Inherited& inherited) const;
 
  private:
   IgnoreRules include_;
   IgnoreRules exclude_;
+  IgnoreRules caches_;
   std::int64_t max_file_size_;
 };
 
-// Whether an ignored folder holds too much to be worth capturing, as node_modules does.
-bool is_crowded(int parent, const std::string& name);
+// Whether the open folder has a CACHEDIR.TAG.
+bool is_tagged_as_cache(int folder);
+// Whether the git index in that file may have a path beneath the folder. It only searches the
+// bytes.
+bool may_track_files_in(const std::string& index, const std::string& folder);
+// Whether the open folder is a virtual environment or, if `looks_deeper`, has one in it, as tox's
+// does.
+bool holds_environment(int folder, bool looks_deeper);
+
+// Whether other files are mounted on the open folder, which has that path and lies in `parent`.
+bool is_foreign_mount(int parent, std::string_view path, int folder);
 
 }  // namespace envhost::guest

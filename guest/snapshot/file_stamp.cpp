@@ -3,40 +3,11 @@
 #include <linux/magic.h>
 #include <sys/vfs.h>
 
+#include <algorithm>
+#include <array>
 #include <boost/container_hash/hash.hpp>
 
-#include "guest/files/tree_walker.hpp"
-
 namespace envhost::guest {
-namespace {
-
-void read_link_into(TreeRecord& record, int parent, const std::string& name,
-                    const Stamper& stamper) {
-  const std::optional<struct stat> status = stat_at(parent, name);
-  record.content = status ? read_link(parent, name) : std::nullopt;
-  if (record.content) {
-    record.state = {.kind = NodeKind::link, .ignored = record.state.ignored};
-    record.stamp = stamper.stamp(*status);
-  } else {
-    record.state = {};
-  }
-}
-
-// Empty if it cannot be read.
-std::optional<std::string> read_up_to(int file, std::size_t size) {
-  std::string bytes(size, '\0');
-  std::size_t filled = 0;
-  for (ssize_t count = 1; filled < size && count > 0; filled += static_cast<std::size_t>(count)) {
-    count = ::read(file, bytes.data() + filled, size - filled);
-    if (count < 0) {
-      return {};
-    }
-  }
-  bytes.resize(filled);
-  return bytes;
-}
-
-}  // namespace
 
 bool is_local(int fd) {
   // Lustre, GPFS, VirtualBox and BeeGFS have no name in the kernel's header.
@@ -49,53 +20,51 @@ bool is_local(int fd) {
          std::ranges::find(remote, static_cast<std::uint32_t>(system.f_type)) == remote.end();
 }
 
-// File times come from the coarse clock, so a change after this has a time no earlier than it.
-Stamper::Stamper(bool local) : local_{local} { ::clock_gettime(CLOCK_REALTIME_COARSE, &now_); }
-
-std::uint64_t Stamper::stamp(const struct stat& status) const {
-  const timespec& changed = status.st_ctim;
-  // A round time suggests a file system that keeps only whole seconds, or hundredths.
-  const bool exact = local_ && changed.tv_nsec % 10'000'000 != 0;
-  if (std::pair{changed.tv_sec + (exact ? 0 : 2), changed.tv_nsec} >=
-      std::pair{now_.tv_sec, now_.tv_nsec}) {
-    return 0;
-  }
+std::uint64_t stamp_of(const struct stat& status) {
   std::size_t hash = status.st_ino;
   for (const std::int64_t part : {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
-                                  changed.tv_sec, changed.tv_nsec}) {
+                                  status.st_ctim.tv_sec, status.st_ctim.tv_nsec}) {
     boost::hash_combine(hash, part);
   }
   return hash | 1U;
 }
 
-void read_into(TreeRecord& record, int parent, const std::string& name, std::int64_t max_size,
-               bool local) {
-  const Stamper stamper{local};
-  record.stamp = 0;
-  record.size = 0;
-  const Fd file{::openat(parent, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
-  if (!file && errno == ELOOP) {
-    read_link_into(record, parent, name, stamper);
-    return;
-  }
-  if (!file && code_of_errno(errno) == Code::busy) {
-    throw system_failure("cannot read " + in_quotes(record.path));  // no fault of the file's
-  }
+// File times come from the coarse clock, so a change after this has a time no earlier than it.
+Stamper::Stamper(bool local) : local_{local} { ::clock_gettime(CLOCK_REALTIME_COARSE, &now_); }
+
+// A round time suggests a file system that keeps only whole seconds, or hundredths.
+bool Stamper::is_exact(const struct stat& status) const {
+  return local_ && status.st_ctim.tv_nsec % 10'000'000 != 0;
+}
+
+std::uint64_t Stamper::stamp(const struct stat& status) const {
+  const timespec& changed = status.st_ctim;
+  const bool is_young = std::pair{changed.tv_sec + (is_exact(status) ? 0 : 2), changed.tv_nsec} >=
+                        std::pair{now_.tv_sec, now_.tv_nsec};
+  return is_young ? 0 : stamp_of(status);
+}
+
+bool Stamper::is_nearly_old(const struct stat& status) const {
+  return is_exact(status) && status.st_ctim.tv_sec <= now_.tv_sec + 1 && stamp(status) == 0;
+}
+
+// Two ticks, since newer kernels give a file a time between the present tick and the next.
+void wait_for_clock_tick() {
+  timespec tick{};
+  ::clock_getres(CLOCK_REALTIME_COARSE, &tick);
+  tick.tv_nsec *= 2;
+  ::nanosleep(&tick, nullptr);
+}
+
+std::uint64_t date_and_stamp(int file, bool long_ago) {
+  timespec past{};
+  ::clock_gettime(CLOCK_REALTIME_COARSE, &past);
+  const std::array times{timespec{.tv_nsec = UTIME_OMIT},
+                         timespec{long_ago ? 1 : past.tv_sec, std::max(past.tv_nsec - 1, 1L)}};
   struct stat status{};
-  if (file ? ::fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode) : errno == ENOENT) {
-    record.state = {};  // it has gone, or become something else, since it was listed
-  } else if (status.st_size > max_size) {
-    record.state = NodeState::skipped(SkipReason::too_large);
-  } else {
-    record.content = file ? read_up_to(file.get(), status.st_size) : std::nullopt;
-    if (record.content) {
-      record.state.kind = NodeKind::file;
-      record.state.mode = status.st_mode & ALLPERMS;
-      record.stamp = stamper.stamp(status);
-    } else {
-      record.state = NodeState::skipped(SkipReason::unreadable);
-    }
-  }
+  const bool is_dated = ::futimens(file, times.data()) == 0 && ::fstat(file, &status) == 0 &&
+                        status.st_mtim.tv_nsec == times[1].tv_nsec;
+  return is_dated ? stamp_of(status) : 0;
 }
 
 }  // namespace envhost::guest

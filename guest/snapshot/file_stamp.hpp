@@ -1,14 +1,18 @@
-// Telling from its stat data that a file has not changed, and reading one that has.
+// Telling from its stat data that a file has not changed.
 #pragma once
 
 #include <sys/stat.h>
 
-#include <envhost/tree_record.hpp>
+#include <cstdint>
+#include <ctime>
 
 namespace envhost::guest {
 
 // Not a network or FUSE file system, where changes can come from elsewhere and by another clock.
 bool is_local(int fd);
+
+// Never 0. It may be trusted only if it once came from a Stamper.
+std::uint64_t stamp_of(const struct stat& status);
 
 // Make it before the stat calls that it is to judge.
 class Stamper {
@@ -17,14 +21,20 @@ class Stamper {
 
   // 0 if the file changed so lately that another change could leave its times as they are.
   [[nodiscard]] std::uint64_t stamp(const struct stat& status) const;
+  // Whether one tick of the clock would make the file old enough for a stamp.
+  [[nodiscard]] bool is_nearly_old(const struct stat& status) const;
 
  private:
+  [[nodiscard]] bool is_exact(const struct stat& status) const;
+
   timespec now_{};
   bool local_;
 };
 
-// Fills in the state, stamp and content of the file or link of that name, as it is now.
-void read_into(TreeRecord& record, int parent, const std::string& name, std::int64_t max_size,
-               bool local);
+void wait_for_clock_tick();
+
+// Dates a file that was just written so that no later write can leave its time as it is, and
+// returns its stamp. That is 0 if the file system's times are too coarse.
+std::uint64_t date_and_stamp(int file, bool long_ago);
 
 }  // namespace envhost::guest

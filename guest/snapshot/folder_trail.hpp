@@ -1,32 +1,35 @@
 // Keeps the folders down to the latest path open, for batches that go through a tree in order.
-// It follows no link.
+// It follows no link and crosses no mount.
 #pragma once
 
 #include <sys/stat.h>
 
 #include <envhost/tree_record.hpp>
 
-#include "guest/files/tree_walker.hpp"
+#include "guest/files/workspace.hpp"
+#include "guest/snapshot/capture_rules.hpp"
+#include "guest/snapshot/linked_worktree.hpp"
 
 namespace envhost::guest {
 
-inline std::string last_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
 class FolderTrail {
  public:
-  explicit FolderTrail(Fd top) { levels_.push_back({"", std::move(top)}); }
+  explicit FolderTrail(const WorkspaceView& workspace) : workspace_{workspace} {}
   FolderTrail(const FolderTrail&) = delete;
   FolderTrail& operator=(const FolderTrail&) = delete;
   ~FolderTrail() { leave_to(0); }
 
   // The folder that holds the path. -1 if it cannot be reached; errno says why.
   int parent_of(std::string_view path) {
+    if (levels_.empty()) {
+      levels_.push_back({"", workspace_.open_top()});
+    }
     std::size_t depth = 1;
     bool reached = true;
     for_each_name(path, [&](std::string_view name, bool is_last) {
       if (reached && (is_last || depth == levels_.size() || levels_[depth].name != name)) {
         leave_to(depth);
-        reached = is_last || enter(std::string{name});
+        reached = is_last || enter(path.substr(0, name.data() + name.size() - path.data()));
       }
       ++depth;
     });
@@ -34,8 +37,16 @@ class FolderTrail {
   }
 
   // Goes into a folder of the latest parent.
-  bool enter(const std::string& name) {
-    Fd fd = open_directory(levels_.back().fd.get(), name);
+  bool enter(std::string_view path) {
+    const int parent = levels_.back().fd.get();
+    const std::string name = last_name(path);
+    const auto worktree =
+        path == worktree_folder ? LinkedWorktree::of(workspace_.path()) : std::nullopt;
+    Fd fd = open_directory(parent, worktree ? worktree->folder() : name);
+    if (fd && is_foreign_mount(parent, path, fd.get())) {
+      fd.reset();
+      errno = EXDEV;
+    }
     if (!fd) {
       return false;
     }
@@ -43,23 +54,25 @@ class FolderTrail {
     return true;
   }
 
-  // The latest folder gets this mode when the trail leaves it, as it may forbid writing.
-  void set_mode_on_leaving(mode_t mode) { levels_.back().mode = mode; }
-
   // Lets the latest folder's owner change it until the trail leaves it.
   void make_writable() {
     Level& level = levels_.back();
     struct stat status{};
-    if (::fstat(level.fd.get(), &status) == 0 && (status.st_mode & S_IWUSR) == 0 &&
+    if (!std::exchange(level.is_writable, true) && ::fstat(level.fd.get(), &status) == 0 &&
+        (status.st_mode & S_IWUSR) == 0 &&
         ::fchmod(level.fd.get(), status.st_mode | S_IWUSR) == 0) {
-      level.mode = level.mode.value_or(status.st_mode & ALLPERMS);
+      level.mode = status.st_mode & ALLPERMS;
     }
   }
+
+  // Closes every folder, and gives each its own mode back.
+  void leave() { leave_to(0); }
 
  private:
   struct Level {
     std::string name;
     Fd fd;
+    bool is_writable = false;
     std::optional<mode_t> mode{};
   };
 
@@ -71,6 +84,7 @@ class FolderTrail {
     }
   }
 
+  WorkspaceView workspace_;
   std::vector<Level> levels_;
 };
 

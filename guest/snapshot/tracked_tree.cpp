@@ -6,20 +6,20 @@ namespace envhost::guest {
 
 TrackedFolder::~TrackedFolder() { watcher.forget(*this); }
 
-void TrackedFolder::doubt(const std::string& entry, Doubt level) {
-  Doubt& known = doubts[entry];
+void TrackedFolder::mark(const std::string& entry, Dirty level) {
+  Dirty& known = dirty[entry];
   known = std::max(known, level);
   for (TrackedFolder* folder = this; folder->parent != nullptr; folder = folder->parent) {
-    if (!folder->parent->doubts.try_emplace(folder->name, Doubt::check).second) {
+    if (!folder->parent->dirty.try_emplace(folder->name, Dirty::check).second) {
       break;
     }
   }
 }
 
-void TrackedFolder::doubt_all() {
-  wholly_doubted = true;
+void TrackedFolder::mark_all() {
+  all_dirty = true;
   if (parent != nullptr) {
-    parent->doubt(name, Doubt::check);
+    parent->mark(name, Dirty::check);
   }
 }
 

@@ -1,4 +1,4 @@
-// What the guest last reported about the workspace, and where it has reason to look again.
+// What the guest last reported about the workspace, and which entries it must look at again.
 #pragma once
 
 #include <sys/types.h>
@@ -14,16 +14,25 @@ namespace envhost::guest {
 class Watcher;
 struct TrackedFolder;
 
+// The fingerprints of the files in an excluded folder, sorted.
+struct ExcludedFiles {
+  std::vector<std::uint64_t> fingerprints;
+  bool too_many = false;
+};
+
 struct TrackedNode {
   NodeState state;
   bool has_other_names = false;
   std::uint64_t stamp = 0;
+  std::uint64_t fingerprint = 0;
+  std::uint64_t content_hash = 0;  // 0 if it is not known
   ino_t inode = 0;
   std::unique_ptr<TrackedFolder> folder;
+  std::unique_ptr<ExcludedFiles> excluded;
 };
 
-enum class Doubt : std::uint8_t {
-  check,    // compare a file's stamp; follow the doubts inside a folder
+enum class Dirty : std::uint8_t {
+  check,    // compare a file's stamp; follow the marks inside a folder
   changed,  // read a file again; scan a folder whole
 };
 
@@ -34,22 +43,22 @@ struct TrackedFolder {
   TrackedFolder& operator=(const TrackedFolder&) = delete;
   ~TrackedFolder();
 
-  // Also leaves a trail from the top to here.
-  void doubt(const std::string& entry, Doubt level);
+  // Also marks the way from the top to here.
+  void mark(const std::string& entry, Dirty level);
   // Asks for this whole folder to be scanned.
-  void doubt_all();
+  void mark_all();
 
   Watcher& watcher;
   TrackedFolder* parent;
   std::string name;
   std::map<std::string, TrackedNode, std::less<>> entries;
-  std::map<std::string, Doubt> doubts;
-  bool wholly_doubted = true;
+  std::map<std::string, Dirty> dirty;
+  bool all_dirty = true;
   IgnoreRules rules;
-  bool crowded = false;  // it is ignored and holds too much to capture
   // Only the watcher touches these.
   int watch = -1;
   std::pair<dev_t, ino_t> watched{};
+  std::vector<int> inner_watches;
 };
 
 }  // namespace envhost::guest

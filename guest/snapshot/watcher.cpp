@@ -2,6 +2,7 @@
 
 #include <sys/inotify.h>
 
+#include "guest/files/staged_file.hpp"
 #include "guest/snapshot/file_stamp.hpp"
 #include "guest/snapshot/tracked_tree.hpp"
 
@@ -25,37 +26,101 @@ Fd instance_if_plenty() {
   return new_instance();
 }
 
+// Half of the user's watches, by the lower of the system's and the user namespace's limits.
+std::size_t share_of_watches() {
+  std::size_t limit = ~std::size_t{0};
+  for (const char* path :
+       {"/proc/sys/fs/inotify/max_user_watches", "/proc/sys/user/max_inotify_watches"}) {
+    if (const Fd file{::open(path, O_RDONLY | O_CLOEXEC)}) {
+      limit = std::min<std::size_t>(limit,
+                                    std::strtoull(read_all(file.get(), 32).c_str(), nullptr, 10));
+    }
+  }
+  return limit / 2;
+}
+
+// Programs make and delete such files all the time, and never as links to other files.
+bool is_scratch_name(std::string_view name) {
+  return name.ends_with(".lock") || name.ends_with("-journal") || name.ends_with("-wal") ||
+         name.ends_with("-shm") || name.starts_with("tmp_obj_") || is_temporary_name(name);
+}
+
 }  // namespace
 
-Watcher::Watcher(bool wanted) : inotify_{wanted ? instance_if_plenty() : Fd{}} {}
+Watcher::Watcher(bool wanted)
+    : inotify_{wanted ? instance_if_plenty() : Fd{}},
+      most_watches_{inotify_ ? share_of_watches() : 0} {}
 
-void Watcher::watch(TrackedFolder& folder, int fd, const struct stat& status) {
+int Watcher::add_watch(int fd) {
   constexpr std::uint32_t events = IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE | IN_MOVE | IN_CREATE |
                                    IN_DELETE | IN_EXCL_UNLINK | IN_ONLYDIR;
+  if (watched_.size() >= most_watches_ || !is_local(fd)) {
+    return -1;
+  }
+  const int watch = ::inotify_add_watch(inotify_.get(), path_of_fd(fd).c_str(), events);
+  if (watch < 0 && errno == ENOSPC) {
+    // Others hold the rest, so give half of these back for the commands' own watchers.
+    most_watches_ = watched_.size() / 2;
+    for (auto next = watched_.begin(); next != watched_.end() && watched_.size() > most_watches_;) {
+      if (const Watched& watched = (next++)->second; watched.entry.empty()) {
+        TrackedFolder* folder = watched.folder;
+        release(*folder);
+        unwatched_.insert(folder);
+      }
+    }
+  }
+  return watch;
+}
+
+// A folder that was moved keeps its watch, which now belongs to the new place.
+void Watcher::take_over(int watch, Watched watched) {
+  const Watched former = std::exchange(watched_[watch], std::move(watched));
+  if (former.folder != nullptr && former.entry.empty()) {
+    former.folder->watch = -1;
+    unwatched_.insert(former.folder);
+  }
+}
+
+void Watcher::watch(TrackedFolder& folder, int fd, const struct stat& status) {
   const std::pair identity{status.st_dev, status.st_ino};
   const std::lock_guard lock{mutex_};
   if (!inotify_ || (folder.watch >= 0 && folder.watched == identity)) {
     return;
   }
   release(folder);
-  const std::string path = path_of_fd(fd);
-  const int watch = is_local(fd) ? ::inotify_add_watch(inotify_.get(), path.c_str(), events) : -1;
+  const int watch = add_watch(fd);
   if (watch < 0) {
     unwatched_.insert(&folder);
     return;
   }
-  // A folder that was moved keeps its watch, which now belongs to the new place.
-  if (TrackedFolder* former = std::exchange(watched_[watch], &folder)) {
-    former->watch = -1;
-    unwatched_.insert(former);
-  }
+  take_over(watch, {&folder});
   folder.watch = watch;
   folder.watched = identity;
+}
+
+bool Watcher::watch_inside(TrackedFolder& owner, const std::string& entry, int fd) {
+  const std::lock_guard lock{mutex_};
+  const int watch = add_watch(fd);
+  if (watch >= 0) {
+    if (const auto known = watched_.find(watch);
+        known == watched_.end() || known->second.folder != &owner) {
+      owner.inner_watches.push_back(watch);
+    }
+    take_over(watch, {&owner, entry});
+  }
+  return watch >= 0;
 }
 
 void Watcher::forget(TrackedFolder& folder) {
   const std::lock_guard lock{mutex_};
   release(folder);
+  for (const int watch : folder.inner_watches) {
+    if (const auto found = watched_.find(watch);
+        found != watched_.end() && found->second.folder == &folder) {
+      watched_.erase(found);
+      ::inotify_rm_watch(inotify_.get(), watch);
+    }
+  }
 }
 
 void Watcher::release(TrackedFolder& folder) {
@@ -83,7 +148,7 @@ bool Watcher::collect() {
       const auto* event = reinterpret_cast<const inotify_event*>(buffer.data() + at);
       at += static_cast<ssize_t>(sizeof *event + event->len);
       overflowed = overflowed || (event->mask & IN_Q_OVERFLOW) != 0;
-      if (event->mask == IN_CREATE) {
+      if (event->mask == IN_CREATE && !is_scratch_name(event->name)) {
         made.emplace(event->wd, event->name);
       }
       came_and_went =
@@ -94,12 +159,12 @@ bool Watcher::collect() {
   }
   if (overflowed) {
     // The end of a watch may be among what was lost.
-    for (const auto& [watch, folder] : watched_) {
-      folder->watched = {};
+    for (const auto& [watch, watched] : watched_) {
+      watched.folder->watched = {};
     }
   }
   for (TrackedFolder* folder : unwatched_) {
-    folder->doubt_all();
+    folder->mark_all();
   }
   return !overflowed && !came_and_went;
 }
@@ -109,13 +174,17 @@ void Watcher::take_event(int watch, std::uint32_t mask, const char* name) {
   if (found == watched_.end()) {
     return;
   }
-  TrackedFolder& folder = *found->second;
-  if ((mask & IN_IGNORED) != 0) {
-    watched_.erase(found);
+  TrackedFolder& folder = *found->second.folder;
+  if (const std::string& entry = found->second.entry; !entry.empty()) {
+    folder.mark(entry, Dirty::check);
+  } else if ((mask & IN_IGNORED) != 0) {
     folder.watch = -1;
     unwatched_.insert(&folder);
   } else if (name != nullptr) {
-    folder.doubt(name, Doubt::changed);
+    folder.mark(name, Dirty::changed);
+  }
+  if ((mask & IN_IGNORED) != 0) {
+    watched_.erase(found);
   }
 }
 

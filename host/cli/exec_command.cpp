@@ -7,6 +7,7 @@
 
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
+#include "host/cli/history_text.hpp"
 #include "text/random_id.hpp"
 
 namespace envhost::host::cli {
@@ -104,6 +105,8 @@ class Exec final : public Command {
                                           {context_, &input, as_json ? nullptr : &output});
     if (as_json) {
       print_json(answer.object());
+    } else {
+      warn_of_losses(answer.object());
     }
     const auto result = from_object<ExecuteCommand::Result>(answer.object());
     return result.status == CommandStatus::timeout ? exit_timeout

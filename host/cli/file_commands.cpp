@@ -82,6 +82,7 @@ class Write final : public Command {
   void declare(Options& options) override {
     options.flag("--append", append_, "Add to the end of the file");
     options.flag("--create", create_, "Fail if the file exists");
+    options.flag("--force", force_, "Replace it even if undo could not bring it back");
   }
 
   int run(Invocation& invocation, const Words& words) override {
@@ -95,13 +96,21 @@ class Write final : public Command {
     BytesSource text{words.all.back()};
     StandardInput standard_input;
     Source* input = words.size() == 2 ? static_cast<Source*>(&text) : &standard_input;
-    invocation.show(request, {.input = input}, [](const WriteFile::Result& result) {
-      return "wrote " + counted(result.size, "byte") + " to " + result.path;
-    });
+    invocation.show(
+        request, {.input = input},
+        [](const WriteFile::Result& result) {
+          return "wrote " + counted(result.size, "byte") + " to " + result.path;
+        },
+        force_);
     return 0;
   }
 
+  [[nodiscard]] std::string_view hint(Code code, const Words& /*words*/) const override {
+    return code == Code::conflict ? "--force goes ahead" : "";
+  }
+
  private:
+  bool force_ = false;
   bool append_ = false;
   bool create_ = false;
 };
@@ -194,13 +203,25 @@ class Remove final : public Command {
             any_number, "  envhost rm build notes.txt"};
   }
 
+  void declare(Options& options) override {
+    options.flag("--force", force_, "Delete them even if undo could not bring them back");
+  }
+
   int run(Invocation& invocation, const Words& words) override {
     for (const std::string& path : words.all) {
-      invocation.show(DeleteFile{{path}}, {},
-                      [](const PathResult& result) { return "deleted " + result.path; });
+      invocation.show(
+          DeleteFile{{path}}, {}, [](const PathResult& result) { return "deleted " + result.path; },
+          force_);
     }
     return 0;
   }
+
+  [[nodiscard]] std::string_view hint(Code code, const Words& /*words*/) const override {
+    return code == Code::conflict ? "--force goes ahead" : "";
+  }
+
+ private:
+  bool force_ = false;
 };
 
 }  // namespace

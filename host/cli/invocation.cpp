@@ -7,10 +7,12 @@
 #include <thread>
 
 #include "host/cli/console.hpp"
+#include "host/cli/history_text.hpp"
 #include "host/core/folders.hpp"
 #include "host/core/loader.hpp"
 #include "host/core/printable.hpp"
 #include "host/core/secrets.hpp"
+#include "host/core/validator.hpp"
 #include "http/loopback.hpp"
 
 namespace envhost::host::cli {
@@ -44,6 +46,15 @@ Pipeline served_pipeline(const Globals& globals) {
   return {.stages = {{.plugin = &load_plugin(file), .file = file, .settings = std::move(settings)}},
           .installation = with_defaults(globals.choice.installation),
           .secret_variables = own_secret_variables()};
+}
+
+bool has_history(const Pipeline& pipeline) {
+  try {
+    const Result result = Environment{pipeline, {}}.call({.operation = ListSessions::about.name});
+    return !from_object<ListSessions::Result>(result.object()).sessions.empty();
+  } catch (const Error&) {
+    return false;  // the command itself will say what is wrong
+  }
 }
 
 }  // namespace
@@ -121,6 +132,49 @@ Environment& Invocation::environment() {
   return environment_.emplace(pipeline(), EnvironmentOptions{.session = globals_.session});
 }
 
+std::filesystem::path Invocation::find_workspace_above() {
+  namespace fs = std::filesystem;
+  if (globals_.server || pipeline().workspace_is_chosen || !pipeline().workspace_is_folder ||
+      pipeline().workspace != fs::current_path()) {
+    return {};
+  }
+  const fs::path here = pipeline().workspace;
+  Pipeline candidate = pipeline();
+  // A repository of its own is never part of the workspace around it by accident.
+  for (fs::path folder = here;
+       folder.has_relative_path() && ::access((folder / ".git/HEAD").c_str(), F_OK) != 0;) {
+    candidate.workspace = folder = folder.parent_path();
+    if (!fs::exists(workspace_state_dir(candidate))) {
+      continue;
+    }
+    if (fs::exists(workspace_state_dir(pipeline())) && has_history(pipeline())) {
+      break;
+    }
+    PipelineChoice choice = globals_.choice;
+    choice.workspace = folder;
+    if (Pipeline above = load_pipeline(choice); has_history(above)) {
+      pipeline_ = std::move(above);
+      write_all(STDERR_FILENO, "envhost: the workspace is " + printable(folder.native()) + '\n');
+      return here.lexically_relative(folder);
+    }
+  }
+  return {};
+}
+
+bool Invocation::takes_argument(std::string_view operation, std::string_view name) {
+  const Description* found = environment().find(operation);
+  return found != nullptr && object_at(found->input_schema, "properties").contains(name);
+}
+
+// Without checkpoints, nothing is refused and there is nothing to force.
+json::object Invocation::with_force(std::string_view operation, json::object arguments,
+                                    bool force) {
+  if (force && takes_argument(operation, force_argument)) {
+    arguments[force_argument] = true;
+  }
+  return arguments;
+}
+
 Result Invocation::call(std::string_view operation, json::object arguments, CallOptions options) {
   // Invalid UTF-8 is refused, since repaired text would name another file or run another command.
   if (!utf8::is_valid(json::serialize(arguments))) {
@@ -143,6 +197,7 @@ void Invocation::print_result(const Result& result, std::string_view text) const
     print_json(result.object());
   } else {
     print(printable(text) + '\n');
+    warn_of_losses(result.object());
   }
 }
 

@@ -54,6 +54,10 @@ class Invocation {
   const Pipeline& pipeline();
   Environment& environment();
 
+  // If the workspace is just the current folder and has no history, switches to the nearest folder
+  // above that has one. Returns the path from there to here. Call it before environment().
+  std::filesystem::path find_workspace_above();
+
   // From the first call on, SIGINT, SIGTERM and SIGHUP cancel; one more ends the program at once.
   Result call(std::string_view operation, json::object arguments, CallOptions options = {});
 
@@ -65,10 +69,15 @@ class Invocation {
 
   // Prints the whole result under --json, and otherwise the text that `format` makes of it.
   template <class Operation, class Format>
-  void show(Operation request, CallOptions options, const Format& format) {
-    const Result result = call(Operation::about.name, to_object(request), std::move(options));
+  void show(Operation request, CallOptions options, const Format& format, bool force = false) {
+    const Result result =
+        call(Operation::about.name, with_force(Operation::about.name, to_object(request), force),
+             std::move(options));
     print_result(result, format(from_object<typename Operation::Result>(result.object())));
   }
+
+  // Whether some layer gives the operation an argument of that name.
+  bool takes_argument(std::string_view operation, std::string_view name);
 
   void cancel() const { cancel_.raise(); }
   // The signal that cancelled the calls, or 0.
@@ -89,6 +98,7 @@ class Invocation {
   void cancel_for(int signal);
 
  private:
+  json::object with_force(std::string_view operation, json::object arguments, bool force);
   void watch_signals();
   void on_signal(int signal);
   void print_result(const Result& result, std::string_view text) const;

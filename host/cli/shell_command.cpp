@@ -3,6 +3,7 @@
 #include <termios.h>
 
 #include <csignal>
+#include <envhost/operations/checkpoints.hpp>
 #include <envhost/operations/processes.hpp>
 #include <envhost/streams.hpp>
 #include <envhost/variable.hpp>
@@ -10,6 +11,7 @@
 
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
+#include "host/cli/screen.hpp"
 #include "host/core/log.hpp"
 
 namespace envhost::host::cli {
@@ -60,17 +62,69 @@ void try_call(Invocation& invocation, Operation request, CallOptions options = {
   }
 }
 
-void send_input(const std::stop_token& stop, Invocation& invocation, const std::string& id) {
-  const std::stop_callback on_stop{stop, [&] { invocation.cancel(); }};
+// Each Enter begins a step, and other keys begin none.
+void send_keys(Invocation& invocation, const std::string& id, Screen& screen, const Flag& stop) {
+  const auto send = [&](std::string_view keys, const std::string& label) {
+    json::object arguments = to_object(WriteToProcess{{id}});
+    arguments[step_label_argument] = label;
+    BytesSource input{keys};
+    // A streamed step could not be told from one whose input flows for hours.
+    arguments["input"] = label.empty() ? "" : keys;
+    invocation.call(WriteToProcess::about.name, arguments,
+                    {.input = label.empty() ? &input : nullptr});
+  };
+  std::array<char, 4096> buffer{};
+  std::string typed;
+  for (;;) {
+    std::array fds{pollfd{STDIN_FILENO, POLLIN, 0}, pollfd{stop.fd(), POLLIN, 0}};
+    poll_until(fds, {});
+    std::string_view keys{buffer.data(), fds[1].revents != 0 ? 0 : read_some(STDIN_FILENO, buffer)};
+    if (keys.empty()) {
+      return;
+    }
+    while (!keys.empty()) {
+      const std::size_t enter = std::min(keys.find_first_of("\r\n"), keys.size());
+      if (enter > 0) {
+        send(keys.substr(0, enter), "");
+        typed = std::isgraph(static_cast<unsigned char>(keys[enter - 1])) != 0
+                    ? keys.substr(enter - 1, 1)
+                    : "";
+      }
+      if (enter < keys.size()) {
+        send(keys.substr(enter, 1), screen.line_ending_with(std::exchange(typed, {})));
+      }
+      keys.remove_prefix(std::min(keys.size(), enter + 1));
+    }
+  }
+}
+
+// `screen` is null unless each command is to be a step.
+void send_input(const std::stop_token& stop, Invocation& invocation, const std::string& id,
+                Screen* screen) {
+  const Flag stopped;
+  const std::stop_callback on_stop{stop, [&] {
+                                     stopped.raise();
+                                     invocation.cancel();
+                                   }};
   FdSource input{STDIN_FILENO};
+  try {
+    if (screen != nullptr) {
+      send_keys(invocation, id, *screen, stopped);
+    }
+  } catch (const Error& error) {
+    log(stop.stop_requested() || error.code() == Code::invalid_argument ? LogLevel::debug
+                                                                        : LogLevel::error,
+        error.what());
+  }
   WriteToProcess request{{id}};
   request.close = true;
-  try_call(invocation, request, {.input = &input});
+  if (!stop.stop_requested()) {
+    try_call(invocation, request, {.input = screen != nullptr ? nullptr : &input});
+  }
 }
 
 int show_output_until_exit(Invocation& invocation, const std::string& id,
-                           const RawTerminal& terminal) {
-  StandardStreams output;
+                           const RawTerminal& terminal, Sink& output) {
   ProcessOutput request{{id}};
   request.raw = true;
   request.wait_ms = limits::wait_ms;
@@ -110,7 +164,14 @@ class Shell final : public Command {
     // A terminal can lose the end of piped input, and the shell would then wait for ever.
     start_.pty = ::isatty(STDIN_FILENO) != 0;
     start_.paced = true;
-    const std::string id = invocation.call(with_terminal_size(start_), {context_}).process_id;
+    json::object arguments = to_object(with_terminal_size(start_));
+    const bool makes_steps =
+        start_.pty && invocation.takes_argument(StartProcess::about.name, step_label_argument);
+    if (makes_steps) {
+      arguments[step_label_argument] = "envhost shell";
+    }
+    const std::string id{text_at(
+        invocation.call(StartProcess::about.name, arguments, {context_}).object(), "processId")};
 
     const SignalWatch resizes{{SIGWINCH}, [&](int /*signal*/) {
                                 try_call(invocation, with_terminal_size(ResizeProcess{{id}}));
@@ -120,8 +181,12 @@ class Shell final : public Command {
                                                    terminal.restore();
                                                    return false;
                                                  }};
-    const std::jthread typing{send_input, std::ref(invocation), id};
-    return show_output_until_exit(invocation, id, terminal);
+    Screen screen;
+    StandardStreams plain;
+    const std::jthread typing{send_input, std::ref(invocation), id,
+                              makes_steps ? &screen : nullptr};
+    return show_output_until_exit(invocation, id, terminal,
+                                  makes_steps ? static_cast<Sink&>(screen) : plain);
   }
 
  private:

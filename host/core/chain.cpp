@@ -56,6 +56,7 @@ class OpenLayer {
   static void write_log(void* opaque, std::uint32_t level, envhost_bytes message) noexcept;
 
   std::string name_;
+  bool is_backend_;
   EventLog* events_;
   envhost_host host_{sizeof(envhost_host), this, emit, write_log};
   envhost_layer entry_point_{sizeof(envhost_layer), this, enter, [](void*, std::uint32_t) {}};
@@ -66,7 +67,7 @@ class OpenLayer {
 
 OpenLayer::OpenLayer(const Stage& stage, const LayerSetup& setup, EventLog& events,
                      const OpenLayer* next)
-    : name_{stage.plugin->name}, events_{&events} {
+    : name_{stage.plugin->name}, is_backend_{next == nullptr}, events_{&events} {
   const std::string settings = to_text(stage.settings);
   const std::string state_dir = setup.workspace_state_dir / name_;
   const envhost_setup abi_setup{.struct_size = sizeof(envhost_setup),
@@ -94,9 +95,10 @@ Describe::Result OpenLayer::describe(const Traits& below) {
   Result answer =
       call_layer(*plugin_, {.operation = Describe::about.name, .changes_workspace = false});
   auto described = from_object<Describe::Result>(answer.object());
-  if (!described.traits) {
-    answer.edit()["traits"] = to_object(described.traits.emplace(below));
-  }
+  Traits& traits = described.traits ? *described.traits : described.traits.emplace(below);
+  // A middleware may drop a report from a result, and must not see a call twice.
+  traits.reports_changes = traits.reports_changes && is_backend_;
+  answer.edit()["traits"] = to_object(traits);
   description_ = answer.text();
   non_mutating_.emplace(Prepare::about.name);
   for (const Description& operation : described.operations) {

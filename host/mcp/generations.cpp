@@ -25,8 +25,9 @@ constexpr std::string_view instructions =
     "- An error starts with a code, like not_found, and says what to change.";
 
 constexpr std::string_view undo_instructions =
-    "\n- The workspace's files are saved before every change. undo takes back the latest one, even "
-    "a command's; list_checkpoints, diff_checkpoint and restore_checkpoint reach further back.";
+    "\n- A call that changes files says so under changes. undo takes back that step, even a "
+    "command's, and spares others' work; list_checkpoints, diff_checkpoint and restore_checkpoint "
+    "reach further back.";
 
 json::object server_info() { return {{"name", "envhost"}, {"version", ENVHOST_VERSION}}; }
 

@@ -14,7 +14,7 @@ namespace envhost::host::mcp {
 // Safe from many threads.
 class Session {
  public:
-  explicit Session(Tools tools) : tools_{tools} {}
+  explicit Session(Tools tools) : tools_{std::move(tools)} {}
 
   // Pass messages in the order of their arrival, since a call can be cancelled only once accepted.
   Exchange accept(Message message);

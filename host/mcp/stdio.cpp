@@ -14,6 +14,7 @@
 
 #include "host/core/worker_pool.hpp"
 #include "host/mcp/session.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::host::mcp {
 namespace {
@@ -137,7 +138,8 @@ constexpr std::chrono::seconds time_to_cancel{5};
 class StdioServer {
  public:
   StdioServer(Environment& environment, const StdioOptions& options)
-      : environment_{&environment}, session_{Tools{environment, options.operator_tools}} {}
+      : environment_{&environment},
+        session_{Tools{environment, options.operator_tools, random_id()}} {}
   StdioServer(const StdioServer&) = delete;
   StdioServer& operator=(const StdioServer&) = delete;
   ~StdioServer() { pool_.stop(); }

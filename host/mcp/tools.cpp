@@ -184,6 +184,7 @@ std::string Tools::call(const Description& tool, Request request, std::size_t ro
     lower_output_sizes(request.arguments);
     request.operation = tool.name;
     request.context.output_limit = default_output_bytes;
+    request.context.client = client_;
     const std::optional<Image> image = read_image(*environment_, request);
     std::string members = image ? success_result(image->result, image)
                                 : success_result(environment_->call(std::move(request)).object());

@@ -8,8 +8,9 @@ namespace envhost::host::mcp {
 // Results are the text between the braces of a tools/call result. Safe from many threads.
 class Tools {
  public:
-  Tools(Environment& environment, bool operator_tools)
-      : environment_{&environment}, operator_tools_{operator_tools} {}
+  // `client` names the connection, if it outlasts one request.
+  Tools(Environment& environment, bool operator_tools, std::optional<std::string> client = {})
+      : environment_{&environment}, operator_tools_{operator_tools}, client_{std::move(client)} {}
 
   [[nodiscard]] json::array list() const;
   // Null for an operation that is not offered.
@@ -26,6 +27,7 @@ class Tools {
 
   Environment* environment_;
   bool operator_tools_;
+  std::optional<std::string> client_;
 };
 
 }  // namespace envhost::host::mcp

@@ -17,7 +17,7 @@ std::vector<DirectoryEntry> read_directory(int folder) {
     for (ssize_t at = 0; at < size;) {
       const auto* raw = reinterpret_cast<const dirent64*>(buffer.data() + at);
       at += raw->d_reclen;
-      DirectoryEntry entry{raw->d_name, raw->d_type};
+      DirectoryEntry entry{raw->d_name, raw->d_type, raw->d_ino};
       if (entry.type == DT_UNKNOWN) {
         const std::optional<struct stat> status = stat_at(folder, entry.name);
         entry.type = status ? IFTODT(status->st_mode) : unsigned{DT_UNKNOWN};

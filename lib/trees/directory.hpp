@@ -17,6 +17,7 @@ inline constexpr std::size_t max_folder_depth = 512;
 struct DirectoryEntry {
   std::string name;
   unsigned char type = DT_UNKNOWN;  // DT_REG and so on, as of the listing
+  ino_t inode = 0;                  // of what lies beneath any mount
 };
 
 // Tells a file from all others that exist at the same time.

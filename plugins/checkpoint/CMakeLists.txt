@@ -2,7 +2,7 @@ pkg_check_modules(LIBGIT2 REQUIRED libgit2)
 pkg_check_modules(LIBDEFLATE REQUIRED IMPORTED_TARGET libdeflate)
 pkg_check_modules(NETTLE REQUIRED IMPORTED_TARGET nettle)
 
-envhost_sources(sources . history store)
+envhost_sources(sources . capture history review store trees undo)
 envhost_add_plugin(checkpoint ${sources})
 target_include_directories(checkpoint_plugin PRIVATE .)
 target_link_libraries(checkpoint_plugin PRIVATE

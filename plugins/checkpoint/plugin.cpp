@@ -1,20 +1,23 @@
-// The checkpoint middleware: saves the workspace before every change, and can put it back.
+// The checkpoint middleware: records each change to the workspace as a step, and can take it back.
 #include <envhost/operations/environment.hpp>
-#include <envhost/operations/processes.hpp>
 
-#include "change_gate.hpp"
-#include "history/history.hpp"
-#include "history/sandbox_guard.hpp"
+#include "history/forks.hpp"
+#include "history/step_runner.hpp"
+#include "review/review.hpp"
 #include "summary.hpp"
 #include "text/random_id.hpp"
 
 namespace envhost::checkpoint {
 namespace {
 
-using Work = ChangeGate::Work;
-
 bool reaches_workspace(std::string_view operation) {
   return operation != EnvironmentStatus::about.name && operation != LocateWorkspace::about.name;
+}
+
+void add_property(json::object& schema, std::string_view name, json::object property) {
+  json::value& properties = schema["properties"];
+  (properties.is_object() ? properties.get_object() : properties.emplace_object())[name] =
+      std::move(property);
 }
 
 class Checkpoints final : public Middleware {
@@ -23,39 +26,45 @@ class Checkpoints final : public Middleware {
 
   explicit Checkpoints(const Setup& given)
       : Middleware{given}, history_{setup(), from_object<Settings>(given.settings)} {
-    offer<CreateCheckpoint>([this](const CreateCheckpoint& request, Call& call) {
-      guard_.admit(call);
-      const ChangeGate::Pass pass{gate_, Work::other_change, call};
-      used_ = true;
-      return history_.create(call, {.operation = call.operation,
-                                    .summary = one_line(request.label),
-                                    .beside_commands = pass.beside_commands()});
-    });
+    offer<CreateCheckpoint>(
+        [this](const auto& request, Call& call) { return create(request, admitted(call)); });
     offer<ListCheckpoints>([this](const auto& request, Call& call) {
-      admit_if_recovering(call);
-      return history_.list(request, call);
+      return list_checkpoints(history_, request, recovered(call));
+    });
+    offer<ListSessions>(
+        [this](ListSessions, Call& call) { return list_sessions(history_, recovered(call)); });
+    offer<ListChanges>([this](const auto& request, Call& call) {
+      return list_changes(history_, request, admitted(call));
     });
     offer<DiffCheckpoint>([this](const auto& request, Call& call) {
-      if (request.to) {
-        admit_if_recovering(call);
-      } else {
-        guard_.admit(call);
-      }
-      return history_.diff(request, call);
+      return diff_checkpoint(history_, request,
+                             looks_at_workspace(request) ? admitted(call) : recovered(call));
+    });
+    offer<RestoreCheckpoint>([this](const auto& request, Call& call) {
+      return restorer_.restore(request, settled(call, request));
+    });
+    offer<Undo>([this](const auto& request, Call& call) {
+      return restorer_.undo(request, settled(call, request));
+    });
+    offer<Redo>([this](const auto& request, Call& call) {
+      return restorer_.redo(request, settled(call, request));
     });
     offer<ExportCheckpoint>([this](const auto& request, Call& call) {
-      admit_if_recovering(call);
-      return history_.send_files(request, call);
+      return export_checkpoint(history_, request, recovered(call));
     });
-    offer_restore<RestoreCheckpoint>(
-        [this](const auto& request, Call& call) { return history_.restore(request, call); });
-    offer_restore<Undo>([this](Undo, Call& call) { return history_.undo(call); });
-    offer_restore<Redo>([this](Redo, Call& call) { return history_.redo(call); });
+    offer<ShareCheckpoints>([this](const auto& request, Call& call) {
+      return share_checkpoints(history_, request, request.id ? recovered(call) : admitted(call));
+    });
+    offer<AdoptCheckpoints>([this](const auto& request, Call& call) {
+      adopt_checkpoints(history_, request, call);
+      return Nothing{};
+    });
   }
 
   Result call(Call& call) override {
     if (call.mutates()) {
-      return change(call);
+      used_ = true;
+      return runner_.run(recovered(call));
     }
     if (call.operation == Prepare::about.name) {
       return prepare(call);
@@ -66,21 +75,26 @@ class Checkpoints final : public Middleware {
       return result;
     }
     if (call.operation == StopEnvironment::about.name) {
-      mark_end(call);
+      capture_last(call);
     } else if (reaches_workspace(call.operation)) {
       guard_.admit(call);
-      if (!recovered_) {
-        history_.recover(call);
-        recovered_ = true;
+      if (may_be_interrupted_) {
+        recovered(call);
+        may_be_interrupted_ = false;
       }
     }
     return next(call);
   }
 
   void close(Closing how) override {
-    if (how == Closing::detach || !setup().lasting) {
-      mark_end({.context = to_object(Context{.execution_id = random_id()})});
-    } else if (setup().settings.contains("store")) {
+    const Call call{.context = to_object(Context{.execution_id = random_id()})};
+    const bool is_deleted = how == Closing::destroy && setup().lasting;
+    if (!is_deleted) {
+      capture_last(call);
+    }
+    runner_.end_process_step(call, /*captures=*/false);
+    history_.finish();
+    if (is_deleted && setup().settings.contains("store")) {
       history_.erase();  // otherwise it goes with the state folder
     }
   }
@@ -92,91 +106,96 @@ class Checkpoints final : public Middleware {
                   "its diffs would show what [policy] deny_paths hides; put \"policy\" before "
                   "\"checkpoint\" in the pipeline"};
     }
+    backend_reports_changes_ = below.reports_changes;
   }
 
-  template <class Operation, class Function>
-  void offer_restore(Function restore) {
-    offer<Operation>([this, restore](const Operation& request, Call& call) {
-      guard_.admit(call);
-      const ChangeGate::Pass pass{gate_, Work::restore, call};
-      used_ = true;
-      recovered_ = false;
-      return restore(request, call);
-    });
-  }
-
-  // Reading the history starts no sandbox, unless a restore is to be finished first.
-  void admit_if_recovering(Call& call) {
-    if (history_.needs_recovery()) {
-      guard_.admit(call);
+  void amend(Description& operation) const override {
+    if (destroys_its_target(operation.name)) {
+      add_property(
+          operation.input_schema, force_argument,
+          {{"type", "boolean"}, {"description", "Go ahead even if undo could not take it back."}});
+    }
+    if (feeds_a_process(operation.name)) {
+      add_property(operation.input_schema, step_label_argument,
+                   {{"type", "string"},
+                    {"description",
+                     "For a shell on a terminal: names a step that lasts until the next prompt. If "
+                     "it is empty, this call is no step."},
+                    {"x-operator-only", true}});
+    }
+    if (operation.mutates() && operation.audience != Audience::internal &&
+        operation.output_schema) {
+      add_property(*operation.output_schema, StepChanges::key,
+                   {{"type", "object"},
+                    {"description",
+                     "If files changed: the step for undo, the counts added, modified and deleted, "
+                     "the first paths, and what was lost."}});
     }
   }
 
-  Result change(Call& call) {
-    const bool is_pinned = guard_.admit(call);
-    const bool is_command = call.operation == ExecuteCommand::about.name;
-    std::optional<ChangeGate::Pass> pass;
-    pass.emplace(gate_, is_command ? Work::command : Work::other_change, call);
-    LockedFile command_mark;
-    const json::object& arguments = call.arguments.object();
-    try {
-      history_.take_before_change(call,
-                                  {.operation = call.operation,
-                                   .summary = summary_of(arguments),
-                                   .looking = {.targets = targets_of(arguments)},
-                                   .beside_commands = pass->beside_commands()},
-                                  is_command ? &command_mark.fd : nullptr);
-    } catch (...) {
-      const Error error = current_error();
-      throw Error{error.code(), error.cause() + " (so no checkpoint could be taken, and " +
-                                    std::string{call.operation} + " was not run)"};
+  // These three prepare for a call, each more than the one before. Merely reading the history
+  // starts no sandbox, unless a restore is to be finished first.
+  Call& recovered(Call& call) {
+    if (restorer_.was_interrupted()) {
+      guard_.admit(call);
+      restorer_.finish_interrupted(call);
     }
+    return call;
+  }
+
+  Call& admitted(Call& call) {
+    guard_.admit(call);
     used_ = true;
-    if (!is_pinned) {
-      guard_.admit(call);  // that checkpoint may have been the first of a sandbox
+    return recovered(call);
+  }
+
+  Call& settled(Call& call, const RestoreOptions& options) {
+    admitted(call);
+    if (!options.dry_run) {
+      runner_.end_process_step(call);
+      may_be_interrupted_ = true;
     }
-    // A terminal's input is one long call, and the process would outlast it anyway.
-    if (call.operation == WriteToProcess::about.name) {
-      pass.reset();
-    }
-    Result result = next(call);
-    save_change(call);
+    return call;
+  }
+
+  CreateCheckpoint::Result create(const CreateCheckpoint& request, const Call& call) {
+    const ChangeView view = history_.view_for(call);
+    const RemoteWorkspace workspace = history_.workspace_for(call);
+    const std::unique_ptr<Transaction> store = history_.begin(workspace);
+    Recorder& recorder = history_.recorder();
+    const Record head = recorder.capture(*store, workspace);
+    recorder.log_call(*store, call, head, one_line(request.label), {},
+                      /*sync=*/!request.label.empty());
+    CreateCheckpoint::Result result{
+        head.id, view.hiding.visible(recorder.capturer().mirror()->not_captured())};
+    history_.maintain(*store);
     return result;
   }
 
-  // A change that may have died with its sandbox must not be reported as done.
-  void save_change(const Call& call) {
-    try {
-      history_.save_if_ephemeral(call);
-    } catch (...) {
-      const Error error = current_error();
-      if (error.code() == Code::unavailable) {
-        throw Error{error.code(),
-                    error.cause() + " (" + std::string{call.operation} +
-                        " has run, but what it changed was not saved and may be " +
-                        "gone; look before you repeat it)",
-                    {.may_have_run = true, .cause = error.cause()}};
-      }
-      setup().log(LogLevel::warning,
-                  std::string{"cannot save what a call changed: "} + error.what());
-    }
+  // Saves the present, and what makes the next run quick.
+  void capture_now(const Call& call) {
+    const RemoteWorkspace workspace = history_.workspace_for(call);
+    const std::unique_ptr<Transaction> store = history_.begin(workspace);
+    history_.recorder().capture(*store, workspace);
+    history_.recorder().capturer().save_stamps(*store);
   }
 
   Result prepare(Call& call) {
     Result result = next(call);
     if (is_connected(call)) {
       guard_.admit(call);
-      history_.mark(call, marker::open);
+      capture_now(recovered(call));
     }
     return result;
   }
 
-  // What the last change did belongs in the history too. A failure must not block the end.
-  void mark_end(Call call) {
+  // A failure must not block the end.
+  void capture_last(Call call) {
     try {
       if (used_ && is_connected(call)) {
         guard_.admit(call);
-        history_.mark(call, marker::close);
+        runner_.end_process_step(call);
+        capture_now(recovered(call));
       }
     } catch (...) {
       setup().log(LogLevel::warning,
@@ -185,19 +204,21 @@ class Checkpoints final : public Middleware {
   }
 
   [[nodiscard]] bool is_connected(const Call& call) const {
-    return RemoteWorkspace{*setup().next, call}.call(EnvironmentStatus{}).status ==
-           Status::connected;
+    return history_.workspace_for(call).call(EnvironmentStatus{}).status == Status::connected;
   }
 
+  // The host asks for the traits once, before any call.
+  mutable bool backend_reports_changes_ = false;
   History history_;
-  SandboxGuard guard_{setup(), history_};
-  ChangeGate gate_;
+  Restorer restorer_{history_};
+  SandboxGuard guard_{history_, restorer_};
+  StepRunner runner_{history_, guard_, backend_reports_changes_};
   std::atomic<bool> used_{false};
-  std::atomic<bool> recovered_{false};
+  std::atomic<bool> may_be_interrupted_{true};
 };
 
 }  // namespace
 }  // namespace envhost::checkpoint
 
 ENVHOST_PLUGIN(envhost::checkpoint::Checkpoints, "checkpoint", ENVHOST_VERSION,
-               "Saves the workspace before every change, for undo, redo, diff and restore.")
+               "Records every change to the workspace as a step, for undo, redo, diff and restore.")

@@ -1,6 +1,5 @@
 #include "settings.hpp"
 
-#include <envhost/tree_record.hpp>
 #include <filesystem>
 
 #include "paths/real_path.hpp"
@@ -30,13 +29,13 @@ Settings completed(Settings settings, const Setup& setup, const std::string& wor
               "the checkpoint store " + in_quotes(*settings.store) +
                   " is inside the workspace, where " +
                   "a command can delete it; move it with [checkpoint] store or ENVHOST_STATE_DIR");
-    std::string& pattern = settings.exclude.emplace_back("/");
+    std::string& pattern = settings.own_folders.emplace_back("/");
     for (const char c : settings.store->substr(prefix.size())) {
       pattern.append(std::string_view{"*?[\\ "}.find(c) != std::string::npos ? 1 : 0, '\\') += c;
     }
   }
   if (settings.max_file_size.bytes > max_snapshot_file) {
-    throw Error{Code::invalid_argument, "max_file_size can be at most 1 GiB"};
+    throw Error{Code::invalid_argument, "max_file_size can be at most 1 TiB"};
   }
   return settings;
 }

@@ -3,6 +3,7 @@
 #include <envhost/byte_size.hpp>
 #include <envhost/limits.hpp>
 #include <envhost/plugin.hpp>
+#include <envhost/tree_record.hpp>
 
 namespace envhost::checkpoint {
 
@@ -14,16 +15,17 @@ struct Settings {
   Detection detect = Detection::watch;
   std::vector<std::string> include;
   std::vector<std::string> exclude;
-  ByteSize max_file_size{32 * limits::mib};
+  ByteSize max_file_size{max_snapshot_file};
   ByteSize max_store_size{10 * 1024 * limits::mib};
   std::int64_t max_checkpoints = 20'000;
   bool allow_home = false;
+  std::vector<std::string> own_folders;  // no setting: a pattern for a store inside the workspace
 
   void fields(auto& field) {
     field.optional("store", store, "The git directory for this workspace's checkpoints.",
                    {.path = true, .keeps_state = true});
     field.optional("detect", detect, "scan looks at every file each time and uses no inotify.");
-    field.optional("include", include, "Ignored paths to capture anyway, as in a .gitignore.");
+    field.optional("include", include, "Cache folders to capture anyway, as in a .gitignore.");
     field.optional("exclude", exclude, "Paths never to capture, as in a .gitignore.");
     field.optional("max_file_size", max_file_size, "Larger files are not captured.");
     field.optional("max_store_size", max_store_size, "Above it, the oldest checkpoints go.");

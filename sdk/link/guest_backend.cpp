@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "link/outer_ignores.hpp"
 #include "wire/guest_operations.hpp"
 
 namespace envhost::link {
@@ -36,6 +37,7 @@ GuestBackend::GuestBackend(const Setup& setup, std::string type, bool auto_start
 void GuestBackend::declare_traits(Traits& traits) const {
   traits.complete = true;
   traits.enforces_denied_paths = true;
+  traits.reports_changes = true;
 }
 
 Result GuestBackend::call(Call& call) {
@@ -104,6 +106,9 @@ std::shared_ptr<Connection> GuestBackend::open_connection(const Call& call) {
   if (const EnvironmentState last = state();
       !last.working_directory.empty() && last.sandbox_id == guest.sandbox_id) {
     guest.configuration.working_directory = last.working_directory;
+  }
+  if (!guest.configuration.place) {
+    guest.configuration.outer_ignores = outer_ignore_files(setup().workspace);
   }
   Connection::Listener listener{
       .on_event =

@@ -5,6 +5,17 @@
 
 namespace envhost::wire {
 
+// A .gitignore, or the like, that applies to the workspace from a folder above it.
+struct OuterIgnoreFile {
+  std::string lead;  // the path from that folder to the workspace
+  std::string text;
+
+  void fields(auto& field) {
+    field.required("lead", lead);
+    field.required("text", text);
+  }
+};
+
 struct Configure {
   static constexpr About about{.name = "configure",
                                .summary = "Tell the guest how to serve this stream.",
@@ -24,6 +35,7 @@ struct Configure {
   bool ephemeral = false;
   std::optional<std::string> place;
   std::optional<std::string> sandbox;
+  std::vector<OuterIgnoreFile> outer_ignores;
 
   void fields(auto& field) {
     field.required("workspace", workspace, "Made if missing.");
@@ -40,6 +52,7 @@ struct Configure {
     field.optional("ephemeral", ephemeral, "This and the rest are for scan_workspace's result.");
     field.optional("place", place);
     field.optional("sandbox", sandbox);
+    field.optional("outerIgnores", outer_ignores, "The weakest first.");
   }
 
   struct Result {

@@ -24,6 +24,6 @@ using GuestOperations =
                   WriteFile, EditFile, ListFiles, StatFile, DeleteFile, MoveFile, MakeDirectory,
                   ChangeDirectory, FindFiles, SearchFiles, ExportArchive, ImportArchive, StartWatch,
                   WatchEvents, StopWatch, ScanWorkspace, ReadWorkspace, ApplyToWorkspace,
-                  DescribeTree, MergeArchive>;
+                  FindWriters, WaitForProcess, DescribeTree, MergeArchive>;
 
 }  // namespace envhost::wire

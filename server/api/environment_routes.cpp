@@ -38,6 +38,7 @@ Forks make_forks(const RouteContext& context, Exchange& exchange, const ForkBody
         request.checkpoint
             ? Contents::of_checkpoint(*source, *request.checkpoint, scratch, cancel_fd)
             : Contents::of_workspace(*source, entry, scratch, cancel_fd);
+    contents.share_store_of(*source, cancel_fd);
     if (const auto& checkpoint = contents.checkpoint()) {
       forks.checkpoint = checkpoint->id;
       forks.not_captured = checkpoint->not_captured;

@@ -183,8 +183,10 @@ void McpEndpoint::answer(Exchange& exchange, mcp::Message message) {
   if (!session || is_request || message.tree.is_array()) {
     exchange.admit();
     use.emplace(served, [&exchange] { exchange.cancel(); });
-    session =
-        session ? session : std::make_shared<mcp::Session>(mcp::Tools{**use, operator_tools_});
+    if (!session) {
+      const auto client = initializes ? std::optional{random_id()} : std::nullopt;
+      session = std::make_shared<mcp::Session>(mcp::Tools{**use, operator_tools_, client});
+    }
   }
   mcp::Exchange work = session->accept(std::move(message));
   if (work.blocks()) {

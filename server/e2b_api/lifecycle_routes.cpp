@@ -156,7 +156,10 @@ Response fork_sandbox(const ControlContext& control, const ControlRequest& reque
   const ServedEnvironment::Use use{source->served(), [&] { request.exchange.cancel(); }};
   const CatalogueEntry& entry = *source->served()->catalogue_entry();
   const auto gather = [&] {
-    return Contents::of_workspace(*use, entry, control.fleet.folder().path(), request.cancel_fd());
+    Contents contents =
+        Contents::of_workspace(*use, entry, control.fleet.folder().path(), request.cancel_fd());
+    contents.share_store_of(*use, request.cancel_fd());
+    return contents;
   };
   const CreateRequest creation{.entry = entry,
                                .count = wanted.count,

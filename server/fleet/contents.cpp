@@ -4,6 +4,7 @@
 #include <envhost/operations/snapshots.hpp>
 #include <envhost/streams.hpp>
 
+#include "host/core/log.hpp"
 #include "lib/trees/trees.hpp"
 
 namespace envhost::server {
@@ -49,6 +50,18 @@ std::string workspace_inside(Environment& environment, int cancel_fd) {
   return std::string{workspace.empty() ? "." : workspace};
 }
 
+std::optional<Result> call_if_checkpointed(Environment& environment, const Call& call) {
+  try {
+    if (environment.find(ListCheckpoints::about.name) != nullptr) {
+      return environment.call_directly(call, Depth::outermost);
+    }
+  } catch (const Error& error) {
+    call.throw_if_cancelled();
+    host::log(LogLevel::debug, std::string{"a fork shares no checkpoints: "} + error.what());
+  }
+  return {};
+}
+
 }  // namespace
 
 Result Contents::record(Environment& source, Call call, const fs::path& scratch) {
@@ -91,6 +104,14 @@ Contents Contents::of_checkpoint(Environment& source, const std::string& id,
   return contents;
 }
 
+void Contents::share_store_of(Environment& source, int cancel_fd) {
+  const ShareCheckpoints request{checkpoint_ ? std::optional{checkpoint_->id} : std::nullopt};
+  if (const std::optional<Result> base =
+          call_if_checkpointed(source, Call{.cancel_fd = cancel_fd}.nested(request))) {
+    base_ = from_object<StoreBase>(base->object());
+  }
+}
+
 void Contents::save_to(const fs::path& folder, int cancel_fd) const {
   if (folder_) {
     copy_tree({.from = *folder_, .to = folder / "files", .cancel_fd = cancel_fd});
@@ -111,10 +132,13 @@ Contents Contents::load_from(const fs::path& folder) {
 
 // The import bypasses the middleware, since otherwise the first undo would empty the fork.
 void Contents::import_into(Environment& environment, int cancel_fd) const {
+  const Call cause{.cancel_fd = cancel_fd};
+  if (base_) {
+    call_if_checkpointed(environment, cause.nested(AdoptCheckpoints{*base_}));
+  }
   if (!stream_) {
     return;
   }
-  const Call cause{.cancel_fd = cancel_fd};
   environment.call_directly(cause.nested(StartEnvironment{}), Depth::backend);
   FileSource input{stream_.get()};
   Call call = checkpoint_ ? cause.nested(ApplyToWorkspace{}) : cause.nested(ImportArchive{{"."}});

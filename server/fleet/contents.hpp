@@ -19,13 +19,17 @@ class Contents {
   static Contents of_checkpoint(Environment& source, const std::string& id, const fs::path& scratch,
                                 int cancel_fd);
 
+  // Lets the forks' stores share what the source's holds, if it has one. A failure costs only disk.
+  void share_store_of(Environment& source, int cancel_fd);
+
   // Saves the contents in an existing folder, so that they outlast their workspace.
   void save_to(const fs::path& folder, int cancel_fd) const;
   static Contents load_from(const fs::path& folder);
 
   // The caller copies this folder before the environment opens.
   [[nodiscard]] const std::optional<fs::path>& folder() const { return folder_; }
-  // Gives an open environment the stream, if there is one. Safe from many threads.
+  // Gives an open environment the stream and the store's base, if there are any. Safe from many
+  // threads.
   void import_into(Environment& environment, int cancel_fd) const;
 
   [[nodiscard]] const std::optional<ExportCheckpoint::Result>& checkpoint() const {
@@ -38,6 +42,7 @@ class Contents {
   std::optional<fs::path> folder_;
   Fd stream_;
   std::optional<ExportCheckpoint::Result> checkpoint_;
+  std::optional<StoreBase> base_;
 };
 
 }  // namespace envhost::server

@@ -52,6 +52,7 @@ std::size_t scaled(std::size_t count);
 std::vector<Figure> local();
 std::vector<Figure> local_default();
 std::vector<Figure> checkpoint();
+std::vector<Figure> checkpoint_bulk();
 std::vector<Figure> search();
 std::vector<Figure> streams();
 std::vector<Figure> scale_files();

@@ -25,7 +25,20 @@ class Contest : public TreeHost {
 
   double reset_one_change() {
     git({"reset", "-q", "--hard"});
-    return take_back_one_change(tree(), [this] { return git({"reset", "-q", "--hard"}); });
+    const std::string before = content_of(changing_file(tree()));
+    change_one_file(tree());
+    const double time = git({"reset", "-q", "--hard"});
+    expect(content_of(changing_file(tree())) == before, "git reset");
+    return time;
+  }
+
+  void make_steps(std::size_t count) {
+    for (std::size_t step = 0; step < count; ++step) {
+      client().call("execute_command",
+                    {{"command", "mkdir -p steps; for n in $(seq 30); do echo $n " +
+                                     std::to_string(step) + " > steps/$n; done"}});
+    }
+    client().call("delete_file", {{"path", "steps"}});
   }
 
   double first_ms = 0;
@@ -42,14 +55,17 @@ class Contest : public TreeHost {
   }
 };
 
-double added_to_command(Contest& contest, double& spawn_ms) {
-  TreeHost plain{contest.tree(), R"("local")"};
-  const std::vector<double> medians =
-      interleaved_medians({spawn_and_wait, [&] { return run_true(plain.client()); },
-                           [&] { return run_true(contest.client()); }},
-                          50, 10);
-  spawn_ms = medians[0];
-  return medians[2] - medians[1];
+// One change after many steps, beside the same in a new store, on a tree of the same size.
+Figure after_many_steps(Contest& worn) {
+  worn.make_steps(scaled(2000));
+  TreeHost fresh{source_tree(50'001)};
+  fresh.start_and_checkpoint();
+  ::sync();
+  const std::vector<double> ms = interleaved_medians(
+      {[&] { return worn.checkpoint_one_change(); }, [&] { return fresh.checkpoint_one_change(); }},
+      10, 5);
+  return {"One change after 2,000 steps, median", ms[0], "ms", Reference{"in a new store", ms[1]},
+          1.3};
 }
 
 }  // namespace
@@ -71,20 +87,20 @@ std::vector<Figure> checkpoint() {
     }
   }
   const std::vector<double> ms = interleaved_medians(samples, 5, 5);
-  double spawn_ms = 0;
-  const double added = added_to_command(large, spawn_ms);
+  const std::vector<double> idle =
+      interleaved_medians({spawn_and_wait, [&] { return run_true(large.client()); }}, 50, 10);
   const std::string commit = "git add, commit";
   const std::string reset = "git reset --hard";
   return {
-      {"One change, 50,000 files, median", ms[0], "ms", Reference{commit, ms[2]}, 1.0 / 30},
+      {"One change, 50,000 files, median", ms[0], "ms", Reference{commit, ms[2]}, 1.0 / 60},
       {"One change, 50,000 files, median", ms[0], "ms", Reference{"at 5,000 files", ms[1]}, 1.5},
-      {"Nothing changed, added to a command", added, "ms", floor_of(spawn_ms),
-       idle_checkpoint_share},
+      {"A command that changes nothing, median", idle[1], "ms", floor_of(idle[0]), 1.3},
+      after_many_steps(large),
       {"First snapshot, 50,000 files", large.first_ms, "ms", Reference{commit, large.first_git_ms},
        1 / 1.5},
       {"First snapshot, peak RSS, " + std::to_string(peak.processes) + " processes", peak.rss,
        "MiB", std::nullopt, 150},
-      {"Undo, 50,000 files, median", ms[4], "ms", Reference{reset, ms[6]}, 1},
+      {"Undo, 50,000 files, median", ms[4], "ms", Reference{reset, ms[6]}, 0.1},
       {"One change, 5,000 files, median", ms[1], "ms", Reference{commit, ms[3]}},
       {"First snapshot, 5,000 files", small.first_ms, "ms", Reference{commit, small.first_git_ms}},
       {"Undo, 5,000 files, median", ms[5], "ms", Reference{reset, ms[7]}}};

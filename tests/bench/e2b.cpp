@@ -87,10 +87,10 @@ std::vector<Figure> e2b() {
                            [&] { return saved.edit(); }, [&] { return sdk.time("edit"); }},
                           5, 5);
   return {in_round_trips("Command", medians[0], 1),
-          in_round_trips("Command with checkpoints", medians[1], 3),
+          in_round_trips("Command with checkpoints", medians[1], 1),
           in_round_trips("SDK's commands.run", medians[2], std::nullopt),
           in_round_trips("Edit 4 KB", medians[3], 1),
-          in_round_trips("Edit 4 KB with checkpoints", medians[4], 3),
+          in_round_trips("Edit 4 KB with checkpoints", medians[4], 1),
           in_round_trips("SDK's files.read and write", medians[5], std::nullopt)};
 }
 

@@ -22,6 +22,8 @@ constexpr std::array benchmarks{
     Benchmark{"local-default", "the same with the default pipeline", local_default},
     Benchmark{"checkpoint", R"(MCP on stdio, pipeline ["checkpoint", "local"], shell sh)",
               checkpoint},
+    Benchmark{"checkpoint-bulk", "the same, with virtual environments and a large file",
+              checkpoint_bulk},
     Benchmark{"search", "search_files over MCP on 50,000 files, beside ripgrep", search},
     Benchmark{"streams", "default pipeline, a file of 2 GB, beside a bare pipe", streams},
     Benchmark{"scale-files", "500,000 files beside 50,000, of 2 KB each", scale_files},

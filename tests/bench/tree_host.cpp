@@ -2,14 +2,6 @@
 
 namespace envhost::bench {
 
-double take_back_one_change(const std::filesystem::path& tree, const Sample& method) {
-  const std::string before = content_of(changing_file(tree));
-  change_one_file(tree);
-  const double time = method();
-  expect(content_of(changing_file(tree)) == before, "taking back a change");
-  return time;
-}
-
 TreeHost::TreeHost(std::filesystem::path tree, const std::string& layers)
     : tree_{std::move(tree)}, folder_{tree_.parent_path()} {
   write_file(folder() + "/envhost.toml", "pipeline = [" + layers +
@@ -34,11 +26,12 @@ double TreeHost::checkpoint_one_change() {
 }
 
 double TreeHost::undo_one_change() {
-  client().call("create_checkpoint", {});
-  return take_back_one_change(tree_, [this] {
-    client().call("undo", {});
-    return client().last_call_ms();
-  });
+  const std::string before = content_of(changing_file(tree_));
+  client().call("write_file", {{"path", changing_file(tree_).native()},
+                               {"content", "// changed\n" + before.substr(0, 1000)}});
+  client().call("undo", {});
+  expect(content_of(changing_file(tree_)) == before, "undo");
+  return client().last_call_ms();
 }
 
 }  // namespace envhost::bench

@@ -8,9 +8,6 @@
 
 namespace envhost::bench {
 
-// Makes one change in the tree, and checks that `method` takes it back. Returns its milliseconds.
-double take_back_one_change(const std::filesystem::path& tree, const Sample& method);
-
 // Each figure is in milliseconds.
 class TreeHost {
  public:

@@ -31,9 +31,9 @@ function(add_fuzz_target name folder)
 endfunction()
 
 add_fuzz_target(checkpoint_log plugins/checkpoint
-  store/disk.cpp store/log.cpp store/object_id.cpp store/pack.cpp)
+  store/disk.cpp store/log.cpp store/object_format.cpp store/object_id.cpp)
 add_fuzz_target(checkpoint_objects plugins/checkpoint
-  store/disk.cpp store/object_id.cpp store/object_reader.cpp store/pack.cpp)
+  store/disk.cpp store/object_format.cpp store/object_id.cpp store/pack.cpp)
 add_fuzz_target(connect_client plugins/e2b)
 add_fuzz_target(connect_server server e2b_api/connect_rpc.cpp)
 add_fuzz_target(docker_stream plugins/docker)

@@ -3,7 +3,7 @@
 
 #include "harness.hpp"
 #include "store/log.hpp"
-#include "store/pack.hpp"
+#include "store/object_format.hpp"
 #include "text/random_id.hpp"
 
 namespace envhost::fuzz {
@@ -31,8 +31,7 @@ struct Store {
 };
 
 void append(const Store& store, std::string_view summary) {
-  Log log{store.folder, "fuzz"};
-  log.catch_up();
+  Log log{store.folder};
   Record record;
   record.summary = summary;
   log.append(record, false);
@@ -41,8 +40,7 @@ void append(const Store& store, std::string_view summary) {
 // The newest first.
 std::vector<Record> records_in(const Store& store) {
   std::vector<Record> records;
-  Log log{store.folder, "fuzz"};
-  log.catch_up();
+  Log log{store.folder};
   log.for_each([&](Record& record) {
     records.push_back(record);
     return true;

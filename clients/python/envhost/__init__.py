@@ -8,6 +8,7 @@ from .errors import (
     AmbiguousMatchError,
     BusyError,
     CancelledError,
+    ConflictError,
     EnvhostError,
     InternalError,
     InvalidArgumentError,
@@ -23,6 +24,7 @@ from .errors import (
 )
 from .results import (
     Change,
+    Changes,
     Checkpoint,
     CommandResult,
     Diff,
@@ -37,6 +39,7 @@ from .results import (
     ProcessStatus,
     Restored,
     StatusEvent,
+    Step,
     WrittenFile,
 )
 
@@ -48,8 +51,10 @@ __all__ = [
     "BusyError",
     "CancelledError",
     "Change",
+    "Changes",
     "Checkpoint",
     "CommandResult",
+    "ConflictError",
     "Diff",
     "Entry",
     "EnvhostError",
@@ -73,6 +78,7 @@ __all__ = [
     "ProcessStatus",
     "Restored",
     "StatusEvent",
+    "Step",
     "Subscription",
     "TooLargeError",
     "UnavailableError",

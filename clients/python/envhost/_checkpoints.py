@@ -13,25 +13,55 @@ class Checkpoints(Calls):
         """Returns its id."""
         return str((await self.call("create_checkpoint", label=label))["id"])
 
-    async def list_checkpoints(self, *, limit: int | None = None) -> list[results.Checkpoint]:
-        """Newest first."""
-        listed = await self._all_of("list_checkpoints", "checkpoints", limit)
+    async def list_checkpoints(
+        self, *, limit: int | None = None, paths: Sequence[StrPath] | None = None
+    ) -> list[results.Checkpoint]:
+        """Newest first. With `paths`, only the steps that changed those."""
+        listed = await self._all_of("list_checkpoints", "checkpoints", limit, paths=paths)
         return [parse(results.Checkpoint, each) for each in listed]
 
     async def diff_checkpoint(
-        self, checkpoint: str, *, to: str | None = None, paths: Sequence[StrPath] | None = None
+        self,
+        checkpoint: str,
+        *,
+        to: str | None = None,
+        paths: Sequence[StrPath] | None = None,
+        only_step: bool = False,
+        stat: bool = False,
     ) -> results.Diff:
-        answer = await self.call("diff_checkpoint", id=checkpoint, to=to, paths=paths)
+        answer = await self.call(
+            "diff_checkpoint",
+            id=checkpoint,
+            to=to,
+            paths=paths,
+            onlyStep=only_step or None,
+            stat=stat or None,
+        )
         return parse(results.Diff, answer)
 
     async def restore_checkpoint(
-        self, checkpoint: str, *, paths: Sequence[StrPath] | None = None
+        self,
+        checkpoint: str,
+        *,
+        paths: Sequence[StrPath] | None = None,
+        force: bool = False,
+        dry_run: bool = False,
     ) -> results.Restored:
-        answer = await self.call("restore_checkpoint", id=checkpoint, paths=paths)
+        return await self._restore("restore_checkpoint", force, dry_run, id=checkpoint, paths=paths)
+
+    async def undo(
+        self, step: str | None = None, *, force: bool = False, dry_run: bool = False
+    ) -> results.Restored:
+        """Takes back the latest step, or the one with that id. Raises ConflictError."""
+        return await self._restore("undo", force, dry_run, step=step)
+
+    async def redo(self, *, force: bool = False, dry_run: bool = False) -> results.Restored:
+        return await self._restore("redo", force, dry_run)
+
+    async def _restore(
+        self, operation: str, force: bool, dry_run: bool, **arguments: object
+    ) -> results.Restored:
+        answer = await self.call(
+            operation, force=force or None, dryRun=dry_run or None, **arguments
+        )
         return parse(results.Restored, answer)
-
-    async def undo(self) -> results.Restored:
-        return parse(results.Restored, await self.call("undo"))
-
-    async def redo(self) -> results.Restored:
-        return parse(results.Restored, await self.call("redo"))

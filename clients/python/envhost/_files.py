@@ -39,6 +39,7 @@ class Files(Calls):
         *,
         mode: WriteMode = "overwrite",
         user: str | None = None,
+        force: bool = False,
     ) -> results.WrittenFile:
         """`data` may also be an open binary file, or anything else that yields bytes."""
         if isinstance(data, str) or not isinstance(data, Iterable):
@@ -47,7 +48,8 @@ class Files(Calls):
             raise InvalidArgumentError('write_bytes takes bytes; open the file with "rb"')
         if not isinstance(data, bytes | bytearray | memoryview):
             data = _only_bytes(data)
-        request = post(f"{self._path}/write_file", {"path": path, "mode": mode, "user": user}, data)
+        arguments = {"path": path, "mode": mode, "user": user, "force": force or None}
+        request = post(f"{self._path}/write_file", arguments, data)
         return parse(results.WrittenFile, await fetch_json(self._transport, request))
 
     async def read_file(
@@ -73,11 +75,19 @@ class Files(Calls):
         return parse(results.FileText, answer)
 
     async def write_file(
-        self, path: StrPath, content: str, *, mode: WriteMode = "overwrite", user: str | None = None
+        self,
+        path: StrPath,
+        content: str,
+        *,
+        mode: WriteMode = "overwrite",
+        user: str | None = None,
+        force: bool = False,
     ) -> results.WrittenFile:
         if isinstance(content, bytes | bytearray | memoryview):
             raise InvalidArgumentError("write_file takes text; for bytes, use write_bytes")
-        answer = await self.call("write_file", path=path, content=content, mode=mode, user=user)
+        answer = await self.call(
+            "write_file", path=path, content=content, mode=mode, user=user, force=force or None
+        )
         return parse(results.WrittenFile, answer)
 
     async def edit_file(
@@ -114,19 +124,27 @@ class Files(Calls):
     async def stat_file(self, path: StrPath, *, details: bool = False) -> results.Entry:
         return parse(results.Entry, await self.call("stat_file", path=path, details=details))
 
-    async def delete_file(self, path: StrPath) -> None:
-        """A folder goes with all that is in it."""
-        await self.call("delete_file", path=path)
+    async def delete_file(self, path: StrPath, *, force: bool = False) -> results.Changes | None:
+        """A folder goes with all that is in it. `force` also deletes what is not captured."""
+        return results.changes_in(await self.call("delete_file", path=path, force=force or None))
 
     async def move_file(
-        self, path: StrPath, destination: StrPath, *, overwrite: bool = False
-    ) -> None:
-        await self.call("move_file", path=path, destination=destination, overwrite=overwrite)
+        self, path: StrPath, destination: StrPath, *, overwrite: bool = False, force: bool = False
+    ) -> results.Changes | None:
+        answer = await self.call(
+            "move_file",
+            path=path,
+            destination=destination,
+            overwrite=overwrite,
+            force=force or None,
+        )
+        return results.changes_in(answer)
 
     async def make_directory(
         self, path: StrPath, *, parents: bool = False, exist_ok: bool = False
-    ) -> None:
-        await self.call("make_directory", path=path, parents=parents, existOk=exist_ok)
+    ) -> results.Changes | None:
+        answer = await self.call("make_directory", path=path, parents=parents, existOk=exist_ok)
+        return results.changes_in(answer)
 
     async def change_directory(self, path: StrPath) -> str:
         """Returns the new working directory."""

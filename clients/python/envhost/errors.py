@@ -80,6 +80,12 @@ class BusyError(EnvhostError):
     code = "busy"
 
 
+class ConflictError(EnvhostError):
+    """Going ahead would destroy something, so nothing was done. `force=True` goes ahead."""
+
+    code = "conflict"
+
+
 class UnsupportedError(EnvhostError):
     """The pipeline cannot do this."""
 

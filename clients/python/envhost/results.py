@@ -12,6 +12,27 @@ Status = Literal["initializing", "connecting", "connected", "disconnected", "err
 
 
 @dataclass(frozen=True)
+class NotCaptured:
+    path: str
+    reason: str
+    missing: bool = False
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What one call changed. `lost` is what it destroyed that undo cannot bring back."""
+
+    step: str
+    added: int
+    modified: int
+    deleted: int
+    paths: list[str]
+    lost: list[str]
+    git: list[str] = field(default_factory=list)
+    not_captured: list[NotCaptured] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class CommandResult:
     """`stdout_bytes` and `stderr_bytes` count all that was printed, kept or not."""
 
@@ -24,6 +45,7 @@ class CommandResult:
     truncated: bool
     lossy: bool
     duration_ms: int
+    changes: Changes | None = None
 
 
 @dataclass(frozen=True)
@@ -72,6 +94,7 @@ class FileText:
 class WrittenFile:
     path: str
     size: int
+    changes: Changes | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -127,13 +150,9 @@ class StatusEvent:
 class Change:
     path: str
     change: Literal["added", "modified", "deleted"]
-
-
-@dataclass(frozen=True)
-class NotCaptured:
-    path: str
-    reason: str
-    missing: bool = False
+    files: int | None = None
+    added_lines: int | None = None
+    deleted_lines: int | None = None
 
 
 @dataclass(frozen=True)
@@ -145,6 +164,10 @@ class Checkpoint:
     time: str
     not_captured: list[NotCaptured]
     changes: list[Change] = field(default_factory=list)
+    step: str | None = None
+    git: list[str] = field(default_factory=list)
+    lost: list[str] = field(default_factory=list)
+    undone: bool = False
 
 
 @dataclass(frozen=True)
@@ -153,6 +176,14 @@ class Diff:
     patch: str
     truncated: bool
     lossy: bool
+    git: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Step:
+    id: str
+    operation: str
+    summary: str
 
 
 @dataclass(frozen=True)
@@ -161,26 +192,39 @@ class Restored:
     changed: list[str]
     change_count: int
     not_captured: list[NotCaptured]
+    step: Step | None = None
+    passed_over: list[Step] = field(default_factory=list)
+    merged: list[str] = field(default_factory=list)
+    git: list[str] = field(default_factory=list)
+    kept_refs: list[str] = field(default_factory=list)
 
 
 @functools.cache
 def _fields_of(kind: Any) -> list[tuple[str, str, Any]]:  # noqa: ANN401
-    """Each field's name, its key in JSON, and the dataclass that it is a list of, if any."""
+    """Each field's name, its key in JSON, and the dataclass that it holds, if any."""
     found = []
     for each in dataclasses.fields(kind):
         first, *rest = each.name.split("_")
-        item = typing.get_args(each.type)[0] if typing.get_origin(each.type) is list else None
+        item = next(iter(typing.get_args(each.type)), None)
         key = first + "".join(map(str.title, rest))
         found.append((each.name, key, item if dataclasses.is_dataclass(item) else None))
     return found
+
+
+def _parse_all(kind: Any, body: Any) -> Any:  # noqa: ANN401
+    return [parse(kind, each) for each in body] if isinstance(body, list) else parse(kind, body)
 
 
 def parse(kind: type[T], body: Mapping[str, Any]) -> T:
     """Leaves out the fields that only a newer host knows."""
     return kind(
         **{
-            name: [parse(item, each) for each in body[key]] if item else body[key]
+            name: _parse_all(item, body[key]) if item else body[key]
             for name, key, item in _fields_of(typing.cast(Any, kind))
             if key in body
         }
     )
+
+
+def changes_in(body: Mapping[str, Any]) -> Changes | None:
+    return parse(Changes, body["changes"]) if "changes" in body else None

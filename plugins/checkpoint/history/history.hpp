@@ -1,62 +1,69 @@
-// One session's checkpoints of one workspace. Safe from many threads.
+// One session's access to a workspace's history, which the parts of the plugin share.
 #pragma once
 
-#include <envhost/operations/forks.hpp>
+#include <deque>
+#include <thread>
 
-#include "history/restorer.hpp"
+#include "capture/recorder.hpp"
+#include "history/change_set.hpp"
+#include "history/steps.hpp"
 
 namespace envhost::checkpoint {
 
+// Safe from many threads.
 class History {
  public:
   History(const Setup& setup, Settings settings);
 
-  // For a moment that is followed by a change: old checkpoints may be dropped to make room.
-  // While `command_mark` then stays open, no host restores.
-  void take_before_change(const Call& call, const Occasion& occasion, Fd* command_mark);
-  // Likewise, and says what it lacks.
-  CreateCheckpoint::Result create(const Call& call, const Occasion& occasion);
-  // Records the state only if it is new, and saves what makes the next run quick.
-  void mark(const Call& call, std::string_view marker);
-  // Records what a change did at once, if the workspace could be lost before the next one.
-  void save_if_ephemeral(const Call& call);
-  // Finishes a restore that a crash cut short. Cheap when there is none.
-  void recover(const Call& call);
-  [[nodiscard]] bool needs_recovery() const { return Restorer::was_interrupted(store_.path()); }
-  // Whether a sandbox could need seeding. It asks no backend.
-  bool may_seed(const Call& call);
-  // Restores the latest checkpoint there, if that sandbox is new to this session.
-  void seed(const Call& call, const std::string& sandbox);
+  [[nodiscard]] const Setup& setup() const { return setup_; }
+  [[nodiscard]] const Store& store() const { return *store_; }
+  // Use it in a transaction.
+  Recorder& recorder() { return recorder_; }
 
-  ListCheckpoints::Result list(const ListCheckpoints& request, const Call& call);
-  DiffCheckpoint::Result diff(const DiffCheckpoint& request, const Call& call);
-  ExportCheckpoint::Result send_files(const ExportCheckpoint& request, const Call& call);
-  Restored restore(const RestoreCheckpoint& request, const Call& call);
-  Restored undo(const Call& call) { return step(Direction::back, call); }
-  Restored redo(const Call& call) { return step(Direction::forward, call); }
+  [[nodiscard]] RemoteWorkspace workspace_for(const Call& call) const {
+    return {*setup_.next, call};
+  }
+  // While it waits for another call's snapshot, it reports that one's progress.
+  std::unique_ptr<Transaction> begin(const RemoteWorkspace& workspace);
+
+  // Runs `read`, and recovers from any damage that it meets.
+  auto reading(Transaction& store, const auto& read) {
+    try {
+      return read();
+    } catch (const Error& error) {
+      if (is_damage(error)) {
+        recorder_.capturer().recover_from_damage(store);
+      }
+      throw;
+    }
+  }
+
+  // What a call may see of the paths that it chose. An absolute path may be the host's or, in a
+  // container, the one that commands see.
+  [[nodiscard]] ChangeView view_for(const Call& call,
+                                    std::optional<std::vector<std::string>> paths = {}) const;
+  // Marks the call's client as connected. Use it in a transaction.
+  void note_client(Transaction& store, const Call& call);
+  // Drops old checkpoints if the store is over a cap, and has packs merged after the call. The
+  // present must have been captured in this transaction. A failure is only logged.
+  void maintain(Transaction& store);
+  // Waits for work in the background.
+  void finish();
   // Of a lasting environment, whose store is its alone.
-  void erase() const;
+  void erase() { store_->erase(); }
 
  private:
-  class Turn;
-  enum class Direction : std::uint8_t { back, forward };
-
-  [[nodiscard]] PathFilter filter_for(const CheckpointSelection& request, const Call& call) const;
-  [[nodiscard]] Concealment concealment_for(const Call& call, const PathFilter& chosen = {}) const;
-  Restored step(Direction direction, const Call& call);
-  Record look(Turn& turn);
-  Record look_before_restore(Turn& turn);
-  Record take_rescue(Turn& turn, std::string summary = {});
+  void compact_later();
 
   const Setup& setup_;
   std::string workspace_;
   Settings settings_;
-  Store store_;
+  std::unique_ptr<Store> store_;
   Recorder recorder_;
-  Restorer restorer_;
   std::atomic<bool> workspace_accepted_{false};
-  std::atomic<bool> asked_about_sandboxes_{false};
-  std::atomic<bool> store_has_sandboxes_{false};
+  std::deque<std::pair<std::string, std::unique_ptr<Hold>>> clients_;
+  std::atomic<bool> is_compacting_{false};
+  std::jthread compactor_;
 };
 
 }  // namespace envhost::checkpoint

@@ -7,15 +7,28 @@
 
 namespace envhost::checkpoint {
 
+// It asks no backend.
+bool SandboxGuard::may_need_seeding(const Call& call) {
+  if (const Recorder::Home home = history_.recorder().home(); home != Recorder::Home::unknown) {
+    return home == Recorder::Home::sandbox;
+  }
+  // Another host may have begun the history since the first call.
+  if (!asked_about_sandboxes_ || call.mutates()) {
+    store_has_sandboxes_ = history_.store().has_note(Recorder::sandboxes_note);
+    asked_about_sandboxes_ = true;
+  }
+  return store_has_sandboxes_;
+}
+
 bool SandboxGuard::admit(Call& call) {
-  if (is_plain_ || !history_.may_seed(call)) {
+  if (is_plain_ || !may_need_seeding(call)) {
     return false;
   }
   std::unique_lock lock{mutex_};
   const std::optional<std::string> seeded = seeded_;
   lock.unlock();
 
-  const RemoteWorkspace unpinned{*setup_.next, call};
+  const RemoteWorkspace unpinned = history_.workspace_for(call);
   // Not asked at first, when it would start the backend and hide why that failed.
   EnvironmentState state = seeded ? unpinned.call(EnvironmentStatus{}) : EnvironmentState{};
   if (!seeded || state.status != Status::connected) {
@@ -32,7 +45,7 @@ bool SandboxGuard::admit(Call& call) {
   }
   wire::pin_to_sandbox(call, *state.sandbox_id);
   if (state.sandbox_id != seeded) {
-    history_.seed(call, *state.sandbox_id);
+    restorer_.seed(call, *state.sandbox_id);
     lock.lock();
     seeded_ = state.sandbox_id;
   }

@@ -3,14 +3,10 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 
+#include "store/store.hpp"
 #include "text/random_id.hpp"
 
 namespace envhost::checkpoint {
-namespace {
-
-constexpr std::string_view writing = "cannot write to the checkpoint store";
-
-}  // namespace
 
 Fd open_file(const fs::path& path, int flags) {
   Fd file{::open(path.c_str(), flags | O_CLOEXEC, 0600)};
@@ -27,30 +23,55 @@ std::optional<std::string> read_file(const fs::path& path) {
   return std::string{MappedFile{open_file(path, O_RDONLY).get()}.bytes()};
 }
 
+std::string read_at(int file, std::uint64_t offset, std::size_t size) {
+  std::string bytes(size, '\0');
+  std::size_t filled = 0;
+  for (ssize_t count = 1; filled < size && count > 0; filled += static_cast<std::size_t>(count)) {
+    count = ::pread(file, &bytes[filled], size - filled, static_cast<off_t>(offset + filled));
+    if (count < 0) {
+      throw system_failure("cannot read the checkpoints");
+    }
+  }
+  bytes.resize(filled);
+  return bytes;
+}
+
+Error write_failure() {
+  const bool is_full = errno == ENOSPC || errno == EDQUOT;
+  const Error error = system_failure("cannot write to the checkpoint store");
+  return is_full ? Error{error.code(), error.what(), {.kind = std::string{no_room_kind}}} : error;
+}
+
+void write_to_store(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(fd, bytes.data(), bytes.size());
+    if (count < 0 && errno != EINTR) {
+      throw write_failure();
+    }
+    bytes.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+  }
+}
+
 void sync_to_disk(int fd) {
   if (::fsync(fd) != 0 && errno != EINVAL) {
-    throw system_failure(writing);
+    throw write_failure();
   }
 }
 
 void sync_folder(const fs::path& folder) { sync_to_disk(open_file(folder, O_RDONLY).get()); }
 
-std::int64_t size_on_disk(std::size_t bytes) {
-  constexpr std::size_t block = 4096;
-  return static_cast<std::int64_t>((bytes + block - 1) / block * block);
-}
-
 NewFile::NewFile(const fs::path& store, std::string_view bytes)
     : path_{store / "tmp" / random_id()},
-      fd_{Fd::checked(::open(path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
-                      writing)} {
+      fd_{::open(path_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600)} {
+  if (!fd_) {
+    throw write_failure();
+  }
   try {
-    write_all(fd_.get(), bytes, writing);
+    write_to_store(fd_.get(), bytes);
   } catch (const Error&) {
     ::unlink(path_.c_str());
     throw;
   }
-  ::sync_file_range(fd_.get(), 0, 0, SYNC_FILE_RANGE_WRITE);
 }
 
 NewFile::~NewFile() {
@@ -61,7 +82,7 @@ NewFile::~NewFile() {
 
 void NewFile::move_to(const fs::path& path) {
   if (::rename(path_.c_str(), path.c_str()) != 0) {
-    throw system_failure(writing);
+    throw write_failure();
   }
   path_.clear();
 }

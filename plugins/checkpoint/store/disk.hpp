@@ -1,8 +1,6 @@
 // The store's files, written so that a crash leaves each one whole or absent.
 #pragma once
 
-#include <sys/file.h>
-
 #include <envhost/fd.hpp>
 #include <filesystem>
 
@@ -13,21 +11,27 @@ namespace fs = std::filesystem;
 Fd open_file(const fs::path& path, int flags);
 // Empty if there is no such file.
 std::optional<std::string> read_file(const fs::path& path);
+// Fewer bytes where the file ends.
+std::string read_at(int file, std::uint64_t offset, std::size_t size);
+// The error for a failed write, from errno. It tells a full disk by its kind.
+Error write_failure();
+void write_to_store(int fd, std::string_view bytes);
 // Of a file or folder.
 void sync_to_disk(int fd);
 void sync_folder(const fs::path& folder);
-// What a file of that size takes up.
-std::int64_t size_on_disk(std::size_t bytes);
 
 // Written in the store's tmp folder, which is emptied after a crash.
 class NewFile {
  public:
-  // The disk starts on it at once, so that several files are written side by side.
-  NewFile(const fs::path& store, std::string_view bytes);
+  explicit NewFile(const fs::path& store, std::string_view bytes = {});
   NewFile(NewFile&& other) noexcept
       : path_{std::exchange(other.path_, {})}, fd_{std::move(other.fd_)} {}
   ~NewFile();
 
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  [[nodiscard]] const fs::path& path() const { return path_; }
+  // Has the disk begin on what was written, so that a sync finds little left to do.
+  void start_writeback() const { ::sync_file_range(fd_.get(), 0, 0, SYNC_FILE_RANGE_WRITE); }
   void sync() const { sync_to_disk(fd_.get()); }
   void move_to(const fs::path& path);
 
@@ -38,13 +42,6 @@ class NewFile {
 
 // `name` is a path in the store. On return it has reached the disk.
 void replace_file(const fs::path& store, const fs::path& name, std::string_view bytes);
-
-// Gives up a file's lock. Closing is not enough while a child that is being started has a copy of
-// the descriptor.
-struct LockedFile {
-  Fd fd;
-  ~LockedFile() { ::flock(fd.get(), LOCK_UN); }
-};
 
 // A file's bytes, read from disk only as they are touched.
 class MappedFile {

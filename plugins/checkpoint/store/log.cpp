@@ -2,12 +2,11 @@
 
 #include <cstdio>
 
-#include "store/pack.hpp"
+#include "store/object_format.hpp"
 
 namespace envhost::checkpoint {
 namespace {
 
-constexpr const char* file_name = "envhost-log";
 constexpr std::size_t checksum_size = 9;  // eight digits and a space
 
 std::string checksum_of(std::string_view text) {
@@ -16,7 +15,7 @@ std::string checksum_of(std::string_view text) {
   return digits.data();
 }
 
-std::optional<Record> parse(std::string_view line) {
+std::optional<Record> parse_line(std::string_view line) {
   if (line.size() <= checksum_size || !line.starts_with(checksum_of(line.substr(checksum_size)))) {
     return {};
   }
@@ -27,18 +26,12 @@ std::optional<Record> parse(std::string_view line) {
   }
 }
 
-// Where the first record that is not before `sequence` starts, and its number.
-std::pair<std::size_t, std::int64_t> first_from(std::string_view log, std::int64_t sequence) {
-  for (std::size_t at = 0, end = 0; (end = log.find('\n', at)) != std::string::npos; at = end + 1) {
-    if (const auto record = parse(log.substr(at, end - at));
-        record && record->sequence >= sequence) {
-      return {at, record->sequence};
-    }
-  }
-  return {log.size(), sequence};
-}
-
 }  // namespace
+
+std::string log_line(Record& record) {
+  const std::string text = to_text(to_object(record));
+  return checksum_of(text) + text + '\n';
+}
 
 std::optional<Log::Version> Log::version_on_disk() const {
   const std::optional<FileVersion> file = FileVersion::of(file_.get());
@@ -49,73 +42,97 @@ std::optional<Log::Version> Log::version_on_disk() const {
   return Version{*file, first_checksum};
 }
 
-void Log::catch_up() {
-  file_ = open_file(store_ / file_name, O_RDWR | O_CREAT | O_APPEND);
+// Notices what other hosts have written, and cuts off a record that a crash left unfinished.
+void Log::open() {
+  if (file_) {
+    return;
+  }
+  file_ = open_file(store_ / log_file, O_RDWR | O_CREAT | O_APPEND);
   if (known_ && known_ == version_on_disk()) {
     return;
   }
   known_.reset();
+  newest_.reset();
+  head_site_.reset();
   const MappedFile mapped{file_.get()};
-  const std::string_view whole_lines = mapped.bytes().substr(0, mapped.bytes().rfind('\n') + 1);
-  first_sequence_ = first_from(whole_lines, 1).second;
-  if (whole_lines.size() < mapped.bytes().size() &&
-      ::ftruncate(file_.get(), std::ssize(whole_lines)) != 0) {
+  const std::size_t whole_lines = mapped.bytes().rfind('\n') + 1;
+  if (whole_lines < mapped.bytes().size() &&
+      ::ftruncate(file_.get(), static_cast<off_t>(whole_lines)) != 0) {
+    file_.reset();
     throw system_failure("cannot mend the checkpoint log");
   }
-  const std::optional<Record> newest = find([](const Record&) { return true; });
-  next_sequence_ = newest ? newest->sequence + 1 : first_sequence_;
-  latest_ = find([this](const Record& record) { return record.session == session_; });
+  for_each([this](Record& record) {
+    newest_ = std::move(record);
+    return false;
+  });
   known_ = version_on_disk();
 }
 
-void Log::append(Record& record, bool sync) {
-  record.sequence = next_sequence_;
-  record.session = session_;
-  const std::string text = to_text(to_object(record));
-  const std::string line = checksum_of(text) + text + '\n';
-  const bool was_known = std::exchange(known_, std::nullopt).has_value();
-  write_all(file_.get(), line, "cannot write to the checkpoint store");
-  if (sync) {
-    sync_to_disk(file_.get());
-  }
-  if (was_known) {
-    known_ = version_on_disk();
-  }
-  ++next_sequence_;
-  latest_ = record;
+const std::optional<Record>& Log::newest() {
+  open();
+  return newest_;
 }
 
-void Log::for_each(const std::function<bool(Record&)>& visit) const {
+const std::optional<Record>& Log::head(const std::string& site) {
+  open();
+  if (head_site_ != site) {
+    head_.reset();
+    for_each([&](Record& record) {
+      if (record.site() == site) {
+        head_ = std::move(record);
+      }
+      return !head_;
+    });
+    head_site_ = site;
+  }
+  return head_;
+}
+
+void Log::append(Record& record, bool sync) {
+  record.sequence = next_sequence();
+  try {
+    write_to_store(file_.get(), log_line(record));
+    if (sync) {
+      sync_to_disk(file_.get());
+    }
+  } catch (const Error&) {
+    known_.reset();
+    close();
+    throw;
+  }
+  known_ = version_on_disk();
+  head_site_ = record.site();
+  newest_ = head_ = record;
+}
+
+void Log::for_each(const std::function<bool(Record&)>& visit) {
+  open();
   const MappedFile mapped{file_.get()};
   for (std::string_view rest = mapped.bytes(); !rest.empty();) {
     rest.remove_suffix(1);
     const std::size_t start = rest.rfind('\n') + 1;
-    if (std::optional<Record> record = parse(rest.substr(start)); record && !visit(*record)) {
+    if (std::optional<Record> record = parse_line(rest.substr(start)); record && !visit(*record)) {
       return;
     }
     rest = rest.substr(0, start);
   }
 }
 
-std::optional<Record> Log::find(const std::function<bool(const Record&)>& wanted) const {
-  std::optional<Record> found;
-  for_each([&](Record& record) {
-    if (wanted(record)) {
-      found = std::move(record);
+void Log::keep_only(const std::set<std::int64_t>& sequences) {
+  open();
+  const MappedFile mapped{file_.get()};
+  std::string kept;
+  for (std::string_view rest = mapped.bytes(); !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find('\n'));
+    rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+    if (const std::optional<Record> record = parse_line(line);
+        record && sequences.contains(record->sequence)) {
+      kept.append(line) += '\n';
     }
-    return !found;
-  });
-  return found;
-}
-
-void Log::drop_before(std::int64_t sequence) {
-  if (sequence > first_sequence_) {
-    const MappedFile mapped{file_.get()};
-    replace_file(store_, file_name,
-                 mapped.bytes().substr(first_from(mapped.bytes(), sequence).first));
-    known_.reset();
-    catch_up();
   }
+  known_.reset();
+  close();
+  replace_file(store_, log_file, kept);
 }
 
 }  // namespace envhost::checkpoint

@@ -4,6 +4,8 @@
 
 #include <boost/algorithm/hex.hpp>
 
+#include "store/disk.hpp"
+
 namespace envhost::checkpoint {
 
 std::string object_header(ObjectType type, std::size_t size) {
@@ -18,6 +20,19 @@ ObjectId sha1_of(std::string_view first, std::string_view second) {
     if (!part.empty()) {
       sha1_update(&state, part.size(), reinterpret_cast<const std::uint8_t*>(part.data()));
     }
+  }
+  ObjectId id;
+  sha1_digest(&state, id.bytes.size(), id.bytes.data());
+  return id;
+}
+
+ObjectId sha1_of_file(int file, std::uint64_t size) {
+  sha1_ctx state{};
+  sha1_init(&state);
+  for (std::uint64_t offset = 0; offset < size;) {
+    const std::string bytes = read_at(file, offset, std::min<std::uint64_t>(size - offset, 65536));
+    sha1_update(&state, bytes.size(), reinterpret_cast<const std::uint8_t*>(bytes.data()));
+    offset = bytes.empty() ? size : offset + bytes.size();
   }
   ObjectId id;
   sha1_digest(&state, id.bytes.size(), id.bytes.data());

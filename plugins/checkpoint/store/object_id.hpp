@@ -1,4 +1,5 @@
-// Git's names for objects.
+// Git's names for objects. A chunk's id (wire/chunker.hpp) has the same size, and uses this type
+// too.
 #pragma once
 
 #include <array>
@@ -21,6 +22,8 @@ struct ObjectId {
   static ObjectId of(ObjectType type, std::string_view content);
   static ObjectId from_raw(std::string_view raw);
   static std::optional<ObjectId> from_hex(std::string_view hex);
+  // Gives all zeros, which name no object, for text that is no id.
+  static ObjectId parse(std::string_view hex) { return from_hex(hex).value_or(ObjectId{}); }
 
   [[nodiscard]] std::string hex() const;
   [[nodiscard]] std::string_view raw() const {
@@ -37,10 +40,17 @@ struct ObjectId {
   };
 };
 
+struct Object {
+  ObjectType type;
+  std::string content;
+};
+
 using ObjectIds = std::unordered_set<ObjectId, ObjectId::Hash>;
 
 // What git hashes, and stores in a loose object, ahead of the content.
 std::string object_header(ObjectType type, std::size_t size);
+// Of the first `size` bytes of a file.
+ObjectId sha1_of_file(int file, std::uint64_t size);
 ObjectId sha1_of(std::string_view first, std::string_view second = {});
 
 }  // namespace envhost::checkpoint

@@ -1,66 +1,180 @@
-// One workspace's checkpoints on disk, which any number of hosts may share.
+// Where a workspace's history is kept. The rest of the plugin knows the store by this header alone.
+//
+// Any number of hosts may share a store. All work on it happens in a transaction, which is the sole
+// right to it among threads and hosts. Contents that were put count only once they are flushed, and
+// a state counts only once a record names it, so a crash at any point leaves the last state whole.
 #pragma once
 
-#include <mutex>
+#include <functional>
+#include <memory>
+#include <set>
+#include <unordered_map>
 
-#include "store/file_version.hpp"
-#include "store/log.hpp"
-#include "store/object_database.hpp"
+#include "store/record.hpp"
 
 namespace envhost::checkpoint {
 
-// Kept in the lock file, so that one read tells a host what others have done.
-struct Ledger {
-  std::int64_t bytes = 0;
-  bool unfinished = true;  // a write has begun and not ended, so there may be leftovers
+// The kinds, in an error's details, of a missing or unreadable object and of a full disk.
+inline constexpr std::string_view damage_kind = "damaged_store";
+inline constexpr std::string_view no_room_kind = "store_full";
+
+inline bool is_damage(const Error& error) { return error.details().kind == damage_kind; }
+inline bool is_no_room(const Error& error) { return error.details().kind == no_room_kind; }
+
+// A process lingers once it has run for so long that the changes beside it may be anyone's.
+enum class StepKind : std::uint8_t { command, files, process, lingering };
+BOOST_DESCRIBE_ENUM(StepKind, command, files, process, lingering)
+
+// A call that may still change files. It is alive while a Hold on its sequence number is.
+struct OpenStep {
+  std::int64_t sequence = 0;
+  StepKind kind = StepKind::command;
+  std::string site;
+  std::string operation;
+  std::string summary;
+  std::int64_t started_ms = 0;     // since 1970
+  std::vector<std::string> paths;  // all that a step of the kind `files` can change
+
+  void fields(auto& field) {
+    field.required("sequence", sequence);
+    field.required("kind", kind);
+    field.required("site", site);
+    field.required("operation", operation);
+    field.required("summary", summary);
+    field.required("startedMs", started_ms);
+    field.required("paths", paths);
+  }
+};
+
+// What hosts tell each other beside the log. A power cut may lose it, and no file with it.
+struct SharedState {
+  std::string generation;  // changes whenever contents may have been deleted
+  std::int64_t changes = 0;
+  std::vector<OpenStep> open_steps;
+  // As of the last clean-up.
+  std::int64_t kept_bytes = 0;
+  std::int64_t kept_changes = 0;
+  std::int64_t kept_records = 0;
+  std::int64_t kept_until = 0;  // a sequence number
+
+  void fields(auto& field) {
+    field.required("generation", generation);
+    field.required("changes", changes);
+    field.required("openSteps", open_steps);
+    field.required("keptBytes", kept_bytes);
+    field.required("keptChanges", kept_changes);
+    field.required("keptRecords", kept_records);
+    field.required("keptUntil", kept_until);
+  }
+};
+
+// Tells every host that something is alive, until it is destroyed or its process ends.
+class Hold {
+ public:
+  virtual ~Hold() = default;
+};
+
+// What is to survive a clean-up.
+struct Survivors {
+  std::set<std::int64_t> records;
+  ObjectIds objects;        // chunks too
+  bool is_complete = true;  // false if damage may have hidden some objects, so that all must stay
+};
+
+// The functions for contents are safe from many threads. Readers throw errors of damage_kind.
+class Transaction {
+ public:
+  virtual ~Transaction() = default;
+
+  virtual ObjectId put(ObjectType type, std::string_view content) = 0;
+  virtual bool has(const ObjectId& id) = 0;
+  // Checks the content against its id.
+  virtual Object get(const ObjectId& id) = 0;
+  virtual void put_chunk(const ObjectId& id, std::string_view bytes) = 0;
+  virtual bool has_chunk(const ObjectId& id) = 0;
+  virtual std::string get_chunk(const ObjectId& id) = 0;
+  // Stores a large file by sharing its blocks, and returns its chunks. Empty where that cannot be.
+  virtual std::optional<std::vector<ObjectId>> put_clone(int file) = 0;
+  // False once a clone has shown that the file system makes none.
+  virtual bool may_clone() = 0;
+  // The commit for a change record, whose parent is the state before the change.
+  virtual ObjectId put_commit(const Record& record, std::vector<NotCaptured> not_captured) = 0;
+  virtual std::vector<NotCaptured> not_captured_in(const ObjectId& commit) = 0;
+  // On return, all that was put has reached the disk. Without it, that is dropped.
+  virtual void flush() = 0;
+  // Drops what was put since the last flush, and frees the room that is kept for a full disk.
+  virtual void make_room() = 0;
+
+  // These three are in bytes: what contents take, what this transaction has put, and free disk.
+  virtual std::int64_t size() = 0;
+  virtual std::int64_t added() = 0;
+  virtual std::int64_t free_space() = 0;
+
+  // Gives the record its number. With `sync`, it has reached the disk on return.
+  virtual void append(Record& record, bool sync) = 0;
+  // Goes from the newest record to the oldest while `visit` returns true.
+  virtual void for_each_record(const std::function<bool(Record&)>& visit) = 0;
+  // The newest record of that site.
+  virtual std::optional<Record> head(const std::string& site) = 0;
+  virtual std::int64_t next_sequence() = 0;
+
+  std::optional<Record> find_record(const std::function<bool(const Record&)>& wanted) {
+    std::optional<Record> found;
+    for_each_record([&](Record& record) {
+      if (wanted(record)) {
+        found = std::move(record);
+      }
+      return !found;
+    });
+    return found;
+  }
+
+  // Changes to it are saved when the transaction ends, or sooner with save_state().
+  virtual SharedState& state() = 0;
+  virtual void save_state() = 0;
+  virtual std::unique_ptr<Hold> hold(std::int64_t key) = 0;
+  virtual bool is_held(std::int64_t key) = 0;
+
+  // Small named files of the plugin's own. One that is written with `sync` survives a power cut.
+  virtual std::optional<std::string> read_note(std::string_view name) = 0;
+  virtual void write_note(std::string_view name, std::string_view bytes, bool sync) = 0;
+  virtual void remove_note(std::string_view name) = 0;
+  // The path of a new file with those bytes, which lasts as long as the transaction.
+  virtual std::string scratch_file(std::string_view bytes) = 0;
+
+  // What each object and chunk takes on disk.
+  virtual std::unordered_map<ObjectId, std::int64_t, ObjectId::Hash> sizes() = 0;
+  virtual void keep_only(const Survivors& survivors) = 0;
+  // Reads everything, and discards what is damaged, so that its content is stored again.
+  virtual void discard_damaged() = 0;
+  virtual bool needs_compacting() = 0;
+  virtual void compact() = 0;
+  // Shares the contents of another store, at no cost in disk if they are on one file system.
+  virtual void share_contents_of(const std::string& store) = 0;
 };
 
 class Store {
  public:
-  // Touches no disk until it is first locked, and holds no descriptor between locks.
-  Store(fs::path path, std::string workspace, const std::string& session);
+  virtual ~Store() = default;
 
-  [[nodiscard]] const fs::path& path() const { return path_; }
-
-  // The sole right to the store, among threads and hosts.
-  class Lock {
-   public:
-    // Calls `while_waiting` every so often, which may throw to give up.
-    Lock(Store& store, const std::function<void()>& while_waiting);
-    Lock(const Lock&) = delete;
-    Lock& operator=(const Lock&) = delete;
-    ~Lock();
-
-    [[nodiscard]] const fs::path& path() const { return store_.path_; }
-    Log& log() { return store_.log_; }
-    ObjectDatabase& objects() { return objects_; }
-    // Call after packs were added or removed.
-    void reopen_objects() { objects_ = ObjectDatabase{store_.path_}; }
-
-    // Tells other hosts that a command runs, for as long as the descriptor is open.
-    [[nodiscard]] Fd mark_command() const;
-    [[nodiscard]] bool no_command_runs() const;
-
-    [[nodiscard]] const Ledger& ledger() const { return ledger_; }
-    void set_ledger(const Ledger& ledger);
-
-   private:
-    void lock_file(const std::function<void()>& while_waiting);
-    void read_ledger();
-
-    Store& store_;
-    std::unique_lock<std::timed_mutex> turn_;
-    Fd file_;
-    ObjectDatabase objects_;
-    Ledger ledger_;
-  };
-
- private:
-  fs::path path_;
-  std::string workspace_;
-  std::timed_mutex mutex_;
-  std::optional<FileVersion> lock_as_left_;  // by the last turn, when the layout was complete
-  Log log_;
+  [[nodiscard]] virtual std::string path() const = 0;
+  // Needs no transaction, and makes no store.
+  [[nodiscard]] virtual bool has_note(std::string_view name) const = 0;
+  // Calls `while_waiting` every so often, which may throw to give up.
+  virtual std::unique_ptr<Transaction> begin(const std::function<void()>& while_waiting) = 0;
+  virtual void erase() = 0;
 };
+
+struct StoreOptions {
+  std::string path;
+  std::string workspace;
+  // The folder that holds every workspace's state, if a renamed workspace may look for its store
+  // there.
+  std::optional<std::string> all_workspaces;
+  std::function<void(const std::string&)> warn;
+};
+
+// Touches no disk until its first transaction, and holds no descriptor between two.
+std::unique_ptr<Store> open_git_store(StoreOptions options);
 
 }  // namespace envhost::checkpoint

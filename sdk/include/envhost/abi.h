@@ -39,7 +39,8 @@ enum {
   ENVHOST_UNSUPPORTED = 12,
   ENVHOST_UNAVAILABLE = 13,
   ENVHOST_CANCELLED = 14,
-  ENVHOST_INTERNAL = 15
+  ENVHOST_INTERNAL = 15,
+  ENVHOST_CONFLICT = 16 /* Since 1.2. Going ahead would destroy something, so nothing was done. */
 };
 
 /* Bytes with no terminating zero. This is the one struct that never grows. */

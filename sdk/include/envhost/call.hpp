@@ -36,6 +36,7 @@ struct Context {
   bool last_call = false;
   std::optional<std::vector<std::string>> denied_paths;
   std::optional<std::string> reader;
+  std::optional<std::string> client;
 
   void fields(auto& field) {
     field.optional("executionId", execution_id, "Ties events and records to the call.");
@@ -45,6 +46,7 @@ struct Context {
     field.optional("deniedPaths", denied_paths,
                    "Lines as in a .gitignore, for what the call may neither see nor change.");
     field.optional("reader", reader, "Who follows a paced process, so that it waits for them too.");
+    field.optional("client", client, "Names the MCP connection that made the call.");
   }
 };
 

@@ -31,10 +31,11 @@ enum class Code : std::uint8_t {
   unavailable = ENVHOST_UNAVAILABLE,
   cancelled = ENVHOST_CANCELLED,
   internal = ENVHOST_INTERNAL,
+  conflict = ENVHOST_CONFLICT,
 };
 
 inline Code code_of_status(std::int64_t status) {
-  const bool known = status >= ENVHOST_INVALID_ARGUMENT && status <= ENVHOST_INTERNAL;
+  const bool known = status >= ENVHOST_INVALID_ARGUMENT && status <= ENVHOST_CONFLICT;
   return known ? static_cast<Code>(status) : Code::internal;
 }
 
@@ -43,13 +44,14 @@ inline std::string_view name_of(Code code) {
                                     "is_directory",      "not_directory", "permission_denied",
                                     "outside_workspace", "no_match",      "ambiguous_match",
                                     "too_large",         "busy",          "unsupported",
-                                    "unavailable",       "cancelled",     "internal"};
+                                    "unavailable",       "cancelled",     "internal",
+                                    "conflict"};
   return names.at(static_cast<std::size_t>(code) - 1);
 }
 
 inline Code code_named(std::string_view name) {
   std::int64_t status = ENVHOST_INVALID_ARGUMENT;
-  while (status < ENVHOST_INTERNAL && name_of(code_of_status(status)) != name) {
+  while (status <= ENVHOST_CONFLICT && name_of(code_of_status(status)) != name) {
     ++status;
   }
   return code_of_status(status);

@@ -94,6 +94,7 @@ struct Traits {
   bool complete = false;
   bool enforces_denied_paths = false;
   bool adds_denied_paths = false;
+  bool reports_changes = false;
   std::optional<json::object> sandbox_settings;
   std::optional<json::object> offline_settings;
   std::int64_t descriptors = 6;
@@ -107,6 +108,9 @@ struct Traits {
                    "Its file operations obey the context's deniedPaths.");
     field.optional("addsDeniedPaths", adds_denied_paths,
                    "It denies paths, which the layers above it know nothing of.");
+    field.optional(
+        "reportsChanges", reports_changes,
+        "Its results can list what a call changed. The host clears this for middleware.");
     field.optional("sandboxSettings", sandbox_settings,
                    "The backend's settings that make an environment like one of E2B's sandboxes.");
     field.optional("offlineSettings", offline_settings,

@@ -1,4 +1,5 @@
-// The byte streams of the snapshot operations: a sequence of records, each about one path.
+// The byte streams of the snapshot operations: a sequence of records, each about one path or one
+// chunk of a large file.
 #pragma once
 
 #include <boost/describe/enum.hpp>
@@ -11,9 +12,19 @@
 namespace envhost {
 
 inline constexpr std::size_t max_snapshot_depth = 256;
-inline constexpr std::int64_t max_snapshot_file = 1024 * limits::mib;
+inline constexpr std::int64_t max_snapshot_file = limits::mib * limits::mib;
+// A larger file is sent and stored in chunks.
+inline constexpr std::int64_t max_whole_file = 4 * limits::mib;
 
-// These numbers and the reasons' names are stored in checkpoints: add, but never change.
+// The path of the record that gives the mode of the workspace's own folder.
+inline constexpr std::string_view top_path = ".";
+// A linked worktree keeps its HEAD and index outside the workspace. Records show that folder under
+// this name, with one more file in it, which lists the branches and stashes as packed-refs would.
+inline constexpr std::string_view worktree_folder = ".git~worktree";
+inline constexpr std::string_view worktree_branch_file = "envhost-branch";
+
+// The reasons' names are stored in checkpoints: add, but never change. Only checkpoints of the
+// store's format 1 have `git` and `ignored`.
 enum class NodeKind : std::uint8_t { absent, file, link, folder, uncaptured };
 enum class SkipReason : std::uint8_t {
   git,
@@ -22,15 +33,20 @@ enum class SkipReason : std::uint8_t {
   excluded,
   unreadable,
   special,
-  too_deep
+  too_deep,
+  cache,
+  mount,
+  no_room,
+  in_use
 };
-BOOST_DESCRIBE_ENUM(SkipReason, git, too_large, ignored, excluded, unreadable, special, too_deep)
+BOOST_DESCRIBE_ENUM(SkipReason, git, too_large, ignored, excluded, unreadable, special, too_deep,
+                    cache, mount, no_room, in_use)
 
 // All about a path but its contents.
 struct NodeState {
   NodeKind kind = NodeKind::absent;
-  SkipReason reason{};  // of an uncaptured one
-  bool ignored = false;
+  SkipReason reason{};   // of an uncaptured path
+  bool ignored = false;  // git ignores it, and so all beneath it, but not the folder above it
   std::uint16_t mode = 0;
 
   static NodeState skipped(SkipReason reason) { return {NodeKind::uncaptured, reason}; }
@@ -41,39 +57,64 @@ struct NodeState {
   bool operator==(const NodeState&) const = default;
 };
 
+// What a record says about contents.
+enum class Payload : std::uint8_t {
+  none,
+  whole,       // `content` is the file's bytes or the link's target
+  unchanged,   // the contents stay as the receiver has them
+  as_written,  // the contents are those that apply_to_workspace last put there
+  moved,       // the path is renamed from the path in `content`
+  recursive,   // the path is deleted with all that is in it
+  chunked,     // chunks follow, and then a record of the same path with `end`
+  end,
+  // These three have no path.
+  chunk,  // `content` is the next chunk
+  zeros,  // the next chunk is `size` zero bytes
+  known,  // the next chunk is number `size` of those that the request listed
+};
+
 struct TreeRecord {
   std::string path;  // from the workspace; any bytes
   NodeState state{};
+  Payload payload = Payload::none;
+  std::string content{};
+  std::uint64_t size = 0;
   // Differs whenever a file's contents may. 0 vouches for nothing.
   std::uint64_t stamp = 0;
-  std::uint64_t size = 0;
-  std::optional<std::string> content{};  // a file's bytes or a link's target
+  // Survives a rename, and changes with most writes. It stands in for contents that are not stored.
+  std::uint64_t fingerprint = 0;
 };
 
 struct TreeRecordHeader {
   std::uint8_t kind;
   std::uint8_t reason;
   std::uint8_t ignored;
-  std::uint8_t has_content;
+  std::uint8_t payload;
   boost::endian::little_uint16_buf_t mode;
   boost::endian::little_uint32_buf_t path_size;
-  boost::endian::little_uint64_buf_t stamp;
+  boost::endian::little_uint32_buf_t content_size;
   boost::endian::little_uint64_buf_t size;
+  boost::endian::little_uint64_buf_t stamp;
+  boost::endian::little_uint64_buf_t fingerprint;
 };
 
-// Appends the header, the path and any content.
-inline void encode(const TreeRecord& record, std::string& bytes) {
+// Appends the header and the path, after which `content_size` bytes of content must follow.
+inline void encode_head(const TreeRecord& record, std::size_t content_size, std::string& bytes) {
   TreeRecordHeader header{static_cast<std::uint8_t>(record.state.kind),
                           static_cast<std::uint8_t>(record.state.reason), record.state.ignored,
-                          record.content.has_value()};
+                          static_cast<std::uint8_t>(record.payload)};
   header.mode = record.state.mode;
   header.path_size = static_cast<std::uint32_t>(record.path.size());
+  header.content_size = static_cast<std::uint32_t>(content_size);
+  header.size = record.size;
   header.stamp = record.stamp;
-  header.size = record.content ? record.content->size() : record.size;
+  header.fingerprint = record.fingerprint;
   bytes.append(reinterpret_cast<const char*>(&header), sizeof header).append(record.path);
-  if (record.content) {
-    bytes += *record.content;
-  }
+}
+
+inline void encode(const TreeRecord& record, std::string& bytes) {
+  encode_head(record, record.content.size(), bytes);
+  bytes += record.content;
 }
 
 // Calls `visit` with each name in a path, and whether it is the last.
@@ -86,31 +127,43 @@ void for_each_name(std::string_view path, const Visit& visit) {
   visit(path, true);
 }
 
-// Cuts a stream into records, and refuses any that could lead out of the workspace or into a .git.
+inline std::string last_name(std::string_view path) {
+  return std::string{path.substr(path.rfind('/') + 1)};
+}
+
+// Whether the path is, or lies in, a folder in which git keeps its own state.
+inline bool is_in_git(std::string_view path) {
+  bool found = false;
+  for_each_name(path, [&](std::string_view name, bool /*is_last*/) {
+    found = found || name == ".git" || name == worktree_folder;
+  });
+  return found;
+}
+
+// Cuts a stream into records, and refuses any that could lead out of the workspace. The receiver
+// may move from a record. If it does not, the next record reuses the memory.
 class TreeRecordReader final : public Sink {
  public:
-  explicit TreeRecordReader(std::function<void(TreeRecord&&)> take,
-                            std::int64_t largest_content = max_snapshot_file)
-      : take_{std::move(take)}, largest_content_{static_cast<std::uint64_t>(largest_content)} {}
+  explicit TreeRecordReader(std::function<void(TreeRecord&)> take) : take_{std::move(take)} {}
 
   void write(Channel channel, std::string_view bytes) override {
     while (channel == Channel::data && fill(header_bytes_, sizeof(TreeRecordHeader), bytes)) {
       const TreeRecordHeader header = checked_header();
-      const std::size_t content_size = header.has_content != 0 ? header.size.value() : 0;
-      if (!fill(path_, header.path_size.value(), bytes) || !fill(content_, content_size, bytes)) {
+      if (!fill(record_.path, header.path_size.value(), bytes) ||
+          !fill(record_.content, header.content_size.value(), bytes)) {
         return;
       }
       header_bytes_.clear();
-      TreeRecord record{.path = std::exchange(path_, {}),
-                        .state = {NodeKind{header.kind}, SkipReason{header.reason},
-                                  header.ignored != 0, header.mode.value()},
-                        .stamp = header.stamp.value(),
-                        .size = header.size.value()};
-      if (header.has_content != 0) {
-        record.content = std::exchange(content_, {});
-      }
-      check_path(record);
-      take_(std::move(record));
+      record_.state = {NodeKind{header.kind}, SkipReason{header.reason}, header.ignored != 0,
+                       header.mode.value()};
+      record_.payload = Payload{header.payload};
+      record_.size = header.size.value();
+      record_.stamp = header.stamp.value();
+      record_.fingerprint = header.fingerprint.value();
+      check_paths();
+      take_(record_);
+      record_.path.clear();
+      record_.content.clear();
     }
   }
 
@@ -137,18 +190,32 @@ class TreeRecordReader final : public Sink {
     TreeRecordHeader header{};
     std::memcpy(&header, header_bytes_.data(), sizeof header);
     check(NodeKind{header.kind} <= NodeKind::uncaptured &&
-          SkipReason{header.reason} <= SkipReason::too_deep && header.mode.value() <= 07777 &&
+          SkipReason{header.reason} <= SkipReason::in_use &&
+          Payload{header.payload} <= Payload::known && header.mode.value() <= 07777 &&
           header.path_size.value() <= 1024 * (max_snapshot_depth + 1) &&
-          header.size.value() <= std::max<std::uint64_t>(largest_content_, 4096));
+          header.content_size.value() <= max_whole_file &&
+          header.size.value() <= max_snapshot_file);
     return header;
   }
 
-  static void check_path(const TreeRecord& record) {
+  void check_paths() const {
+    if (record_.payload >= Payload::chunk) {
+      check(record_.path.empty());
+    } else if (record_.path == top_path) {
+      check(record_.state.kind == NodeKind::folder && record_.payload != Payload::moved);
+    } else {
+      check_path(record_.path);
+    }
+    if (record_.payload == Payload::moved) {
+      check_path(record_.content);
+    }
+  }
+
+  static void check_path(std::string_view path) {
     std::size_t depth = 0;
-    for_each_name(record.path, [&](std::string_view name, bool is_last) {
+    for_each_name(path, [&](std::string_view name, bool /*is_last*/) {
       check(!name.empty() && name != "." && name != ".." && depth++ <= max_snapshot_depth &&
-            name.find('\0') == std::string_view::npos &&
-            (name != ".git" || (is_last && !record.state.is_captured())));
+            name.find('\0') == std::string_view::npos);
     });
   }
 
@@ -158,11 +225,9 @@ class TreeRecordReader final : public Sink {
     }
   }
 
-  std::function<void(TreeRecord&&)> take_;
-  std::uint64_t largest_content_;
+  std::function<void(TreeRecord&)> take_;
   std::string header_bytes_;
-  std::string path_;
-  std::string content_;
+  TreeRecord record_;
 };
 
 }  // namespace envhost

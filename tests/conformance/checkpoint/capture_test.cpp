@@ -26,35 +26,66 @@ BOOST_FIXTURE_TEST_SUITE(capture, Checkpointed)
 BOOST_AUTO_TEST_CASE(a_newly_ignored_file_is_never_lost_to_a_restore) {
   const std::string before = checkpoint();
   sh("echo data > .gitignore");
-  write("data", "precious");
+  write("data", random_bytes(2 * mib));
   restore(before);
   BOOST_TEST(names() == "");
   redo();
-  BOOST_TEST(read("data") == "precious");
-
-  sh("echo big >> .gitignore; head -c 2000000 /dev/zero > big");
-  BOOST_TEST(not_captured(restore(before)) == "big:ignored");
-  BOOST_TEST(read("big").size() == 2'000'000U);
+  BOOST_TEST((read("data") == random_bytes(2 * mib)));
 }
 
-BOOST_AUTO_TEST_CASE(a_file_over_the_limit_is_reported_and_never_removed) {
-  sh("echo small > small; truncate -s 33554433 large");
-  BOOST_TEST(not_captured(undo()) == "large:too_large");
-  BOOST_TEST(names() == "large");
-  BOOST_TEST(not_captured(redo()) == "large:too_large");
-  BOOST_TEST(read("small") == "small\n");
-  BOOST_TEST(call("stat_file", {{"path", "large"}}).number("size") == 33'554'433);
+BOOST_AUTO_TEST_CASE(a_large_file_comes_back_with_its_holes_and_each_version) {
+  const std::string bytes = random_bytes(6 * mib);
+  write("large", bytes);
+  sh("truncate -s 40M large; printf end >> large");
+  sh("printf x | dd of=large bs=1 seek=3000000 conv=notrunc");
+  sh("rm large");
+  undo();
+  undo();
+  BOOST_TEST((read("large") == bytes + std::string(34 * mib, '\0') + "end"));
+  BOOST_TEST(std::stoi(sh("du -k large")) < 10'000);
+  undo();
+  BOOST_TEST((read("large") == bytes));
+  BOOST_TEST(std::stoi(in_store("du -sk .")) < 10'000);
+  check_store();
 }
 
-BOOST_AUTO_TEST_CASE(crossing_the_size_limit_either_way_loses_nothing) {
+BOOST_AUTO_TEST_CASE(the_only_copy_of_a_file_goes_only_by_force) {
+  configure({{"max_file_size", 1000}});
+  const Reply made = run("echo small > small; truncate -s 1001 large").object("changes");
+  BOOST_TEST(not_captured(made) == "large:too_large");
+  const Reply refused = attempt("undo");
+  BOOST_TEST(refused.code == "conflict");
+  ENVHOST_TEST_CONTAINS(refused.message, "\"large\" is not captured");
+  BOOST_TEST(attempt("delete_file", {{"path", "large"}}).code == "conflict");
+  BOOST_TEST(attempt("write_file", {{"path", "large"}, {"content", ""}}).code == "conflict");
+  BOOST_TEST(
+      attempt("move_file", {{"path", "small"}, {"destination", "large"}, {"overwrite", true}})
+          .code == "conflict");
+  BOOST_TEST(sh("cat small; wc -c < large") == "small\n1001\n");
+
+  call("move_file", {{"path", "large"}, {"destination", "moved"}});
+  undo();
+  BOOST_TEST(names() == "large small");
+  force_undo();
+  BOOST_TEST(names() == "");
+  sh("mkdir d; truncate -s 1001 d/large");
+  BOOST_TEST(attempt("delete_file", {{"path", "d"}}).code == "conflict");
+  BOOST_TEST(
+      call("delete_file", {{"path", "d"}, {"force", true}}).object("changes").joined("lost") ==
+      "d/large");
+}
+
+BOOST_AUTO_TEST_CASE(crossing_the_size_limit_either_way_is_undone_only_by_force) {
   configure({{"max_file_size", 1000}});
   write("at", std::string(1000, 'a'));
   write("over", std::string(1001, 'o'));
   BOOST_TEST(left_out() == "over:too_large");
-  sh("printf cut > over; printf a >> at");
-  BOOST_TEST(not_captured(undo()) == "at:too_large over:too_large");
-  BOOST_TEST(read("over") == "cut");
+  BOOST_TEST(lost_by("printf cut > over; printf a >> at") == "over");
+  BOOST_TEST(attempt("undo").code == "conflict");
   BOOST_TEST(read("at").size() == 1001U);
+  BOOST_TEST(not_captured(force_undo()) == "over:too_large");
+  BOOST_TEST(read("over") == "cut");
+  BOOST_TEST(read("at").size() == 1000U);
 }
 
 BOOST_AUTO_TEST_CASE(an_ignored_secret_comes_back_and_is_never_readable_by_others) {
@@ -74,17 +105,20 @@ BOOST_AUTO_TEST_CASE(an_ignored_secret_comes_back_and_is_never_readable_by_other
   BOOST_TEST(call("process_output", {{"processId", watcher}}).text("stdout") == "ready\n");
 }
 
-BOOST_AUTO_TEST_CASE(a_nested_repository_is_a_folder_whose_git_is_never_touched) {
-  sh("for git in .git sub/.git; do mkdir -p $git/objects $git/refs; "
-     "echo 'ref: refs/heads/main' > $git/HEAD; done; echo one > sub/a");
-  sh("echo two > sub/a; echo later > sub/.git/index; mkdir -p new/.git; echo x > new/file");
-  const std::string facts = "find .git sub/.git new/.git -exec stat -c '%n %i %s %a %z' {} +";
-  const std::string before = sh(facts);
-  BOOST_TEST(not_captured(undo()).find("sub/.git:git") != std::string::npos);
-  BOOST_TEST(read("sub/a") == "one\n");
-  BOOST_TEST(!exists("new/file"));
-  BOOST_TEST(sh(facts) == before);
-  BOOST_TEST(left_out() == ".git:git new/.git:git sub/.git:git");
+BOOST_AUTO_TEST_CASE(a_nested_repository_goes_back_but_keeps_its_objects_and_gets_no_lock) {
+  sh("mkdir -p sub/.git/objects sub/.git/refs/heads; cd sub; echo one > a; cd .git; "
+     "echo 'ref: refs/heads/main' > HEAD; echo 1111111 > refs/heads/main; touch objects/old "
+     "HEAD.lock");
+  const Reply changes =
+      run("mkdir -p new/.git; cd sub; echo two > a; cd .git; rm HEAD.lock objects/old; "
+          "echo 2222222 > refs/heads/main; touch objects/new")
+          .object("changes");
+  BOOST_TEST(changes.joined("paths") == "sub/a new/.git/ sub/.git/");
+  ENVHOST_TEST_CONTAINS(changes.joined("git"), "sub: main moved from 1111111 to 2222222");
+  undo();
+  BOOST_TEST(sh("ls; cd sub; cat a .git/refs/heads/main; echo .git/H* .git/objects/*") ==
+             "sub\none\n1111111\n.git/HEAD .git/objects/new .git/objects/old\n");
+  BOOST_TEST(left_out() == "");
 }
 
 BOOST_AUTO_TEST_CASE(attributes_change_no_byte) {
@@ -131,6 +165,17 @@ BOOST_AUTO_TEST_CASE(unreadable_paths_are_listed_and_the_rest_is_captured,
   BOOST_TEST(left_out() == "");
 }
 
+BOOST_AUTO_TEST_CASE(what_a_step_made_unreadable_is_opened_again) {
+  sh("mkdir -p a/b; echo 1 > a/b/c; echo 2 > d");
+  const std::string facts = "find . -exec stat -c '%n %a' {} + | sort; cat a/b/c d";
+  const std::string before = sh(facts);
+  for (const char* damage : {"rm d; find . -depth -exec chmod 000 {} +", "chmod 644 a/b a d ."}) {
+    sh(damage);
+    undo();
+    BOOST_TEST(sh(facts) == before);
+  }
+}
+
 BOOST_AUTO_TEST_CASE(a_restore_gets_into_read_only_folders,
                      *boost::unit_test::precondition(permissions_apply)) {
   sh("mkdir sealed; echo one > sealed/a; chmod 444 sealed/a; chmod 555 sealed");
@@ -140,46 +185,52 @@ BOOST_AUTO_TEST_CASE(a_restore_gets_into_read_only_folders,
   BOOST_TEST(sh("stat -c %a sealed sealed/a; chmod 755 sealed") == "555\n444\n");
 }
 
-BOOST_AUTO_TEST_CASE(ignored_files_are_captured_up_to_their_limit) {
-  write(".gitignore", "*.log\n");
-  write("at.log", random_bytes(mib));
-  write("over.log", random_bytes(mib + 1));
-  BOOST_TEST(left_out() == "over.log:ignored");
-  sh("rm *.log");
-  BOOST_TEST(not_captured(undo()) == "over.log:ignored");
-  BOOST_TEST((read("at.log") == random_bytes(mib)));
-}
-
-BOOST_AUTO_TEST_CASE(ignored_folders_are_captured_up_to_their_limits) {
-  sh("echo '*/' > .gitignore; mkdir few many light heavy; "
-     "for i in $(seq 200); do : > few/$i; : > many/$i; done; : > many/201; "
-     "truncate -s 5242880 light/a; truncate -s 5242881 heavy/a");
-  BOOST_TEST(left_out() == "heavy:ignored many:ignored");
-  sh("rm -r few many light heavy");
+BOOST_AUTO_TEST_CASE(an_ignored_folder_is_captured_and_shown_as_one_line) {
+  sh("echo /many > .gitignore; mkdir many; for i in $(seq 450); do mkdir -p many/$((i % 3)); "
+     "echo $i > many/$((i % 3))/$i; done; echo source > z");
+  const Reply changes = run("rm -r many z").object("changes");
+  BOOST_TEST(changes.joined("paths") == "z many/");
+  BOOST_TEST(changes.number("deleted") == 451);
   undo();
-  BOOST_TEST(sh("echo *; ls few | wc -l; wc -c < light/a") == "few light\n200\n5242880\n");
+  BOOST_TEST(sh("cat many/*/* | sort -n | uniq | wc -l") == "450\n");
 }
 
-BOOST_AUTO_TEST_CASE(a_captured_path_stays_captured) {
-  write("big", random_bytes(2 * mib));
-  sh("mkdir many; for i in $(seq 250); do echo $i > many/$i; done");
-  write(".gitignore", "big\nmany\n");
-  BOOST_TEST(left_out() == "");
+BOOST_AUTO_TEST_CASE(caches_are_no_change_but_a_virtual_environment_is) {
+  const std::string tag = "echo 'Signature: 8a477f597d28d172789f06886806bc55' > ";
+  sh("mkdir package; echo 1 > package/a.py");
+  BOOST_TEST(!run("mkdir target package/__pycache__; touch target/a package/__pycache__/a.pyc; " +
+                  tag + "target/CACHEDIR.TAG")
+                  .has("changes"));
+  sh("mkdir venv; touch venv/pyvenv.cfg; " + tag + "venv/CACHEDIR.TAG");
+  BOOST_TEST(lost_by("rm -r venv target") == "");
+  undo();
+  BOOST_TEST(exists("venv/pyvenv.cfg"));
+  undo();
+  undo();
+  BOOST_TEST(names() == "");
+}
+
+BOOST_AUTO_TEST_CASE(a_tag_does_not_make_a_cache_of_captured_sources) {
+  write("src/a", "source");
+  write("src/CACHEDIR.TAG", "Signature: 8a477f597d28d172789f06886806bc55");
   reopen();
-  sh("echo more >> big");
-  sh("rm -r big many");
+  sh("rm -r src");
   undo();
-  BOOST_TEST((read("big") == random_bytes(2 * mib) + "more\n"));
-  BOOST_TEST(read("many/250") == "250\n");
+  BOOST_TEST(read("src/a") == "source");
 }
 
-BOOST_AUTO_TEST_CASE(include_and_exclude_overrule_the_ignore_rules) {
-  configure({{"include", json::array{"wanted"}}, {"exclude", json::array{"*.tmp", "/cache/"}}});
-  sh("echo wanted > .gitignore; truncate -s 2000000 wanted; mkdir cache; echo 1 > a.tmp");
-  BOOST_TEST(left_out() == "a.tmp:excluded cache:excluded");
-  sh("rm wanted; echo 2 > a.tmp; echo 2 > cache/b");
+BOOST_AUTO_TEST_CASE(include_takes_a_cache_in_and_exclude_leaves_paths_out) {
+  configure({{"include", json::array{"__pycache__"}}, {"exclude", json::array{"*.tmp", "/out/"}}});
+  sh("mkdir -p __pycache__ out/deep; echo 1 > __pycache__/a; echo 1 > a.tmp; echo 1 > "
+     "out/deep/old");
+  BOOST_TEST(left_out() == "a.tmp:excluded out:excluded");
+  BOOST_TEST(lost_by("rm -r __pycache__; echo 2 > out/new") == "");
   undo();
-  BOOST_TEST(sh("wc -c < wanted; cat a.tmp cache/b") == "2000000\n2\n2\n");
+  BOOST_TEST(sh("cat __pycache__/a out/new") == "1\n2\n");
+  BOOST_TEST(lost_by("echo 22 > a.tmp; echo 22 > out/deep/old") == "a.tmp out");
+  BOOST_TEST(attempt("undo").code == "conflict");
+  BOOST_TEST(attempt("write_file", {{"path", "out/new"}, {"content", ""}}).code == "conflict");
+  call("write_file", {{"path", "out/newer"}, {"content", ""}});
 }
 
 BOOST_AUTO_TEST_CASE(names_that_git_refuses_round_trip_in_a_clean_store) {

@@ -58,11 +58,17 @@ struct Checkpointed : TestEnvironment {
   std::string checkpoint() { return call("create_checkpoint").text("id"); }
   Reply restore(std::string_view id) { return call("restore_checkpoint", {{"id", id}}); }
   Reply undo() { return call("undo"); }
+  Reply force_undo() { return call("undo", {{"force", true}}); }
   Reply redo() { return call("redo"); }
   std::string mode(std::string_view path) {
     return call("stat_file", {{"path", path}}).text("mode");
   }
   std::string left_out() { return not_captured(call("create_checkpoint")); }
+
+  // What a command's result says that it destroyed for good.
+  std::string lost_by(std::string_view command) {
+    return run(command).object("changes").joined("lost");
+  }
 
   void configure(json::object settings) { reopen({.checkpoint = std::move(settings)}); }
 

@@ -50,7 +50,6 @@ BOOST_AUTO_TEST_CASE(starting_a_process_and_its_input_can_be_undone) {
   wait_for_output(id, "ready");
   call("write_to_process", {{"processId", id}, {"input", "2\n"}});
   wait_for_exit(id);
-  // A sandbox may have a later one, from after the input.
   BOOST_TEST(
       std::ranges::any_of(call("list_checkpoints").items("checkpoints"), [](const Reply& one) {
         return one.text("operation") == "write_to_process" && one.flag("concurrent");
@@ -236,7 +235,7 @@ BOOST_AUTO_TEST_CASE(a_diff_compares_any_two_states_within_its_limits) {
   sh(R"(seq 1000 > long; printf 'caf\351\n' > latin)");
 
   const Reply hidden = call("diff_checkpoint", {{"id", from}, {"to", to}});
-  BOOST_TEST(pairs(hidden, "files", "change") == ".env:modified a:modified");
+  BOOST_TEST(pairs(hidden, "files", "change") == "a:modified .env:modified");
   ENVHOST_TEST_CONTAINS(hidden.text("patch"), "-one\n+two\n");
   BOOST_TEST(hidden.text("patch").find("KEY") == std::string::npos);
   BOOST_TEST(!(hidden.flag("truncated") || hidden.flag("lossy")));
@@ -300,11 +299,76 @@ BOOST_AUTO_TEST_CASE(a_label_names_its_checkpoint) {
 }
 
 BOOST_AUTO_TEST_CASE(an_uncaptured_path_that_is_gone_is_reported_as_missing) {
-  sh("echo '*.db' > .gitignore; head -c 2000000 /dev/zero > x.db");
-  sh("mv x.db x.bak");
-  BOOST_TEST(undo().items("notCaptured").at(0).flag("missing"));
+  configure({{"exclude", json::array{"*.db"}}});
+  sh("echo data > x.db");
+  const std::string id = checkpoint();
+  BOOST_TEST(lost_by("mv x.db x.bak") == "x.db");
+  BOOST_TEST(attempt("undo").code == "conflict");
+  BOOST_TEST(attempt("restore_checkpoint", {{"id", id}}).code == "conflict");
+  BOOST_TEST(force_undo().items("notCaptured").at(0).flag("missing"));
   redo();
-  BOOST_TEST(read("x.bak").size() == 2'000'000U);
+  BOOST_TEST(read("x.bak") == "data\n");
+}
+
+BOOST_AUTO_TEST_CASE(a_result_says_what_its_call_changed) {
+  write("kept", "1");
+  write("gone", "1");
+  BOOST_TEST(!run("cat kept; touch kept").has("changes"));
+  const Reply changes = run("echo 2 > kept; rm gone; mkdir d; touch d/a d/b").object("changes");
+  BOOST_TEST(changes.joined("paths") == "d/a d/b gone kept");
+  BOOST_TEST((std::array{changes.number("added"), changes.number("modified"),
+                         changes.number("deleted")} == std::array<std::int64_t, 3>{2, 1, 1}));
+  BOOST_TEST(call("list_checkpoints").items("checkpoints").at(0).text("step") ==
+             changes.text("step"));
+  BOOST_TEST(undo().object("step").text("id") == changes.text("step"));
+}
+
+BOOST_AUTO_TEST_CASE(an_earlier_step_is_undone_alone_or_not_at_all) {
+  sh("seq 9 > a");
+  const std::string step = run("sed -i s/2/two/ a; echo new > b").object("changes").text("step");
+  sh("sed -i s/8/eight/ a");
+  run("echo more >> b", {{"executionId", "clash"}});
+  const Reply refused = attempt("undo", {{"step", step}});
+  BOOST_TEST(refused.code == "conflict");
+  ENVHOST_TEST_CONTAINS(refused.message, "\"b\" has changed since");
+  call("undo", {{"step", "clash"}});
+
+  BOOST_TEST(call("undo", {{"step", step}, {"dryRun", true}}).joined("changed") == "a b");
+  BOOST_TEST(sh("sed -n 2p a; cat b") == "two\nnew\n");
+  const Reply undone = call("undo", {{"step", step.substr(0, 8)}});
+  BOOST_TEST(undone.joined("merged") == "a");
+  ENVHOST_TEST_CONTAINS(undone.joined("passedOver", "summary"), "sed -i s/8/eight/ a");
+  BOOST_TEST(sh("ls; echo $(cat a)") == "a\n1 2 3 4 5 6 7 eight 9\n");
+  BOOST_TEST(attempt("undo", {{"step", step}}).code == "not_found");
+  redo();
+  BOOST_TEST(sh("echo $(cat a b)") == "1 two 3 4 5 6 7 eight 9 new\n");
+}
+
+BOOST_AUTO_TEST_CASE(commands_that_ran_together_are_undone_only_by_force) {
+  const std::string sleep = unique_sleep();
+  PendingCall slow = begin("execute_command", {{"command", sleep}});
+  wait_for_running(sleep, 1);
+  write("exact", "a file operation knows its own paths");
+  sh("touch whose");
+  slow.cancel();
+  slow.finish();
+  BOOST_TEST(attempt("undo").code == "conflict");
+  force_undo();
+  undo();
+  BOOST_TEST(names() == "");
+}
+
+BOOST_AUTO_TEST_CASE(a_file_that_a_process_is_writing_is_not_swapped) {
+  write("data", "old");
+  const std::string step = run("printf new > data").object("changes").text("step");
+  const std::string process = start("exec 3>> data; echo ready; exec sleep 600");
+  wait_for_output(process, "ready");
+  const Reply refused = attempt("undo", {{"step", step}, {"force", true}});
+  BOOST_TEST(refused.code == "busy");
+  ENVHOST_TEST_CONTAINS(refused.message, " (pid ");
+  call("terminate_process", {{"processId", process}});
+  undo();
+  BOOST_TEST(read("data") == "old");
 }
 
 BOOST_AUTO_TEST_CASE(a_restore_is_busy_beside_another_hosts_command) {

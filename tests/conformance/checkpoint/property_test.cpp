@@ -1,4 +1,4 @@
-// Random work, undo, redo and restore, against a model made of plain copies.
+// Random work, undo, redo and restore on any backend, against a model made of plain copies.
 // ENVHOST_TEST_SEEDS is how many seeds to run, and ENVHOST_TEST_FIRST_SEED where to start.
 #include <archive.h>
 #include <archive_entry.h>
@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <map>
 #include <random>
+#include <set>
 
 #include "checkpointed.hpp"
 
@@ -91,9 +92,9 @@ class Trial : Checkpointed {
       } else if (roll < 62) {
         use_file_operation();
       } else if (roll < 78) {
-        go("undo", past_, future_);
+        take_back("undo");
       } else if (roll < 87) {
-        go("redo", future_, past_);
+        take_back("redo");
       } else if (roll < 97 && !saved_.empty()) {
         go_back_to(saved_.at(below(saved_.size())));
       } else {
@@ -112,6 +113,12 @@ class Trial : Checkpointed {
   struct Saved {
     std::string execution_id;
     Tree tree;
+  };
+
+  struct Step {
+    std::string operation;
+    Tree before;
+    std::optional<std::size_t> reverts{};
   };
 
   std::size_t below(std::size_t count) { return random_() % count; }
@@ -174,32 +181,48 @@ class Trial : Checkpointed {
     arguments["executionId"] = saved_.back().execution_id;
     const Reply reply = attempt(operation, std::move(arguments));
     story_ += saved_.back().execution_id + ' ' + operation + ' ' + reply.message + '\n';
-    if (Tree now = copy(); now != present_) {
-      past_.push_back(std::exchange(present_, std::move(now)));
-      future_.clear();
-    }
+    move_to(copy(), operation);
     return reply.code;
   }
 
-  void go(const std::string& operation, std::vector<Tree>& ahead, std::vector<Tree>& behind) {
+  void move_to(Tree tree, const std::string& operation) {
+    if (tree != present_) {
+      steps_.push_back({operation, std::exchange(present_, std::move(tree))});
+    }
+  }
+
+  // Undo takes the latest work back. Redo takes an undo or a restore back, unless work came after
+  // it.
+  [[nodiscard]] std::optional<std::size_t> step_for(const std::string& operation) const {
+    std::set<std::size_t> undone;
+    for (std::size_t number = steps_.size(); number-- > 0;) {
+      const Step& step = steps_[number];
+      if (undone.contains(number)) {
+        continue;
+      }
+      undone.insert(step.reverts.value_or(number));
+      if (operation == "undo" ? !step.reverts : step.operation != "redo") {
+        return operation == "undo" || step.reverts || step.operation == "restore"
+                   ? std::optional{number}
+                   : std::nullopt;
+      }
+    }
+    return {};
+  }
+
+  void take_back(const std::string& operation) {
     story_ += operation + '\n';
-    std::vector<Tree> rest = ahead;
-    while (!rest.empty() && rest.back() == present_) {
-      rest.pop_back();
+    const std::optional<std::size_t> number = step_for(operation);
+    if (number) {
+      Tree before = steps_[*number].before;
+      steps_.push_back({operation, std::exchange(present_, std::move(before)), number});
     }
-    const char* code = rest.empty() ? "not_found" : "ok";
-    if (!rest.empty()) {
-      behind.push_back(std::exchange(present_, rest.back()));
-      rest.pop_back();
-      ahead = std::move(rest);
-    }
-    expect(attempt(operation), code);
+    expect(attempt(operation), number ? "ok" : "not_found");
   }
 
   void go_back_to(const Saved& saved) {
     story_ += "restore " + saved.execution_id + '\n';
-    past_.push_back(present_);
-    future_.push_back(std::exchange(present_, saved.tree));
+    move_to(saved.tree, "restore");
     expect(attempt("restore_checkpoint", {{"id", saved.execution_id}}), "ok");
   }
 
@@ -212,8 +235,7 @@ class Trial : Checkpointed {
   std::mt19937 random_;
   std::string story_;
   Tree present_;
-  std::vector<Tree> past_;
-  std::vector<Tree> future_;
+  std::vector<Step> steps_;
   std::vector<Saved> saved_;
 };
 

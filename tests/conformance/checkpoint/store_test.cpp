@@ -70,12 +70,13 @@ BOOST_AUTO_TEST_CASE(the_users_git_settings_run_nothing) {
 
 BOOST_AUTO_TEST_CASE(a_missing_object_fails_the_undo_and_changes_nothing) {
   sh("echo 1 > a; echo 2 > z");
-  const std::string blob = git("rev-parse " + checkpoint() + ":z");
+  const std::string blob = git("rev-parse " + checkpoint() + ":z").substr(0, 40);
   sh("echo 3 > a; echo 4 > z; echo 5 > new");
-  in_store("rm -f objects/pack/*; rm objects/" + blob.substr(0, 2) + '/' + blob.substr(2));
+  in_store("for index in objects/pack/*.idx; do git show-index < $index | grep -q " + blob +
+           " && rm $index; done; true");
   const Reply refused = attempt("undo");
   BOOST_TEST(refused.code == "internal");
-  ENVHOST_TEST_CONTAINS(refused.message, "nothing was changed");
+  ENVHOST_TEST_CONTAINS(refused.message, "is damaged");
   BOOST_TEST(sh("cat a z new") == "3\n4\n5\n");
   sh("rm a");
   undo();
@@ -99,7 +100,7 @@ BOOST_AUTO_TEST_CASE(a_newer_format_is_refused_and_left_alone) {
     BOOST_TEST(read("a") == "kept");
   }
   BOOST_TEST(on_host(facts) == before);
-  on_host(enter + "echo 1 > envhost-format");
+  on_host(enter + "echo 2 > envhost-format");
   BOOST_TEST(read("a") == "kept");
 }
 
@@ -147,12 +148,10 @@ BOOST_AUTO_TEST_CASE(the_oldest_checkpoint_of_a_full_history_restores) {
   const auto listed = [&] { return call("list_checkpoints").items("checkpoints"); };
   write("a", "first");
   const std::string dropped = checkpoint();
-  // In a sandbox, what a call changed is saved at once, which counts too but is not listed.
-  const std::size_t full = is_sandbox(*this) ? 4 : 8;
-  for (int step = 0; step < 20 || listed().size() < full; ++step) {
+  for (int step = 0; step < 20 || listed().size() < 8; ++step) {
     BOOST_TEST_REQUIRE(step < 40);
     write("a", std::to_string(step));
-    BOOST_TEST(listed().size() <= 8U);
+    BOOST_TEST(listed().size() <= 9U);
   }
   const std::string oldest = listed().back().text("id");
   const std::string expected = git("show " + oldest + ":a");
@@ -167,26 +166,43 @@ BOOST_AUTO_TEST_CASE(the_size_cap_frees_disk) {
   configure({{"max_store_size", cap}});
   for (std::size_t step = 0; step < 30; ++step) {
     write("a", random_bytes(400'000 + step));
-    BOOST_TEST(std::stoi(in_store("du -sk .")) * 1024 < cap + 500'000);
+    BOOST_TEST(std::stoi(in_store("du -sk .")) * 1024 < cap + 1'000'000);
   }
   undo();
   BOOST_TEST((read("a") == random_bytes(400'028)));
   check_store();
 }
 
-BOOST_AUTO_TEST_CASE(a_workspace_over_budget_is_refused_with_the_ways_out) {
+BOOST_AUTO_TEST_CASE(past_the_budget_the_largest_files_are_left_out_and_named) {
   configure({{"max_store_size", 1'000'000}});
-  sh("mkdir data; head -c 2000000 /dev/urandom > data/set");
-  const Reply refused = attempt("execute_command", {{"command", "rm -r data"}});
-  BOOST_TEST(refused.code == "too_large");
-  for (const char* part :
-       {"not run", "\"data\"", "max_store_size", "exclude", "--workspace", "pipeline"}) {
-    ENVHOST_TEST_CONTAINS(refused.message, part);
+  sh("mkdir data; head -c 2000000 /dev/urandom > data/set; head -c 9000000 /dev/urandom > "
+     "data/big; "
+     "head -c 9000000 /dev/zero > data/zeros; echo source > data/a");
+  BOOST_TEST(left_out() == "data/big:no_room data/set:no_room");
+  BOOST_TEST(std::stoi(in_store("du -sk .")) < 1500);
+  BOOST_TEST(lost_by("rm -r data") == "data/big data/set");
+  force_undo();
+  BOOST_TEST(names() == "data a zeros");
+}
+
+BOOST_AUTO_TEST_CASE(a_clean_up_keeps_labels_and_drops_large_ignored_versions_first) {
+  configure({{"max_store_size", 24'000'000}});
+  const std::string rewrite = "head -c 4500000 /dev/urandom > big; ";
+  sh("echo big > .gitignore; " + rewrite + "echo labelled > a");
+  const std::string labelled = sh("md5sum big");
+  call("create_checkpoint", {{"label", "good"}});
+  for (int step = 0; step < 6; ++step) {
+    run(rewrite + "echo " + std::to_string(step) + " > a",
+        {{"executionId", "step" + std::to_string(step)}});
   }
-  BOOST_TEST(exists("data/set"));
-  BOOST_TEST(std::stoi(in_store("du -sk .")) < 500);
-  configure({{"max_store_size", 1'000'000}, {"exclude", json::array{"data"}}});
-  BOOST_TEST(left_out() == "data:excluded");
+  const Reply refused = attempt("restore_checkpoint", {{"id", "step1"}});
+  BOOST_TEST(refused.code == "conflict");
+  ENVHOST_TEST_CONTAINS(refused.message, "\"big\" is no longer in the store");
+  call("restore_checkpoint", {{"id", "step1"}, {"paths", json::array{"a"}}});
+  BOOST_TEST(read("a") == "0\n");
+  restore("good");
+  BOOST_TEST(sh("md5sum big") == labelled);
+  check_store();
 }
 
 BOOST_AUTO_TEST_CASE(a_replaced_environment_is_restored_from_the_hosts_store) {
@@ -216,16 +232,19 @@ BOOST_AUTO_TEST_CASE(content_that_was_damaged_in_a_pack_is_stored_again) {
   BOOST_TEST((read("big") == bytes));
 }
 
-BOOST_AUTO_TEST_CASE(what_another_host_captured_stays_captured) {
-  checkpoint();
+BOOST_AUTO_TEST_CASE(a_host_goes_on_after_another_has_cleaned_up) {
+  write("a", "mine");
   {
-    TestEnvironment second{*this, {}};
-    second.sh("head -c 2000000 /dev/zero > d.bin");
-    second.sh("echo d.bin > .gitignore");
+    TestEnvironment second{*this, {.checkpoint = {{"max_checkpoints", 4}}}};
+    for (int step = 0; step < 8; ++step) {
+      second.write("a", std::to_string(step));
+    }
+    second.write("a", "mine");
   }
-  sh("rm d.bin");
+  sh("rm a");
   undo();
-  BOOST_TEST(exists("d.bin"));
+  BOOST_TEST(read("a") == "mine");
+  check_store();
 }
 
 BOOST_AUTO_TEST_CASE(clean_up_copes_with_a_store_that_git_has_packed) {

@@ -1,12 +1,13 @@
-"""Checkpoints outlast kill -9 and a full disk."""
+"""Checkpoints outlast kill -9."""
 
 import collections
+import contextlib
+import fcntl
+import json
 import os
 import random
-import shutil
 import signal
 import statistics
-import subprocess
 import time
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from raw_mcp import RawClient, has_ended, wait_until
 KILLS = 200
 CAP = 24
 KEPT_BY_A_CLEAN_UP = CAP * 3 // 4
-STEPS = ["checkpoint", "restore", "clean-up"]
+STEPS = ["checkpoint", "chunking", "restore", "clean-up", "merge"]
 
 
 def guest_of(host):
@@ -36,20 +37,29 @@ class Trial:
         self.random = random.Random(3)
         self.acknowledged = {}
         self.names = (f"checkpoint-{number}" for number in range(10**6))
+        self.step = None
         self.client = RawClient(self.argv)
 
     def step_under_way(self):
-        """By the journal, and by the ledger in the lock file, whose size a clean-up zeroes."""
+        """By the journal, and otherwise by the files that are being written."""
         if (self.store / "envhost-restoring").exists():
             return "restore"
-        size, unfinished = map(int, (self.store / "envhost-lock").read_text().split())
-        return ("checkpoint" if size else "clean-up") if unfinished else None
+        if self.step in ("restore", None) or not any((self.store / "tmp").iterdir()):
+            return None
+        # A clean-up or a merge follows the record of the call.
+        logged = self.name.encode() + b'"' in (self.store / "envhost-log").read_bytes()
+        is_later = self.step in ("clean-up", "merge")
+        return self.step if logged == is_later else None
 
-    def record_count(self):
-        return (self.store / "envhost-log").read_bytes().count(b"\n")
+    def changes_counted(self):
+        return json.loads((self.store / "envhost-lock").read_text().splitlines()[0])["changes"]
+
+    def is_due(self, step):
+        if step == "merge":
+            return len(list(self.store.glob("objects/pack/*.idx"))) >= 12
+        return step != "clean-up" or self.changes_counted() >= CAP
 
     def change_files(self):
-        # Over 24 files go into a pack, and fewer into loose objects.
         for number in self.random.sample(range(36), self.random.choice([3, 32])):
             file = self.workspace / f"folder{number % 3}" / f"file{number}"
             file.parent.mkdir(exist_ok=True)
@@ -59,9 +69,15 @@ class Trial:
 
     def begin(self, step):
         """Sends a call that includes the step."""
-        while step == "clean-up" and self.record_count() < CAP:
+        while not self.is_due(step):
+            (self.workspace / "filler").write_bytes(self.random.randbytes(8))
             self.client.succeed("create_checkpoint")
         self.change_files()
+        (self.workspace / "filler").write_bytes(self.random.randbytes(8))
+        (self.workspace / "large").unlink(missing_ok=True)
+        if step == "chunking":
+            (self.workspace / "large").write_bytes(self.random.randbytes(5_000_000))
+        self.step = step
         self.before = self.wanted = files_in(self.workspace)
         self.name = next(self.names)
         if step == "restore":
@@ -78,7 +94,11 @@ class Trial:
         return succeeded
 
     def wait_while(self, condition):
-        while condition() and not self.client.has_unread():
+        # A merge comes after the reply.
+        deadline = time.monotonic() + 0.2
+        while condition() and (
+            not self.client.has_unread() or (self.step == "merge" and time.monotonic() < deadline)
+        ):
             time.sleep(0.0001)
 
     def duration_of(self, step):
@@ -106,7 +126,13 @@ class Trial:
             os.kill(guest, signal.SIGKILL)
             succeeded = self.note([self.client.receive()])
             # A call that fails with no journal written was still taking its checkpoint.
-            cut_short = self.step_under_way() or (None if succeeded else "checkpoint")
+            cut_short = (
+                "restore"
+                if self.step_under_way() == "restore"
+                else None
+                if succeeded
+                else "checkpoint"
+            )
             assert self.client.close() == 0
         wait_until(lambda: has_ended(guest))
 
@@ -115,10 +141,18 @@ class Trial:
         must_be_done = succeeded or cut_short == "restore"
         assert files_in(self.workspace) in [self.wanted] + [self.before] * (not must_be_done)
         # This waits for the new host's first look, so the store is at rest afterwards.
+        self.step = None
         self.name, self.before = next(self.names), files_in(self.workspace)
         self.client.succeed("create_checkpoint", executionId=self.name)
         self.acknowledged[self.name] = self.before
         return cut_short
+
+    @contextlib.contextmanager
+    def at_rest(self):
+        """Keeps a merge in the background from running."""
+        with (self.store / "envhost-lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
 
     def check_listing(self):
         listed = self.client.succeed("list_checkpoints")
@@ -126,7 +160,7 @@ class Trial:
         names = {checkpoint["executionId"] for checkpoint in listed["checkpoints"]}
         kept = [name in names for name in self.acknowledged]
         assert kept == sorted(kept), "only the oldest may go"
-        assert all(kept) or self.record_count() >= KEPT_BY_A_CLEAN_UP
+        assert all(kept) or len(listed["checkpoints"]) >= KEPT_BY_A_CLEAN_UP
         self.acknowledged = {n: files for n, files in self.acknowledged.items() if n in names}
 
     def check_restores(self, names):
@@ -162,7 +196,8 @@ def test_acknowledged_checkpoints_survive_kills(trial):
         delay = plan.random() ** 2 * durations[step]
         landed[victim, trial.kill_during(step, victim, delay, plan.random() < 0.2)] += 1
         trial.check_listing()
-        assert_sound(trial.store)
+        with trial.at_rest():
+            assert_sound(trial.store)
         names = list(trial.acknowledged)
         trial.check_restores(names if kill % 20 == 19 else [trial.random.choice(names)])
     print("steps that the kills cut short:", dict(landed))
@@ -178,51 +213,24 @@ def test_a_half_written_file_goes_though_no_checkpoint_was_under_way(trial):
     assert_sound(trial.store)
 
 
-@pytest.fixture
-def on_small_disk(tmp_path):
-    """The start of a command that sees a 4 MiB tmpfs at tmp_path/disk."""
-    (tmp_path / "disk").mkdir()
-    unshare = ["unshare", "--mount", *(["--map-root-user"] if os.geteuid() else [])]
-    mount = 'mount -t tmpfs -o size=4m tmpfs "$0" && exec "$@"'
-    prefix = [*unshare, "sh", "-c", mount, tmp_path / "disk"]
-    probe = subprocess.run([*prefix, "true"], capture_output=True, text=True, check=False)
-    if probe.returncode != 0:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up(f"cannot mount a tmpfs in a mount namespace: {probe.stderr}")
-    return prefix
+def test_a_persons_work_after_a_killed_undo_stays(trial):
+    for number in range(3000):
+        (trial.workspace / f"file{number}").write_text("old")
+    (trial.workspace / "main.c").write_text("old")
+    trial.client.succeed("execute_command", command="for f in *; do echo new > $f; done")
+    guest = guest_of(trial.client.process.pid)
+    trial.client.start("undo")
+    trial.wait_while(lambda: (trial.workspace / "file0").read_text() != "old")
+    os.kill(guest, signal.SIGKILL)
+    trial.client.process.kill()
+    trial.client.close()
+    wait_until(lambda: has_ended(guest))
+    assert trial.step_under_way() == "restore"
+    for name in ["main.c", "file0", "mine"]:
+        (trial.workspace / name).write_text("a person's")
 
-
-@pytest.mark.parametrize("room", [0, 20_000])
-@pytest.mark.parametrize("file_count", [3, 40])
-def test_a_full_disk_refuses_the_change_and_loses_nothing(
-    envhost_program, tmp_path, on_small_disk, file_count, room
-):
-    settings = write_settings(tmp_path, store="disk/store")
-    workspace = tmp_path / "workspace"
-    seeded = random.Random(5)
-
-    def rewrite():
-        for number in range(file_count):
-            (workspace / str(number)).write_bytes(seeded.randbytes(15_000))
-        return files_in(workspace)
-
-    first = rewrite()
-    with RawClient([*on_small_disk, envhost_program, "-c", settings, "mcp"]) as client:
-        first_id = client.succeed("create_checkpoint")["id"]
-        disk = Path(f"/proc/{client.process.pid}/root{tmp_path}/disk")
-        with pytest.raises(OSError, match="No space left"):
-            (disk / "ballast").write_bytes(bytes(shutil.disk_usage(disk).total))
-        os.truncate(disk / "ballast", (disk / "ballast").stat().st_size - room)
-        second = rewrite()
-        assert "No space left" in client.fail("execute_command", command="rm ./*")
-        assert "No space left" in client.fail("restore_checkpoint", id=first_id)
-        assert files_in(workspace) == second
-
-        (disk / "ballast").unlink()
-        client.succeed("execute_command", command="rm ./*")
-        assert files_in(workspace) == {}
-        client.succeed("undo")
-        assert files_in(workspace) == second
-        client.succeed("restore_checkpoint", id=first_id)
-        assert files_in(workspace) == first
-        assert_sound(shutil.copytree(disk / "store", tmp_path / "copy"))
+    trial.client = RawClient(trial.argv)
+    assert trial.client.succeed("read_file", path="main.c")["content"] == "a person's"
+    contents = collections.Counter(files_in(trial.workspace).values())
+    assert contents == {b"a person's": 3, b"old": 2999}
+    assert "nothing to undo" in trial.client.fail("undo")

@@ -1,5 +1,6 @@
 """A store whose files were damaged behind envhost's back."""
 
+import json
 import random
 import struct
 import subprocess
@@ -11,12 +12,8 @@ from server_fixtures import refusal
 pytest_plugins = ["server_fixtures"]
 
 
-def loose_objects(store):
-    return list(store.glob("objects/??/*"))
-
-
-def largest_loose_object(store):
-    return [max(loose_objects(store), key=lambda file: file.stat().st_size)]
+def largest_pack(store):
+    return [max(store.rglob("*.pack"), key=lambda file: file.stat().st_size)]
 
 
 def indexes(store):
@@ -66,10 +63,11 @@ def fill(workspace, count, size=3000):
 @pytest.mark.parametrize(
     ("count", "size", "victims", "change"),
     [
-        (1, 3000, loose_objects, cut_short),
-        (1, 3_000_000, loose_objects, cut_short),
-        (1, 3000, loose_objects, flipped),
-        (1, 3000, loose_objects, lambda _: b""),
+        (1, 3_000_000, packs, cut_short),
+        (1, 5_000_000, largest_pack, cut_short),
+        (1, 5_000_000, largest_pack, flipped),
+        (1, 3000, largest_pack, flipped),
+        (1, 3000, packs, lambda _: b""),
         (100, 3000, packs, cut_short),
         (100, 3000, indexes, cut_short),
         (100, 3000, indexes, with_far_offsets),
@@ -127,11 +125,11 @@ def test_a_pack_with_gits_first_kind_of_index_stays(run, tmp_path):
 
 def test_damage_that_a_diff_meets_is_stored_again(run, tmp_path):
     workspace = tmp_path / "workspace"
-    run("exec", "true")
+    empty = json.loads(run("call", "create_checkpoint").stdout)["id"]
     files = fill(workspace, 1)
     run("call", "create_checkpoint")
-    damage(largest_loose_object(tmp_path / "store"), flipped)
-    assert b"is damaged" in run("diff", code=1).stderr
+    damage(largest_pack(tmp_path / "store"), flipped)
+    assert b"is damaged" in run("diff", empty, code=1).stderr
     run("exec", "rm file0")
     run("undo")
     assert files_in(workspace) == files
@@ -143,7 +141,7 @@ def test_damage_that_a_fork_meets_is_stored_again(server):
     files = fill(workspace, 1)
     server.call(source, "create_checkpoint", label="good")
     [log] = workspace.parent.rglob("envhost-log")
-    damage(largest_loose_object(log.parent), flipped)
+    damage(largest_pack(log.parent), flipped)
     failed = server.post(source, "fork", checkpoint="good")
     assert refusal(failed) == (500, "internal")
     assert "is damaged" in failed.text

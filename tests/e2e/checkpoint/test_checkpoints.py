@@ -59,10 +59,9 @@ def test_the_first_snapshot_delays_neither_the_handshake_nor_a_read(envhost_prog
             wait_until(lambda: log.exists() and log.stat().st_size > 0)
 
 
-@pytest.mark.parametrize("count", [3, 100], ids=["loose", "packed"])
-def test_libgit2_is_loaded_for_a_diff_but_not_to_start_or_undo(envhost_program, tmp_path, count):
+def test_libgit2_is_loaded_for_a_diff_but_not_to_start_or_undo(envhost_program, tmp_path):
     command = [envhost_program, "-c", write_settings(tmp_path), "mcp"]
-    files = {f"file{number}": b"line\n" * (number**2) for number in range(count)}
+    files = {f"file{number}": b"line\n" * (number**2) for number in range(100)}
     for name, content in files.items():
         (tmp_path / "workspace" / name).write_bytes(content)
     with RawClient(command, LEGACY[0]) as client:
@@ -71,16 +70,16 @@ def test_libgit2_is_loaded_for_a_diff_but_not_to_start_or_undo(envhost_program, 
         maps = Path(f"/proc/{client.process.pid}/maps")
         client.succeed("undo")
         assert files_in(tmp_path / "workspace") == files
-        assert "libgit2" not in maps.read_text()
+        assert "/libgit2.so" not in maps.read_text()
         client.succeed("execute_command", command="echo more >> file1")
         assert "\n+more\n" in client.succeed("diff_checkpoint", id="undo")["patch"]
-        assert "libgit2" in maps.read_text()
+        assert "/libgit2.so" in maps.read_text()
 
 
 def test_large_files_and_gits_own_deltas_are_restored(envhost, tmp_path):
     settings = write_settings(tmp_path)
     workspace = tmp_path / "workspace"
-    files = {f"near{extra}": b"x" * (2**20 + extra) for extra in (-20, -1, 0, 1)}
+    files = {f"near{extra}": b"x" * (4 * 2**20 + extra) for extra in (-20, -1, 0, 1)}
     files |= {f"twin{size}": bytes(range(256)) * size for size in (100, 101, 102)}
     for name, content in files.items():
         (workspace / name).write_bytes(content)
@@ -197,6 +196,18 @@ def test_a_pack_that_cannot_be_read_is_not_taken_for_damage(unprivileged):
         index.with_suffix(".pack").chmod(0o600)
     unprivileged("undo")
     assert unprivileged("read", "file100") == b"100\n"
+
+
+@pytest.mark.parametrize("damage", ["chmod -R 644 .", "find . -depth -exec chmod 000 {} +"])
+def test_undo_and_rm_work_after_a_chmod_of_everything(unprivileged, damage):
+    unprivileged("exec", "mkdir -p .git/objects d/e; echo one | tee .git/objects/x > d/e/a")
+    facts = "find . -printf '%p %m\\n' | sort; cat d/e/a"
+    before = unprivileged("exec", facts)
+    unprivileged("exec", f"{damage} 2> /dev/null; true")
+    unprivileged("undo")
+    assert unprivileged("exec", facts) == before
+    unprivileged("exec", "chmod -R 644 d 2> /dev/null; true")
+    unprivileged("rm", "--force", "d")
 
 
 def test_a_read_only_folder_is_restored(unprivileged):

@@ -158,7 +158,7 @@ def test_a_name_that_is_not_utf8_is_never_taken_for_another(envhost, tmp_path):
 
 def test_call_takes_json_from_stdin_and_prints_json(envhost):
     done = envhost("call", "write_file", "-", stdin=b'{"path": "a", "content": "abc"}')
-    assert json.loads(done.stdout) == {"path": "a", "size": 3}
+    assert json.loads(done.stdout).items() >= {"path": "a", "size": 3}.items()
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The command line, as a person at a terminal uses it."""
 
 import fcntl
+import json
 import os
 import random
 import select
@@ -10,6 +11,7 @@ import subprocess
 import termios
 
 import pytest
+from raw_mcp import wait_until
 
 
 class Terminal:
@@ -82,6 +84,23 @@ def test_a_terminated_shell_gives_the_terminal_back(shell):
     shell.process.terminate()
     assert shell.process.wait(30) == 128 + signal.SIGTERM
     assert shell.mode() == shell.first_mode
+
+
+def test_each_command_in_the_shell_is_a_step(shell, envhost, tmp_path):
+    def latest_steps():
+        listed = json.loads(envhost("log", "--json").stdout)["checkpoints"]
+        return [step["summary"] for step in listed if "step" in step]
+
+    commands = ["touch one", "sleep 0.3; touch two"]
+    for count, command in enumerate(commands, 1):
+        shell.type(command.encode() + b"\r")
+        wait_until(lambda count=count: len(latest_steps()) == count)
+    (tmp_path / "persons").touch()
+    shell.type(b"exit\r")
+    assert shell.process.wait(30) == 0
+    assert latest_steps() == ["", *reversed(commands)]
+    envhost("undo")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["one", "persons"]
 
 
 def test_ctrl_c_ends_the_job_and_not_the_shell(shell):

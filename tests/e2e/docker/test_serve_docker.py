@@ -138,13 +138,13 @@ def test_forks_go_into_containers_and_back(start, containers, pipeline):
 def test_a_fork_of_a_checkpoint_has_its_files_and_says_what_it_lacks(start, source, target):
     server = start()
     origin = server.create(source)
-    server.sh(origin, FILL)
+    server.sh(origin, FILL + "mkfifo pipe")
     saved = server.call(origin, "create_checkpoint", label="filled")["id"]
     server.sh(origin, "echo two > src/a; touch later")
     (copy,), answer = fork(server, origin, checkpoint="filled", pipeline=target)
     assert answer["checkpoint"] == saved
-    assert [each["path"] for each in answer["notCaptured"]] == [".git"]
-    assert server.sh(copy, "cat link; ls -A") == "one\nempty\nlink\nrun\nsrc\n"
+    assert [each["path"] for each in answer["notCaptured"]] == ["pipe"]
+    assert server.sh(copy, "cat link; ls -A") == "one\n.git\nempty\nlink\nrun\nsrc\n"
     assert refusal(server.post(origin, "fork", checkpoint="unknown")) == (404, "not_found")
 
 

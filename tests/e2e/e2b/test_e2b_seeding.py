@@ -40,18 +40,20 @@ def test_a_change_that_dies_with_its_sandbox_is_not_reported_as_done(client, clo
     send_input, request_type = envd.UNARY["/process.Process/SendInput"]
     heard = bytearray()
 
-    def expire_at_the_look_after_the_write(sandbox, request):
+    def expire_while_the_change_is_saved(sandbox, request):
         heard.extend(request.input.input.value)
-        if b"scan_workspace" in heard.partition(b"doomed")[2]:
+        if b"read_workspace" in heard.partition(b"doomed")[2]:
             heard.clear()
             cloud.expire(sandbox.id)
             raise envd.RpcError("not_found", "the sandbox has ended")
         return send_input(sandbox, request)
 
     client.sh("echo saved > a")
-    route = (expire_at_the_look_after_the_write, request_type)
+    route = (expire_while_the_change_is_saved, request_type)
     monkeypatch.setitem(envd.UNARY, "/process.Process/SendInput", route)
-    assert "write_file has run, but" in client.fail("write_file", path="a", content="doomed")
+    # The file is too large to come back with the reply.
+    command = "echo doomed; head -c 1M /dev/zero > a"
+    assert "execute_command has run, but" in client.fail("execute_command", command=command)
     assert client.sh("cat a") == "saved\n"
 
 
@@ -88,7 +90,7 @@ def test_the_next_run_has_the_files_of_its_own_project_and_session_only(backend,
     assert len(cloud.log) == requests, "reading the history needs no sandbox"
 
 
-def test_a_read_takes_one_round_trip_and_a_change_three(client, cloud):
+def test_a_read_and_a_small_change_take_one_round_trip_each(client, cloud):
     def round_trips(operation, **arguments):
         before = len(cloud.log)
         client.succeed(operation, **arguments)
@@ -98,5 +100,5 @@ def test_a_read_takes_one_round_trip_and_a_change_three(client, cloud):
     expire(client, cloud)
     client.sh("true")
     assert round_trips("read_file", path="a") == 1
-    assert round_trips("edit_file", path="a", search="one", replace="two") <= 3
-    assert round_trips("execute_command", command="echo three > b") <= 3
+    assert round_trips("edit_file", path="a", search="one", replace="two") == 1
+    assert round_trips("execute_command", command="echo three > b") == 1

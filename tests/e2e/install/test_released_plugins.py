@@ -6,13 +6,12 @@ import subprocess
 import tarfile
 
 import pytest
-from checkout import ROOT
+from checkout import RELEASE, ROOT
 from docker_fixtures import lacking
 from plugin_author import Project, assert_conforms
 
 pytestmark = pytest.mark.timeout(900)
 
-RELEASE = "14b7728"
 BUILD = """
 cmake_minimum_required(VERSION 3.25)
 project(released LANGUAGES CXX)

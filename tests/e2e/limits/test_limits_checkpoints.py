@@ -84,6 +84,11 @@ def test_lists_in_results(env, tmp_path):
     restored = env("restore_checkpoint", id=earlier["id"])
     assert (len(restored["changed"]), restored["changeCount"]) == (1000, 1001)
     assert len(restored["notCaptured"]) == 100
+    changes = env("execute_command", command="touch $(seq 11)")["changes"]
+    assert (len(changes["paths"]), changes["added"]) == (10, 11)
+    for _ in range(21):
+        env.sh("true")
+    assert len(env("undo")["passedOver"]) == 20
 
 
 @limit("Checkpoints", "A diff")
@@ -116,7 +121,7 @@ def test_a_restore_beside_a_stalled_upload(env):
 
 @limit("Command line", "Steps that `log` shows")
 def test_steps_in_the_log(envhost):
-    for number in range(21):
+    for number in range(22):
         envhost("write", "f", str(number))
     for options, count in [([], 20), (["-n", "21"], 21)]:
         history = json.loads(envhost("--json", "log", *options).stdout)
@@ -137,6 +142,9 @@ def test_paths_in_a_printed_list(envhost):
 def test_what_diff_prints(envhost, tmp_path):
     empty = json.loads(envhost("call", "create_checkpoint").stdout)["id"]
     write_texts(tmp_path, 26)
+    assert json.loads(envhost("--json", "diff", empty).stdout)["truncated"]
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(100 * MIB + 1)
     done = envhost("diff", empty)
-    assert 99 * MIB < len(done.stdout) <= 100 * MIB
-    assert b"the diff is cut short" in done.stderr
+    assert len(done.stdout) > 104 * MIB
+    assert b"lacks the contents of a file that is over 100 MiB" in done.stderr

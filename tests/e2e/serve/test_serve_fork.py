@@ -46,8 +46,8 @@ def test_a_fork_of_a_checkpoint_holds_its_files_and_names_what_it_lacks(serve):
     answer = fork(server, source, checkpoint="good", count=2)
     assert answer["checkpoint"] == checkpoint
     lacking = {each["path"].rstrip("/"): each["reason"] for each in answer["notCaptured"]}
-    assert lacking == {".git": "git", "node_modules": "ignored", "large": "too_large"}
-    names = [".gitignore", "dangling", "empty", "hard", "link", "private", "run", "up"]
+    assert lacking == {"large": "too_large"}
+    names = sorted(set(server.sh(source, "ls -A").split()) - {"large", "later"} | {"run"})
     assert len(answer["environments"]) == 2
     for made in answer["environments"]:
         assert sorted(server.sh(made["id"], "ls -A").split()) == names

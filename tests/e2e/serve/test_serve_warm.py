@@ -1,6 +1,7 @@
 """The warm pool: environments that are started before anyone asks."""
 
 import datetime
+from pathlib import Path
 import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -55,7 +56,7 @@ def test_a_create_takes_a_waiting_environment_and_the_pool_refills(serve):
     assert made["id"] in before
     assert made["status"] == "connected"
     assert datetime.datetime.fromisoformat(made["created"]) >= asked
-    assert len(server.call(made["id"], "list_checkpoints")["checkpoints"]) == 1
+    assert (Path(server.call(made["id"], "list_checkpoints")["store"]) / "envhost-log").read_text()
     server.sh(made["id"], "echo hi > a")
     server.call(made["id"], "undo")
     assert server.sh(made["id"], "ls") == ""

@@ -32,4 +32,39 @@ struct ExportCheckpoint {
   using Result = CreateCheckpoint::Result;
 };
 
+// What a fork's store starts from.
+struct StoreBase {
+  std::string store;
+  std::string environment;
+  std::string checkpoint;
+
+  void fields(auto& field) {
+    field.required("store", store, "The source's store, on the host.");
+    field.required("environment", environment, "The source's id.");
+    field.required("checkpoint", checkpoint);
+  }
+};
+
+struct ShareCheckpoints {
+  static constexpr About about{.name = "share_checkpoints",
+                               .summary = "Store the files that forks will start with.",
+                               .effect = Effect::none,
+                               .audience = Audience::internal};
+
+  std::optional<std::string> id;
+
+  void fields(auto& field) { field.optional("id", id, "A checkpoint; by default the present."); }
+
+  using Result = StoreBase;
+};
+
+struct AdoptCheckpoints : StoreBase {
+  static constexpr About about{
+      .name = "adopt_checkpoints",
+      .summary = "Share the source's stored contents, but not its history.",
+      .effect = Effect::none,
+      .audience = Audience::internal};
+  using Result = Nothing;
+};
+
 }  // namespace envhost

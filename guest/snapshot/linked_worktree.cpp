@@ -1,0 +1,167 @@
+#include "guest/snapshot/linked_worktree.hpp"
+
+#include <boost/algorithm/hex.hpp>
+#include <envhost/limits.hpp>
+#include <map>
+
+#include "guest/files/staged_file.hpp"
+#include "lib/trees/directory.hpp"
+#include "paths/real_path.hpp"
+
+namespace envhost::guest {
+namespace {
+
+constexpr std::string_view branch_prefix = "refs/heads/";
+constexpr std::string_view stash_prefix = "refs/stash ";
+
+// Empty if there is no such ordinary file.
+std::string git_file(const std::string& path) {
+  const std::optional<struct stat> status = stat_at(AT_FDCWD, path);
+  const Fd file{status && S_ISREG(status->st_mode) ? ::open(path.c_str(), O_RDONLY | O_CLOEXEC)
+                                                   : -1};
+  return file ? read_all(file.get(), 256 * limits::mib) : "";
+}
+
+std::string first_line_after(std::string_view prefix, const std::string& path) {
+  const std::string text = git_file(path);
+  return text.starts_with(prefix) ? text.substr(0, text.find_first_of("\r\n")).substr(prefix.size())
+                                  : "";
+}
+
+bool is_branch(std::string_view ref) {
+  return ref.starts_with(branch_prefix) && ref.find("..") == std::string_view::npos;
+}
+
+std::vector<std::string> lines_in(std::string_view text) {
+  std::vector<std::string> lines;
+  for (; !text.empty(); text.remove_prefix(std::min(text.size(), lines.back().size() + 1))) {
+    lines.emplace_back(text.substr(0, text.find('\n')));
+  }
+  return lines;
+}
+
+std::string first_word(const std::string& line) { return line.substr(0, line.find(' ')); }
+std::string after_first_word(const std::string& line) { return line.substr(line.find(' ') + 1); }
+
+// A line of a log has "NAME <MAIL> TIME ZONE" after its commits.
+std::int64_t time_of(const std::string& line) {
+  const std::size_t mail_end = line.find("> ");
+  return mail_end != std::string::npos ? std::strtoll(&line[mail_end + 2], nullptr, 10) : 0;
+}
+
+}  // namespace
+
+std::optional<LinkedWorktree> LinkedWorktree::of(const std::string& workspace) {
+  const std::string named = first_line_after("gitdir: ", workspace + "/.git");
+  if (named.empty()) {
+    return {};
+  }
+  const std::filesystem::path folder = real_path(std::filesystem::path{workspace} / named);
+  const std::string back = first_line_after("", folder / "gitdir");
+  if (folder.parent_path().filename() != "worktrees" || lies_in(folder.native(), workspace) ||
+      real_path(folder / back) != workspace + "/.git") {
+    return {};
+  }
+  return LinkedWorktree{folder};
+}
+
+// Git deletes a loose ref only after it has packed it, so the loose ones are read first.
+std::string LinkedWorktree::branches() const {
+  std::map<std::string, std::string> commits;
+  const std::string top = repository() + '/';
+  std::error_code problem;
+  for (std::filesystem::recursive_directory_iterator file{top + std::string{branch_prefix},
+                                                          problem};
+       file != end(file); file.increment(problem)) {
+    if (std::string commit = first_line_after("", file->path());
+        !commit.empty() && !commit.starts_with("ref: ") && file->path().extension() != ".lock") {
+      commits[file->path().native().substr(top.size())] = std::move(commit);
+    }
+  }
+  const std::string packed = git_file(top + "packed-refs");
+  const std::string wanted = ' ' + std::string{branch_prefix};
+  for (std::size_t at = 0; (at = packed.find(wanted, at)) != std::string::npos;) {
+    const std::size_t start = packed.rfind('\n', at) + 1;
+    const std::size_t line_end = packed.find('\n', at);
+    commits.try_emplace(packed.substr(at + 1, line_end - at - 1), packed.substr(start, at - start));
+    at = line_end;
+  }
+  std::string lines;
+  for (const auto& [ref, commit] : commits) {
+    lines.append(commit).append(1, ' ').append(ref) += '\n';
+  }
+  for (const std::string& line : lines_in(git_file(top + "logs/refs/stash"))) {
+    const std::string stash = after_first_word(line);
+    lines.append(first_word(stash)).append(1, ' ').append(stash_prefix).append(stash) += '\n';
+  }
+  return lines;
+}
+
+void LinkedWorktree::set_branches(std::string_view lines) const {
+  const std::vector<std::string> all = lines_in(lines);
+  for (const std::string& line : all) {
+    const std::string ref = after_first_word(line);
+    if (!is_branch(ref) && !ref.starts_with(stash_prefix)) {
+      throw Error{Code::invalid_argument, in_quotes(ref) + " is no branch"};
+    }
+    if (!has_object(first_word(line))) {
+      throw Error{
+          Code::not_found,
+          "git has pruned the commit " + first_word(line) + " of " + in_quotes(first_word(ref)) +
+              ", and the repository lies outside the workspace; restore the files by their paths"};
+    }
+  }
+  std::vector<std::string> stashes;
+  for (const std::string& line : all) {
+    if (const std::string ref = after_first_word(line); is_branch(ref)) {
+      replace_file(ref, first_word(line) + '\n');
+    } else {
+      stashes.push_back(after_first_word(ref));
+    }
+  }
+  if (!stashes.empty()) {
+    add_stashes(std::move(stashes));
+  }
+}
+
+// An object of another repository is taken to be there.
+bool LinkedWorktree::has_object(std::string_view id) const {
+  const std::string objects = repository() + "/objects/";
+  if (stat_at(AT_FDCWD, objects + "info/alternates") ||
+      stat_at(AT_FDCWD, objects + std::string{id}.insert(2, "/"))) {
+    return true;
+  }
+  const std::string raw = boost::algorithm::unhex(std::string{id});
+  std::error_code problem;
+  return std::ranges::any_of(std::filesystem::directory_iterator{objects + "pack", problem},
+                             [&](const std::filesystem::path& file) {
+                               return file.extension() == ".idx" &&
+                                      git_file(file).find(raw) != std::string::npos;
+                             });
+}
+
+void LinkedWorktree::replace_file(std::string_view name, const std::string& text) const {
+  const std::filesystem::path path = std::filesystem::path{repository()} / name;
+  std::filesystem::create_directories(path.parent_path());
+  const Fd parent = open_directory(AT_FDCWD, path.parent_path());
+  StagedFile file{parent.get(), path.filename(), std::string{name}};
+  file.write(text);
+  file.commit();
+}
+
+// Each line of the stash's log starts with the commit of the line before it.
+void LinkedWorktree::add_stashes(std::vector<std::string> stashes) const {
+  std::vector<std::string> present = lines_in(git_file(repository() + "/logs/refs/stash"));
+  std::ranges::transform(present, present.begin(), after_first_word);
+  stashes.insert(stashes.begin(), present.begin(), present.end());
+  std::ranges::stable_sort(stashes, {}, time_of);
+  std::string commit(first_word(stashes[0]).size(), '0');
+  std::string log;
+  for (const std::string& stash : stashes) {
+    log.append(std::exchange(commit, first_word(stash))).append(1, ' ').append(stash) += '\n';
+  }
+  replace_file("logs/refs/stash", log);
+  replace_file("refs/stash", commit + '\n');
+}
+
+}  // namespace envhost::guest

@@ -1,0 +1,88 @@
+// One scan of the workspace: brings the tracked tree up to date, and reports each difference.
+//
+// The scan goes only where entries are marked dirty, so its cost follows the changes and not the
+// size of the tree. Folders are tasks that any thread may take, and a task owns its folder's node.
+// A file is reported if its stamp differs or cannot be trusted. A small one is read at once, and is
+// reported as unchanged if its bytes are as before, so that a mere touch makes no step.
+#pragma once
+
+#include <atomic>
+#include <set>
+#include <unordered_map>
+
+#include "guest/snapshot/capture_rules.hpp"
+#include "guest/snapshot/file_stamp.hpp"
+#include "guest/snapshot/linked_worktree.hpp"
+#include "guest/snapshot/record_sender.hpp"
+#include "threads/fan_out.hpp"
+
+namespace envhost::guest {
+
+struct ScanSetting {
+  const std::string& workspace;
+  const CaptureRules& rules;
+  const IgnoreRules& outer_ignores;
+  const std::optional<LinkedWorktree>& worktree;
+  // The stamps of the files that apply_to_workspace has written since the last scan.
+  const std::unordered_map<std::string, std::uint64_t>& written;
+  RecordSender& sender;
+  const Call& call;
+};
+
+class Scan {
+ public:
+  explicit Scan(const ScanSetting& setting) : setting_{setting} {}
+
+  // A mark stays if the next scan needs it too. True if the scan found a hard link and has marked
+  // its other names, so that one more scan is needed.
+  bool run(TrackedFolder& top, Fd top_fd);
+
+ private:
+  // A folder to visit.
+  struct Task {
+    std::shared_ptr<const Fd> parent_fd;
+    TrackedFolder* parent;
+    TrackedNode* node;
+    std::string name;
+    std::string path;
+    NodeState state;
+    Inherited inherited;
+    bool whole;
+  };
+
+  // A folder being visited.
+  struct Visit {
+    TrackedFolder& folder;
+    std::shared_ptr<const Fd> fd;
+    std::string path;
+    Inherited inherited;
+    bool whole;
+    bool local = is_local(fd->get());
+    Stamper stamper{local};
+  };
+
+  [[nodiscard]] const std::string& real_name(const std::string& path,
+                                             const std::string& name) const;
+  [[nodiscard]] bool may_hold_tracked_files(const Task& task, int folder) const;
+  void enter(Task& task);
+  void visit(Visit here);
+  void visit_all(const Visit& here, const std::map<std::string, Dirty>& dirty);
+  void examine(const Visit& here, const std::string& name, Dirty level);
+  void examine_file(const Visit& here, const std::string& name, TreeRecord record,
+                    const struct stat& status, Dirty level);
+  void examine_excluded_folder(const Visit& here, const std::string& name, const std::string& path);
+  void report_file(TrackedNode& node, TreeRecord& record);
+  void report(TrackedNode& node, const std::string& path, const NodeState& state,
+              std::uint64_t fingerprint = 0);
+  void mark_for_next_scan(TrackedFolder& folder, const std::string& name);
+  bool mark_other_names(TrackedFolder& folder) const;
+
+  const ScanSetting& setting_;
+  TaskStack<Task> tasks_;
+  std::atomic<std::int64_t> inline_room_{4 * limits::mib};
+  std::mutex mutex_;
+  std::vector<std::pair<TrackedFolder*, std::string>> next_marks_;
+  std::set<ino_t> newly_linked_;
+};
+
+}  // namespace envhost::guest

@@ -1,0 +1,187 @@
+// apply_to_workspace: writes, renames and deletes what a stream of records asks for.
+#include "guest/files/staged_file.hpp"
+#include "guest/operations.hpp"
+#include "guest/snapshot/file_stamp.hpp"
+#include "guest/snapshot/folder_trail.hpp"
+
+namespace envhost::guest {
+namespace {
+
+// Python takes compiled code for current if the source has the same size and second as before, and
+// a quick undo can leave both as they were.
+void remove_compiled_python(int parent, const std::string& name) {
+  const Fd cache = name.ends_with(".py") ? open_directory(parent, "__pycache__") : Fd{};
+  for (const DirectoryEntry& entry :
+       cache ? read_directory(cache.get()) : std::vector<DirectoryEntry>{}) {
+    if (entry.name.starts_with(name.substr(0, name.size() - 2)) && entry.name.ends_with(".pyc")) {
+      ::unlinkat(cache.get(), entry.name.c_str(), 0);
+    }
+  }
+}
+
+class TreeWriter {
+ public:
+  explicit TreeWriter(Scope& scope) : scope_{scope} {}
+
+  void take(const TreeRecord& record) {
+    try {
+      record.payload >= Payload::end ? continue_file(record) : apply(record);
+    } catch (...) {
+      file_.reset();
+      scope_.session.tracker.distrust_watches();
+      if (const Error error = current_error(); result.failures++ == 0) {
+        result.first_failure = error.what();
+        result.first_code = name_of(error.code());
+      }
+    }
+  }
+
+  ApplyToWorkspace::Result result;
+
+ private:
+  void check(bool worked) const {
+    // A folder that has gained a file, or a mount, is not as the caller saw it.
+    if (!worked && (errno == ENOTEMPTY || errno == EXDEV)) {
+      throw changed_meanwhile();
+    }
+    if (!worked) {
+      throw system_failure("cannot restore " + in_quotes(path_));
+    }
+  }
+
+  [[nodiscard]] Error changed_meanwhile() const {
+    return {Code::conflict, in_quotes(path_) + " changed while it was being restored"};
+  }
+
+  void apply(const TreeRecord& record) {
+    file_.reset();
+    path_ = record.path;
+    if (path_ == top_path) {
+      trail_.leave();
+      check(::chmod(scope_.workspace().path().c_str(), record.state.mode) == 0);
+      return;
+    }
+    if (path_ == join_path(worktree_folder, worktree_branch_file)) {
+      LinkedWorktree::of(scope_.workspace().path()).value().set_branches(record.content);
+      return;
+    }
+    parent_ = trail_.parent_of(path_);
+    check(parent_ >= 0);
+    name_ = last_name(path_);
+    if (record.payload == Payload::unchanged) {
+      check(::fchmodat(parent_, name_.c_str(), record.state.mode, AT_SYMLINK_NOFOLLOW) == 0);
+      return;
+    }
+    trail_.make_writable();
+    old_ = stat_at(parent_, name_);
+    if (old_ && !S_ISDIR(old_->st_mode) && !scope_.session.tracker.is_as_scanned(path_, *old_)) {
+      throw changed_meanwhile();
+    }
+    if (record.payload == Payload::moved) {
+      move_from(record.content);
+    } else if (record.state.kind == NodeKind::absent) {
+      remove(record.payload == Payload::recursive);
+    } else if (record.state.kind == NodeKind::folder) {
+      make_folder(record.state.mode);
+    } else if (record.state.kind == NodeKind::link) {
+      replace_with_link(parent_, name_, path_, [&](const char* staged) {
+        return ::symlinkat(record.content.c_str(), parent_, staged);
+      });
+      hand_over();
+    } else if (record.state.kind == NodeKind::file) {
+      // A new file, so that no other name of the old one is written through.
+      file_.emplace(parent_, name_, path_, 0600);
+      file_->write(record.content);
+      if (record.payload != Payload::chunked) {
+        commit(record.state.mode);
+      }
+    }
+  }
+
+  void continue_file(const TreeRecord& record) {
+    if (!file_) {
+      return;  // its failure has been counted
+    }
+    if (record.payload == Payload::chunk) {
+      file_->write(record.content);
+    } else if (record.payload == Payload::zeros) {
+      const off_t end = ::lseek(file_->fd(), static_cast<off_t>(record.size), SEEK_CUR);
+      check(end >= 0 && ::ftruncate(file_->fd(), end) == 0);
+    } else {
+      commit(record.state.mode);
+    }
+  }
+
+  void commit(mode_t mode) {
+    hand_over(file_->fd());
+    ::fchmod(file_->fd(), mode);
+    if (old_) {
+      file_->commit();
+      remove_compiled_python(parent_, name_);
+    } else {
+      file_->commit_new();
+    }
+    // Git trusts the stat data of files that are older than its index, and this index is an old
+    // one.
+    const bool is_git_index = name_ == "index" && stat_at(parent_, "HEAD").has_value();
+    scope_.session.tracker.note_written(
+        path_, date_and_stamp(file_->fd(), is_git_index || path_.ends_with(".git/index")));
+    file_.reset();
+  }
+
+  void move_from(const std::string& path) {
+    if (old_) {
+      throw changed_meanwhile();
+    }
+    FolderTrail other{scope_.workspace()};
+    const int from = other.parent_of(path);
+    check(from >= 0);
+    other.make_writable();
+    check(::renameat(from, last_name(path).c_str(), parent_, name_.c_str()) == 0);
+  }
+
+  void remove(bool recursive) {
+    if (recursive) {
+      remove_tree({parent_, name_, path_});
+    } else if (old_) {
+      check(::unlinkat(parent_, name_.c_str(), S_ISDIR(old_->st_mode) ? AT_REMOVEDIR : 0) == 0);
+    }
+  }
+
+  // The mode must let the owner in. A record with the payload `unchanged` sets any other.
+  void make_folder(mode_t mode) {
+    check(::mkdirat(parent_, name_.c_str(), S_IRWXU) == 0 || (old_ && S_ISDIR(old_->st_mode)));
+    hand_over();
+    check(::fchmodat(parent_, name_.c_str(), mode, AT_SYMLINK_NOFOLLOW) == 0);
+  }
+
+  // Checkpoints hold no owners. What root restores goes to whoever owned that name, or else its
+  // folder. A failure leaves it root's.
+  void hand_over(int fd = -1) const {
+    const auto owner = scope_.user.uid != 0 ? std::nullopt : old_ ? old_ : stat_at(parent_, ".");
+    if (owner && (owner->st_uid != 0 || owner->st_gid != 0)) {
+      std::ignore = fd >= 0 ? ::fchown(fd, owner->st_uid, owner->st_gid)
+                            : ::fchownat(parent_, name_.c_str(), owner->st_uid, owner->st_gid,
+                                         AT_SYMLINK_NOFOLLOW);
+    }
+  }
+
+  Scope& scope_;
+  FolderTrail trail_{scope_.workspace()};
+  // The rest is about the latest path.
+  std::string path_;
+  std::string name_;
+  int parent_ = -1;
+  std::optional<struct stat> old_;
+  std::optional<StagedFile> file_;
+};
+
+}  // namespace
+
+ApplyToWorkspace::Result answer(const ApplyToWorkspace& /*request*/, Scope& scope) {
+  TreeWriter writer{scope};
+  TreeRecordReader{[&](const TreeRecord& record) { writer.take(record); }}.read_all(scope.source());
+  return writer.result;
+}
+
+}  // namespace envhost::guest

@@ -1,0 +1,17 @@
+// What a server asks of the history in order to fork an environment.
+#pragma once
+
+#include <envhost/operations/forks.hpp>
+
+#include "history/history.hpp"
+
+namespace envhost::checkpoint {
+
+ExportCheckpoint::Result export_checkpoint(History& history, const ExportCheckpoint& request,
+                                           const Call& call);
+StoreBase share_checkpoints(History& history, const ShareCheckpoints& request, const Call& call);
+// The fork's store gets hard links to the source's packs, so either can be deleted without the
+// other. No call can name an object that the fork's own log does not lead to.
+void adopt_checkpoints(History& history, StoreBase base, const Call& call);
+
+}  // namespace envhost::checkpoint

@@ -1,0 +1,160 @@
+#include "trees/git_index.hpp"
+
+#include <boost/endian/conversion.hpp>
+
+#include "store/libgit2.hpp"
+#include "trees/tree_diff.hpp"
+
+namespace envhost::checkpoint {
+namespace {
+
+constexpr std::int64_t largest_index = 256 * limits::mib;
+
+class GitIndex {
+ public:
+  // An absent file is an empty index. libgit2 reads and writes only files, so this makes one.
+  GitIndex(Transaction& store, const Entry& entry) {
+    const std::optional<std::string> bytes = read_content(store, entry, largest_index);
+    git_index* opened = nullptr;
+    path_ = store.scratch_file(bytes.value_or(""));
+    if (entry.is_absent()) {
+      ::unlink(path_.c_str());
+    }
+    if ((bytes || entry.is_absent()) && LIBGIT2(git_index_open)(&opened, path_.c_str()) == 0) {
+      index_ = {opened, LIBGIT2(git_index_free)};
+    }
+  }
+
+  explicit operator bool() const { return index_ != nullptr; }
+
+  void for_each(const auto& visit) const {
+    for (std::size_t number = 0; number < LIBGIT2(git_index_entrycount)(index_.get()); ++number) {
+      visit(*LIBGIT2(git_index_get_byindex)(index_.get(), number));
+    }
+  }
+
+  [[nodiscard]] const git_index_entry* like(const git_index_entry& entry) const {
+    return LIBGIT2(git_index_get_bypath)(index_.get(), entry.path, GIT_INDEX_ENTRY_STAGE(&entry));
+  }
+
+  // Puts `wanted` in the place of `place`, or nothing.
+  void set(const git_index_entry& place, const git_index_entry* wanted) {
+    check_git(wanted != nullptr ? LIBGIT2(git_index_add)(index_.get(), wanted)
+                                : LIBGIT2(git_index_remove)(index_.get(), place.path,
+                                                            GIT_INDEX_ENTRY_STAGE(&place)),
+              "cannot change git's index");
+  }
+
+  std::string bytes() {
+    check_git(LIBGIT2(git_index_write)(index_.get()), "cannot write git's index");
+    return read_all(
+        Fd::checked(::open(path_.c_str(), O_RDONLY | O_CLOEXEC), "cannot read git's index").get(),
+        2 * largest_index);
+  }
+
+ private:
+  std::string path_;
+  GitOwner<git_index> index_{nullptr, nullptr};
+};
+
+bool is_staged_alike(const git_index_entry* one, const git_index_entry* other) {
+  if (one == nullptr || other == nullptr) {
+    return one == other;
+  }
+  return one->mode == other->mode && std::ranges::equal(one->id.id, other->id.id) &&
+         ((one->flags ^ other->flags) & GIT_INDEX_ENTRY_VALID) == 0 &&
+         ((one->flags_extended ^ other->flags_extended) & GIT_INDEX_ENTRY_EXTENDED_FLAGS) == 0;
+}
+
+// One entry for each path and stage that differs.
+std::vector<const git_index_entry*> staged_differently(const GitIndex& one, const GitIndex& other) {
+  std::vector<const git_index_entry*> entries;
+  one.for_each([&](const git_index_entry& entry) {
+    entries.insert(entries.end(), is_staged_alike(&entry, other.like(entry)) ? 0 : 1, &entry);
+  });
+  other.for_each([&](const git_index_entry& entry) {
+    entries.insert(entries.end(), one.like(entry) == nullptr ? 1 : 0, &entry);
+  });
+  return entries;
+}
+
+// The entries without their stat data, for an index whose ids have that size (gitformat-index).
+// libgit2 reads neither a sparse index, nor one without a checksum, nor SHA-256. Empty if the index
+// is not so.
+std::optional<std::string> entries_of(std::string_view index, std::size_t id_size) {
+  constexpr std::size_t header_size = 12;
+  constexpr std::size_t stat_size = 40;
+  constexpr std::size_t mode_at = 24;
+  if (index.size() < header_size || !index.starts_with("DIRC")) {
+    return {};
+  }
+  const bool is_padded = index[7] != 4;
+  std::string entries;
+  std::string_view rest = index.substr(header_size);
+  for (auto count = boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(&index[8]));
+       count > 0; --count) {
+    const std::size_t flags_at = stat_size + id_size;
+    if (rest.size() < flags_at + 4) {
+      return {};
+    }
+    const std::size_t name_size =
+        boost::endian::load_big_u16(reinterpret_cast<const unsigned char*>(&rest[flags_at])) &
+        0xFFFU;
+    const std::size_t name_at = flags_at + ((rest[flags_at] & 0x40) != 0 ? 4 : 2);
+    // In version 4 a name starts with a number, which may be 0, of bytes to drop from the name
+    // before.
+    std::size_t text_at = name_at;
+    while (!is_padded && text_at < rest.size() && (rest[text_at++] & 0x80) != 0) {
+    }
+    const std::size_t end = rest.find('\0', text_at);
+    if (end == std::string_view::npos ||
+        (is_padded && name_size != std::min<std::size_t>(end - name_at, 0xFFF)) ||
+        end - text_at > name_size + (name_size == 0xFFF ? rest.size() : 0)) {
+      return {};
+    }
+    entries.append(rest.substr(mode_at, 4)).append(rest.substr(stat_size, end + 1 - stat_size));
+    rest.remove_prefix(std::min(rest.size(), is_padded ? (end + 8) / 8 * 8 : end + 1));
+  }
+  // A split index has the rest of its entries in another file, which this extension names.
+  return rest.starts_with("link") || rest.size() < id_size ? std::nullopt
+                                                           : std::optional{std::move(entries)};
+}
+
+std::optional<std::string> entries_of(Transaction& store, const Entry& index) {
+  const std::string bytes = read_content(store, index, largest_index).value_or("");
+  const std::optional<std::string> entries = entries_of(bytes, 20);
+  return index.is_absent() ? "" : entries ? entries : entries_of(bytes, 32);
+}
+
+}  // namespace
+
+bool stage_the_same(Transaction& store, const Entry& one, const Entry& other) {
+  if (are_same(store, one, other)) {
+    return true;
+  }
+  const std::optional<std::string> entries = entries_of(store, one);
+  return entries && entries == entries_of(store, other);
+}
+
+std::optional<Entry> revert_index(Transaction& store, const Entry& before, const Entry& after,
+                                  const Entry& now) {
+  if (stage_the_same(store, after, now)) {
+    return before;
+  }
+  const GitIndex old_index{store, before};
+  const GitIndex new_index{store, after};
+  GitIndex present{store, now};
+  if (!old_index || !new_index || !present) {
+    return {};
+  }
+  for (const git_index_entry* place : staged_differently(old_index, new_index)) {
+    if (is_staged_alike(present.like(*place), new_index.like(*place))) {
+      present.set(*place, old_index.like(*place));
+    } else if (!is_staged_alike(present.like(*place), old_index.like(*place))) {
+      return {};
+    }
+  }
+  return write_content(store, present.bytes(), now.is_file() ? now.state.mode : 0644);
+}
+
+}  // namespace envhost::checkpoint

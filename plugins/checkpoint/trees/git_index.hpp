@@ -1,0 +1,17 @@
+// Git's index by its meaning: which path is staged with which content. The stat data in it, which
+// any `git status` may rewrite, is left out.
+#pragma once
+
+#include "trees/tree_format.hpp"
+
+namespace envhost::checkpoint {
+
+// A split index is the same only as its own bytes.
+bool stage_the_same(Transaction& store, const Entry& one, const Entry& other);
+
+// The index `now`, with each path that differs between the other two as it is in `before`. Empty if
+// such a path has been staged otherwise since, or if libgit2 cannot read them.
+std::optional<Entry> revert_index(Transaction& store, const Entry& before, const Entry& after,
+                                  const Entry& now);
+
+}  // namespace envhost::checkpoint

@@ -1,0 +1,279 @@
+#include "undo/plan.hpp"
+
+#include "capture/attribution.hpp"
+#include "trees/git_state.hpp"
+#include "trees/sqlite.hpp"
+#include "undo/tree_transfer.hpp"
+
+namespace envhost::checkpoint {
+namespace {
+
+constexpr std::size_t most_conflicts_named = 20;
+// A larger restore is not read twice. If it meets damage, it is rolled back.
+constexpr std::size_t most_files_read_ahead = 200;
+
+constexpr std::string_view never_captured = "was not captured, so it cannot be brought back";
+
+bool is_database(Transaction& store, const Entry& file) {
+  const std::vector<ObjectId> chunks =
+      file.chunked ? read_chunk_list(store, file.id) : std::vector<ObjectId>{};
+  return (chunks.empty() ? store.get(file.id).content : store.get_chunk(chunks[0]))
+      .starts_with("SQLite format 3");
+}
+
+// Adds the git folders at and beneath a path.
+void find_git_folders(Transaction& store, const std::string& path, const Entry& entry,
+                      std::set<std::string>& found) {
+  const bool is_one = is_git_folder(store, path, entry) && found.insert(path).second;
+  for (const auto& [name, inner] : read_listing(store, entry)) {
+    if (inner.is_folder() && (!is_one || name == "modules")) {
+      find_git_folders(store, path + '/' + name, inner, found);
+    }
+  }
+}
+
+OnConflict policy(bool force) { return force ? OnConflict::go_back : OnConflict::report; }
+
+}  // namespace
+
+Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const ChangeView& view,
+                 const Step& step, bool force)
+    : store_{store},
+      workspace_{workspace},
+      view_{view},
+      options_{policy(force)},
+      subject_{"the step " + step.id().substr(0, 8) + " (" + step.call.operation +
+               (step.call.summary.empty() ? "" : " ") +
+               view.hiding.visible_text(step.call.summary) + ") cannot be taken back"} {
+  for (auto record = step.changes.rbegin(); record != step.changes.rend(); ++record) {
+    const Change& change = record->change.value();
+    const ObjectId before = ObjectId::parse(change.from_tree.value_or(""));
+    if (!changes_.empty() && changes_.back().first == record->tree_id()) {
+      changes_.back().first = before;
+    } else {
+      changes_.emplace_back(before, record->tree_id());
+    }
+    for (const FileChange& line : change.unsure ? ChangeSet{store, before, record->tree_id()}.lines
+                                                : std::vector<FileChange>{}) {
+      objections_.push_back({line.path, change.steps.size() > 1
+                                            ? "changed while another call ran too"
+                                            : "may have been changed by someone else meanwhile"});
+    }
+  }
+  const auto [before, after] = step.trees(store);
+  for (std::string& path : lost_by(step, {store, before, after}, {})) {
+    objections_.push_back({std::move(path), never_captured});
+  }
+}
+
+Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const ChangeView& view,
+                 const State& checkpoint, const ObjectId& now, bool force)
+    : store_{store},
+      workspace_{workspace},
+      view_{view},
+      options_{policy(force), /*is_restore=*/true},
+      subject_{"the checkpoint " + checkpoint.record.id.substr(0, 8) + " cannot be restored"},
+      changes_{{chosen_part_of(checkpoint.record.tree_id(), now), now}} {
+  const ObjectId& wanted = changes_[0].first;
+  for (std::string& path : ChangeSet{store, wanted, now}.lost) {
+    if (entry_at(store, now, path).is_absent()) {
+      objections_.push_back({std::move(path), never_captured});
+    }
+  }
+  find_moved_refs(checkpoint, now);
+}
+
+// The present, with the chosen paths as they are in the checkpoint.
+ObjectId Planner::chosen_part_of(const ObjectId& checkpoint, const ObjectId& now) {
+  if (view_.filter.takes("")) {
+    return checkpoint;
+  }
+  TreeEdits edits;
+  for (const std::string& chosen : view_.filter.paths()) {
+    const std::array<std::string, 4> files = database_files(chosen);
+    for (const std::string& path : entry_at(store_, checkpoint, files[0]).is_file()
+                                       ? std::span{files}
+                                       : std::span<const std::string>{&chosen, 1}) {
+      edits[path] = entry_at(store_, checkpoint, path);
+    }
+  }
+  return edit_tree(store_, now, edits, checkpoint);
+}
+
+void Planner::find_moved_refs(const State& checkpoint, const ObjectId& now) {
+  std::set<std::string> git_folders;
+  std::set<std::string> parents;
+  for (const Difference& difference : diff_trees(store_, changes_[0].first, now)) {
+    for (std::string path = difference.path; parents.insert(path = parent_path(path)).second;) {
+      if (is_git_folder(store_, path, entry_at(store_, now, path))) {
+        git_folders.insert(path);
+      }
+    }
+    find_git_folders(store_, difference.path, difference.is_of_mode() ? Entry{} : difference.to,
+                     git_folders);
+  }
+  if (git_folders.empty()) {
+    return;
+  }
+  for_each_step(store_, [&](const Step& step) {
+    for (const std::string& folder : step.is_outside() && step.call.sequence > checkpoint.since
+                                         ? git_folders
+                                         : std::set<std::string>{}) {
+      const Entry from = entry_at(store_, step.call.tree_id(), folder);
+      const Entry to = entry_at(store_, step.changes[0].tree_id(), folder);
+      if (from.id != to.id && !from.is_uncaptured()) {
+        for (const std::string& name : changed_refs(read_refs(store_, read_listing(store_, from)),
+                                                    read_refs(store_, read_listing(store_, to)))) {
+          options_.moved_refs.insert(folder + '/' + name);
+        }
+      }
+    }
+    return step.call.sequence > checkpoint.since;
+  });
+}
+
+Plan Planner::plan(const ObjectId& now) {
+  Plan plan{now};
+  if (options_.on_conflict == OnConflict::report) {
+    plan.notes.conflicts = objections_;
+  }
+  for (const auto& [before, after] : changes_) {
+    plan.target = revert_trees(store_, before, options_.is_restore ? now : after, plan.target,
+                               options_, plan.notes);
+  }
+  check_contents(plan, now);
+  check_writers(plan, now);
+  check_git_locks(plan, now);
+  refuse(plan);
+  return plan;
+}
+
+void Planner::note_reopened(const Plan& plan, const ObjectId& now) {
+  for (auto& [before, after] : changes_) {
+    for (const auto& [path, mode] : plan.notes.to_reopen) {
+      if (path == top_path) {
+        after = entry_at(store_, after, top_path).state.mode != mode ? now : after;
+      } else if (entry_at(store_, after, path).is_skipped_as(SkipReason::unreadable)) {
+        after = edit_tree(store_, after, {{path, entry_at(store_, now, path)}});
+      }
+    }
+  }
+}
+
+// Reads what is the way back, and what is to be written if that is little.
+void Planner::check_contents(Plan& plan, const ObjectId& now) {
+  const TreeTransfer transfer{store_, now, plan.target};
+  for (const Difference& file : transfer.overwritten()) {
+    if (file.from.state.has_content() && !file.from.chunked) {
+      store_.get(file.from.id);
+    }
+  }
+  const std::unordered_map<std::string, Entry> written = transfer.written();
+  TreeEdits dropped;
+  for (const auto& [path, entry] : written) {
+    if (entry.chunked && !has_all_chunks(store_, entry)) {
+      dropped[path] = entry_at(store_, now, path);
+    } else if (!entry.chunked &&
+               (written.size() <= most_files_read_ahead || !store_.has(entry.id))) {
+      store_.get(entry.id);
+    }
+  }
+  for (const auto& [path, entry] : TreeEdits{dropped}) {
+    if (options_.on_conflict == OnConflict::report) {
+      plan.notes.conflicts.push_back({path,
+                                      "is no longer in the store as it was then; [checkpoint] "
+                                      "max_store_size sets how much is kept"});
+    }
+    plan.notes.left.push_back(
+        {path, SkipReason::no_room, entry.is_absent() ? std::optional{true} : std::nullopt});
+    // A database's journals must not come back without it.
+    for (const std::string& file : database_files(path)) {
+      dropped[file] = entry_at(store_, now, file);
+    }
+  }
+  plan.target = edit_tree(store_, plan.target, dropped, now);
+}
+
+// A process that has a file open would go on writing to the old one, which no name leads to. One
+// that has a deleted database open would share the journal's name with the one that comes back.
+void Planner::check_writers(Plan& plan, const ObjectId& now) {
+  const TreeTransfer transfer{store_, now, plan.target};
+  const std::unordered_map<std::string, Entry> written = transfer.written();
+  std::set<std::string> paths;
+  std::vector<std::string> databases;
+  for (const Difference& file : transfer.overwritten()) {
+    paths.insert({file.path, database_files(file.path)[0]});
+  }
+  for (const Conflict& conflict : plan.notes.conflicts) {
+    paths.insert({conflict.path, database_files(conflict.path)[0]});
+  }
+  for (const auto& [path, entry] : written) {
+    const std::array<std::string, 4> files = database_files(path);
+    if (files[0] != path || is_named_like_a_database(path) ||
+        (written.size() <= most_files_read_ahead && is_database(store_, entry))) {
+      paths.insert(files.begin(), files.end());
+      databases.push_back(files[0]);
+    }
+  }
+  std::erase_if(paths, [](const std::string& path) {
+    return path == top_path || path.empty() || path.ends_with('/');
+  });
+  std::map<std::string, FindWriters::Writer> writers =
+      workspace_.writers_of({paths.begin(), paths.end()});
+  writers.merge(workspace_.writers_of(databases, {.deleted = true}));
+  TreeEdits logs;
+  for (const auto& [path, writer] : writers) {
+    // A server's log would otherwise stand in the way of every restore.
+    if (!options_.is_restore || !is_named_like_a_log(path)) {
+      throw busy(writer.process + " has " + in_quotes(view_.hiding.visible_text(path)) +
+                 " open for writing. End that process");
+    }
+    logs[path] = entry_at(store_, now, path);
+    plan.notes.left.push_back({path, SkipReason::in_use});
+  }
+  plan.target = edit_tree(store_, plan.target, logs, now);
+}
+
+// Git keeps others out with a lock file, which it need not hold open.
+void Planner::check_git_locks(const Plan& plan, const ObjectId& now) {
+  std::set<std::string> locks;
+  for (const Difference& difference : diff_trees(store_, now, plan.target)) {
+    if (is_in_git(parent_path(difference.path)) &&
+        difference.path.find("/objects/") == std::string::npos) {
+      locks.insert({difference.path + ".lock", git_folder_of(difference.path) + "/index.lock"});
+    }
+  }
+  for (const std::string& lock : locks) {
+    if (entry_at(store_, now, lock).is_file() && entry_at(store_, plan.target, lock).is_file()) {
+      throw busy("git is at work, as " + in_quotes(lock) +
+                 " shows. Let it end, or delete that file if no git is running");
+    }
+  }
+}
+
+Error Planner::busy(const std::string& cause_and_advice) const {
+  return {Code::busy,
+          subject_ + " now, so nothing was changed: " + cause_and_advice + ", and try again"};
+}
+
+void Planner::refuse(const Plan& plan) const {
+  const std::vector<Conflict>& conflicts = plan.notes.conflicts;
+  if (conflicts.empty()) {
+    return;
+  }
+  std::string message = subject_ + " whole, so nothing was changed: ";
+  for (const Conflict& conflict :
+       std::span{conflicts}.first(std::min(conflicts.size(), most_conflicts_named))) {
+    const bool is_hidden = view_.hiding.visible(std::vector{conflict.path}).empty();
+    message.append(is_hidden ? "a denied path" : in_quotes(conflict.path))
+        .append(1, ' ')
+        .append(conflict.reason)
+        .append("; ");
+  }
+  if (conflicts.size() > most_conflicts_named) {
+    message += "and " + std::to_string(conflicts.size() - most_conflicts_named) + " more; ";
+  }
+  throw Error{Code::conflict, message + "with force, it goes ahead all the same"};
+}
+
+}  // namespace envhost::checkpoint

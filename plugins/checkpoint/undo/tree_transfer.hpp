@@ -1,0 +1,42 @@
+// Turns the workspace from one stored tree into another, or sends the records that would.
+//
+// Renames, deletions and new folders come first, then the files, and last the modes that shut a
+// folder. Many files are sent in several calls at once. Each is read from the store only when its
+// stream has room for it, a chunk at a time.
+#pragma once
+
+#include "history/remote_workspace.hpp"
+#include "trees/tree_diff.hpp"
+
+namespace envhost::checkpoint {
+
+class TreeTransfer {
+ public:
+  // It leaves alone what `to` has as not captured, and makes no lock file of git's.
+  TreeTransfer(Transaction& store, const ObjectId& from, const ObjectId& to);
+
+  // The files that it would replace or delete.
+  [[nodiscard]] const std::vector<Difference>& overwritten() const { return overwritten_; }
+  // The files that it would write, by their paths.
+  [[nodiscard]] std::unordered_map<std::string, Entry> written() const;
+
+  [[nodiscard]] ApplyToWorkspace::Result apply(const RemoteWorkspace& workspace) const;
+  void send(const Call& call) const;
+
+  struct Action {
+    TreeRecord record;
+    Entry file{};
+  };
+
+ private:
+  void add_removal(const Difference& difference);
+  void add_creation(const std::string& path, const Entry& entry);
+
+  Transaction& store_;
+  std::vector<Action> first_;
+  std::vector<Action> files_;
+  std::vector<Action> last_;
+  std::vector<Difference> overwritten_;
+};
+
+}  // namespace envhost::checkpoint

@@ -107,11 +107,10 @@ std::vector<Figure> one_large_file() {
 }
 
 Figure eight_forks() {
-  const EnvhostServer server{
-      {"forks", R"(["checkpoint", "local"])",
-       "local.workspace = \"" + checkout_with_environments().native() + '"'}};
+  const EnvhostServer server{{"forks", R"(["checkpoint", "local"])"}};
   ApiClient client{server};
   const std::string source = client.create();
+  client.execute(source, {{"argv", {"cp", "-a", checkout_with_environments().native() + "/.", "."}}});
   const auto store_of = [&](const std::string& id) {
     client.execute(id, {{"command", "echo " + id + " > own"}});
     return " '" +

@@ -110,7 +110,8 @@ Figure eight_forks() {
   const EnvhostServer server{{"forks", R"(["checkpoint", "local"])"}};
   ApiClient client{server};
   const std::string source = client.create();
-  client.execute(source, {{"argv", {"cp", "-a", checkout_with_environments().native() + "/.", "."}}});
+  client.execute(source,
+                 {{"argv", {"cp", "-a", checkout_with_environments().native() + "/.", "."}}});
   const auto store_of = [&](const std::string& id) {
     client.execute(id, {{"command", "echo " + id + " > own"}});
     return " '" +

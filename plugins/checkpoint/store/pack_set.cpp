@@ -22,13 +22,14 @@ void remove_pack(fs::path any_of_its_files) {
 }  // namespace
 
 void PackSet::close() {
+  full_.clear();
   writer_.reset();
   open_.clear();
   published_.clear();
   is_listed_ = false;
 }
 
-// The caller holds the mutex, here and in the next two.
+// The caller holds the mutex, here and in the next four.
 void PackSet::list() {
   if (is_listed_) {
     return;
@@ -70,6 +71,24 @@ void PackSet::publish(PackWriter pack) {
   packs_[index.filename()] = std::make_shared<const Pack>(index, kind_);
 }
 
+void PackSet::publish_full() {
+  for (FullPack& full : std::exchange(full_, {})) {
+    if (full.synced.valid()) {
+      full.synced.get();
+    }
+    publish(std::move(full.writer));
+  }
+}
+
+PackWriter* PackSet::writer_of(const ObjectId& id) {
+  for (FullPack& full : full_) {
+    if (full.writer.find(id)) {
+      return &full.writer;
+    }
+  }
+  return writer_ && writer_->find(id) ? &*writer_ : nullptr;
+}
+
 std::shared_ptr<const Fd> PackSet::open(const Pack& pack) {
   if (const auto found = std::ranges::find(open_, &pack, &decltype(open_)::value_type::first);
       found != open_.end()) {
@@ -88,7 +107,7 @@ std::shared_ptr<const Fd> PackSet::open(const Pack& pack) {
 bool PackSet::contains(const ObjectId& id) {
   const std::lock_guard lock{mutex_};
   list();
-  return (writer_ && writer_->find(id)) || std::ranges::any_of(packs_, [&](const auto& pack) {
+  return writer_of(id) != nullptr || std::ranges::any_of(packs_, [&](const auto& pack) {
            return pack.second->find(id).has_value();
          });
 }
@@ -98,8 +117,8 @@ bool PackSet::read(const ObjectId& id, const std::function<bool(int, const PackP
   {
     const std::lock_guard lock{mutex_};
     list();
-    if (const std::optional<PackPlace> place = writer_ ? writer_->find(id) : std::nullopt) {
-      return take(writer_->fd(), *place);
+    if (PackWriter* writer = writer_of(id)) {
+      return take(writer->fd(), writer->find(id).value());
     }
     for (const auto& [name, pack] : packs_) {
       if (const std::optional<PackPlace> place = pack->find(id)) {
@@ -117,9 +136,13 @@ void PackSet::add(const ObjectId& id, std::string_view entry, std::uint32_t word
   list();
   (writer_ ? *writer_ : writer_.emplace(store_, kind_)).add(id, entry, word);
   if (writer_->is_full()) {
-    PackWriter full = std::move(*writer_);
+    FullPack& full = full_.emplace_back(std::move(*writer_));
     writer_.reset();
-    publish(std::move(full));
+    if (kind_ == PackKind::chunks && full_.size() < most_open_packs) {
+      full.synced = std::async(std::launch::async, sync_to_disk, full.writer.fd());
+    } else {
+      publish_full();
+    }
   }
 }
 
@@ -130,6 +153,7 @@ void PackSet::add_pack(PackWriter pack) {
 }
 
 void PackSet::flush() {
+  publish_full();
   if (writer_) {
     PackWriter last = std::move(*writer_);
     writer_.reset();
@@ -209,6 +233,7 @@ bool PackSet::rewrite(const std::vector<std::shared_ptr<const Pack>>& old, const
     }
     flush();
   } catch (const Error& error) {
+    full_.clear();
     writer_.reset();
     if (!is_no_room(error)) {
       throw;

@@ -7,6 +7,8 @@
 
 #include <deque>
 #include <functional>
+#include <future>
+#include <list>
 #include <map>
 #include <mutex>
 
@@ -45,8 +47,19 @@ class PackSet {
   void link_packs_of(const fs::path& store);
 
  private:
+  // A full pack of chunks is synced while the next one is written. It is published only later,
+  // since its index's sync would wait for the next one's data too.
+  struct FullPack {
+    explicit FullPack(PackWriter full) : writer{std::move(full)} {}
+
+    PackWriter writer;
+    std::future<void> synced;
+  };
+
   void list();
   void publish(PackWriter pack);
+  void publish_full();
+  PackWriter* writer_of(const ObjectId& id);
   std::shared_ptr<const Fd> open(const Pack& pack);
   std::vector<std::shared_ptr<const Pack>> mergeable();
   bool rewrite(const std::vector<std::shared_ptr<const Pack>>& old, const Filter& keeps,
@@ -63,6 +76,7 @@ class PackSet {
   std::vector<std::string> published_;
   std::deque<std::pair<const Pack*, std::shared_ptr<const Fd>>> open_;
   std::optional<PackWriter> writer_;
+  std::list<FullPack> full_;
 };
 
 }  // namespace envhost::checkpoint

@@ -51,7 +51,7 @@ bool Scan::run(TrackedFolder& top, Fd top_fd) {
 }
 
 // The worktree's folder is reached by its absolute path, for which system calls ignore the parent.
-const std::string& Scan::real_name(const std::string& path, const std::string& name) const {
+std::string Scan::real_name(const std::string& path, const std::string& name) const {
   return setting_.worktree && path == worktree_folder ? setting_.worktree->folder() : name;
 }
 

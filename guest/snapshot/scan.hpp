@@ -61,8 +61,7 @@ class Scan {
     Stamper stamper{local};
   };
 
-  [[nodiscard]] const std::string& real_name(const std::string& path,
-                                             const std::string& name) const;
+  [[nodiscard]] std::string real_name(const std::string& path, const std::string& name) const;
   [[nodiscard]] bool may_hold_tracked_files(const Task& task, int folder) const;
   void enter(Task& task);
   void visit(Visit here);

@@ -166,9 +166,9 @@ void FileIntake::fetch_large(const TreeRecord& file) {
       return ObjectId{wire::zeros_id(record.size)};
     }
     const ObjectId id{wire::chunk_id(record.content)};
-    if (const std::int64_t size = std::ssize(record.content);
-        !store_.has_chunk(id) &&
-        ((allowance -= size) < 0 || store_.added() + size > room_.for_any_file)) {
+    const std::int64_t size = store_.has_chunk(id) ? 0 : std::ssize(record.content);
+    allowance -= size;
+    if (size > 0 && (allowance < 0 || store_.added() + size > room_.for_any_file)) {
       throw Error{Code::too_large, "no room", {.kind = std::string{over_budget_kind}}};
     }
     store_.put_chunk(id, record.content);

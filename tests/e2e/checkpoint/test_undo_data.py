@@ -50,7 +50,8 @@ def store_of(agent):
 def test_git_clean_is_undone_and_the_log_names_what_it_took(project, agent, envhost):
     project.commit(1)
     project.sh(
-        f"echo '/.venv\n/data\n/model.bin' > .git/info/exclude; {sys.executable} -m venv --without-pip .venv; "
+        f"echo '/.venv\n/data\n/model.bin' > .git/info/exclude; "
+        f"{sys.executable} -m venv --without-pip .venv; "
         "mkdir data; for n in $(seq 300); do echo $n > data/$n; done; "
         "head -c 50M /dev/urandom > model.bin"
     )
@@ -139,7 +140,8 @@ def test_a_database_that_is_being_written_is_captured_sound_or_not_at_all(projec
     script = f"""
 import random, sqlite3, time
 db = sqlite3.connect("dev.db", isolation_level=None)
-db.executescript("pragma journal_mode = {journal}; pragma synchronous = off; create index i on t (x)")
+db.executescript("pragma journal_mode = {journal}; pragma synchronous = off")
+db.execute("create index i on t (x)")
 print(flush=True)
 while True:
     db.execute("update t set x = randomblob(1000) where rowid = ?", [random.randrange(8000)])
@@ -172,8 +174,8 @@ def test_a_tagged_folder_is_captured_if_it_is_no_cache_after_all(project, agent,
 
 
 def test_a_tagged_folder_is_captured_if_git_tracks_its_files(project, agent):
-    tag = "echo 'Signature: 8a477f597d28d172789f06886806bc55' | tee out/CACHEDIR.TAG cache/CACHEDIR.TAG"
-    project.sh(f"git init -q; mkdir out cache; {tag}; touch out/notes; git add out")
+    tag = "echo 'Signature: 8a477f597d28d172789f06886806bc55' > out/CACHEDIR.TAG"
+    project.sh(f"git init -q; mkdir out; {tag}; cp -r out cache; touch out/notes; git add out")
     (project / "out/notes").write_text("not committed")
     assert agent.sh("rm -r cache") is None
     agent.sh("rm -r out")

@@ -24,7 +24,8 @@ CONFLICTING = "git checkout -qb side HEAD~1; echo side > file0; git commit -qam 
         ("git tag -am v1 v1; git branch x; git pack-refs --all", "git tag -d v1; git branch -D x"),
         (
             "true",
-            "git reset -q --hard HEAD~3; git reflog expire --expire=now --all; git gc -q --prune=now",
+            "git reset -q --hard HEAD~3; git reflog expire --expire=now --all; "
+            "git gc -q --prune=now",
         ),
         ("true", "echo new > new; git add new; git commit -qm new"),
     ],
@@ -67,7 +68,8 @@ def test_an_expired_reflog_comes_back(project, agent):
 def test_an_old_index_hides_no_edit(project, agent):
     project.commit(1)
     project.sh(
-        "git config core.trustctime false; echo 2 > a; git add a; touch -r .git/index a; git add a; git commit -qm a"
+        "git config core.trustctime false; echo 2 > a; git add a; "
+        "touch -r .git/index a; git add a; git commit -qm a"
     )
     project.sh("touch -r a time; echo 3 > a; touch -r time a .git/index; rm time; sleep 1.1")
     agent.sh("touch c; git add c")
@@ -97,7 +99,8 @@ def test_a_restore_leaves_a_persons_submodule_and_worktree(project, agent, tmp_p
     elsewhere = tmp_path_factory.mktemp("elsewhere")
     project.commit(1)
     project.sh(
-        f"git clone -q . {elsewhere}/s; git -c protocol.file.allow=always submodule -q add {elsewhere}/s s; git commit -qm s"
+        f"git clone -q . {elsewhere}/s; "
+        f"git -c protocol.file.allow=always submodule -q add {elsewhere}/s s; git commit -qm s"
     )
     checkpoint = agent.succeed("create_checkpoint")["id"]
     project.sh(
@@ -120,7 +123,8 @@ def test_a_step_is_told_in_gits_words(project, agent):
 def test_what_a_person_did_in_git_since_stays(project, agent):
     project.commit(4)
     project.sh(
-        "git branch doomed HEAD~; git checkout -q doomed; git commit -qm own --allow-empty; git checkout -q main"
+        "git branch doomed HEAD~; git checkout -q doomed; "
+        "git commit -qm own --allow-empty; git checkout -q main"
     )
     doomed = project.sh("git rev-parse doomed")
     agent.sh("git branch -D doomed; git branch extra; echo agent > file1; git add file1")

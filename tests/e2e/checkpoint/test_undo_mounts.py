@@ -141,7 +141,8 @@ def test_some_inotify_watches_are_left_for_commands(project):
     if subprocess.run([*prefix, "true"], check=False).returncode != 0:
         lacking("cannot make a user namespace with a limit of its own")
     agent = project.agent(prefix=prefix)
-    watch = "import ctypes; c = ctypes.CDLL(None); exit(c.inotify_add_watch(c.inotify_init(), b'/', 2) < 0)"
+    watch = "import ctypes; c = ctypes.CDLL(None); "
+    watch += "exit(c.inotify_add_watch(c.inotify_init(), b'/', 2) < 0)"
     agent.sh(f'python3 -c "{watch}"')
     assert agent.sh("touch $(seq -f %g/a 0 199)")["added"] == 200
 

@@ -33,7 +33,8 @@ DATABASE = {"dev.db", "dev.db-wal", "dev.db-journal", "dev.db-shm"}
 SQL = """
 import os, sqlite3, sys
 db = sqlite3.connect("dev.db", isolation_level=None)
-db.executescript("pragma journal_mode = wal; pragma synchronous = off; create table if not exists t (x);" + sys.argv[1])
+db.executescript("pragma journal_mode = wal; pragma synchronous = off")
+db.executescript("create table if not exists t (x);" + sys.argv[1])
 os._exit(0) if sys.argv[2] == "killed" else db.close()
 """
 

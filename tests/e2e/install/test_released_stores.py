@@ -52,7 +52,8 @@ class OldHistory:
             with RawClient([released, "-c", self.settings, "--session", session, "mcp"]) as client:
                 for number in range(6):
                     self.states[session, f"call{number}"] = files_in(self.workspace)
-                    command = f"for n in $(seq {30 if number == 2 else 2}); do echo {session} {number} $n > file$n; done"
+                    command = f"for n in $(seq {30 if number == 2 else 2}); do "
+                    command += f"echo {session} {number} $n > file$n; done"
                     client.succeed("execute_command", command=command, executionId=f"call{number}")
                     made = client.succeed("create_checkpoint", label=f"label{number}")
                     for name in made["id"], f"label{number}":

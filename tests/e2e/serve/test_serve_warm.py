@@ -1,10 +1,10 @@
 """The warm pool: environments that are started before anyone asks."""
 
 import datetime
-from pathlib import Path
 import re
 import signal
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from docker_lab import BUSYBOX, toml

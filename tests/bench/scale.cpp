@@ -66,7 +66,7 @@ std::vector<Figure> scale_files() {
   compare(figures, {"One change", unchanged, &TreeHost::checkpoint_one_change}, large, small, 9);
   compare(figures, {"A command", unchanged, [](TreeHost& host) { return run_true(host.client()); }},
           large, small, 99);
-  compare(figures, {"Undo", in_proportion, &TreeHost::undo_one_change}, large, small, 1);
+  compare(figures, {"Undo", unchanged, &TreeHost::undo_one_change}, large, small, 1);
   compare(figures, {"search_files", in_proportion, search_in_vain}, large, small, 1);
   return figures;
 }

@@ -1,8 +1,10 @@
 #include "guest/snapshot/linked_worktree.hpp"
 
 #include <boost/algorithm/hex.hpp>
-#include <envhost/limits.hpp>
+#include <boost/endian/conversion.hpp>
+#include <envhost/tree_record.hpp>
 #include <map>
+#include <ranges>
 
 #include "guest/files/staged_file.hpp"
 #include "lib/trees/directory.hpp"
@@ -47,6 +49,21 @@ std::string after_first_word(const std::string& line) { return line.substr(line.
 std::int64_t time_of(const std::string& line) {
   const std::size_t mail_end = line.find("> ");
   return mail_end != std::string::npos ? std::strtoll(&line[mail_end + 2], nullptr, 10) : 0;
+}
+
+// In a pack index of version 2, the sorted ids follow 256 counts, of which the last is of them all.
+bool is_in_pack(std::string_view index, const std::string& id) {
+  constexpr std::size_t ids_at = 8 + (256 * 4);
+  if (index.size() < ids_at) {
+    return false;
+  }
+  const std::string raw = boost::algorithm::unhex(id);
+  const std::size_t count = std::min<std::size_t>(
+      boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(&index[ids_at - 4])),
+      (index.size() - ids_at) / raw.size());
+  return std::ranges::binary_search(
+      std::views::iota(std::size_t{0}, count), std::string_view{raw}, {},
+      [&](std::size_t number) { return index.substr(ids_at + (number * raw.size()), raw.size()); });
 }
 
 }  // namespace
@@ -98,19 +115,18 @@ std::string LinkedWorktree::branches() const {
 }
 
 void LinkedWorktree::set_branches(std::string_view lines) const {
-  const std::vector<std::string> all = lines_in(lines);
-  for (const std::string& line : all) {
-    const std::string ref = after_first_word(line);
-    if (!is_branch(ref) && !ref.starts_with(stash_prefix)) {
-      throw Error{Code::invalid_argument, in_quotes(ref) + " is no branch"};
+  std::vector<std::string> all = lines_in(lines.substr(0, lines.find(end_of_orders)));
+  std::vector<std::string> objects;
+  std::erase_if(all, [&](const std::string& line) {
+    const std::string rest = after_first_word(line);
+    const bool is_ref = !line.starts_with(needed_object_prefix);
+    if (is_ref && !is_branch(rest) && !rest.starts_with(stash_prefix)) {
+      throw Error{Code::invalid_argument, in_quotes(rest) + " is no branch"};
     }
-    if (!has_object(first_word(line))) {
-      throw Error{
-          Code::not_found,
-          "git has pruned the commit " + first_word(line) + " of " + in_quotes(first_word(ref)) +
-              ", and the repository lies outside the workspace; restore the files by their paths"};
-    }
-  }
+    objects.push_back(is_ref ? first_word(line) : rest);
+    return !is_ref;
+  });
+  check_objects(std::move(objects));
   std::vector<std::string> stashes;
   for (const std::string& line : all) {
     if (const std::string ref = after_first_word(line); is_branch(ref)) {
@@ -124,20 +140,28 @@ void LinkedWorktree::set_branches(std::string_view lines) const {
   }
 }
 
-// An object of another repository is taken to be there.
-bool LinkedWorktree::has_object(std::string_view id) const {
+// A repository that borrows objects, or fetches them on demand, is taken to have them all.
+void LinkedWorktree::check_objects(std::vector<std::string> ids) const {
   const std::string objects = repository() + "/objects/";
-  if (stat_at(AT_FDCWD, objects + "info/alternates") ||
-      stat_at(AT_FDCWD, objects + std::string{id}.insert(2, "/"))) {
-    return true;
-  }
-  const std::string raw = boost::algorithm::unhex(std::string{id});
+  std::erase_if(ids, [&](const std::string& id) {
+    return stat_at(AT_FDCWD, objects + std::string{id}.insert(2, "/"));
+  });
+  bool has_others = stat_at(AT_FDCWD, objects + "info/alternates").has_value();
   std::error_code problem;
-  return std::ranges::any_of(std::filesystem::directory_iterator{objects + "pack", problem},
-                             [&](const std::filesystem::path& file) {
-                               return file.extension() == ".idx" &&
-                                      git_file(file).find(raw) != std::string::npos;
-                             });
+  for (const std::filesystem::directory_entry& entry :
+       std::filesystem::directory_iterator{objects + "pack", problem}) {
+    const std::filesystem::path& file = entry.path();
+    has_others = has_others || file.extension() == ".promisor";
+    if (file.extension() == ".idx" && !ids.empty()) {
+      const std::string index = git_file(file);
+      std::erase_if(ids, [&](const std::string& id) { return is_in_pack(index, id); });
+    }
+  }
+  if (!ids.empty() && !has_others) {
+    throw Error{Code::not_found,
+                "git has pruned the object " + ids[0] +
+                    " from a repository outside the workspace; restore the files by their paths"};
+  }
 }
 
 void LinkedWorktree::replace_file(std::string_view name, const std::string& text) const {

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace envhost::guest {
 
@@ -18,14 +19,15 @@ class LinkedWorktree {
   // Lines as in packed-refs, for the repository's branches and then its stashes, oldest first. A
   // stash's name is "refs/stash" and its line of the stash's log, from its own commit on.
   [[nodiscard]] std::string branches() const;
-  // Takes lines like those, and adds each stash to the ones that are there.
+  // Takes the orders that worktree_branch_file describes, and adds each stash to the ones that are
+  // there.
   void set_branches(std::string_view lines) const;
 
  private:
   explicit LinkedWorktree(std::string folder) : folder_{std::move(folder)} {}
 
   [[nodiscard]] std::string repository() const { return folder_ + "/../.."; }
-  [[nodiscard]] bool has_object(std::string_view id) const;
+  void check_objects(std::vector<std::string> ids) const;
   void replace_file(std::string_view name, const std::string& text) const;
   void add_stashes(std::vector<std::string> stashes) const;
 

@@ -36,10 +36,6 @@ std::vector<Conflict> harmed_checkouts(Transaction& store, const GitFolderVersio
   std::vector<Conflict> conflicts;
   Refs refs_now = read_refs(store, folder.now);
   Refs refs = read_refs(store, folder.result);
-  // In a linked worktree, the result lists only the branches that are to be set.
-  if (folder.now.contains(worktree_branch_file)) {
-    refs.insert(refs_now.begin(), refs_now.end());
-  }
   const Checkout before{read_refs(store, folder.before)};
   const Checkout after{read_refs(store, folder.after)};
   const Checkout now{refs_now};
@@ -51,10 +47,15 @@ std::vector<Conflict> harmed_checkouts(Transaction& store, const GitFolderVersio
       conflicts.push_back({now.branch, "is checked out now"});
     }
   }
+  // The files go back to those of the branch as it was then.
+  if (result.branch != now.branch && result.commit != before.commit) {
+    conflicts.push_back({result.branch, "has moved since"});
+  }
   const std::set<std::string> checked_out_then = branches_of_worktrees(store, folder.after);
   for (const std::string& branch : branches_of_worktrees(store, folder.result)) {
-    if (refs[branch] != refs_now[branch] && !refs_now[branch].empty() &&
-        !checked_out_then.contains(branch)) {
+    const bool moves = refs[branch] != refs_now[branch] && !refs_now[branch].empty();
+    if ((moves && !checked_out_then.contains(branch)) ||
+        (branch == result.branch && branch != now.branch)) {
       conflicts.push_back({branch, "is checked out in another worktree now"});
     }
   }

@@ -136,6 +136,25 @@ bool stage_the_same(Transaction& store, const Entry& one, const Entry& other) {
   return entries && entries == entries_of(store, other);
 }
 
+std::vector<std::string> newly_staged(Transaction& store, const Entry& from, const Entry& to) {
+  std::vector<std::string> ids;
+  if (stage_the_same(store, from, to)) {
+    return ids;
+  }
+  const GitIndex old_index{store, from};
+  if (const GitIndex new_index{store, to}; old_index && new_index) {
+    new_index.for_each([&](const git_index_entry& entry) {
+      if (entry.mode != GIT_FILEMODE_COMMIT &&
+          (entry.flags_extended & GIT_INDEX_ENTRY_INTENT_TO_ADD) == 0 &&
+          !is_staged_alike(&entry, old_index.like(entry))) {
+        ids.push_back(
+            ObjectId::from_raw({reinterpret_cast<const char*>(entry.id.id), ObjectId::size}).hex());
+      }
+    });
+  }
+  return ids;
+}
+
 std::optional<Entry> revert_index(Transaction& store, const Entry& before, const Entry& after,
                                   const Entry& now) {
   if (stage_the_same(store, after, now)) {

@@ -9,6 +9,9 @@ namespace envhost::checkpoint {
 // A split index is the same only as its own bytes.
 bool stage_the_same(Transaction& store, const Entry& one, const Entry& other);
 
+// The ids of the blobs that `to` stages where `from` does not. None if libgit2 cannot read them.
+std::vector<std::string> newly_staged(Transaction& store, const Entry& from, const Entry& to);
+
 // The index `now`, with each path that differs between the other two as it is in `before`. Empty if
 // such a path has been staged otherwise since, or if libgit2 cannot read them.
 std::optional<Entry> revert_index(Transaction& store, const Entry& before, const Entry& after,

@@ -332,14 +332,20 @@ class Reverter {
     Listing result = folder.now;
     const std::set<std::string> kept = revert_refs(folder, result);
     for (const std::string& name : folder.names()) {
-      if (git_part(name) == GitPart::branch) {
-        result[name] = revert_worktree_branches(folder, kept);
-      } else if (git_part(name) != GitPart::refs && !kept.contains(name)) {
+      if (git_part(name) != GitPart::branch && git_part(name) != GitPart::refs &&
+          !kept.contains(name)) {
         result[name] = revert_git_part(folder.at(name), git_part(name), kept);
       }
     }
-    for (const Conflict& harm : harmed_checkouts(
-             store_, {folder.before, folder.after, folder.now, result}, workspace_after_)) {
+    if (folder.now.contains(worktree_branch_file)) {
+      result[std::string{worktree_branch_file}] =
+          revert_worktree_branches(folder, result.get("index"), kept);
+    }
+    for (const Conflict& harm :
+         options_.is_restore
+             ? std::vector<Conflict>{}
+             : harmed_checkouts(store_, {folder.before, folder.after, folder.now, result},
+                                workspace_after_)) {
       overrules((path == worktree_folder ? ".git" : path) + '/' + harm.path, harm.reason);
     }
     Entry reverted{now.state, write_listing(store_, result)};
@@ -382,8 +388,9 @@ class Reverter {
     return {at.now.state, write_listing(store_, all)};
   }
 
-  // The guest sets the branches that the result lists, and leaves all others alone.
-  Entry revert_worktree_branches(const FolderVersions& folder, const std::set<std::string>& kept) {
+  // The result starts with orders for the guest, which worktree_branch_file describes.
+  Entry revert_worktree_branches(const FolderVersions& folder, const Entry& index,
+                                 const std::set<std::string>& kept) {
     Refs before = read_refs(store_, folder.before);
     Refs after = read_refs(store_, folder.after);
     Refs now = read_refs(store_, folder.now);
@@ -403,8 +410,15 @@ class Reverter {
         lines += before[name] + ' ' + name + '\n';
       }
     }
-    return lines.empty() ? folder.now.get(worktree_branch_file)
-                         : write_content(store_, lines, 0644);
+    for (const std::string& blob : newly_staged(store_, folder.now.get("index"), index)) {
+      lines.append(needed_object_prefix).append(blob) += '\n';
+    }
+    const Entry present = folder.now.get(worktree_branch_file);
+    return lines.empty() ? present
+                         : write_content(store_,
+                                         lines.append(end_of_orders) +
+                                             read_content(store_, present).value_or(""),
+                                         0644);
   }
 
   // Whoever removed them: the refs and the index that come back may need any of them.

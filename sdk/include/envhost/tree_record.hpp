@@ -22,6 +22,10 @@ inline constexpr std::string_view top_path = ".";
 // this name, with one more file in it, which lists the branches and stashes as packed-refs would.
 inline constexpr std::string_view worktree_folder = ".git~worktree";
 inline constexpr std::string_view worktree_branch_file = "envhost-branch";
+// When that file is written, only the lines before this one count. Each sets a ref, or names an
+// object without which the write must fail.
+inline constexpr std::string_view end_of_orders = "#end\n";
+inline constexpr std::string_view needed_object_prefix = "#needs ";
 
 // The reasons' names are stored in checkpoints: add, but never change. Only checkpoints of the
 // store's format 1 have `git` and `ignored`.

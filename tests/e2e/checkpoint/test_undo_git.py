@@ -162,6 +162,8 @@ def test_a_branch_that_a_person_has_moved_is_a_conflict(project, agent):
             "git checkout -qb mine; git commit -qm mine --allow-empty",
         ),
         ("git checkout -q side", "git commit -qm mine --allow-empty"),
+        ("git checkout -qb new", "git branch -f main side"),
+        ("git checkout -qb new", "git -C $ELSEWHERE/linked checkout -q main"),
         ("git branch -f side main", "git checkout -q side"),
         ("git branch new", "git checkout -q new"),
         ("git branch new", "git -C $ELSEWHERE/linked checkout -q new"),
@@ -283,10 +285,19 @@ def test_a_linked_worktree_gets_back_the_branches_and_stashes_it_changed(project
     project.assert_git_is_sound()
 
 
-def test_no_ref_is_set_to_a_commit_that_was_pruned(project, linked):
-    linked.sh("git stash clear; git gc -q --prune=now")
-    assert "git has pruned the commit" in linked.fail("undo")
+@pytest.mark.parametrize("step", ["git stash clear", "git reset -q --hard"])
+def test_nothing_comes_back_that_names_a_pruned_object(project, linked, step):
+    project.sh("echo staged > new; git add new")
+    linked.sh(f"{step}; git gc -q --prune=now")
+    before = project.git_facts()
+    assert "git has pruned the object" in linked.fail("undo")
+    assert project.git_facts() == before
     project.assert_git_is_sound()
+
+
+def test_an_undo_in_a_linked_worktree_names_only_its_own_branch(project, linked):
+    linked.sh("git commit -q --allow-empty -m agent")
+    assert [line.split()[:2] for line in linked.undo()["git"]] == [["topic", "moved"]]
 
 
 def test_a_rebase_in_a_linked_worktree_is_undone_step_by_step(project):

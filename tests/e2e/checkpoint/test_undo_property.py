@@ -29,7 +29,8 @@ SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("ENVHOST_TEST_SEEDS", 
 TURNS = 50
 LOG = "server.log"
 TEXTS = ["a.txt", "b.txt", "src/c.txt", "src/d.txt"]
-DATABASE = {"dev.db", "dev.db-wal", "dev.db-journal", "dev.db-shm"}
+ROWS = "the rows of dev.db"
+DATABASE = {ROWS, "dev.db", "dev.db-wal", "dev.db-journal", "dev.db-shm"}
 SQL = """
 import os, sqlite3, sys
 db = sqlite3.connect("dev.db", isolation_level=None)
@@ -77,6 +78,17 @@ def files_of(folder):
     return {path: node for path, node in found.items() if path not in (LOG, "dev.db-shm")}
 
 
+def rows_of(folder):
+    """A digest of them, from a copy, since opening the database can change its files."""
+    with tempfile.TemporaryDirectory() as copy:
+        for path in folder.glob("dev.db*"):
+            shutil.copy(path, copy)
+        if not Path(copy, "dev.db").exists():
+            return {}
+        with contextlib.closing(sqlite3.connect(Path(copy, "dev.db"))) as database:
+            return {ROWS: hashlib.sha1("".join(database.iterdump()).encode()).digest()}
+
+
 def git_state_of(project):
     """Each ref and each staged path, by a name that no file has."""
     text = project.sh(
@@ -121,7 +133,11 @@ class Trial:
         self.state = self.look()
 
     def look(self):
-        return files_of(self.project.folder) | git_state_of(self.project)
+        return (
+            files_of(self.project.folder)
+            | rows_of(self.project.folder)
+            | git_state_of(self.project)
+        )
 
     def command(self):
         if self.random.random() < 0.15:
@@ -170,6 +186,9 @@ class Trial:
         self.active.remove(step)
         if touched & DATABASE:
             touched |= DATABASE
+            # Moving the write-ahead log into the database is no change.
+            if now.get(ROWS) == after.get(ROWS):
+                now = now | {path: after.get(path) for path in DATABASE}
         expected = self.inverse(touched, before, after, now)
         assert self.state == {path: node for path, node in expected.items() if node}
         self.check_soundness()

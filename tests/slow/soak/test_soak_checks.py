@@ -58,7 +58,7 @@ def test_a_lost_write_is_found(site, worker):
 
 def test_a_lost_checkpoint_is_found(site, worker):
     log = store_of(site, worker) / "envhost-log"
-    log.write_text("".join(log.read_text().splitlines(keepends=True)[:-1]))
+    log.write_text("".join(log.read_text().splitlines(keepends=True)[:-2]))
     with breaks(Invariant.CHECKPOINT):
         worker.finish()
 

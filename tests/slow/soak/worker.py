@@ -152,11 +152,20 @@ class Worker:
     def check(self):
         self.model.check(self.caller, self.environment)
 
+    def kept_out(self, result):
+        """The files that a full disk kept out of a checkpoint, which a result must name."""
+        paths = [each["path"] for each in result["notCaptured"] if each["reason"] == "no_room"]
+        for _ in paths:
+            self.findings.count("files named as not captured")
+        return paths
+
     def restore(self):
         if self.checkpoints:
             name = self.random.choice(list(self.checkpoints))
             self.check()  # or the restore would hide a loss
-            self.insist("restore_checkpoint", id=name, paths=[self.model.name])
+            result = self.insist("restore_checkpoint", id=name, paths=[self.model.name], force=True)
+            kept_out = self.kept_out(result)
+            self.model.note({path: self.model.files.get(path) for path in kept_out}, False)
             self.model.files = self.checkpoints[name]
             self.model.check(self.caller, self.environment, Invariant.CHECKPOINT)
             self.findings.count("restores")
@@ -167,7 +176,8 @@ class Worker:
         name = self.random.choice(list(self.checkpoints))
         if not (forked := self.call("fork", checkpoint=name)):
             return
-        fork, files = forked["environments"][0]["id"], self.checkpoints[name]
+        fork = forked["environments"][0]["id"]
+        files = self.checkpoints[name] | dict.fromkeys(self.kept_out(forked))
         self.model.check(self.caller, fork, Invariant.CHECKPOINT, files)
         # Nobody else works in a fork, so here an undo has only one meaning.
         deleted = self.caller.call(fork, "delete_file", path=self.model.name)

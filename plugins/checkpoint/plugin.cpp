@@ -163,6 +163,7 @@ class Checkpoints final : public Middleware {
     const RemoteWorkspace workspace = history_.workspace_for(call);
     const std::unique_ptr<Transaction> store = history_.begin(workspace);
     Recorder& recorder = history_.recorder();
+    recorder.capturer().retry_if_room(*store);
     const Record head = recorder.capture(*store, workspace);
     recorder.log_call(*store, call, head, one_line(request.label), {},
                       /*sync=*/!request.label.empty());

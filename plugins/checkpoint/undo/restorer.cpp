@@ -95,6 +95,7 @@ std::unique_ptr<Transaction> Restorer::begin_alone(const RemoteWorkspace& worksp
     }
     if (!runs(StepKind::files)) {
       store->free_space();  // a plan writes trees, so on a full disk it needs the reserve
+      history_.recorder().capturer().retry_if_room(*store);
       return store;
     }
     if (Clock::now() > deadline) {

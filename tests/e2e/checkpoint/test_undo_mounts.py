@@ -49,15 +49,16 @@ def test_what_a_full_disk_kept_out_is_named_and_later_stored(project, disk, size
     seeded = random.Random(5)
     agent = project.agent(prefix=disk.enter)
 
-    def rewrite():
+    def write_all(mode):
         for number in range(3 if size > MIB else 100):
-            (disk.workspace / str(number)).write_bytes(seeded.randbytes(size))
+            with (disk.workspace / str(number)).open(mode) as file:
+                file.write(seeded.randbytes(size))
         return files_in(disk.workspace)
 
-    first = rewrite()
+    first = write_all("wb")
     first_id = agent.succeed("create_checkpoint")["id"]
-    second = rewrite()
     disk.fill()
+    second = write_all("r+b")
     assert {path["reason"] for path in agent.succeed("create_checkpoint")["notCaptured"]} == {
         "no_room"
     }
@@ -73,6 +74,24 @@ def test_what_a_full_disk_kept_out_is_named_and_later_stored(project, disk, size
     store = disk.from_outside(Path(agent.succeed("list_checkpoints")["store"]))
     agent.close()
     assert_sound(shutil.copytree(store, disk.path.parent / "copy"))
+
+
+@pytest.mark.parametrize("is_freed", [False, True])
+def test_a_restore_names_a_file_that_had_no_room_or_else_removes_it(project, disk, is_freed):
+    agent = project.agent(prefix=disk.enter)
+    checkpoint = agent.succeed("create_checkpoint")["id"]
+    # The host's own first look may come late, so the contents arrive only once the disk is full.
+    with (disk.workspace / "new").open("wb") as file:
+        os.posix_fallocate(file.fileno(), 0, MIB)
+        disk.fill()
+        file.write(random.Random(7).randbytes(MIB))
+    kept_out = agent.succeed("create_checkpoint")["notCaptured"]
+    assert kept_out == [{"path": "new", "reason": "no_room"}]
+    if is_freed:
+        disk.free()
+    restored = agent.succeed("restore_checkpoint", id=checkpoint)
+    assert restored["notCaptured"] == ([] if is_freed else kept_out)
+    assert list(files_in(disk.workspace)) == ([] if is_freed else ["new"])
 
 
 def test_merging_packs_on_a_full_disk_loses_nothing(project, disk):

@@ -29,16 +29,34 @@ class FileSource final : public Source {
   off_t offset_ = 0;
 };
 
-std::optional<std::string> live_folder_of(Environment& source) {
+std::optional<std::string> live_folder_of(Environment& source, Depth depth) {
   try {
-    const Result result =
-        source.call_directly({.operation = LocateWorkspace::about.name}, Depth::outermost);
+    const Result result = source.call_directly({.operation = LocateWorkspace::about.name}, depth);
     return from_object<LocateWorkspace::Result>(result.object()).folder;
   } catch (const Error& error) {
     if (error.code() != Code::unsupported) {
       throw;
     }
     return {};
+  }
+}
+
+// A copy of a linked worktree's .git file would let git work on the source's HEAD and index. Git
+// prints the new text as the path that it cannot find.
+void detach_from_worktree(Environment& fork) {
+  const std::optional<std::string> folder = live_folder_of(fork, Depth::backend);
+  const fs::path link = folder.value_or("") + "/.git";
+  std::error_code problem;
+  if (!folder || !fs::is_regular_file(fs::symlink_status(link, problem))) {
+    return;
+  }
+  constexpr std::string_view attempt = "cannot part the fork from its source's repository";
+  constexpr int flags = O_NOFOLLOW | O_CLOEXEC;
+  const std::string text =
+      read_all(Fd::checked(::open(link.c_str(), O_RDONLY | flags), attempt).get(), limits::mib);
+  if (text.starts_with("gitdir: /") && text.find("/worktrees/") != std::string::npos) {
+    write_all(Fd::checked(::open(link.c_str(), O_WRONLY | O_TRUNC | flags), attempt).get(),
+              "gitdir: (a fork of a linked worktree has no repository)\n", attempt);
   }
 }
 
@@ -81,7 +99,7 @@ Result Contents::record(Environment& source, Call call, const fs::path& scratch)
 Contents Contents::of_workspace(Environment& source, const CatalogueEntry& destination,
                                 const fs::path& scratch, int cancel_fd) {
   if (destination.gives_own_folder()) {
-    if (const std::optional<std::string> folder = live_folder_of(source)) {
+    if (const std::optional<std::string> folder = live_folder_of(source, Depth::outermost)) {
       return Contents{*folder};
     }
   }
@@ -137,6 +155,9 @@ void Contents::import_into(Environment& environment, int cancel_fd) const {
     call_if_checkpointed(environment, cause.nested(AdoptCheckpoints{*base_}));
   }
   if (!stream_) {
+    if (folder_) {
+      detach_from_worktree(environment);
+    }
     return;
   }
   environment.call_directly(cause.nested(StartEnvironment{}), Depth::backend);
@@ -147,6 +168,7 @@ void Contents::import_into(Environment& environment, int cancel_fd) const {
   if (const std::string_view failure = text_at(result.object(), "firstFailure"); !failure.empty()) {
     throw Error{Code::permission_denied, "cannot fill the fork: " + std::string{failure}};
   }
+  detach_from_worktree(environment);
 }
 
 }  // namespace envhost::server

@@ -1,5 +1,6 @@
 """New environments that start with another's files."""
 
+import pytest
 from raw_http import HeldCall
 from server_fixtures import body_of, refusal
 
@@ -53,6 +54,19 @@ def test_a_fork_of_a_checkpoint_holds_its_files_and_names_what_it_lacks(serve):
         assert sorted(server.sh(made["id"], "ls -A").split()) == names
         assert server.sh(made["id"], "./link; stat -c %a run empty") == "ran\n751\n700\n"
     assert server.sh(source, "ls later; test ! -e run") == "later\n"
+
+
+@pytest.mark.parametrize("body", [{}, {"checkpoint": "made"}])
+def test_git_in_a_fork_cannot_reach_its_sources_worktree(serve, tmp_path, body):
+    server = serve('pipeline = ["checkpoint", "local"]')
+    source = server.create()
+    git = f"git -C {tmp_path}/main -c user.name=Test -c user.email=test@example.com"
+    server.sh(source, f"git init -q {tmp_path}/main && {git} commit -qm 1 --allow-empty")
+    server.sh(source, f'{git} worktree add -q --detach "$PWD" && touch new && git add new')
+    server.call(source, "create_checkpoint", label="made")
+    [made] = fork(server, source, **body)["environments"]
+    assert "has no repository" in server.sh(made["id"], "git reset --hard 2>&1 || true")
+    assert server.sh(source, "git status --short") == "A  new\n"
 
 
 def test_forks_are_independent_of_each_other_and_of_their_source(server):

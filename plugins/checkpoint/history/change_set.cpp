@@ -41,12 +41,12 @@ ChangeSet::ChangeSet(Transaction& store, const ObjectId& from, const ObjectId& t
   for (const Difference& difference : differences) {
     bool holds_only_caches = true;
     for_each_leaf(store, difference, [&](const Difference& leaf) {
-      holds_only_caches =
-          holds_only_caches && is_no_change(store, to, leaf) && leaf.path != difference.path;
-      const std::string git_folder = git_folder_of(leaf.path);
-      if (is_no_change(store, to, leaf) || view.hiding.hides(leaf)) {
+      const bool is_unchanged = is_no_change(store, to, leaf);
+      holds_only_caches = holds_only_caches && is_unchanged && leaf.path != difference.path;
+      if (is_unchanged || view.hiding.hides(leaf)) {
         return;
       }
+      const std::string git_folder = git_folder_of(leaf.path);
       if (git_folder.empty() ||
           (git_folder == leaf.path && !leaf.from.is_folder() && !leaf.to.is_folder())) {
         add_leaf(leaf, view);

@@ -140,12 +140,7 @@ class Selection {
   }
 
   void surviving_damage(const auto& work) {
-    try {
-      work();
-    } catch (const Error& error) {
-      if (!is_damage(error)) {
-        throw;
-      }
+    if (!survives(work)) {
       survivors.is_complete = false;
     }
   }

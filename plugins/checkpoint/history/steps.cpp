@@ -64,9 +64,7 @@ std::optional<StepName> for_each_own_step(Transaction& store, const Asker& asker
 
 }  // namespace
 
-bool Step::takes_back() const {
-  return call.operation == Undo::about.name || call.operation == Redo::about.name;
-}
+bool Step::takes_back() const { return checkpoint::takes_back(call.operation); }
 
 bool Step::has_changed_something() const {
   return std::ranges::any_of(changes, [](const Record& record) { return !record.change->quiet; });

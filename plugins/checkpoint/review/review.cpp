@@ -9,22 +9,12 @@ constexpr std::size_t most_changes_shown = 5;
 constexpr std::size_t most_changes_in_status = 1000;
 
 // What is damaged is listed all the same, and a restore says what is wrong.
-void unless_damaged(const auto& read) {
-  try {
-    read();
-  } catch (const Error& error) {
-    if (!is_damage(error)) {
-      throw;
-    }
-  }
-}
-
 Checkpoint describe(Transaction& store, const Step& step, const ChangeView& view) {
   Checkpoint checkpoint{static_cast<const CheckpointMoment&>(step.call), step.call.time,
                         step.call.concurrent};
   checkpoint.summary = view.hiding.visible_text(std::move(checkpoint.summary));
   checkpoint.undone = step.undone ? std::optional{true} : std::nullopt;
-  unless_damaged([&] {
+  survives([&] {
     checkpoint.not_captured = view.hiding.visible(store.not_captured_in(step.call.commit_id()));
     const auto [before, after] = step.trees(store);
     ChangeSet changes{store, before, after, view};
@@ -84,7 +74,7 @@ ListCheckpoints::Result list_checkpoints(History& history, const ListCheckpoints
   if (!latest) {
     return result;
   }
-  unless_damaged([&] {
+  survives([&] {
     result.not_captured =
         view.hiding.visible(store->not_captured_in(store->head(latest->site())->commit_id()));
   });

@@ -22,19 +22,6 @@ GitOwner<git_odb> open_packs(const fs::path& objects) {
   return database;
 }
 
-// Any other failure may pass, and must not lead to anything being deleted.
-bool survives(const auto& read) {
-  try {
-    read();
-    return true;
-  } catch (const Error& error) {
-    if (!is_damage(error)) {
-      throw;
-    }
-    return false;
-  }
-}
-
 std::optional<std::string> no_rebuild(const ObjectId& /*id*/) { return {}; }
 
 }  // namespace

@@ -8,10 +8,6 @@ namespace {
 
 constexpr const char* migrated_log = "envhost-log-2";
 
-bool takes_back(std::string_view operation) {
-  return operation == Undo::about.name || operation == Redo::about.name;
-}
-
 // Takes the old records, oldest first.
 class LogConverter {
  public:

@@ -16,6 +16,10 @@ inline bool is_marker(std::string_view operation) {
          operation == "look";
 }
 
+inline bool takes_back(std::string_view operation) {
+  return operation == Undo::about.name || operation == Redo::about.name;
+}
+
 // What a change record adds. The record's own id and tree are those of the state after the change.
 struct Change {
   std::optional<std::string> from_id;  // the first state of a set of files has none

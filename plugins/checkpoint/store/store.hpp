@@ -21,6 +21,19 @@ inline constexpr std::string_view no_room_kind = "store_full";
 inline bool is_damage(const Error& error) { return error.details().kind == damage_kind; }
 inline bool is_no_room(const Error& error) { return error.details().kind == no_room_kind; }
 
+// False if `read` meets damage. Any other failure may pass, so it is thrown.
+bool survives(const auto& read) {
+  try {
+    read();
+    return true;
+  } catch (const Error& error) {
+    if (!is_damage(error)) {
+      throw;
+    }
+    return false;
+  }
+}
+
 // A process lingers once it has run for so long that the changes beside it may be anyone's.
 enum class StepKind : std::uint8_t { command, files, process, lingering };
 BOOST_DESCRIBE_ENUM(StepKind, command, files, process, lingering)

@@ -4,7 +4,7 @@ import base64
 import json
 
 import pytest
-from raw_mcp import RawClient
+from raw_mcp import RawClient, wait_until
 from server_fixtures import body_of, refusal
 
 pytest_plugins = ["server_fixtures"]
@@ -41,7 +41,7 @@ def test_a_backend_that_declares_nothing_has_one_set_of_files_and_is_never_forke
         assert refusal(server.post(source, "fork", **how)) == (400, "unsupported")
     assert (tmp_path / "file").read_text() == "new\n"
     assert refusal(server.http.post("/v1/environments")) == (429, "busy")
-    assert "does not declare ownFiles" in server.log()
+    wait_until(lambda: "does not declare ownFiles" in server.log())
     assert "are not confined" in server.log()
 
 

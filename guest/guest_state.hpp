@@ -7,6 +7,7 @@
 #include <mutex>
 #include <string>
 
+#include "guest/files/read_sets.hpp"
 #include "guest/process/background_process.hpp"
 #include "guest/process/job.hpp"
 #include "guest/process/keeper.hpp"
@@ -61,6 +62,7 @@ struct GuestState {
   ShellTable shells;
   ProcessTable processes;
   WatchTable watches;
+  ReadSets read_sets;
 
   // A lasting shell is a job too, but an idle shell does not count as a running command.
   [[nodiscard]] bool has_running_commands() const { return Job::count() > LastingShell::count(); }

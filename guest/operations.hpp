@@ -22,6 +22,7 @@ WaitForProcess::Result answer(const WaitForProcess& request, Scope& scope);
 ReadFile::Result answer(const ReadFile& request, Scope& scope);
 WriteFile::Result answer(const WriteFile& request, Scope& scope);
 EditFile::Result answer(const EditFile& request, Scope& scope);
+ApplyPatch::Result answer(const ApplyPatch& request, Scope& scope);
 ListFiles::Result answer(const ListFiles& request, Scope& scope);
 StatFile::Result answer(const StatFile& request, Scope& scope);
 DeleteFile::Result answer(const DeleteFile& request, Scope& scope);

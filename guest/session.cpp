@@ -1,5 +1,6 @@
 #include "guest/session.hpp"
 
+#include "guest/files/near_name.hpp"
 #include "guest/operations.hpp"
 #include "guest/process/job.hpp"
 #include "guest/server/served_call.hpp"
@@ -58,7 +59,17 @@ std::map<std::string_view, Route> make_routes() {
     routes[Operation::about.name] = [](Scope& scope) -> Result {
       const auto request = from_object<Operation>(scope.call.arguments.object());
       scope.call.arguments = {};  // a large file need not be held twice
-      return unless_too_large(to_object(answer(request, scope)));
+      try {
+        return unless_too_large(to_object(answer(request, scope)));
+      } catch (const Error& error) {
+        if constexpr (requires { std::string{request.path}; }) {
+          if (error.code() == Code::not_found) {
+            throw Error{error.code(),
+                        error.what() + near_name_hint(scope.workspace(), request.path)};
+          }
+        }
+        throw;
+      }
     };
   });
   return routes;
@@ -78,7 +89,7 @@ Session::Session(GuestState& shared, const wire::Configure& configuration)
       ephemeral{configuration.ephemeral},
       place{configuration.place},
       sandbox{configuration.sandbox},
-      outer_ignores{IgnoreRules::above_workspace(configuration.outer_ignores)} {}
+      outer_ignores{IgnoreRules::above_workspace(configuration)} {}
 
 Result route(Session& session, Call& call) {
   static const std::map<std::string_view, Route> routes = make_routes();

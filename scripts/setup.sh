@@ -156,16 +156,24 @@ install_python_tools() {
   fi
 }
 
-# A folder of its own, which hides the newer SDK of build/venv when it is on PYTHONPATH.
-install_old_e2b_sdk() {
-  local requirements=$root/tests/requirements-e2b-old.txt
-  if ! cmp -s "$requirements" "$old_e2b_sdk/requirements.txt"; then
-    say "installing tests/requirements-e2b-old.txt into build/e2b-old"
-    rm -rf "$old_e2b_sdk"
-    "$venv/bin/python" -m pip install --quiet --no-deps --no-compile --target "$old_e2b_sdk" \
+# install_apart NAME FOLDER puts just the packages of tests/requirements-NAME.txt in that folder.
+install_apart() {
+  local requirements=$root/tests/requirements-$1.txt
+  if ! cmp -s "$requirements" "$2/requirements.txt"; then
+    say "installing tests/requirements-$1.txt into ${2#"$root/"}"
+    rm -rf "$2"
+    "$venv/bin/python" -m pip install --quiet --no-deps --no-compile --target "$2" \
       --requirement "$requirements" </dev/null >&2
-    cp "$requirements" "$old_e2b_sdk/requirements.txt"
+    cp "$requirements" "$2/requirements.txt"
   fi
+}
+
+# This folder hides the newer SDK of build/venv when it is on PYTHONPATH.
+install_old_e2b_sdk() { install_apart e2b-old "$old_e2b_sdk"; }
+
+install_agents() {
+  install_apart codex "$root/build/agents/codex"
+  [[ ${ENVHOST_TEST_CLAUDE:-} != 1 ]] || install_apart claude "$root/build/agents/claude"
 }
 
 # Inspect and deepagents, whose pins conflict with those of build/venv. That one's pip installs them.

@@ -224,7 +224,7 @@ MoveFile::Result answer(const MoveFile& request, Scope& scope) {
                             .before_making = check_destination});
   check_destination(to.path);
   scope.workspace().check_contents(to, to.path, in_quotes(request.destination) + " holds what is");
-  const ChangeLock lock{to.parent.get()};
+  const ChangeLock lock{{to.parent.get()}};
   const std::optional<struct stat> replaced = stat_at(to.parent.get(), to.name);
   if (replaced && !request.overwrite) {
     throw Error{Code::already_exists,

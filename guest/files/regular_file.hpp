@@ -43,4 +43,33 @@ inline RegularFile open_regular(int parent, const std::string& name, int access,
   return std::move(*file);
 }
 
+// Returns nothing, whatever is wrong.
+inline std::optional<RegularFile> open_if_readable(const Location& location) {
+  try {
+    return open_if_present(location.parent.get(), location.name, O_RDONLY, location.name);
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+// Returns fewer bytes only at the file's end, and leaves the descriptor's offset alone.
+inline std::string read_part(const RegularFile& file, off_t offset, std::size_t size) {
+  std::string bytes(size, '\0');
+  std::size_t filled = 0;
+  for (ssize_t count = 1; count != 0 && filled < size; filled += static_cast<std::size_t>(count)) {
+    count =
+        ::pread(file.fd.get(), &bytes[filled], size - filled, offset + static_cast<off_t>(filled));
+    if (count < 0) {
+      throw system_failure("cannot read");
+    }
+  }
+  bytes.resize(filled);
+  return bytes;
+}
+
+// As much as the file had when it was opened.
+inline std::string read_whole(const RegularFile& file) {
+  return read_part(file, 0, static_cast<std::size_t>(file.status.st_size));
+}
+
 }  // namespace envhost::guest

@@ -62,18 +62,31 @@ void replace_with_link(int parent, const std::string& name, const std::string& s
   }
 }
 
-ChangeLock::ChangeLock(int folder) : folder_{::openat(folder, ".", O_RDONLY | O_CLOEXEC)} {
+ChangeLock::ChangeLock(const std::vector<int>& folders) {
+  for (const int folder : folders) {
+    Fd opened{::openat(folder, ".", O_RDONLY | O_CLOEXEC)};
+    if (struct stat status{}; opened && ::fstat(opened.get(), &status) == 0) {
+      folders_.try_emplace(identity_of(status), std::move(opened));
+    }
+  }
   static std::mutex mutex;
   among_threads_ = std::unique_lock{mutex};
   // A user's program may hold such a lock for ever, so the wait has an end.
-  for (const Deadline deadline = after_ms(2000); ::flock(folder_.get(), LOCK_EX | LOCK_NB) != 0 &&
-                                                 errno == EWOULDBLOCK && Clock::now() < deadline;) {
-    std::this_thread::sleep_for(std::chrono::microseconds{100});
+  const Deadline deadline = after_ms(2000);
+  for (const auto& [identity, folder] : folders_) {
+    while (::flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK &&
+           Clock::now() < deadline) {
+      std::this_thread::sleep_for(std::chrono::microseconds{100});
+    }
   }
 }
 
 // Closing is not enough while a child that is being started has a copy of the descriptor.
-ChangeLock::~ChangeLock() { ::flock(folder_.get(), LOCK_UN); }
+ChangeLock::~ChangeLock() {
+  for (const auto& [identity, folder] : folders_) {
+    ::flock(folder.get(), LOCK_UN);
+  }
+}
 
 StagedFile::StagedFile(int parent, std::string name, std::string shown, mode_t mode)
     : parent_{parent},
@@ -166,9 +179,11 @@ bool StagedFile::copy_metadata(const RegularFile& old) {
   struct stat own{};
   const bool same_owner = ::fstat(file_.get(), &own) == 0 && own.st_uid == old.status.st_uid &&
                           own.st_gid == old.status.st_gid;
-  return own.st_dev == old.status.st_dev &&
-         (same_owner || ::fchown(file_.get(), old.status.st_uid, old.status.st_gid) == 0) &&
-         ::fchmod(file_.get(), old.status.st_mode & ALLPERMS) == 0 &&
+  const bool has_owner =
+      same_owner || ::fchown(file_.get(), old.status.st_uid, old.status.st_gid) == 0;
+  // A set-id bit must not pass to another owner.
+  return ::fchmod(file_.get(), old.status.st_mode & (has_owner ? ALLPERMS : ACCESSPERMS)) == 0 &&
+         has_owner && own.st_dev == old.status.st_dev &&
          copy_attributes(old.fd.get(), file_.get(), /*also_users=*/!attributes_);
 }
 

@@ -8,10 +8,12 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <mutex>
 
 #include "guest/files/attributes.hpp"
 #include "guest/files/regular_file.hpp"
+#include "lib/trees/directory.hpp"
 
 namespace envhost::guest {
 
@@ -27,17 +29,18 @@ void replace_with_link(int parent, const std::string& name, const std::string& s
                        const std::function<int(const char*)>& make_link);
 
 // Held from reading a file to replacing it, so that no call undoes another's change, whichever
-// guest serves it. It locks the file's folder, since the file itself is about to be replaced.
+// guest serves it. It locks the files' folders, since the files themselves are about to be
+// replaced.
 class ChangeLock {
  public:
-  explicit ChangeLock(int folder);
+  explicit ChangeLock(const std::vector<int>& folders);
   ChangeLock(const ChangeLock&) = delete;
   ChangeLock& operator=(const ChangeLock&) = delete;
   ~ChangeLock();
 
  private:
   std::unique_lock<std::mutex> among_threads_;
-  Fd folder_;
+  std::map<FileIdentity, Fd> folders_;  // locked in this order, so that no two guests deadlock
 };
 
 class StagedFile {
@@ -53,6 +56,9 @@ class StagedFile {
   // The file gets these user attributes, and keeps none of the old file's.
   void set_attributes(const StringMap& attributes);
 
+  // Takes the mode, owner and attributes of another file. False if it cannot take all of them.
+  bool copy_metadata(const RegularFile& old);
+
   // Puts the file under its name, replacing any file or link there.
   void commit() { commit(parent_, name_); }
   // Puts the file under another name on the same file system.
@@ -67,7 +73,6 @@ class StagedFile {
  private:
   bool link_as(const std::string& name);
   void link_temporarily(std::string temporary);
-  bool copy_metadata(const RegularFile& old);
   void copy_into(const RegularFile& old, off_t offset);
   [[nodiscard]] Error failure() const;
 

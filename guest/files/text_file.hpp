@@ -1,43 +1,53 @@
-// Exact replacement in a text file, which keeps the file's encoding and line endings.
+// A text file that is read whole, changed in memory and written back in its own encoding.
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <string_view>
+#include "guest/files/staged_file.hpp"
+#include "guest/files/text_codec.hpp"
+#include "guest/session.hpp"
 
 namespace envhost::guest {
 
-enum class TextEncoding : std::uint8_t {
-  utf8,  // also with stray bytes in it, which pass through
-  latin1,
-  utf16_little,
-  utf16_big,
+// Hold a ChangeLock on the file's folder for as long as this lives.
+class TextFile {
+ public:
+  // `location` is borrowed. Throws if the text would not turn back into the same bytes.
+  TextFile(const Location& location, std::string shown, const TextCodec& codec);
+
+  [[nodiscard]] const RegularFile& file() const { return file_; }
+  [[nodiscard]] const std::string& bytes() const { return bytes_; }
+  [[nodiscard]] const TextEncoding& encoding() const { return encoding_; }
+  // In no known encoding, this is the file's bytes.
+  [[nodiscard]] const std::string& text() const { return converted_ ? *converted_ : bytes_; }
+  [[nodiscard]] bool is_in_known_encoding() const { return is_in_known_encoding_; }
+
+  // Throws if the file is in no known encoding, and `text` goes beyond ASCII.
+  void check_can_hold(std::string_view text) const;
+
+  // Throws conflict if a program that takes no lock, such as an editor, has saved it meanwhile.
+  void check_is_unchanged() const;
+
+  // Replaces the file. A client that had read the old contents counts as knowing the new ones.
+  void replace_with(StagedFile& staged, Scope& scope) const;
+
+ private:
+  const Location& location_;
+  std::string shown_;
+  RegularFile file_;
+  std::string bytes_;
+  TextEncoding encoding_;
+  std::optional<std::string> converted_;
+  bool is_in_known_encoding_;
 };
 
-// UTF-16 is known by its byte-order mark, and two bytes are enough to tell.
-bool has_utf16_mark(std::string_view bytes);
+Error not_utf8(const std::string& shown);
 
-struct DecodedText {
-  TextEncoding encoding;
-  std::string text;  // without UTF-16's byte-order mark
-};
+// Runs `change`, which changes a part of the file, and keeps the client's read of it fresh if it
+// was. `old` must be open for reading.
+void keeping_read_fresh(const Location& location, const RegularFile& old, Scope& scope,
+                        const std::function<void()>& change);
 
-// Converts a file's bytes to UTF-8, in a way that encode_text reverses byte for byte.
-DecodedText decode_text(std::string bytes);
-// Throws if the encoding lacks one of the characters.
-std::string encode_text(std::string text, TextEncoding encoding);
-
-inline constexpr std::size_t max_edited_bytes = std::size_t{64} << 20U;
-
-struct Edited {
-  std::string text;
-  std::int64_t replacements = 0;
-};
-
-// A line break in `search` matches LF and CRLF alike, and those in `replace` take the form used
-// where it goes. A `search` with a CR in it is taken byte for byte first.
-// Throws no_match and ambiguous_match.
-Edited edit_text(std::string_view text, std::string_view search, std::string_view replace,
-                 bool replace_all);
+// Records that the client knows the file as it now is.
+void note_written(const Location& location, const TextEncoding& encoding, Scope& scope,
+                  bool was_lossy = false);
 
 }  // namespace envhost::guest

@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "guest/guest_state.hpp"
+#include "guest/process/shell_copy.hpp"
 #include "guest/session.hpp"
 #include "text/random_id.hpp"
 #include "text/timestamp.hpp"
@@ -40,15 +41,16 @@ std::int64_t feed_all(InputFeeder feeder, const Call& call) {
 }  // namespace
 
 std::shared_ptr<BackgroundProcess> BackgroundProcess::start(const StartProcess& request,
-                                                            const Scope& scope) {
-  std::shared_ptr<BackgroundProcess> process{new BackgroundProcess{request, scope}};
+                                                            const Fd& script, const Scope& scope) {
+  std::shared_ptr<BackgroundProcess> process{new BackgroundProcess{request, script, scope}};
   std::thread{[process, &events = scope.session.state.events] {
     process->collect(events);
   }}.detach();
   return process;
 }
 
-BackgroundProcess::BackgroundProcess(const StartProcess& request, const Scope& scope)
+BackgroundProcess::BackgroundProcess(const StartProcess& request, const Fd& script,
+                                     const Scope& scope)
     : has_terminal_{request.pty}, execution_id_{scope.context.execution_id} {
   CommandLine line = request;  // NOLINT(*-slicing): only the command line is needed
   std::array<Fd, 3> theirs;
@@ -72,10 +74,12 @@ BackgroundProcess::BackgroundProcess(const StartProcess& request, const Scope& s
   if (request.paced) {
     backpressure_ = std::make_shared<Backpressure>();
   }
-  Launch launch = plan_launch(line, scope);
+  Launch launch = plan_launch(line, scope, has_terminal_);
   launch.fds = {theirs[0].get(), theirs[1].get(), theirs[2].get()};
   launch.timeout_ms = request.timeout_ms;
-  launch.terminal = has_terminal_;
+  if (script) {
+    run_script_instead(launch, script, scope);
+  }
   launch.background = true;
   launch.timeout_covers_descendants = !request.paced;
   job_ = std::make_unique<Job>(scope.session.state.keepers, launch);

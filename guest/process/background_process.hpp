@@ -83,7 +83,9 @@ class EventHub;
 
 class BackgroundProcess final : Sink {
  public:
-  static std::shared_ptr<BackgroundProcess> start(const StartProcess& request, const Scope& scope);
+  // `script` is open if the process starts in a copy of a lasting shell.
+  static std::shared_ptr<BackgroundProcess> start(const StartProcess& request, const Fd& script,
+                                                  const Scope& scope);
 
   [[nodiscard]] const std::string& id() const { return summary_.process_id; }
   [[nodiscard]] ProcessSummary summary() const;
@@ -102,7 +104,7 @@ class BackgroundProcess final : Sink {
   WaitForProcess::Result wait_until_done(const WaitForProcess& request, const Call& call);
 
  private:
-  BackgroundProcess(const StartProcess& request, const Scope& scope);
+  BackgroundProcess(const StartProcess& request, const Fd& script, const Scope& scope);
 
   void collect(EventHub& events);
   Deadline hold_back(std::span<pollfd> pipes) const;
@@ -133,7 +135,7 @@ class ProcessTable {
  public:
   using Processes = std::vector<std::shared_ptr<BackgroundProcess>>;
 
-  ProcessSummary start(const StartProcess& request, const Scope& scope);
+  ProcessSummary start(const StartProcess& request, Scope& scope);
   // Throws not_found.
   [[nodiscard]] std::shared_ptr<BackgroundProcess> find(const std::string& id) const;
   // Oldest first.

@@ -6,6 +6,7 @@
 
 #include "guest/process/descendants.hpp"
 #include "guest/process/fd_passing.hpp"
+#include "guest/process/unattended.hpp"
 #include "guest/session.hpp"
 
 namespace envhost::guest {
@@ -37,12 +38,14 @@ std::vector<std::string> shell_argv(const std::string& shell, const std::string&
   return argv;
 }
 
-std::string environment_for(const CommandLine& line, const Scope& scope,
-                            const std::string& directory) {
+std::string environment_for(const CommandLine& line, const Scope& scope, const Launch& launch) {
   // The first source that names a variable wins.
   StringMap chosen = line.env;
   chosen.insert(scope.session.configured_env.begin(), scope.session.configured_env.end());
-  chosen.emplace("PWD", directory);
+  chosen.emplace("PWD", launch.directory);
+  if (!launch.terminal) {
+    chosen.insert(unattended_variables().begin(), unattended_variables().end());
+  }
   if (const User& user = scope.user; !user.is_own) {
     const std::string name = user.name.empty() ? std::to_string(user.uid) : user.name;
     chosen.insert({{"HOME", user.home.empty() ? "/tmp" : user.home}, {"USER", name}});
@@ -118,15 +121,16 @@ void check_command_line(const CommandLine& line) {
   }
 }
 
-Launch plan_launch(const CommandLine& line, const Scope& scope) {
+Launch plan_launch(const CommandLine& line, const Scope& scope, bool has_terminal) {
   check_command_line(line);
   Launch launch{.argv = line.command ? shell_argv(shell_for(scope), *line.command)
                                      : line.argv.value_or(std::vector<std::string>{}),
                 .directory = directory_for(line, scope),
                 .user = scope.user,
                 .memory_bytes = scope.session.memory_bytes,
-                .max_processes = scope.session.max_processes};
-  launch.environment = environment_for(line, scope, launch.directory);
+                .max_processes = scope.session.max_processes,
+                .terminal = has_terminal};
+  launch.environment = environment_for(line, scope, launch);
   return launch;
 }
 

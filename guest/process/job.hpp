@@ -35,8 +35,8 @@ struct Launch {
 // Throws unless the line has exactly one of command and argv, and only what execve can pass.
 void check_command_line(const CommandLine& line);
 
-// The caller fills in the descriptors, the timeout and the flags.
-Launch plan_launch(const CommandLine& line, const Scope& scope);
+// The caller fills in the descriptors, the timeout and the other flags.
+Launch plan_launch(const CommandLine& line, const Scope& scope, bool has_terminal = false);
 
 // The absolute path of the folder that the command line asks for.
 std::string directory_for(const CommandLine& line, const Scope& scope);

@@ -286,7 +286,12 @@ void KeeperPool::reap() {
   const std::lock_guard lock{mutex_};
   bool strays_possible = false;
   int status = 0;
-  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG)) > 0;) {
+  for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0;) {
+    // A command can stop its keeper, which would then never enforce the timeout.
+    if (WIFSTOPPED(status)) {
+      ::kill(pid, SIGCONT);
+      continue;
+    }
     alive_.erase(pid);
     std::erase_if(idle_, [pid](const Keeper& keeper) { return keeper.pid == pid; });
     strays_possible = strays_possible || status != 0;

@@ -76,7 +76,7 @@ class KeeperPool {
   Keeper take();
   void put_back(Keeper keeper);
 
-  // Collects ended children, and kills what a killed keeper left behind.
+  // Collects ended children, wakes stopped ones, and kills what a killed keeper left behind.
   void reap();
   // Ends the keepers that have long been idle, except one, and returns when to call it again. If a
   // call is needed sooner, put_back() wakes the main thread with SIGCHLD.

@@ -2,6 +2,8 @@
 
 #include <envhost/base64.hpp>
 
+#include "text/excerpt.hpp"
+
 namespace envhost::guest {
 namespace {
 
@@ -11,6 +13,27 @@ std::size_t first_kept(const OutputLog& log, std::int64_t offset, const char* na
                                             std::to_string(log.end())};
   }
   return std::max(static_cast<std::size_t>(offset), log.begin());
+}
+
+// Returns where the last `lines` lines after `from` start, or as many of them as fit in `size`.
+std::size_t start_of_tail(const OutputLog& log, std::size_t from, std::size_t size,
+                          std::int64_t lines) {
+  // One more byte shows whether the first that fits starts a line.
+  const std::size_t first = std::max(from, log.end() - std::min(log.end(), size + 1));
+  const std::string bytes = log.read(first, log.end() - first);
+  std::size_t start = bytes.size();
+  for (; lines > 0; --lines) {
+    const std::size_t line_break = start < 2 ? std::string::npos : bytes.rfind('\n', start - 2);
+    if (line_break == std::string::npos) {
+      if (bytes.size() <= size) {
+        return first;
+      }
+      break;
+    }
+    start = line_break + 1;
+  }
+  const std::size_t in_line = utf8::without_partial_start(std::string_view{bytes}.substr(1)).size();
+  return start < bytes.size() ? first + start : log.end() - in_line;
 }
 
 // Reads from `start`, and moves `offset` from where the caller wanted to start to where it ends.
@@ -46,11 +69,6 @@ std::array<std::size_t, 2> offsets_in(const auto& message) {
 
 }  // namespace
 
-std::array<std::size_t, 2> share_between(std::size_t limit, std::size_t first, std::size_t second) {
-  const std::size_t for_first = std::min(first, limit - std::min(second, limit / 2));
-  return {for_first, std::min(second, limit - for_first)};
-}
-
 void OutputCapture::write(Channel channel, std::string_view bytes) {
   if (live_ != nullptr) {
     live_->write(channel, bytes);
@@ -77,15 +95,9 @@ std::string OutputCapture::Stream::excerpt(std::size_t size, Encoding encoding) 
     kept.resize(size);
     return kept;
   }
-  std::string_view start = std::string_view{kept}.substr(0, size - (size / 2));
-  std::string_view end = std::string_view{kept}.substr(kept.size() - (size / 2));
-  if (encoding == Encoding::base64) {
-    return std::string{start}.append(end);
-  }
-  start = utf8::without_partial_end(start);
-  end = utf8::without_partial_start(end);
-  const std::string left_out = std::to_string(total - start.size() - end.size());
-  return std::string{start}.append("\n[... " + left_out + " bytes left out ...]\n").append(end);
+  return encoding == Encoding::base64
+             ? kept.substr(0, size - (size / 2)) + kept.substr(kept.size() - (size / 2))
+             : without_middle(kept, size, total);
 }
 
 void OutputCapture::fill(ExecuteCommand::Result& result, Encoding encoding) const {
@@ -106,13 +118,23 @@ void OutputCapture::fill(ExecuteCommand::Result& result, Encoding encoding) cons
 
 ProcessOutput::Result read_logs(const std::array<OutputLog, 2>& logs, const ProcessOutput& request,
                                 const LogReadOptions& how) {
-  const std::size_t out_start = first_kept(logs[0], request.stdout_offset, "stdoutOffset");
-  const std::size_t err_start = first_kept(logs[1], request.stderr_offset, "stderrOffset");
-  const auto [for_out, for_err] =
-      share_between(how.limit, logs[0].end() - out_start, logs[1].end() - err_start);
+  std::size_t out_start = first_kept(logs[0], request.stdout_offset, "stdoutOffset");
+  std::size_t err_start = first_kept(logs[1], request.stderr_offset, "stderrOffset");
+  const auto shares = [&] {
+    return share_between(how.limit, logs[0].end() - out_start, logs[1].end() - err_start);
+  };
   ProcessOutput::Result result;
   result.stdout_offset = request.stdout_offset;
   result.stderr_offset = request.stderr_offset;
+  if (request.tail) {
+    const auto [most_out, most_err] = shares();
+    out_start = start_of_tail(logs[0], out_start, most_out, *request.tail);
+    err_start = start_of_tail(logs[1], err_start, most_err, *request.tail);
+    // What was skipped on request is not dropped.
+    result.stdout_offset = static_cast<std::int64_t>(out_start);
+    result.stderr_offset = static_cast<std::int64_t>(err_start);
+  }
+  const auto [for_out, for_err] = shares();
   result.out = read_one(logs[0], out_start, for_out, how, result.stdout_offset, result);
   result.err = read_one(logs[1], err_start, for_err, how, result.stderr_offset, result);
   return result;

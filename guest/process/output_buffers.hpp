@@ -13,9 +13,6 @@
 
 namespace envhost::guest {
 
-// Splits `limit` between two streams: each gets half, and whatever the other does not need.
-std::array<std::size_t, 2> share_between(std::size_t limit, std::size_t first, std::size_t second);
-
 // Keeps the start and the end of the output.
 class OutputCapture final : public Sink {
  public:

@@ -4,6 +4,7 @@
 #include "guest/operations.hpp"
 #include "guest/process/background_process.hpp"
 #include "guest/process/descendants.hpp"
+#include "guest/process/shell_copy.hpp"
 
 namespace envhost::guest {
 namespace {
@@ -18,7 +19,8 @@ std::shared_ptr<BackgroundProcess> find(const ProcessArgument& request, const Sc
 
 }  // namespace
 
-ProcessSummary ProcessTable::start(const StartProcess& request, const Scope& scope) {
+ProcessSummary ProcessTable::start(const StartProcess& request, Scope& scope) {
+  const Fd script = request.shell_id ? script_in_copy_of_shell(request, scope) : Fd{};
   const std::lock_guard lock{mutex_};
   forget_unused();
   if (std::ranges::count_if(processes_, [](const auto& one) { return !one->is_over(); }) >=
@@ -26,7 +28,7 @@ ProcessSummary ProcessTable::start(const StartProcess& request, const Scope& sco
     throw Error{Code::busy, std::to_string(most_running) +
                                 " background processes are running; terminate some first"};
   }
-  return processes_.emplace_back(BackgroundProcess::start(request, scope))->summary();
+  return processes_.emplace_back(BackgroundProcess::start(request, script, scope))->summary();
 }
 
 // Drops the least recently used of the ended processes. Dropping the oldest instead would lose a

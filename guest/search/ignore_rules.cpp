@@ -5,12 +5,17 @@
 #include <envhost/fd.hpp>
 #include <envhost/limits.hpp>
 
+#include "guest/search/repository.hpp"
 #include "lib/trees/directory.hpp"
+#include "paths/ignore_line.hpp"
+#include "text/lines.hpp"
 
 namespace envhost::guest {
 
-IgnoreRules IgnoreRules::above_workspace(const std::vector<wire::OuterIgnoreFile>& files) {
+IgnoreRules IgnoreRules::above_workspace(const wire::Configure& configuration) {
+  const std::vector<wire::OuterIgnoreFile>& files = configuration.outer_ignores;
   IgnoreRules rules;
+  rules.user_ignores_ = std::make_shared<const std::string>(configuration.user_ignores);
   IgnoreRules from_repository;
   const std::string whole = files.empty() ? "" : files.front().lead + '/';
   for (const auto& [lead, text] : files) {
@@ -21,16 +26,22 @@ IgnoreRules IgnoreRules::above_workspace(const std::vector<wire::OuterIgnoreFile
     for (std::size_t end = whole.find('/', above + 1); end != std::string::npos;
          end = whole.find('/', end + 1)) {
       if (from_repository.ignores(whole.substr(0, end), /*is_folder=*/true)) {
-        return {};
+        return rules.cleared();
       }
     }
   }
   return rules;
 }
 
+IgnoreRules IgnoreRules::cleared() const {
+  IgnoreRules rules = *this;
+  rules.innermost_.reset();
+  return rules;
+}
+
 IgnoreRules IgnoreRules::with_excludes_of(int folder, std::string_view path) const {
-  const Fd info = open_directory(open_directory(folder, ".git").get(), "info");
-  return within(info.get(), path, "exclude");
+  const Fd info = open_directory(open_common_git_folder(folder).get(), "info");
+  return with(user_ignores_ ? *user_ignores_ : "", path).within(info.get(), path, "exclude");
 }
 
 IgnoreRules IgnoreRules::within(int folder, std::string_view path, const char* file_name) const {
@@ -48,26 +59,15 @@ IgnoreRules IgnoreRules::within(int folder, std::string_view path, const char* f
 
 IgnoreRules IgnoreRules::with(std::string_view text, std::string_view path,
                               std::string lead) const {
-  if (text.starts_with("\xEF\xBB\xBF")) {
-    text.remove_prefix(3);
-  }
   File file{.outer = innermost_,
             .prefix_size = path.empty() ? 0 : path.size() + 1,
             .lead = std::move(lead)};
-  while (!text.empty()) {
-    const std::size_t end = std::min(text.find('\n'), text.size());
-    const std::string_view line = text.substr(0, end);
-    text.remove_prefix(std::min(text.size(), end + 1));
-    // To git, "./a" and "a//b" match nothing.
-    const bool never_matches = line.starts_with("./") || line.starts_with("!./") ||
-                               line.find("/./") != std::string_view::npos ||
-                               line.find("//") != std::string_view::npos;
-    if (std::optional<paths::IgnoreLine> rule = paths::IgnoreLine::parse(line);
-        rule && !never_matches) {
-      file.rules.push_back(std::move(*rule));
+  for (text = without_utf8_mark(text); !text.empty();) {
+    if (const std::optional<paths::IgnoreLine> line = paths::IgnoreLine::parse(take_line(text))) {
+      file.rules.push_back({GitPattern{line->pattern}, line->negated, line->folders_only});
     }
   }
-  IgnoreRules rules;
+  IgnoreRules rules = *this;
   rules.innermost_ = std::make_shared<const File>(std::move(file));
   return rules;
 }
@@ -78,7 +78,7 @@ bool IgnoreRules::ignores(std::string_view path, bool is_folder) const {
     const std::string led = file->lead.empty() ? "" : file->lead + std::string{path};
     const std::string_view relative = led.empty() ? path.substr(file->prefix_size) : led;
     for (auto rule = file->rules.rbegin(); rule != file->rules.rend(); ++rule) {
-      if (rule->matches(relative, is_folder)) {
+      if ((is_folder || !rule->folders_only) && rule->pattern.matches(relative)) {
         return !rule->negated;
       }
     }

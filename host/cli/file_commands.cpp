@@ -9,6 +9,17 @@
 namespace envhost::host::cli {
 namespace {
 
+void charset_option(Options& options, std::optional<std::string>& charset) {
+  options.text("--charset", "NAME", charset, "The file's encoding, if it is not UTF-8");
+}
+
+void check_is_utf8(std::string_view text) {
+  if (!utf8::is_valid(text)) {
+    throw Error{Code::invalid_argument,
+                "give the text in UTF-8; --charset names the encoding of the file"};
+  }
+}
+
 class Read final : public Command {
  public:
   [[nodiscard]] Usage usage() const override {
@@ -25,6 +36,7 @@ class Read final : public Command {
     count_option(options, "--offset", request_.line_offset, "Lines to skip");
     count_option(options, "--lines", request_.line_count, "The most lines to print");
     options.flag("--raw", exact_, "The exact bytes, even of a PDF");
+    charset_option(options, request_.charset);
   }
 
   int run(Invocation& invocation, const Words& words) override {
@@ -32,6 +44,8 @@ class Read final : public Command {
     if (invocation.globals().json) {
       request_.encoding = exact_ ? Encoding::base64 : Encoding::text;
       print_json(invocation.call(ReadFile::about.name, to_object(request_)).object());
+    } else if (request_.charset && !exact_) {
+      print_text(read_whole_text(invocation));
     } else if (exact_ || !is_pdf(invocation) || !print_extracted_text(invocation)) {
       StandardStreams output;
       request_.raw = true;
@@ -52,13 +66,21 @@ class Read final : public Command {
     return invocation.call(start).content == "JVBERi0=";  // %PDF-
   }
 
-  // False if no layer of this pipeline extracts text.
-  bool print_extracted_text(Invocation& invocation) const {
+  ReadFile::Result read_whole_text(Invocation& invocation) const {
     ReadFile whole = request_;
     whole.max_bytes = limits::read_bytes;
-    const auto result = invocation.call(whole);
+    return invocation.call(whole);
+  }
+
+  static void print_text(const ReadFile::Result& result) {
+    print(::isatty(STDOUT_FILENO) != 0 ? printable(result.content, "\r\n\t\f") : result.content);
+  }
+
+  // False if no layer of this pipeline extracts text.
+  bool print_extracted_text(Invocation& invocation) const {
+    const ReadFile::Result result = read_whole_text(invocation);
     if (result.extracted_text_length) {
-      print(::isatty(STDOUT_FILENO) != 0 ? printable(result.content, "\n\t\f") : result.content);
+      print_text(result);
     }
     return result.extracted_text_length.has_value();
   }
@@ -83,6 +105,7 @@ class Write final : public Command {
     options.flag("--append", append_, "Add to the end of the file");
     options.flag("--create", create_, "Fail if the file exists");
     options.flag("--force", force_, "Replace it even if undo could not bring it back");
+    charset_option(options, charset_);
   }
 
   int run(Invocation& invocation, const Words& words) override {
@@ -96,6 +119,14 @@ class Write final : public Command {
     BytesSource text{words.all.back()};
     StandardInput standard_input;
     Source* input = words.size() == 2 ? static_cast<Source*>(&text) : &standard_input;
+    request.charset = charset_;
+    // Text takes the file's encoding, while a stream is written exactly.
+    if (charset_ || (append_ && words.size() == 2 && utf8::is_valid(words[1]))) {
+      request.content =
+          words.size() == 2 ? words[1] : read_all(STDIN_FILENO, limits::message_bytes);
+      check_is_utf8(request.content);
+      input = nullptr;
+    }
     invocation.show(
         request, {.input = input},
         [](const WriteFile::Result& result) {
@@ -110,6 +141,7 @@ class Write final : public Command {
   }
 
  private:
+  std::optional<std::string> charset_;
   bool force_ = false;
   bool append_ = false;
   bool create_ = false;
@@ -129,12 +161,14 @@ class Edit final : public Command {
 
   void declare(Options& options) override {
     options.flag("--all", request_.replace_all, "Replace every match; otherwise there must be one");
+    charset_option(options, request_.charset);
   }
 
   int run(Invocation& invocation, const Words& words) override {
     request_.path = words[0];
     request_.search = words[1];
     request_.replace = words[2];
+    check_is_utf8(words[1] + words[2]);
     invocation.show(request_, {}, [](const EditFile::Result& result) {
       return "made " + counted(result.replacements, "replacement") + " in " + result.path;
     });

@@ -1,7 +1,9 @@
 // envhost mcp, check, plugins and operations
+#include <envhost/duration.hpp>
 #include <envhost/operations/checkpoints.hpp>
 #include <envhost/operations/environment.hpp>
 
+#include "host/cli/client_variables.hpp"
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/helper_programs.hpp"
@@ -152,14 +154,30 @@ class Mcp final : public Command {
   void declare(Options& options) override {
     options.flag("--operator-tools", options_.operator_tools,
                  "Also offer the operations that are meant for operators");
+    options.flag("--core-tools", options_.core_tools,
+                 "List only the tools that ordinary work needs, to save tokens");
+    options.text("--results", "FORM", results_,
+                 "text, or structured for structuredContent too; by default what suits the client");
+    options.text("--longest-call", "TIME", longest_call_,
+                 "End commands and waits after this, like 50s; by default 280s under Codex");
   }
 
   int run(Invocation& invocation, const Words& /*words*/) override {
+    if (results_ && !boost::describe::enum_from_string(results_->c_str(), options_.results)) {
+      throw Error{Code::invalid_argument, "--results must be text or structured"};
+    }
+    if (longest_call_) {
+      options_.longest_call_ms =
+          Duration::from_tree(json::string{*longest_call_}, "--longest-call").ms;
+    }
+    restore_stripped_variables();
     return mcp::serve_stdio(invocation.environment(), options_);
   }
 
  private:
-  mcp::StdioOptions options_;
+  mcp::ToolOptions options_;
+  std::optional<std::string> results_;
+  std::optional<std::string> longest_call_;
 };
 
 class Check final : public Command {

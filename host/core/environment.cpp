@@ -68,6 +68,11 @@ void move_keys_to_context(Request& request, const Description& operation) {
   }
 }
 
+// Events are numbered from this, so that no run repeats the numbers of an earlier one.
+std::int64_t microseconds_since_1970() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds{1};
+}
+
 // Counts a call as in flight until the slot is destroyed.
 class CallSlot {
  public:
@@ -90,7 +95,8 @@ class CallSlot {
 
 struct Environment::State {
   explicit State(const EnvironmentOptions& options)
-      : events{options.on_event, options.most_events}, on_call{options.on_call} {}
+      : events{options.on_event, options.most_events, microseconds_since_1970()},
+        on_call{options.on_call} {}
 
   [[nodiscard]] Error unknown_operation_error(std::string_view operation) const {
     if (internal.contains(operation)) {

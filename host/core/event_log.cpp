@@ -32,9 +32,10 @@ void EventLog::add(std::string_view type, const json::object& fields) {
 WaitEvents::Result EventLog::wait(const WaitEvents& request, const Context& context,
                                   int cancel_fd) {
   std::unique_lock lock{mutex_};
-  // A sequence number from an earlier run may be too high, and must not hide new events.
-  const std::int64_t after = std::min(request.after, last_sequence_);
-  if (after == last_sequence_ && request.wait_ms > 0) {
+  const bool is_of_this_run = request.after >= start_ && request.after <= last_sequence_;
+  const bool has_restarted = request.after != 0 && !is_of_this_run;
+  const std::int64_t after = is_of_this_run ? request.after : start_;
+  if (after == last_sequence_ && request.wait_ms > 0 && !has_restarted) {
     const auto wakeup = std::make_shared<Flag>();
     std::erase_if(waiters_, [](const auto& waiter) { return waiter.expired(); });
     waiters_.push_back(wakeup);
@@ -46,7 +47,13 @@ WaitEvents::Result EventLog::wait(const WaitEvents& request, const Context& cont
     }
     lock.lock();
   }
-  return page(after, context.output_limit.value_or(limits::default_output_bytes));
+  WaitEvents::Result result =
+      page(after, context.output_limit.value_or(limits::default_output_bytes));
+  if (has_restarted) {
+    result.restarted = true;
+    ++result.dropped;
+  }
+  return result;
 }
 
 WaitEvents::Result EventLog::page(std::int64_t after, std::int64_t budget) const {

@@ -34,6 +34,7 @@ struct WaitEvents {
     std::int64_t next_after = 0;
     std::int64_t dropped = 0;
     bool has_more = false;
+    std::optional<bool> restarted{};
 
     void fields(auto& field) {
       field.required("events", events,
@@ -41,6 +42,9 @@ struct WaitEvents {
       field.required("nextAfter", next_after, "Where to go on.");
       field.required("dropped", dropped, "Events asked for, but too old to have been kept.");
       field.required("hasMore", has_more, "More events are waiting already.");
+      field.optional("restarted", restarted,
+                     "after is from before a restart, and the events of that run are gone. They "
+                     "count as one in dropped.");
     }
   };
 };
@@ -50,9 +54,14 @@ class EventLog {
  public:
   static constexpr std::size_t most_bytes = 4 * limits::mib;
 
+  // The events' numbers follow `start`. If that lies beyond those of all earlier runs, a reader
+  // from one of them is told of the gap.
   EventLog(std::function<void(const json::object&)> observer, std::size_t most_events,
-           std::int64_t last_sequence = 0)
-      : observer_{std::move(observer)}, most_events_{most_events}, last_sequence_{last_sequence} {}
+           std::int64_t start)
+      : observer_{std::move(observer)},
+        most_events_{most_events},
+        start_{start},
+        last_sequence_{start} {}
 
   void add(std::string_view type, const json::object& fields);
   WaitEvents::Result wait(const WaitEvents& request, const Context& context, int cancel_fd);
@@ -62,6 +71,7 @@ class EventLog {
 
   std::function<void(const json::object&)> observer_;
   std::size_t most_events_;
+  std::int64_t start_;
   std::mutex mutex_;
   std::deque<std::string> events_;  // as JSON; the last has the number last_sequence_
   std::size_t bytes_ = 0;

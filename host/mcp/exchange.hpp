@@ -10,6 +10,7 @@
 
 #include "host/mcp/generations.hpp"
 #include "host/mcp/jsonrpc.hpp"
+#include "host/mcp/progress.hpp"
 #include "host/mcp/tools.hpp"
 
 namespace envhost::host::mcp {
@@ -76,9 +77,6 @@ class CallsInFlight {
   bool closed_ = false;
 };
 
-// Sends one notification, as JSON text, to the client. May block.
-using Notify = std::function<void(std::string)>;
-
 struct ToolCall {
   json::value id;
   Generation generation;
@@ -86,6 +84,7 @@ struct ToolCall {
   json::object arguments;
   json::value progress_token;  // null without one
   CallsInFlight::Ticket ticket;
+  Client client;
 };
 
 // Holds one request, or all the requests of a batch. It must not outlive its session.

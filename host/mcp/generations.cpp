@@ -7,27 +7,19 @@ namespace {
 
 constexpr std::string_view version_key = "io.modelcontextprotocol/protocolVersion";
 constexpr std::string_view capabilities_key = "io.modelcontextprotocol/clientCapabilities";
+constexpr std::string_view client_key = "io.modelcontextprotocol/clientInfo";
 
 constexpr std::string_view instructions =
-    "These tools run commands and work on files in one environment: a folder, container or "
-    "sandbox. environment_status tells which, and the working directory that relative paths "
-    "start from.\n"
-    "- Explore with search_files, find_files and list_files, then read_file. Change files with "
-    "edit_file or write_file rather than with shell commands.\n"
-    "- execute_command waits for the command to end; check its exitCode. cd and export last only "
-    "among calls with the same shellId.\n"
-    "- Use start_process for servers, programs that prompt and anything that may take over a "
-    "minute. Follow it with process_output and waitMs, not with sleep, and end it with "
-    "terminate_process.\n"
-    "- A result holds about 30,000 bytes of output. With hasMore, ask for the next page. With "
-    "truncated, the middle is gone: filter the output, or send it to a file and search that.\n"
-    "- Calls made together run at the same time, in no fixed order.\n"
-    "- An error starts with a code, like not_found, and says what to change.";
+    "These tools run commands and change files in one environment. Use start_process for servers "
+    "and long jobs. Calls made together run in no fixed order. Text that is not UTF-8 needs "
+    "charset.";
 
 constexpr std::string_view undo_instructions =
-    "\n- A call that changes files says so under changes. undo takes back that step, even a "
-    "command's, and spares others' work; list_checkpoints, diff_checkpoint and restore_checkpoint "
-    "reach further back.";
+    "\nEach call that changes files is a step, a command too. undo takes back your latest step, "
+    "with git's state and ignored files, and keeps others' edits. It is whole or refused. It "
+    "cannot "
+    "reach processes, remote services, files outside the workspace, changes made with other "
+    "tools, or what a result calls lost.";
 
 json::object server_info() { return {{"name", "envhost"}, {"version", ENVHOST_VERSION}}; }
 
@@ -58,6 +50,12 @@ bool is_modern(const json::object& params) {
 
 std::string_view version_of(const json::object& params) {
   return text_at(object_at(params, "_meta"), version_key);
+}
+
+std::string_view client_name_in(const json::object& params) {
+  return text_at(is_modern(params) ? object_at(object_at(params, "_meta"), client_key)
+                                   : object_at(params, "clientInfo"),
+                 "name");
 }
 
 std::optional<Fault> check_modern(const json::object& params) {

@@ -16,6 +16,8 @@ inline constexpr std::string_view version_with_batches = "2025-03-26";
 // Whether a request's params name a version.
 bool is_modern(const json::object& params);
 std::string_view version_of(const json::object& params);
+// Empty if the request does not say.
+std::string_view client_name_in(const json::object& params);
 std::optional<Fault> check_modern(const json::object& params);
 Fault unsupported_version(std::string_view version);
 

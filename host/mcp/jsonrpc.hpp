@@ -57,4 +57,16 @@ inline std::string fault_reply(const json::value& id, const Fault& fault) {
   return R"({"jsonrpc":"2.0","id":)" + to_text(id) + R"(,"error":)" + to_text(error) + "}";
 }
 
+// The whole number under a key; 0 if there is none.
+inline std::int64_t number_at(const json::object& object, std::string_view key) {
+  const json::value* value = object.if_contains(key);
+  boost::system::error_code not_whole;
+  return value != nullptr ? value->to_number<std::int64_t>(not_whole) : 0;
+}
+
+inline bool is_set(const json::object& object, std::string_view key) {
+  const json::value* value = object.if_contains(key);
+  return value != nullptr && *value == true;
+}
+
 }  // namespace envhost::host::mcp

@@ -59,6 +59,15 @@ std::string_view Session::legacy_version() const {
   return legacy_version_;
 }
 
+// A legacy client names itself once. A modern one should in each request, but need not.
+Client Session::client_of(const json::object& params) {
+  const std::lock_guard lock{mutex_};
+  if (const std::string_view name = client_name_in(params); !name.empty()) {
+    client_name_ = name.substr(0, max_id_bytes);
+  }
+  return client_named(client_name_, tools_.options());
+}
+
 std::optional<Fault> Session::check_batch(const json::array& batch) const {
   if (legacy_version() != version_with_batches) {
     return Fault{FaultCode::invalid_request, "only protocol version " +
@@ -115,6 +124,7 @@ void Session::dispatch(std::string_view method, RpcRequest request) {
              [](Session& self, const RpcRequest& in) { self.initialize(in); }},
       Method{"ping", Generation::legacy, [](Session&, const RpcRequest& in) { in.answer({}); }},
       Method{"server/discover", Generation::modern, [](Session& self, const RpcRequest& in) {
+               self.client_of(in.params);
                in.answer(discover_result(self.has_undo()));
              }}};
 
@@ -139,19 +149,20 @@ void Session::initialize(const RpcRequest& request) {
     request.fail(FaultCode::invalid_params, "initialize needs a \"protocolVersion\"");
     return;
   }
+  client_of(request.params);
   const std::lock_guard lock{mutex_};
   legacy_version_ = choose_legacy_version(requested);
   request.answer(initialize_result(legacy_version_, has_undo()));
 }
 
-void Session::list_tools(const RpcRequest& request) const {
+void Session::list_tools(const RpcRequest& request) {
   // Some clients ask for the first page with an empty cursor.
   if (const json::value& cursor = request.params["cursor"];
       !cursor.is_null() && !(cursor.is_string() && cursor.get_string().empty())) {
     request.fail(FaultCode::invalid_params, "all tools come in one page; leave \"cursor\" out");
     return;
   }
-  request.answer(list_result(request.generation, tools_.list()));
+  request.answer(list_result(request.generation, tools_.list(client_of(request.params))));
 }
 
 void Session::call_tool(const RpcRequest& request) {
@@ -178,7 +189,7 @@ void Session::call_tool(const RpcRequest& request) {
     const json::value* token = object_at(request.params, "_meta").if_contains("progressToken");
     request.exchange.add_call({request.id, request.generation, tool, std::move(*arguments),
                                token != nullptr && is_id(*token) ? *token : no_id,
-                               std::move(ticket)});
+                               std::move(ticket), client_of(request.params)});
   } catch (const Error& error) {
     request.exchange.add_reply(
         reply_in(request.generation, request.id, Tools::error_result(error)));

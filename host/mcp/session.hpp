@@ -37,18 +37,20 @@ class Session {
 
   [[nodiscard]] bool has_undo() const { return tools_.find("undo") != nullptr; }
   [[nodiscard]] std::string_view legacy_version() const;
+  Client client_of(const json::object& params);
   [[nodiscard]] std::optional<Fault> check_batch(const json::array& batch) const;
   void take(json::value& tree, const Message& whole, Exchange& exchange);
   void dispatch(std::string_view method, RpcRequest request);
 
   void initialize(const RpcRequest& request);
-  void list_tools(const RpcRequest& request) const;
+  void list_tools(const RpcRequest& request);
   void call_tool(const RpcRequest& request);
 
   Tools tools_;
   CallsInFlight calls_;
   mutable std::mutex mutex_;
   std::string_view legacy_version_;  // empty until initialize
+  std::string client_name_;          // the latest that a request gave
 };
 
 }  // namespace envhost::host::mcp

@@ -137,9 +137,8 @@ constexpr std::chrono::seconds time_to_cancel{5};
 
 class StdioServer {
  public:
-  StdioServer(Environment& environment, const StdioOptions& options)
-      : environment_{&environment},
-        session_{Tools{environment, options.operator_tools, random_id()}} {}
+  StdioServer(Environment& environment, const ToolOptions& options)
+      : environment_{&environment}, session_{Tools{environment, options, random_id()}} {}
   StdioServer(const StdioServer&) = delete;
   StdioServer& operator=(const StdioServer&) = delete;
   ~StdioServer() { pool_.stop(); }
@@ -278,7 +277,7 @@ class StdioServer {
 
 }  // namespace
 
-int serve_stdio(Environment& environment, const StdioOptions& options) {
+int serve_stdio(Environment& environment, const ToolOptions& options) {
   std::signal(SIGPIPE, SIG_IGN);
   StdioServer{environment, options}.serve();
   return EXIT_SUCCESS;

@@ -2,6 +2,7 @@
 
 #include <envhost/base64.hpp>
 
+#include "text/patch.hpp"
 #include "text/timestamp.hpp"
 
 namespace envhost::audit {
@@ -15,8 +16,8 @@ constexpr std::size_t most_message_bytes = 320;
 constexpr std::size_t outcome_room = most_message_bytes + 80;
 constexpr std::size_t stream_room = 120;
 
-constexpr std::array<std::string_view, 5> content_keys{"content", "stdin", "input", "search",
-                                                       "replace"};
+constexpr std::array<std::string_view, 6> content_keys{"content", "stdin",   "input",
+                                                       "search",  "replace", "edits"};
 
 // Cuts out the middle of `text` if it would take more than `most` bytes as JSON.
 json::string shortened(std::string_view text, std::size_t most) {
@@ -78,6 +79,12 @@ json::value without_contents(const json::key_value_pair& argument, bool is_base6
   }
   if (std::ranges::find(content_keys, key) != content_keys.end()) {
     return digest_of(value);
+  }
+  if (key == "patch" && value.is_string()) {
+    json::object digest = digest_of(value);
+    std::vector<std::string> paths = patch::paths_in(patch::parse_if_valid(value.get_string()));
+    digest["paths"] = redacted(to_json(paths), secrets);
+    return digest;
   }
   if (key == "env" && value.is_object()) {
     json::object digests;

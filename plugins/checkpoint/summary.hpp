@@ -3,6 +3,8 @@
 
 #include <envhost/call.hpp>
 
+#include "text/patch.hpp"
+
 namespace envhost::checkpoint {
 
 inline std::string one_line(std::string_view text) {
@@ -10,6 +12,11 @@ inline std::string one_line(std::string_view text) {
   std::string line{utf8::without_partial_end(text.substr(0, longest))};
   std::ranges::replace_if(line, [](unsigned char c) { return c < ' '; }, ' ');
   return text.size() > longest ? line + "..." : line;
+}
+
+inline std::vector<patch::File> patched_files(const json::object& arguments) {
+  const std::string_view text = text_at(arguments, "patch");
+  return text.empty() ? std::vector<patch::File>{} : patch::parse_if_valid(text);
 }
 
 // Never a file's content, input or environment, which may be secret.
@@ -22,6 +29,9 @@ inline std::string summary_of(const json::object& arguments) {
     add(text_at(arguments, key), " ");
   }
   add(text_at(arguments, "destination"), " -> ");
+  for (const std::string& path : patch::paths_in(patched_files(arguments))) {
+    add(path, ", ");
+  }
   if (const json::value* argv = arguments.if_contains("argv");
       argv != nullptr && argv->is_array()) {
     for (const json::value& word : argv->get_array()) {
@@ -33,7 +43,7 @@ inline std::string summary_of(const json::object& arguments) {
 
 // The files that a call is about to change, as far as its arguments tell.
 inline std::vector<std::string> targets_of(const json::object& arguments) {
-  std::vector<std::string> targets;
+  std::vector<std::string> targets = patch::paths_in(patched_files(arguments));
   for (const char* key : {"path", "destination"}) {
     if (const std::string_view path = text_at(arguments, key); !path.empty()) {
       targets.emplace_back(path);

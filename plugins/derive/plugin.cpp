@@ -129,10 +129,15 @@ class Derive final : public Middleware {
     const bool backend_enforces = backend.traits.value_or(Traits{}).enforces_denied_paths;
     Call describe{.operation = Describe::about.name, .changes_workspace = false};
     auto standard = from_object<Describe::Result>(guest_.dispatch(describe).object());
+    guest_switches_users_ = standard.traits.value_or(Traits{}).switches_users;
     for (Description& operation : standard.operations) {
       standard_.insert(operation.name);
       if (operation.touches_files && !backend_enforces) {
         enforced_by_guest_.insert(operation.name);
+      }
+      // The guest knows nothing of the backend's own lasting shells.
+      if (operation.name == StartProcess::about.name && !is_derived(ExecuteCommand::about.name)) {
+        operation.input_schema.at("properties").as_object().erase("shellId");
       }
       if (is_derived(operation.name)) {
         declare(std::move(operation));
@@ -182,6 +187,7 @@ class Derive final : public Middleware {
   void declare_traits(Traits& traits) const override {
     traits.complete = true;
     traits.enforces_denied_paths = true;
+    traits.switches_users = traits.switches_users || guest_switches_users_;
   }
 
   // Under denied paths, the guest answers in place of a backend that would not enforce them.
@@ -273,6 +279,7 @@ class Derive final : public Middleware {
   Names backend_operations_;
   Names standard_;
   Names enforced_by_guest_;
+  bool guest_switches_users_ = false;
 };
 
 }  // namespace

@@ -147,7 +147,7 @@ class Pdf final : public Middleware {
  private:
   void amend(Description& inherited) const override {
     if (inherited.name == ReadFile::about.name) {
-      inherited.summary += " A PDF comes back as its text, with a form feed after each page.";
+      inherited.summary += " A PDF comes back as its text.";
     }
   }
 

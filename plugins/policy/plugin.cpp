@@ -2,15 +2,16 @@
 
 #include <fnmatch.h>
 
+#include <envhost/operations/folders.hpp>
 #include <envhost/operations/processes.hpp>
 #include <envhost/plugin.hpp>
 #include <map>
-#include <numeric>
 #include <set>
 
 #include "command_rules.hpp"
 #include "paths/ignore_line.hpp"
 #include "paths/real_path.hpp"
+#include "text/edit_distance.hpp"
 #include "wire/own_call.hpp"
 
 namespace envhost::policy {
@@ -33,19 +34,6 @@ struct Settings {
     field.optional("allow_commands", allow_commands, "If given, all other commands are refused.");
   }
 };
-
-std::size_t edit_distance(std::string_view from, std::string_view to) {
-  std::vector<std::size_t> row(to.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
-  for (const char letter : from) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t at = 1; at < row.size(); ++at) {
-      const std::size_t replacing = diagonal + (letter == to[at - 1] ? 0 : 1);
-      diagonal = std::exchange(row[at], std::min({replacing, row[at] + 1, row[at - 1] + 1}));
-    }
-  }
-  return row.back();
-}
 
 std::string advice(const std::string& rule, const std::vector<std::string>& names) {
   const auto distance = [&](const std::string& name) {
@@ -87,6 +75,13 @@ DeniedOperations denied_operations(const std::vector<std::string>& rules,
       throw Error{Code::invalid_argument,
                   "deny_operations: no layer after \"policy\" in the pipeline has an operation " +
                       in_quotes(rule) + "; " + advice(rule, names)};
+    }
+  }
+  // A patch can do what each of these does.
+  for (const About& about :
+       {EditFile::about, WriteFile::about, DeleteFile::about, MoveFile::about}) {
+    if (const auto found = denied.find(about.name); found != denied.end()) {
+      denied.try_emplace(std::string{ApplyPatch::about.name}, found->second);
     }
   }
   return denied;

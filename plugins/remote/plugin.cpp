@@ -35,6 +35,7 @@ class Remote final : public Backend {
  private:
   void declare_traits(Traits& traits) const override {
     traits.isolated = served_.isolated;
+    traits.switches_users = served_.switches_users;
     traits.own_files = is_own_ && served_.own_files;
     // The server has derived what it can, and keeps the internal operations to itself.
     traits.complete = true;
@@ -119,6 +120,9 @@ class Remote final : public Backend {
                                  .cancel_fd = call.cancel_fd};
     if (context.output_limit) {
       request.headers.emplace_back("Envhost-Output-Limit", std::to_string(*context.output_limit));
+    }
+    if (context.read_set) {
+      request.headers.emplace_back("Envhost-Read-Set", http_client::url_escaped(*context.read_set));
     }
     if (request.source != nullptr) {
       request.headers.emplace_back("Content-Type", "application/octet-stream");

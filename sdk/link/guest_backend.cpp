@@ -4,10 +4,30 @@
 
 #include <filesystem>
 
+#include "link/charset_converter.hpp"
 #include "link/outer_ignores.hpp"
 #include "wire/guest_operations.hpp"
 
 namespace envhost::link {
+namespace {
+
+Result call_guest(Connection& connection, const Call& call) {
+  const std::optional<std::string> charset = charset_of(call);
+  if (!charset) {
+    return connection.call(call);
+  }
+  if (call.input != nullptr) {
+    throw Error{Code::invalid_argument,
+                "a byte stream is written exactly; with charset, give the text as content"};
+  }
+  CharsetConverter converter{*charset};
+  Call converting = call;
+  converting.input = &converter;
+  converting.output = &converter;
+  return connection.call(converting);
+}
+
+}  // namespace
 
 void make_workspace(const Setup& setup) {
   std::error_code problem;
@@ -38,6 +58,8 @@ void GuestBackend::declare_traits(Traits& traits) const {
   traits.complete = true;
   traits.enforces_denied_paths = true;
   traits.reports_changes = true;
+  const json::value* users = setup().settings.if_contains("allow_users");
+  traits.switches_users = users != nullptr && *users != json::array{};
 }
 
 Result GuestBackend::call(Call& call) {
@@ -52,7 +74,7 @@ Result GuestBackend::call(Call& call) {
     throw Error{Code::not_found, "no command runs yet, since the environment is starting"};
   }
   try {
-    Result result = connected(call)->call(call);
+    Result result = call_guest(*connected(call), call);
     if (call.operation == ChangeDirectory::about.name) {
       // Remember the directory, so that commands still run there after a reconnection.
       std::string directory = from_object<PathResult>(result.object()).path;
@@ -108,7 +130,7 @@ std::shared_ptr<Connection> GuestBackend::open_connection(const Call& call) {
     guest.configuration.working_directory = last.working_directory;
   }
   if (!guest.configuration.place) {
-    guest.configuration.outer_ignores = outer_ignore_files(setup().workspace);
+    add_outer_ignores(setup().workspace, guest.configuration, call.cancel_fd);
   }
   Connection::Listener listener{
       .on_event =

@@ -4,9 +4,9 @@
 
 namespace envhost::link {
 
-// What git would read for a workspace that is a repository's subfolder: the repository's
-// info/exclude, and each .gitignore from its top down. The host reads them, since a sandbox sees
-// only the workspace.
-std::vector<wire::OuterIgnoreFile> outer_ignore_files(const std::string& workspace);
+// Adds the ignore rules that git would read outside a workspace that is in a repository: the user's
+// core.excludesFile and, for a subfolder, the repository's info/exclude and each .gitignore from
+// its top down. The host reads them, since a sandbox sees only the workspace.
+void add_outer_ignores(const std::string& workspace, wire::Configure& configuration, int cancel_fd);
 
 }  // namespace envhost::link

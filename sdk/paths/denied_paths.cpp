@@ -14,7 +14,7 @@ DeniedPaths::DeniedPaths(const std::vector<std::string>& lines, const std::strin
     if (!line) {
       continue;
     }
-    Rule& rule = rules_.emplace_back(Rule{text, *line, {line->glob}, {}});
+    Rule& rule = rules_.emplace_back(Rule{text, *line, {Glob{line->pattern}}, {}});
     const std::string& pattern = line->pattern;
     if (!pattern.starts_with('/')) {
       continue;

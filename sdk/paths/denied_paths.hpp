@@ -7,6 +7,7 @@
 #include <envhost/error.hpp>
 #include <functional>
 
+#include "paths/glob.hpp"
 #include "paths/ignore_line.hpp"
 
 namespace envhost::paths {

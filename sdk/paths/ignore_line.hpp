@@ -2,14 +2,12 @@
 #pragma once
 
 #include <optional>
-
-#include "paths/glob.hpp"
+#include <string>
 
 namespace envhost::paths {
 
 struct IgnoreLine {
   std::string pattern;  // without its ! and the space at its end
-  Glob glob;
   bool negated;
   bool folders_only;
 
@@ -18,19 +16,19 @@ struct IgnoreLine {
     if (line.ends_with('\r')) {
       line.remove_suffix(1);
     }
-    while (line.ends_with(' ') && !line.ends_with("\\ ")) {
-      line.remove_suffix(1);
+    std::size_t end = 0;
+    for (std::size_t at = 0; at < line.size(); ++at) {
+      const bool is_escape = line[at] == '\\';
+      at += is_escape ? 1 : 0;
+      end = is_escape || line[at] != ' ' ? at + 1 : end;
     }
+    line = line.substr(0, end);
     if (line.empty() || line.starts_with('#')) {
       return {};
     }
     const bool negated = line.starts_with('!');
     line.remove_prefix(negated ? 1 : 0);
-    return IgnoreLine{std::string{line}, Glob{line}, negated, line.ends_with('/')};
-  }
-
-  [[nodiscard]] bool matches(std::string_view path, bool is_folder) const {
-    return (is_folder || !folders_only) && glob.matches(path);
+    return IgnoreLine{std::string{line}, negated, line.ends_with('/')};
   }
 };
 

@@ -9,8 +9,9 @@ namespace envhost {
 // The caller skips `byteOffset` bytes, then feeds the rest until the pager has had enough.
 class Pager {
  public:
-  Pager(const ReadFile& request, std::int64_t max_bytes)
-      : first_byte_{request.byte_offset},
+  Pager(const ReadFile& request, std::int64_t max_bytes, char line_end = '\n')
+      : line_end_{line_end},
+        first_byte_{request.byte_offset},
         first_line_{request.line_offset},
         lines_to_skip_{request.line_offset},
         lines_left_{request.line_count.value_or(max_json_integer)},
@@ -34,13 +35,13 @@ class Pager {
   void finish_text(ReadFile::Result& result) const {
     std::string& page = result.content;
     if (has_more_) {
-      const std::size_t newline = page.rfind('\n');
+      const std::size_t newline = page.rfind(line_end_);
       const std::size_t whole = utf8::without_partial_end(page).size();
       page.resize(newline != std::string::npos ? newline + 1 : whole > 0 ? whole : page.size());
     }
     finish_bytes(result, static_cast<std::int64_t>(page.size()));
-    if (has_more_ && page.ends_with('\n') && first_byte_ == 0) {
-      result.next_line_offset = first_line_ + std::count(page.begin(), page.end(), '\n');
+    if (has_more_ && page.ends_with(line_end_) && first_byte_ == 0) {
+      result.next_line_offset = first_line_ + std::count(page.begin(), page.end(), line_end_);
     }
     result.lossy = utf8::repair(page);
   }
@@ -54,13 +55,13 @@ class Pager {
 
  private:
   // How many bytes the next `lines` lines take up in `bytes`; counts them off.
-  static std::size_t span_of_lines(std::string_view bytes, std::int64_t& lines) {
+  std::size_t span_of_lines(std::string_view bytes, std::int64_t& lines) const {
     if (lines == max_json_integer) {
       return bytes.size();
     }
     std::size_t end = 0;
     for (; lines > 0; --lines) {
-      const std::size_t newline = bytes.find('\n', end);
+      const std::size_t newline = bytes.find(line_end_, end);
       if (newline == std::string_view::npos) {
         return bytes.size();
       }
@@ -69,6 +70,7 @@ class Pager {
     return end;
   }
 
+  char line_end_;
   std::int64_t first_byte_;
   std::int64_t first_line_;
   std::int64_t lines_to_skip_;

@@ -36,6 +36,7 @@ struct Configure {
   std::optional<std::string> place;
   std::optional<std::string> sandbox;
   std::vector<OuterIgnoreFile> outer_ignores;
+  std::string user_ignores;
 
   void fields(auto& field) {
     field.required("workspace", workspace, "Made if missing.");
@@ -53,6 +54,7 @@ struct Configure {
     field.optional("place", place);
     field.optional("sandbox", sandbox);
     field.optional("outerIgnores", outer_ignores, "The weakest first.");
+    field.optional("userIgnores", user_ignores, "The text of git's core.excludesFile.");
   }
 
   struct Result {

@@ -21,9 +21,9 @@ struct OperationList {
 using GuestOperations =
     OperationList<ExecuteCommand, SignalCommand, StartProcess, ProcessStatus, ProcessOutput,
                   WriteToProcess, TerminateProcess, ListProcesses, ResizeProcess, ReadFile,
-                  WriteFile, EditFile, ListFiles, StatFile, DeleteFile, MoveFile, MakeDirectory,
-                  ChangeDirectory, FindFiles, SearchFiles, ExportArchive, ImportArchive, StartWatch,
-                  WatchEvents, StopWatch, ScanWorkspace, ReadWorkspace, ApplyToWorkspace,
-                  FindWriters, WaitForProcess, DescribeTree, MergeArchive>;
+                  WriteFile, EditFile, ApplyPatch, ListFiles, StatFile, DeleteFile, MoveFile,
+                  MakeDirectory, ChangeDirectory, FindFiles, SearchFiles, ExportArchive,
+                  ImportArchive, StartWatch, WatchEvents, StopWatch, ScanWorkspace, ReadWorkspace,
+                  ApplyToWorkspace, FindWriters, WaitForProcess, DescribeTree, MergeArchive>;
 
 }  // namespace envhost::wire

@@ -147,7 +147,7 @@ void stream_events(const RouteContext& context, Exchange& exchange) {
       if (page.dropped > 0 && misses_matter) {
         const json::object gap{{"type", "events_dropped"},
                                {"after", request.after},
-                               {"through", request.after + page.dropped}};
+                               {"through", page.next_after - std::ssize(page.events)}};
         text = event_text("events_dropped", to_text(gap));
       }
       for (const json::object& event : page.events) {

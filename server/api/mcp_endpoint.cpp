@@ -185,7 +185,7 @@ void McpEndpoint::answer(Exchange& exchange, mcp::Message message) {
     use.emplace(served, [&exchange] { exchange.cancel(); });
     if (!session) {
       const auto client = initializes ? std::optional{random_id()} : std::nullopt;
-      session = std::make_shared<mcp::Session>(mcp::Tools{**use, operator_tools_, client});
+      session = std::make_shared<mcp::Session>(mcp::Tools{**use, options_, client});
     }
   }
   mcp::Exchange work = session->accept(std::move(message));

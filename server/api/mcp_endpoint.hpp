@@ -12,8 +12,11 @@ namespace mcp = host::mcp;
 // Safe from many threads.
 class McpEndpoint {
  public:
-  McpEndpoint(Fleet& fleet, const Settings& settings)
-      : fleet_{fleet}, operator_tools_{settings.operator_tools} {}
+  McpEndpoint(Fleet& fleet, const Settings& settings) : fleet_{fleet}, options_{settings.mcp} {
+    if (settings.longest_mcp_call) {
+      options_.longest_call_ms = settings.longest_mcp_call->ms;
+    }
+  }
 
   void post(Exchange& exchange);
   void end_session(Exchange& exchange);
@@ -32,7 +35,7 @@ class McpEndpoint {
   void answer(Exchange& exchange, mcp::Message message);
 
   Fleet& fleet_;
-  bool operator_tools_;
+  mcp::ToolOptions options_;
   std::mutex mutex_;
   std::map<std::string, StoredSession, std::less<>> sessions_;
 };

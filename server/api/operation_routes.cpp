@@ -177,6 +177,9 @@ Response run(const RouteContext& context, Exchange& exchange, CallPlan& plan,
                         .context = {.output_limit = size_in_header(head, "envhost-output-limit")},
                         .output = writer.sink(),
                         .cancel_fd = Idempotency::cancel_fd(exchange)};
+  if (const std::string_view name = head.header("envhost-read-set"); !name.empty()) {
+    request.context.read_set = name;
+  }
   add_query(request.arguments, head, operation);
   request.arguments.insert(plan.defaults.begin(), plan.defaults.end());
   if (plan.format == Format::bytes &&

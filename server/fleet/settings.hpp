@@ -8,6 +8,7 @@
 #include "host/core/log.hpp"
 #include "host/core/pipeline.hpp"
 #include "host/core/secrets.hpp"
+#include "host/mcp/clients.hpp"
 
 namespace envhost::server {
 
@@ -30,7 +31,8 @@ struct Settings {
   std::optional<TlsFiles> tls;
   std::vector<std::string> allowed_hosts;
   std::vector<std::string> allowed_origins;
-  bool operator_tools = false;
+  host::mcp::ToolOptions mcp;
+  std::optional<Duration> longest_mcp_call;
   Duration idle_timeout;
   Duration drain_timeout{30'000};
   Duration client_timeout{30'000};
@@ -49,7 +51,10 @@ struct Settings {
     field.optional("tls", tls);
     field.optional("allowed_hosts", allowed_hosts);
     field.optional("allowed_origins", allowed_origins);
-    field.optional("operator_tools", operator_tools);
+    field.optional("operator_tools", mcp.operator_tools);
+    field.optional("core_tools", mcp.core_tools);
+    field.optional("mcp_results", mcp.results);
+    field.optional("longest_mcp_call", longest_mcp_call);
     field.optional("idle_timeout", idle_timeout);
     field.optional("drain_timeout", drain_timeout);
     field.optional("client_timeout", client_timeout);

@@ -55,6 +55,7 @@ std::vector<Figure> checkpoint();
 std::vector<Figure> checkpoint_bulk();
 std::vector<Figure> search();
 std::vector<Figure> streams();
+std::vector<Figure> tokens();
 std::vector<Figure> scale_files();
 std::vector<Figure> scale_checkpoints();
 std::vector<Figure> confine();

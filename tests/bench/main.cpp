@@ -25,6 +25,7 @@ constexpr std::array benchmarks{
     Benchmark{"checkpoint-bulk", "the same, with virtual environments and a large file",
               checkpoint_bulk},
     Benchmark{"search", "search_files over MCP on 50,000 files, beside ripgrep", search},
+    Benchmark{"tokens", "one task under the real Codex, with a scripted model", tokens},
     Benchmark{"streams", "default pipeline, a file of 2 GB, beside a bare pipe", streams},
     Benchmark{"scale-files", "500,000 files beside 50,000, of 2 KB each", scale_files},
     Benchmark{"scale-checkpoints", "10,000 checkpoints beside 1,000", scale_checkpoints},

@@ -41,8 +41,13 @@ add_fuzz_target(frames sdk)
 add_fuzz_target(guest_call guest server/served_call.cpp)
 add_fuzz_target(guest_requests guest)
 add_fuzz_target(host_connection sdk)
+add_fuzz_target(image host mcp/image_format.cpp)
 add_fuzz_target(mcp host
-  mcp/exchange.cpp mcp/generations.cpp mcp/message.cpp mcp/session.cpp mcp/tools.cpp)
+  core/spelling.cpp core/terminal.cpp mcp/exchange.cpp mcp/generations.cpp mcp/image_format.cpp
+  mcp/listing.cpp mcp/message.cpp mcp/output.cpp mcp/progress.cpp mcp/reading.cpp
+  mcp/result_text.cpp mcp/session.cpp mcp/tools.cpp)
 add_fuzz_target(multipart server e2b_api/multipart.cpp http/message.cpp)
+add_fuzz_target(patch guest files/hunks.cpp files/text_edit.cpp)
 add_fuzz_target(resumable_stream sdk)
+add_fuzz_target(terminal host core/terminal.cpp)
 add_fuzz_target(websocket plugins/kubernetes api/exec_channels.cpp api/websocket.cpp)

@@ -32,28 +32,37 @@ std::optional<json::value> take_argument(Call& call, std::string_view name) {
   return value;
 }
 
-// The argument that names what the call would destroy. Empty if there is none.
-std::string_view doomed_path(const Call& call) {
+// The paths, as the call gives them, whose contents it would destroy.
+std::set<std::string> doomed_paths(const Call& call) {
   const json::object& arguments = call.arguments.object();
-  if (call.operation == MoveFile::about.name) {
-    const json::value* overwrites = arguments.if_contains("overwrite");
-    return overwrites != nullptr && *overwrites == true ? text_at(arguments, "destination") : "";
+  std::set<std::string> doomed;
+  if (call.operation == ApplyPatch::about.name) {
+    for (const patch::File& file : patched_files(arguments)) {
+      if (file.to != file.from && !file.from.empty()) {
+        doomed.insert(file.from);
+      }
+    }
+  } else if (call.operation == MoveFile::about.name) {
+    if (const json::value* overwrites = arguments.if_contains("overwrite");
+        overwrites != nullptr && *overwrites == true) {
+      doomed.emplace(text_at(arguments, "destination"));
+    }
+  } else if (const std::string_view mode = text_at(arguments, "mode");
+             destroys_its_target(call.operation) && (mode.empty() || mode == "overwrite")) {
+    doomed.emplace(text_at(arguments, "path"));
   }
-  const std::string_view mode = text_at(arguments, "mode");
-  return destroys_its_target(call.operation) && (mode.empty() || mode == "overwrite")
-             ? text_at(arguments, "path")
-             : "";
+  return doomed;
 }
 
 bool holds_data(const std::pair<const std::string, SkipReason>& uncaptured) {
   return uncaptured.second != SkipReason::special;
 }
 
-void refuse_to_destroy(const Call& call, std::string_view doomed,
+void refuse_to_destroy(const Call& call, const std::set<std::string>& doomed,
                        const ScanWorkspace::Result& facts, const Mirror& mirror) {
   for (const ScanWorkspace::Target& target : facts.targets) {
     // Only a write goes through a link.
-    if (target.given != doomed || !target.exists ||
+    if (!doomed.contains(target.given) || !target.exists ||
         (target.through_link && call.operation != WriteFile::about.name)) {
       continue;
     }
@@ -121,7 +130,7 @@ void close_step(Transaction& store, std::int64_t sequence) {
 
 bool destroys_its_target(std::string_view operation) {
   return operation == WriteFile::about.name || operation == DeleteFile::about.name ||
-         operation == MoveFile::about.name;
+         operation == MoveFile::about.name || operation == ApplyPatch::about.name;
 }
 
 bool feeds_a_process(std::string_view operation) {
@@ -133,7 +142,7 @@ struct StepRunner::Running {
   std::optional<std::string> label;
   std::string summary;
   std::vector<std::string> targets;
-  std::string doomed;
+  std::set<std::string> doomed;
   // The rest is set by begin().
   std::optional<std::int64_t> sequence{};
   std::unique_ptr<Hold> hold{};
@@ -160,7 +169,7 @@ Result StepRunner::run(Call& call) {
   running.summary = running.label.value_or(summary_of(call.arguments.object()));
   if (running.kind == StepKind::files) {
     running.targets = targets_of(call.arguments.object());
-    running.doomed = is_forced ? "" : doomed_path(call);
+    running.doomed = is_forced ? std::set<std::string>{} : doomed_paths(call);
   }
   Result result;
   try {

@@ -1,20 +1,17 @@
 #include "trees/git_index.hpp"
 
-#include <boost/endian/conversion.hpp>
-
+#include "paths/git_index.hpp"
 #include "store/libgit2.hpp"
 #include "trees/tree_diff.hpp"
 
 namespace envhost::checkpoint {
 namespace {
 
-constexpr std::int64_t largest_index = 256 * limits::mib;
-
 class GitIndex {
  public:
   // An absent file is an empty index. libgit2 reads and writes only files, so this makes one.
   GitIndex(Transaction& store, const Entry& entry) {
-    const std::optional<std::string> bytes = read_content(store, entry, largest_index);
+    const std::optional<std::string> bytes = read_content(store, entry, paths::largest_git_index);
     git_index* opened = nullptr;
     path_ = store.scratch_file(bytes.value_or(""));
     if (entry.is_absent()) {
@@ -49,7 +46,7 @@ class GitIndex {
     check_git(LIBGIT2(git_index_write)(index_.get()), "cannot write git's index");
     return read_all(
         Fd::checked(::open(path_.c_str(), O_RDONLY | O_CLOEXEC), "cannot read git's index").get(),
-        2 * largest_index);
+        2 * paths::largest_git_index);
   }
 
  private:
@@ -78,52 +75,25 @@ std::vector<const git_index_entry*> staged_differently(const GitIndex& one, cons
   return entries;
 }
 
-// The entries without their stat data, for an index whose ids have that size (gitformat-index).
-// libgit2 reads neither a sparse index, nor one without a checksum, nor SHA-256. Empty if the index
-// is not so.
-std::optional<std::string> entries_of(std::string_view index, std::size_t id_size) {
-  constexpr std::size_t header_size = 12;
-  constexpr std::size_t stat_size = 40;
-  constexpr std::size_t mode_at = 24;
-  if (index.size() < header_size || !index.starts_with("DIRC")) {
-    return {};
-  }
-  const bool is_padded = index[7] != 4;
-  std::string entries;
-  std::string_view rest = index.substr(header_size);
-  for (auto count = boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(&index[8]));
-       count > 0; --count) {
-    const std::size_t flags_at = stat_size + id_size;
-    if (rest.size() < flags_at + 4) {
-      return {};
-    }
-    const std::size_t name_size =
-        boost::endian::load_big_u16(reinterpret_cast<const unsigned char*>(&rest[flags_at])) &
-        0xFFFU;
-    const std::size_t name_at = flags_at + ((rest[flags_at] & 0x40) != 0 ? 4 : 2);
-    // In version 4 a name starts with a number, which may be 0, of bytes to drop from the name
-    // before.
-    std::size_t text_at = name_at;
-    while (!is_padded && text_at < rest.size() && (rest[text_at++] & 0x80) != 0) {
-    }
-    const std::size_t end = rest.find('\0', text_at);
-    if (end == std::string_view::npos ||
-        (is_padded && name_size != std::min<std::size_t>(end - name_at, 0xFFF)) ||
-        end - text_at > name_size + (name_size == 0xFFF ? rest.size() : 0)) {
-      return {};
-    }
-    entries.append(rest.substr(mode_at, 4)).append(rest.substr(stat_size, end + 1 - stat_size));
-    rest.remove_prefix(std::min(rest.size(), is_padded ? (end + 8) / 8 * 8 : end + 1));
-  }
-  // A split index has the rest of its entries in another file, which this extension names.
-  return rest.starts_with("link") || rest.size() < id_size ? std::nullopt
-                                                           : std::optional{std::move(entries)};
-}
-
+// The entries without their stat data. Empty if the index cannot be read, or is split.
 std::optional<std::string> entries_of(Transaction& store, const Entry& index) {
-  const std::string bytes = read_content(store, index, largest_index).value_or("");
-  const std::optional<std::string> entries = entries_of(bytes, 20);
-  return index.is_absent() ? "" : entries ? entries : entries_of(bytes, 32);
+  if (index.is_absent()) {
+    return "";
+  }
+  const std::string bytes = read_content(store, index, paths::largest_git_index).value_or("");
+  for (const std::size_t id_size : paths::git_id_sizes) {
+    std::string entries;
+    const auto extensions =
+        paths::read_git_index(bytes, id_size, [&](std::string_view, std::string_view entry) {
+          entries.append(entry.substr(paths::git_mode_at, 4))
+              .append(entry.substr(paths::git_stat_size));
+        });
+    // A split index has the rest of its entries in another file, which this extension names.
+    if (extensions && !extensions->starts_with("link")) {
+      return entries;
+    }
+  }
+  return {};
 }
 
 }  // namespace

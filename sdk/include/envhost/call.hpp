@@ -37,6 +37,7 @@ struct Context {
   std::optional<std::vector<std::string>> denied_paths;
   std::optional<std::string> reader;
   std::optional<std::string> client;
+  std::optional<std::string> read_set;
 
   void fields(auto& field) {
     field.optional("executionId", execution_id, "Ties events and records to the call.");
@@ -47,6 +48,9 @@ struct Context {
                    "Lines as in a .gitignore, for what the call may neither see nor change.");
     field.optional("reader", reader, "Who follows a paced process, so that it waits for them too.");
     field.optional("client", client, "Names the MCP connection that made the call.");
+    field.optional(
+        "readSet", read_set,
+        "Under this name reads are remembered, and a write from a stale one is refused.");
   }
 };
 

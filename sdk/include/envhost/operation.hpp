@@ -95,6 +95,7 @@ struct Traits {
   bool enforces_denied_paths = false;
   bool adds_denied_paths = false;
   bool reports_changes = false;
+  bool switches_users = false;
   std::optional<json::object> sandbox_settings;
   std::optional<json::object> offline_settings;
   std::int64_t descriptors = 6;
@@ -111,6 +112,7 @@ struct Traits {
     field.optional(
         "reportsChanges", reports_changes,
         "Its results can list what a call changed. The host clears this for middleware.");
+    field.optional("switchesUsers", switches_users, "A call may name another user to act as.");
     field.optional("sandboxSettings", sandbox_settings,
                    "The backend's settings that make an environment like one of E2B's sandboxes.");
     field.optional("offlineSettings", offline_settings,

@@ -115,7 +115,7 @@ class TextFilter : public Middleware {
     } else if (call.operation == SearchFiles::about.name) {
       for (json::value& match : result.edit().at("matches").as_array()) {
         if (json::value& text = match.at("text"); SearchMatch::is_excerpt(text.as_string())) {
-          text = "[... a long line, left out ...]";
+          text = long_line_note;
         }
       }
     }

@@ -182,6 +182,36 @@ BOOST_AUTO_TEST_CASE(an_edit_keeps_the_encoding) {
   }
 }
 
+BOOST_AUTO_TEST_CASE(a_charset_works_alike_in_read_search_edit_and_append) {
+  const std::string filler(700'000, '\n');  // more than one window of the stream
+  write("f", "; \x90\xdd\x92\xe8\nname=x\n" + filler);
+  BOOST_TEST(edit("f", "x", "東京").code == "invalid_argument");
+  call("edit_file", {{"path", "f"}, {"search", "x"}, {"replace", "東京"}, {"charset", "CP932"}});
+  call("write_file", {{"path", "f"}, {"content", "京"}, {"mode", "append"}, {"charset", "CP932"}});
+  BOOST_TEST((read("f") == "; \x90\xdd\x92\xe8\nname=\x93\x8c\x8b\x9e\n" + filler + "\x8b\x9e"));
+  BOOST_TEST(
+      call("read_file", {{"path", "f"}, {"charset", "CP932"}, {"lineCount", 2}}).text("content") ==
+      "; 設定\nname=東京\n");
+  BOOST_TEST(
+      call("search_files", {{"pattern", "京"}, {"charset", "CP932"}}).joined("matches", "text") ==
+      "name=東京 京");
+}
+
+BOOST_AUTO_TEST_CASE(a_patch_changes_all_of_its_files_or_none) {
+  sh("echo one > a; echo two > b");
+  const auto patch = [&](const std::string& old_line) {
+    return attempt("apply_patch",
+                   {{"patch",
+                     "*** Begin Patch\n*** Add File: new/c\n+three\n*** Delete File: "
+                     "a\n*** Update File: b\n@@\n-" +
+                         old_line + "\n+2\n*** End Patch\n"}});
+  };
+  BOOST_TEST(patch("wrong").code == "no_match");
+  BOOST_TEST(sh("ls; cat a b") == "a\nb\none\ntwo\n");
+  BOOST_TEST(patch("two").code == "ok");
+  BOOST_TEST(sh("ls; cat b new/c") == "b\nnew\n2\nthree\n");
+}
+
 BOOST_AUTO_TEST_CASE(both_texts_of_an_edit_are_literal) {
   BOOST_TEST(edited("axb (a.b)", "(a.b)", R"($& $$1 \1)") == R"(axb $& $$1 \1)");
   BOOST_TEST(edited("keep drop", " drop", "") == "keep");

@@ -1,42 +1,25 @@
 """What the last release stored opens whole, however its migration is interrupted."""
 
-import io
 import json
 import random
 import shutil
 import subprocess
-import tarfile
 import time
 
 import pytest
-from checkout import BUILD, RELEASE, ROOT
 from checkpoint_store import assert_sound, files_in, write_settings
-from docker_fixtures import lacking
 from program_run import run
 from raw_mcp import RawClient
+from released import released_program
 from small_disk import SmallDisk
 
 pytest_plugins = ["server_fixtures"]
 pytestmark = pytest.mark.timeout(900)
 
-TARGETS = ["envhost", "envhost_guest", "local_plugin", "checkpoint_plugin"]
-
 
 @pytest.fixture(scope="module")
 def released():
-    """That release's program, built without optimisation. It is kept for the next run."""
-    source = BUILD / f"release-{RELEASE}"
-    if not (source / "built").exists():
-        git = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True)
-        if git.returncode != 0:
-            lacking(f"this checkout has no commit {RELEASE}; fetch its history")
-        with tarfile.open(fileobj=io.BytesIO(git.stdout)) as archive:
-            archive.extractall(source)
-        options = ["-GNinja", "-DCMAKE_BUILD_TYPE=None"]
-        run("cmake", "-S", source, "-B", source / "build", *options, timeout=800)
-        run("ninja", "-j2", "-C", source / "build", *TARGETS, timeout=800)
-        (source / "built").touch()
-    return source / "build/bin/envhost"
+    return released_program()
 
 
 class OldHistory:

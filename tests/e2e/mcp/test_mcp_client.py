@@ -6,6 +6,7 @@ import os
 
 import pytest
 from mcp import Client, StdioServerParameters
+from sample_images import image_bytes
 from working_round import MENDED, use, working_round
 
 VERSIONS = {"auto": "2026-07-28", "legacy": "2025-11-25"}
@@ -49,7 +50,7 @@ def test_progress_arrives_while_the_command_runs(converse, tmp_path):
 
 
 def test_an_image_and_an_error_pass_the_clients_checks(converse, tmp_path):
-    picture = base64.b64encode(b"GIF89a" + bytes(range(256))).decode()
+    picture = base64.b64encode(image_bytes("GIF")).decode()
 
     async def conversation(client):
         await use(client, "write_file", path="a.gif", content=picture, encoding="base64")

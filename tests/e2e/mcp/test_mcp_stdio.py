@@ -50,7 +50,8 @@ def test_a_cancelled_call_is_killed_and_never_answered(client, tmp_path):
 def start_endless_calls(client, count):
     # Any event would end them, so the start and its first checkpoint must be over.
     client.succeed("create_checkpoint")
-    return [client.start("wait_events", after=10**6, waitMs=600_000) for _ in range(count)]
+    after = client.succeed("wait_events")["nextAfter"]
+    return [client.start("wait_events", after=after, waitMs=600_000) for _ in range(count)]
 
 
 def test_an_id_in_use_is_refused(client):
@@ -89,6 +90,33 @@ def test_progress_is_valid_text_that_rises_and_is_rate_limited(client):
     steps = [note["progress"] for note in notes]
     assert steps == sorted(set(steps))
     assert 1 <= len(notes) <= message["result"]["structuredContent"]["durationMs"] / 100 + 5
+
+
+def test_a_silent_command_sends_heartbeats_and_held_output_is_sent(client, tmp_path):
+    arguments = {"command": "echo a; sleep 0.01; echo b; until [ -e go ]; do sleep 0.1; done"}
+    meta = {"progressToken": 1}
+    client.send(
+        client.message("tools/call", name="execute_command", arguments=arguments, _meta=meta)
+    )
+    heard = ""
+    while "still running" not in heard:
+        heard += client.receive()["params"]["message"]
+    assert heard.startswith("a\nb\nstill running after 1")
+    (tmp_path / "go").touch()
+    assert not client.receive()["result"]["isError"]
+
+
+def test_a_number_from_before_a_restart_is_told_of_the_gap(argv):
+    with RawClient(argv) as client:
+        client.succeed("create_checkpoint")
+        first = client.succeed("wait_events")
+    assert (first["dropped"], first.get("restarted")) == (0, None)
+    with RawClient(argv) as client:
+        client.succeed("create_checkpoint")
+        page = client.succeed("wait_events", after=first["nextAfter"])
+        assert (page["dropped"], page["restarted"]) == (1, True)
+        assert page["events"][0]["status"] == "initializing"
+        assert client.succeed("wait_events", after=page["nextAfter"])["dropped"] == 0
 
 
 @pytest.mark.parametrize("ending", [None, signal.SIGTERM, signal.SIGINT])

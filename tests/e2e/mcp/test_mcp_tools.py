@@ -1,19 +1,19 @@
 """How operations look and answer as tools."""
 
-import base64
 import json
 
 import pytest
 from raw_mcp import RawClient
 
-PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
-JPEG = b"\xff\xd8\xff\xe0" + bytes(range(256))
-WEBP = b"RIFF\x04\x01\0\0WEBP" + bytes(range(256))
+
+@pytest.fixture
+def server(envhost_program, tmp_path):
+    return [envhost_program, "--workspace", tmp_path, "mcp"]
 
 
 @pytest.fixture
-def client(envhost_program, tmp_path):
-    with RawClient([envhost_program, "--workspace", tmp_path, "mcp"]) as client:
+def client(server):
+    with RawClient(server) as client:
         yield client
 
 
@@ -68,36 +68,73 @@ def test_no_reply_is_too_heavy_for_a_client(client, tmp_path):
     assert client.fail("read_file", path="escapes", maxBytes=2**21).startswith("too_large: ")
 
 
+def listed_bytes(tools):
+    parts = [
+        {key: t[key] for key in ("name", "description", "inputSchema")} for t in tools.values()
+    ]
+    return len(json.dumps(parts, separators=(",", ":")))
+
+
+def test_the_list_is_short_and_the_core_set_leaves_the_rest_callable(client, server):
+    assert listed_bytes(client.tools()) <= 11_000
+    with RawClient([*server, "--core-tools"]) as core:
+        assert listed_bytes(core.tools()) <= 5000
+        assert "undo" in core.tools()
+        assert "stat_file" not in core.tools()
+        assert core.succeed("stat_file", path=".")["type"] == "directory"
+
+
+def test_unlisted_arguments_work_and_unknown_ones_are_refused(client):
+    for tool in client.tools().values():
+        assert tool["inputSchema"]["properties"].keys().isdisjoint({"executionId", "user"})
+    client.succeed("execute_command", argv=["touch", "a"], executionId="mine")
+    assert client.succeed("undo", step="mine")["changed"] == ["a"]
+    assert 'did you mean "timeoutMs"' in client.fail("execute_command", command=":", timeout=1)
+
+
+def test_user_is_listed_where_one_is_allowed(envhost_program, tmp_path):
+    (tmp_path / "envhost.toml").write_text('[local]\nallow_users = ["nobody"]\n')
+    with RawClient([envhost_program, "-c", tmp_path / "envhost.toml", "mcp"]) as client:
+        assert "user" in client.tools()["read_file"]["inputSchema"]["properties"]
+
+
+def test_other_tools_state_their_defaults_in_words(server):
+    with RawClient([*server, "--operator-tools"]) as client:
+        signal = client.tools()["signal_command"]["inputSchema"]["properties"]["signal"]
+    assert signal["description"].endswith('Default "SIGINT".')
+
+
+def test_quoted_numbers_flags_and_lists_are_taken_as_meant(client):
+    done = client.succeed("execute_command", command="sleep 9", timeoutMs="50", cwd="")
+    assert done["status"] == "timeout"
+    assert client.succeed("execute_command", argv='["echo", "5"]')["stdout"] == "5\n"
+    client.succeed("write_file", path="1", content="true")
+    assert client.succeed("find_files", pattern="1", includeIgnored="true")["paths"] == ["1"]
+    assert "whole number" in client.fail("execute_command", command=":", timeoutMs="soon")
+
+
 @pytest.mark.parametrize(
-    ("name", "data", "kind"),
+    ("name", "flags", "is_structured"),
     [
-        ("a.png", PNG, "png"),
-        ("a.JPG", JPEG, "jpeg"),
-        ("a.webp", WEBP, "webp"),
-        ("b.png", JPEG, "jpeg"),
+        ("claude-code", [], False),
+        ("codex-mcp-client", [], False),
+        ("codex-mcp-client", ["--results", "structured"], True),
+        ("another", [], True),
+        ("another", ["--results", "text"], False),
     ],
-    ids=["png", "upper_case", "webp", "misnamed"],
 )
-def test_an_image_comes_back_as_an_image(client, tmp_path, name, data, kind):
-    (tmp_path / name).write_bytes(data)
-    result = client.call("read_file", path=name)
-    encoded = base64.b64encode(data).decode()
-    assert result["content"][1] == {"type": "image", "mimeType": f"image/{kind}", "data": encoded}
-    assert result["structuredContent"]["size"] == len(data)
-    assert json.dumps(result).count(encoded) == 1
+def test_a_client_that_would_hide_the_text_gets_text_alone(server, name, flags, is_structured):
+    meta = {"io.modelcontextprotocol/clientInfo": {"name": name, "version": "1"}}
+    with RawClient([*server, *flags]) as client:
+        tools = client.request("tools/list", _meta=meta)["result"]["tools"]
+        result = client.request("tools/call", name="list_files", _meta=meta)["result"]
+    assert ("outputSchema" in tools[0]) == ("structuredContent" in result) == is_structured
 
 
-def test_a_false_image_or_an_explicit_encoding_is_an_ordinary_read(client, tmp_path):
-    for text in ("", "a pointer to a large file"):
-        (tmp_path / "text.png").write_text(text)
-        assert client.succeed("read_file", path="text.png")["content"] == text
-    (tmp_path / "a.png").write_bytes(PNG)
-    content = client.succeed("read_file", path="a.png", encoding="base64")["content"]
-    assert base64.b64decode(content) == PNG
-
-
-def test_an_image_over_the_limit_says_so(client, tmp_path):
-    (tmp_path / "a.png").write_bytes(PNG.ljust(3_750_000))
-    assert client.call("read_file", path="a.png")["content"][1]["type"] == "image"
-    (tmp_path / "a.png").write_bytes(PNG.ljust(3_750_001))
-    assert client.fail("read_file", path="a.png").startswith("too_large: the image")
+def test_commands_and_waits_end_within_the_longest_call(server):
+    with RawClient([*server, "--longest-call", "200ms"]) as client:
+        for timeout in ({}, {"timeoutMs": 0}, {"timeoutMs": 900_000}):
+            text = client.text("execute_command", command="echo a; sleep 600", **timeout)
+            assert text.startswith("a\n[timed out after ")
+        process = client.succeed("start_process", command="sleep 600")["processId"]
+        assert client.text("process_output", processId=process, waitMs=600_000) == "[running]"

@@ -1,7 +1,8 @@
 #include <boost/test/unit_test.hpp>
 #include <random>
 
-#include "guest/files/text_file.hpp"
+#include "guest/files/text_codec.hpp"
+#include "guest/files/text_edit.hpp"
 #include "guest/process/output_buffers.hpp"
 #include "paths/glob.hpp"
 
@@ -9,11 +10,21 @@ using namespace envhost;
 using namespace envhost::guest;
 using paths::GlobSet;
 
+namespace {
+
+std::string after_edit(const char* text, const Edit& edit) {
+  EditedText edited{text, /*is_in_known_encoding=*/true};
+  edited.apply(edit);
+  return edited.text();
+}
+
+}  // namespace
+
 BOOST_AUTO_TEST_SUITE(guest_text)
 
 BOOST_AUTO_TEST_CASE(an_edit_takes_the_line_endings_of_the_place_it_changes) {
   const auto edit = [](const char* text, const char* search, const char* replace) {
-    return edit_text(text, search, replace, true).text;
+    return after_edit(text, {search, replace, true});
   };
   BOOST_TEST(edit("x\r\nx\nx", "x", "1\n2") == "1\r\n2\r\n1\n2\n1\n2");
   BOOST_TEST(edit("a\r\nb", "b", "b\nc") == "a\r\nb\r\nc");
@@ -24,28 +35,35 @@ BOOST_AUTO_TEST_CASE(an_edit_takes_the_line_endings_of_the_place_it_changes) {
 }
 
 BOOST_AUTO_TEST_CASE(overlapping_matches_are_ambiguous) {
-  BOOST_CHECK_EXCEPTION(edit_text("aaa", "aa", "b", false), Error,
+  BOOST_CHECK_EXCEPTION(after_edit("aaa", {"aa", "b"}), Error,
                         [](const Error& error) { return error.code() == Code::ambiguous_match; });
 }
 
 BOOST_AUTO_TEST_CASE(a_failed_search_points_at_the_line_that_differs) {
   BOOST_CHECK_EXCEPTION(
-      edit_text("def f():\n\treturn total\n", "def f():\n    return total", "", false), Error,
+      after_edit("def f():\n\treturn total\n", {"def f():\n    return total", ""}), Error,
       [](const Error& error) {
         return std::string{error.what()}.find("line 2") != std::string::npos;
       });
 }
 
-BOOST_AUTO_TEST_CASE(any_bytes_come_back_unchanged_from_decoding) {
+BOOST_AUTO_TEST_CASE(bytes_that_decode_come_back_unchanged) {
   std::mt19937 random{4};
+  const Call call;
+  const TextCodec codec{call, {}};
+  int decoded = 0;
   for (int round = 0; round < 600; ++round) {
     std::string bytes = std::array{"", "\xFF\xFE", "\xFE\xFF"}.at(round % 3);
     for (std::size_t left = random() % 12; left > 0; --left) {
       bytes += static_cast<char>(random());
     }
-    const DecodedText decoded = decode_text(bytes);
-    BOOST_TEST(encode_text(decoded.text, decoded.encoding) == bytes);
+    const TextEncoding encoding{mark_at_start_of(bytes)};
+    if (const Conversion text = codec.decode(bytes, encoding); !text.failed_at) {
+      BOOST_TEST(codec.encode(text.bytes, encoding) == bytes);
+      ++decoded;
+    }
   }
+  BOOST_TEST((decoded > 300 && decoded < 600));
 }
 
 BOOST_AUTO_TEST_CASE(globs_follow_git) {

@@ -20,6 +20,10 @@ struct PathResult {
   void fields(auto& field) { field.required("path", path); }
 };
 
+inline constexpr const char* about_charset =
+    "For text that is not UTF-8 and has no byte-order mark: a name that iconv knows, like "
+    "windows-1252 or CP932.";
+
 struct ReadFile : PathArgument {
   static constexpr About about{
       .name = "read_file",
@@ -38,6 +42,7 @@ struct ReadFile : PathArgument {
   std::int64_t byte_offset = 0;
   std::optional<std::int64_t> max_bytes;
   bool raw = false;
+  std::optional<std::string> charset{};
 
   void fields(auto& field) {
     PathArgument::fields(field);
@@ -49,6 +54,7 @@ struct ReadFile : PathArgument {
                    {.min = 1, .max = limits::read_bytes});
     field.optional("raw", raw, "Send the exact bytes as a stream of any size, not in the result.",
                    {.operator_only = true});
+    field.optional("charset", charset, about_charset);
   }
 
   [[nodiscard]] std::int64_t page_bytes(const Context& context) const {
@@ -68,6 +74,7 @@ struct ReadFile : PathArgument {
     std::optional<std::int64_t> next_line_offset;
     std::optional<std::int64_t> next_byte_offset;
     std::optional<std::int64_t> extracted_text_length;
+    std::optional<std::string> note{};
 
     void fields(auto& field) {
       PathResult::fields(field);
@@ -79,6 +86,8 @@ struct ReadFile : PathArgument {
       field.optional("nextByteOffset", next_byte_offset, "The next page, with no lineOffset.");
       field.optional("extractedTextLength", extracted_text_length,
                      "For a PDF, the characters in all of its text.");
+      field.optional("note", note,
+                     "The file's encoding if it has a mark, or how to read it right.");
     }
   };
 };
@@ -101,6 +110,7 @@ struct WriteFile : PathArgument {
   Encoding encoding = Encoding::text;
   WriteMode mode = WriteMode::overwrite;
   std::optional<StringMap> attributes;
+  std::optional<std::string> charset{};
 
   void fields(auto& field) {
     PathArgument::fields(field);
@@ -110,6 +120,7 @@ struct WriteFile : PathArgument {
     field.optional("attributes", attributes,
                    "Its user.* extended attributes from now on, without that prefix.",
                    {.operator_only = true});
+    field.optional("charset", charset, about_charset);
   }
 
   struct Result : PathResult {
@@ -120,6 +131,32 @@ struct WriteFile : PathArgument {
       field.required("size", size, "Bytes written.");
     }
   };
+};
+
+struct Edit {
+  std::string search;
+  std::string replace;
+  bool replace_all = false;
+
+  void fields(auto& field) {
+    field.required("search", search);
+    field.required("replace", replace);
+    field.optional("replaceAll", replace_all);
+  }
+};
+
+// Stands for a line that is too long to show beside a match or an edit. A part of such a line would
+// get past a middleware that masks text.
+inline constexpr std::string_view long_line_note = "[... a long line, left out ...]";
+
+struct LineRange {
+  std::int64_t line = 0;
+  std::string text;
+
+  void fields(auto& field) {
+    field.required("line", line, "The number of the first, from 1.");
+    field.required("text", text);
+  }
 };
 
 struct EditFile : PathArgument {
@@ -135,20 +172,62 @@ struct EditFile : PathArgument {
   std::string search;
   std::string replace;
   bool replace_all = false;
+  std::optional<std::vector<Edit>> edits{};
+  std::optional<std::string> charset{};
 
   void fields(auto& field) {
     PathArgument::fields(field);
-    field.required("search", search, "The text to find.");
-    field.required("replace", replace, "What to put there; empty deletes it.");
+    field.optional("search", search, "The text to find. Give this and replace, or edits.");
+    // A forgotten replacement must not delete the text.
+    if (search.empty()) {
+      field.optional("replace", replace, "What to put there; empty deletes it.");
+    } else {
+      field.required("replace", replace);
+    }
     field.optional("replaceAll", replace_all, "Replace every match.");
+    field.optional("edits", edits,
+                   "Several of search, replace and replaceAll, made in order: all or none.");
+    field.optional("charset", charset, about_charset);
   }
 
   struct Result : PathResult {
     std::int64_t replacements = 0;
+    std::vector<LineRange> lines{};
 
     void fields(auto& field) {
       PathResult::fields(field);
       field.required("replacements", replacements);
+      field.optional("lines", lines, "The first changed lines as they now are, and those beside.");
+    }
+  };
+};
+
+struct ApplyPatch {
+  static constexpr About about{
+      .name = "apply_patch",
+      .summary =
+          "Add, change, move and delete text files by a unified diff, or a patch that starts with "
+          "*** Begin Patch. All files change, or none. Each keeps its line endings and encoding.",
+      .takes_user = true,
+      .touches_files = true};
+
+  std::string patch;
+  std::optional<std::string> charset{};
+
+  void fields(auto& field) {
+    field.required("patch", patch, "Its paths start at the working directory.");
+    field.optional("charset", charset, about_charset);
+  }
+
+  struct Result {
+    std::vector<std::string> added;
+    std::vector<std::string> modified;
+    std::vector<std::string> deleted;
+
+    void fields(auto& field) {
+      field.required("added", added);
+      field.required("modified", modified);
+      field.required("deleted", deleted, "A file that was moved is deleted and added.");
     }
   };
 };

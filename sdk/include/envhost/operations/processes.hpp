@@ -23,6 +23,7 @@ struct StartProcess : CommandLine {
   std::int64_t timeout_ms = 0;
   bool open_input = true;
   bool paced = false;
+  std::optional<std::string> shell_id{};
 
   void fields(auto& field) {
     CommandLine::fields(field);
@@ -33,6 +34,8 @@ struct StartProcess : CommandLine {
     field.optional("columns", columns, "Of the terminal.", terminal_size);
     field.optional("timeoutMs", timeout_ms, "Then it and all it started are killed. 0 for none.",
                    {.max = limits::timeout_ms});
+    field.optional("shellId", shell_id,
+                   "Start with a copy of that lasting shell's directory, variables and functions.");
     field.optional("openInput", open_input, "If false and with no terminal, its input is empty.",
                    {.operator_only = true});
     field.optional(
@@ -109,6 +112,7 @@ struct ProcessOutput : ProcessArgument {
   std::optional<std::int64_t> max_bytes;
   Encoding encoding = Encoding::text;
   bool raw = false;
+  std::optional<std::int64_t> tail{};
 
   void fields(auto& field) {
     ProcessArgument::fields(field);
@@ -116,6 +120,7 @@ struct ProcessOutput : ProcessArgument {
     field.optional("stderrOffset", stderr_offset, "The first byte of stderr to return.");
     field.optional("waitMs", wait_ms, "How long to wait if there is nothing new.",
                    {.max = limits::wait_ms});
+    field.optional("tail", tail, "Skip to the last so many lines of each stream.", {.min = 1});
     field.optional("maxBytes", max_bytes, "Of stdout and stderr together.",
                    {.min = 8, .max = limits::read_bytes});
     field.optional("encoding", encoding, "Of stdout and stderr in the result.");

@@ -11,7 +11,7 @@ struct SearchScope : ListPage {
 
   void fields(auto& field) {
     field.optional("path", path, "Where to look.");
-    field.optional("includeIgnored", include_ignored, "Also what .gitignore leaves out.");
+    field.optional("includeIgnored", include_ignored, "Also what git ignores.");
     ListPage::fields(field);
   }
 };
@@ -21,7 +21,7 @@ struct FindFiles : SearchScope {
       .name = "find_files",
       .summary =
           "Find files by a glob such as *.py or src/**/*.{c,h}. One with no slash matches names at "
-          "any depth. Skips .git and what .gitignore leaves out.",
+          "any depth. Skips .git and what git ignores.",
       .effect = Effect::none,
       .takes_user = true,
       .touches_files = true};
@@ -57,11 +57,15 @@ struct SearchMatch {
   std::string path;
   std::int64_t line = 0;
   std::string text;
+  std::optional<std::vector<std::string>> before{};
+  std::optional<std::vector<std::string>> after{};
 
   void fields(auto& field) {
     field.required("path", path);
     field.required("line", line, "From 1, so read_file's lineOffset for it is one less.");
     field.required("text", text, "The line; of a very long one, the part around the match.");
+    field.optional("before", before, "With context, the lines above it.");
+    field.optional("after", after, "With context, the lines below it.");
   }
 };
 
@@ -70,9 +74,7 @@ struct SearchFiles : SearchScope {
       .name = "search_files",
       .summary =
           "Search the contents of files, like grep -rn, and return the matching lines. The pattern "
-          "is literal text unless regex is set. Reads UTF-8; skips binary and UTF-16 files, .git "
-          "and what .gitignore "
-          "leaves out.",
+          "is literal text unless regex is set. Skips binary files, .git and what git ignores.",
       .effect = Effect::none,
       .takes_user = true,
       .touches_files = true};
@@ -81,22 +83,28 @@ struct SearchFiles : SearchScope {
   std::optional<std::string> glob;
   bool regex = false;
   bool ignore_case = false;
+  std::int64_t context = 0;
+  std::optional<std::string> charset{};
 
   void fields(auto& field) {
     field.required("pattern", pattern, "What to find within a line.");
     field.optional("glob", glob, "Only files that match, as in find_files.");
     field.optional("regex", regex, "The pattern is a regular expression, in RE2 syntax.");
     field.optional("ignoreCase", ignore_case, "Upper and lower case match each other.");
+    field.optional("context", context, "Lines to show above and below each match.", {.max = 100});
+    field.optional("charset", charset, about_charset);
     SearchScope::fields(field);
   }
 
   struct Result {
     std::vector<SearchMatch> matches;
     bool has_more = false;
+    std::optional<std::string> note{};
 
     void fields(auto& field) {
       field.required("matches", matches);
       field.required("hasMore", has_more);
+      field.optional("note", note, "Why matches may be missing, and how to find them.");
     }
   };
 };

@@ -1,0 +1,98 @@
+"""What a model is sent when the real Codex or Claude Code uses envhost's tools."""
+
+import io
+import os
+
+import pytest
+import scripted_task
+from PIL import Image
+from program_run import run
+from real_agents import ClaudeCode, Codex, call
+
+pytest_plugins = ["confine_fixtures"]
+
+
+@pytest.fixture(params=[Codex, ClaudeCode])
+def agent(request, bubblewrap, source_package, tmp_path):
+    if request.param is ClaudeCode and os.environ.get("ENVHOST_TEST_CLAUDE") != "1":
+        pytest.skip("Claude Code's terms are commercial: ENVHOST_TEST_CLAUDE=1 runs it")
+    if not request.param.program.exists():
+        pytest.fail(f"{request.param.program} is missing: scripts/test installs it")
+    return request.param(tmp_path, source_package)
+
+
+@pytest.fixture
+def server(envhost_program, source_package):
+    return [envhost_program, "--workspace", source_package, "mcp"]
+
+
+only_codex = pytest.mark.parametrize("agent", [Codex], indirect=True)
+
+
+def test_an_agent_completes_a_task_with_these_tools_alone(agent, server):
+    scripted_task.prepare(agent.workspace)
+    steps = scripted_task.steps()
+    transcript = agent.work(server, list(steps.values()))
+    results = dict(zip(steps, transcript.results, strict=True))
+    texts = {name: result.text for name, result in results.items()}
+
+    assert len(transcript.tools) == 27
+    assert "undo takes back your latest step" in str(transcript.request)
+    assert "documentation/\n" in texts["list"]
+    assert "six.py\n944:def ensure_text(s, encoding='utf-8', errors='strict'):\n" in texts["search"]
+    assert '\n945\t    """Coerce *s* to six.text_type.\n' in texts["read"]
+    assert "test_six.py" in texts["patch"]
+    assert "\nFAILED test_six.py::test_ensure_text_takes_bytearray" in texts["failing test"]
+    assert "\n[exit code 1]" in texts["failing test"]
+    assert "\t    if isinstance(s, (binary_type, bytearray)):\n" in texts["edit"]
+    (image,) = results["image"].images
+    assert Image.open(io.BytesIO(image)).size == (64, 48)
+    assert "deleted: " in texts["mistake"]
+    assert "took back execute_command rm -r six.py documentation" in texts["undo"]
+    for name in "passing test", "last test":
+        assert " passed" in texts[name]
+        assert "exit code" not in texts[name]
+    assert scripted_task.NEW_CODE in (agent.workspace / "six.py").read_text()
+    assert (agent.workspace / "documentation/index.rst").is_file()
+
+
+def test_no_result_is_cut_by_the_agent_and_unlisted_arguments_work(agent, server):
+    (agent.workspace / "short").write_text("\n" * 100_000)
+    calls = [
+        call("read_file", path="six.py"),
+        call("read_file", path="short"),
+        call("execute_command", command="seq 100000"),
+        call("search_files", pattern="e"),
+        call("execute_command", argv=["sh", "-c", "echo $A"], env={"A": "b"}, timeoutMs="5000"),
+    ]
+    source, short, numbers, matches, echo = (r.text for r in agent.work(server, calls).results)
+    for page in source, short:
+        *lines, last = page.rstrip("\n").split("\n")
+        assert [int(line.partition("\t")[0]) for line in lines] == list(range(1, len(lines) + 1))
+        assert last == f"[more at lineOffset={len(lines)}]"
+    assert numbers.count("...") == 2
+    assert "truncated" not in numbers + matches
+    assert "\n[more at offset=" in matches
+    assert echo.strip() == "b"
+
+
+def test_settings_and_history_are_found_where_the_users_shell_has_them(agent, server, tmp_path):
+    (tmp_path / "settings/envhost").mkdir(parents=True)
+    (tmp_path / "settings/envhost/envhost.toml").write_text("[local]\nconfine = true\n")
+    (tmp_path / "secret").write_text("hidden")
+    run("chown", "-R", str(os.getuid()), agent.workspace)  # the archive has its maker as owner
+    variables = {"XDG_CONFIG_HOME": f"{tmp_path}/settings", "XDG_STATE_HOME": f"{tmp_path}/state"}
+    calls = [call("execute_command", command=f"rm six.py; cat {tmp_path}/secret")]
+    (result,) = agent.work(server, calls, variables).results
+    assert "No such file" in result.text
+    run(*server[:3], "undo", env=variables | {"HOME": str(tmp_path), "PATH": os.environ["PATH"]})
+    assert (agent.workspace / "six.py").is_file()
+
+
+@only_codex
+@pytest.mark.slow
+@pytest.mark.timeout(400)
+def test_envhost_answers_before_codex_gives_up(agent, server):
+    calls = [call("execute_command", command="echo begun; sleep 1000", timeoutMs=900_000)]
+    (result,) = agent.work(server, calls).results
+    assert result.text.startswith("begun\n[timed out after 280 s")

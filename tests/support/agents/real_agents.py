@@ -1,0 +1,138 @@
+"""Codex and Claude Code, from their makers' wheels, driven by the scripted model.
+
+Each runs with an empty home, in a network namespace that has only loopback.
+"""
+
+import base64
+import json
+import os
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+import scripted_model
+from scripted_model import LAST_WORDS, PORT
+
+AGENTS = Path(__file__).resolve().parents[3] / "build/agents"
+SERVER = "envhost"
+
+
+def call(tool, **arguments):
+    """One of envhost's tools, for the model to call."""
+    return {"server": SERVER, "tool": tool, "arguments": arguments}
+
+
+@dataclass
+class ToolResult:
+    text: str
+    images: list[bytes]
+
+
+@dataclass
+class Transcript:
+    """What the model was sent in its last request, which holds the whole conversation."""
+
+    tools: dict[str, dict]
+    results: list[ToolResult]
+    request: dict
+
+
+class Agent:
+    def __init__(self, home, workspace):
+        self.home, self.workspace = home, workspace
+
+    def work(self, server, calls, variables=None):
+        """Starts the agent with `server`, a command line, as its MCP server."""
+        argv, own_variables = self.configure([str(word) for word in server])
+        job = {
+            "argv": [str(self.program), *argv],
+            "cwd": str(self.workspace),
+            "env": {"HOME": str(self.home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
+            | own_variables
+            | (variables or {}),
+            "calls": calls,
+            "record": str(self.home / "requests.json"),
+        }
+        (self.home / "job.json").write_text(json.dumps(job))
+        apart = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
+        done = subprocess.run(
+            [*apart, sys.executable, scripted_model.__file__, self.home / "job.json"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.returncode == 0 and LAST_WORDS in done.stdout, done.stdout + done.stderr
+        requests = json.loads(Path(job["record"]).read_text())
+        transcript = self.transcript([each for each in requests if each.get("tools")][-1])
+        assert len(transcript.results) == len(calls)
+        return transcript
+
+
+class Codex(Agent):
+    program = AGENTS / "codex/codex_cli_bin/bin/codex"
+
+    def configure(self, server):
+        (self.home / ".codex").mkdir(exist_ok=True)
+        (self.home / ".codex/config.toml").write_text(f"""
+            model = "scripted"
+            model_provider = "scripted"
+            approval_policy = "never"
+
+            [model_providers.scripted]
+            name = "scripted"
+            base_url = "http://127.0.0.1:{PORT}/v1"
+            wire_api = "responses"
+            request_max_retries = 0
+            stream_max_retries = 0
+
+            [mcp_servers.{SERVER}]
+            command = {json.dumps(server[0])}
+            args = {json.dumps(server[1:])}
+            required = true
+            default_tools_approval_mode = "approve"
+        """)
+        return ["exec", "--skip-git-repo-check", "Follow the script."], {}
+
+    @staticmethod
+    def transcript(request):
+        def result_of(output):
+            parts = [{"text": output}] if isinstance(output, str) else output
+            text = "\n".join(part["text"] for part in parts if "text" in part)
+            urls = [part["image_url"] for part in parts if "image_url" in part]
+            images = [base64.b64decode(url.partition(",")[2]) for url in urls]
+            # Codex puts a line with the call's duration before each result.
+            return ToolResult(text.partition("Output:")[2].removeprefix("\n") or text, images)
+
+        (ours,) = (each for each in request["tools"] if each.get("name") == f"mcp__{SERVER}")
+        outputs = [each for each in request["input"] if each.get("type") == "function_call_output"]
+        tools = {tool["name"]: tool for tool in ours["tools"]}
+        return Transcript(tools, [result_of(each["output"]) for each in outputs], request)
+
+
+class ClaudeCode(Agent):
+    program = AGENTS / "claude/claude_agent_sdk/_bundled/claude"
+
+    def configure(self, server):
+        servers = {"mcpServers": {SERVER: {"command": server[0], "args": server[1:]}}}
+        argv = ["-p", "Follow the script.", "--allowedTools", f"mcp__{SERVER}"]
+        return [*argv, "--mcp-config", json.dumps(servers)], {
+            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{PORT}",
+            "ANTHROPIC_API_KEY": "none",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            # By default the model is sent a tool's description only once it has searched for it.
+            "ENABLE_TOOL_SEARCH": "false",
+        }
+
+    @staticmethod
+    def transcript(request):
+        def result_of(content):
+            parts = [{"text": content}] if isinstance(content, str) else content
+            images = [base64.b64decode(p["source"]["data"]) for p in parts if "source" in p]
+            return ToolResult("\n".join(part["text"] for part in parts if "text" in part), images)
+
+        prefix = f"mcp__{SERVER}__"
+        ours = [tool for tool in request["tools"] if tool["name"].startswith(prefix)]
+        results = [result_of(each["content"]) for each in scripted_model.tool_results(request)]
+        return Transcript({t["name"].removeprefix(prefix): t for t in ours}, results, request)

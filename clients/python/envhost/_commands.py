@@ -66,6 +66,7 @@ class Commands(Calls):
         cwd: StrPath | None = None,
         env: Mapping[str, str] | None = None,
         pty: bool = False,
+        shell_id: str | None = None,
         timeout: float | None = None,
         user: str | None = None,
     ) -> results.Process:
@@ -76,6 +77,7 @@ class Commands(Calls):
             cwd=cwd,
             env=None if env is None else dict(env),
             pty=pty,
+            shellId=shell_id,
             timeoutMs=milliseconds(timeout),
             user=user,
         )
@@ -87,7 +89,12 @@ class Commands(Calls):
         )
 
     async def process_output(
-        self, process_id: ProcessId, *, after: results.ProcessOutput | None = None, wait: float = 0
+        self,
+        process_id: ProcessId,
+        *,
+        after: results.ProcessOutput | None = None,
+        wait: float = 0,
+        tail: int | None = None,
     ) -> results.ProcessOutput:
         """What came since the result `after`. If nothing did, it waits up to `wait` seconds."""
         answer = await self.call(
@@ -96,6 +103,7 @@ class Commands(Calls):
             stdoutOffset=after and after.stdout_offset,
             stderrOffset=after and after.stderr_offset,
             waitMs=milliseconds(wait or None),
+            tail=tail,
         )
         return parse(results.ProcessOutput, answer)
 

@@ -60,6 +60,7 @@ class Files(Calls):
         line_count: int | None = None,
         byte_offset: int | None = None,
         max_bytes: int | None = None,
+        charset: str | None = None,
         user: str | None = None,
     ) -> results.FileText:
         """A page of a file's text, or of a PDF's."""
@@ -70,6 +71,7 @@ class Files(Calls):
             lineCount=line_count,
             byteOffset=byte_offset,
             maxBytes=max_bytes,
+            charset=charset,
             user=user,
         )
         return parse(results.FileText, answer)
@@ -80,24 +82,49 @@ class Files(Calls):
         content: str,
         *,
         mode: WriteMode = "overwrite",
+        charset: str | None = None,
         user: str | None = None,
         force: bool = False,
     ) -> results.WrittenFile:
         if isinstance(content, bytes | bytearray | memoryview):
             raise InvalidArgumentError("write_file takes text; for bytes, use write_bytes")
         answer = await self.call(
-            "write_file", path=path, content=content, mode=mode, user=user, force=force or None
+            "write_file",
+            path=path,
+            content=content,
+            mode=mode,
+            charset=charset,
+            user=user,
+            force=force or None,
         )
         return parse(results.WrittenFile, answer)
 
     async def edit_file(
-        self, path: StrPath, search: str, replace: str, *, replace_all: bool = False
+        self,
+        path: StrPath,
+        search: str,
+        replace: str,
+        *,
+        replace_all: bool = False,
+        charset: str | None = None,
     ) -> int:
         """Returns the number of replacements."""
         answer = await self.call(
-            "edit_file", path=path, search=search, replace=replace, replaceAll=replace_all
+            "edit_file",
+            path=path,
+            search=search,
+            replace=replace,
+            replaceAll=replace_all,
+            charset=charset,
         )
         return int(answer["replacements"])
+
+    async def apply_patch(
+        self, patch: str, *, charset: str | None = None, force: bool = False
+    ) -> results.Changes | None:
+        """Takes a unified diff, or the form that starts with *** Begin Patch. All files or none."""
+        answer = await self.call("apply_patch", patch=patch, charset=charset, force=force or None)
+        return results.changes_in(answer)
 
     async def list_files(
         self,
@@ -170,6 +197,8 @@ class Files(Calls):
         glob: str | None = None,
         regex: bool = False,
         ignore_case: bool = False,
+        context: int | None = None,
+        charset: str | None = None,
         include_ignored: bool = False,
         limit: int | None = None,
     ) -> list[results.Match]:
@@ -182,6 +211,8 @@ class Files(Calls):
             glob=glob,
             regex=regex,
             ignoreCase=ignore_case,
+            context=context,
+            charset=charset,
             includeIgnored=include_ignored,
         )
         return [parse(results.Match, each) for each in matches]

@@ -89,6 +89,7 @@ class Environment:
     read_file = _blocking(AsyncEnvironment.read_file)
     write_file = _blocking(AsyncEnvironment.write_file)
     edit_file = _blocking(AsyncEnvironment.edit_file)
+    apply_patch = _blocking(AsyncEnvironment.apply_patch)
     list_files = _blocking(AsyncEnvironment.list_files)
     stat_file = _blocking(AsyncEnvironment.stat_file)
     delete_file = _blocking(AsyncEnvironment.delete_file)

@@ -88,6 +88,7 @@ class FileText:
     next_line_offset: int | None = None
     next_byte_offset: int | None = None
     extracted_text_length: int | None = None
+    note: str | None = None
 
 
 @dataclass(frozen=True)
@@ -116,6 +117,8 @@ class Match:
     path: str
     line: int
     text: str
+    before: list[str] | None = None
+    after: list[str] | None = None
 
 
 @dataclass(frozen=True)

@@ -123,3 +123,13 @@ def test_a_served_log_outlasts_its_environments_and_shows_forks(serve):
     operations = {each["operation"] for each in records if each["environment"] == environment}
     assert operations >= {"execute_command", "locate_workspace", "export_checkpoint"}
     assert not operations & {"describe", "prepare", "scan_workspace"}, json.dumps(records)
+
+
+def test_a_patch_stands_as_its_hash_and_paths_and_edits_as_a_hash(audited):
+    client = audited.mcp()
+    patch = "*** Begin Patch\n*** Add File: a\n+private\n*** End Patch"
+    client.succeed("apply_patch", patch=patch)
+    client.succeed("edit_file", path="a", edits=[{"search": "private", "replace": "hidden"}])
+    patched, edited = audited.records()
+    assert patched["arguments"] == {"patch": digest(patch.encode()) | {"paths": ["a"]}}
+    assert edited["arguments"]["edits"].keys() == {"size", "sha256"}

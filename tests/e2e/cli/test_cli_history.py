@@ -187,3 +187,11 @@ def test_a_diff_shows_ignored_contents_only_on_request(envhost, tmp_path):
 def test_a_pipeline_without_checkpoints_is_told_to_add_them(envhost, tmp_path, command):
     (tmp_path / "a.toml").write_text('pipeline = ["local"]')
     assert b'add "checkpoint"' in envhost("-c", "a.toml", *command.split(), code=1).stderr
+
+
+def test_characters_that_reorder_text_are_escaped(envhost):
+    envhost("exec", "touch 'a\u202eb' # \u2066")
+    for command in "log", "status":
+        printed = envhost(command).stdout.decode()
+        assert "a\\xe2\\x80\\xaeb" in printed
+        assert not {"\u202e", "\u2066"} & set(printed)

@@ -76,6 +76,46 @@ def test_an_edit_that_would_make_a_terabyte(env, tmp_path):
     assert (tmp_path / "small").stat().st_size == MIB
 
 
+@limit("Files", "`edits`")
+def test_many_edits(env):
+    env("write_file", path="f", content="a")
+    edit = {"search": "a", "replace": "a"}
+    assert env("edit_file", path="f", edits=[edit] * 1000)["replacements"] == 1000
+    env.refuses("too_large: 1000", "edit_file", path="f", edits=[edit] * 1001)
+
+
+@limit("Files", "A patch")
+@pytest.mark.memory(1000)
+def test_a_large_patch(env, tmp_path):
+    def patch(heading, count):
+        sections = "".join(f"*** {heading} File: f{number}\n" for number in range(count))
+        return f"*** Begin Patch\n{sections}*** End Patch"
+
+    env.refuses("too_large: 1000", "apply_patch", patch=patch("Add", 1001))
+    assert len(env("apply_patch", patch=patch("Add", 1000))["added"]) == 1000
+    for number in range(5):
+        make_sparse(tmp_path / f"f{number}", 60 * MIB, b"a")
+    env.refuses("too_large: 256 MiB", "apply_patch", patch=patch("Delete", 5))
+
+
+@limit("Files", "Files whose reads")
+def test_old_reads_are_forgotten(env, tmp_path):
+    make_files(tmp_path, 20_001, b"old")
+    for number in range(20_001):
+        env("read_file", path=f"f{number}")
+    env.sh("echo new > f0; echo new > f1")
+    env.refuses("conflict: has changed", "write_file", path="f1", content="")
+    env("write_file", path="f0", content="")
+
+
+@limit("Files", "`context`")
+def test_context(env, tmp_path):
+    (tmp_path / "f").write_text("x" * 400 + "\nneedle\n" + "x" * 401)
+    (match,) = env("search_files", pattern="needle", context=100)["matches"]
+    assert (match["before"], match["after"]) == (["x" * 400], ["[... a long line, left out ...]"])
+    env.refuses("invalid_argument: 100", "search_files", pattern="needle", context=101)
+
+
 @limit("Files", "A UTF-16 file")
 @pytest.mark.parametrize(("size", "start"), [(KIB, "hi"), (64 * MIB + 2, "\ufffd\ufffdh\0i\0")])
 def test_a_utf16_file(env, tmp_path, size, start):

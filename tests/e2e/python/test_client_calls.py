@@ -238,3 +238,20 @@ def test_an_asyncio_listener_ends_with_its_environment():
         assert await task is None
 
     asyncio.run(main())
+
+
+def test_a_patch_a_charset_and_context(env, tmp_path):
+    env.write_file("a", "un\ncafé\n", charset="cp1252")
+    assert "charset" in env.read_file("a").note
+    assert env.apply_patch("--- a\n+++ a\n@@\n-un\n+thé\n", charset="cp1252").paths == ["a"]
+    env.edit_file("a", "café", "crème", charset="cp1252")
+    assert env.read_file("a", charset="cp1252").content == "thé\ncrème\n"
+    (match,) = env.search_files("è", charset="cp1252", context=1)
+    assert (match.before, match.after) == (["thé"], [])
+
+
+def test_the_tail_of_a_process_in_a_lasting_shell(env):
+    env.execute("last=3", shell_id="s")
+    process = env.start_process("seq $last", shell_id="s")
+    wait_until(lambda: not env.process_status(process).running)
+    assert env.process_output(process, tail=1).stdout == "3\n"

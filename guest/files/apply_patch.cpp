@@ -19,6 +19,7 @@ struct PatchedFile {
   std::string path;                  // absolute
   std::optional<Location> location;  // empty while its folder is missing
   std::optional<TextFile> old;
+  bool is_stale = false;  // it has changed since the client read it
   // What it is to become.
   std::optional<std::string> text;
   const TextFile* origin = nullptr;  // the file whose text that was, if it is not new
@@ -93,6 +94,8 @@ class Patcher {
       if (file.location && stat_at(file.location->parent.get(), file.location->name)) {
         file.origin = &file.old.emplace(*file.location, file.given, codec_);
         file.text = file.origin->text();
+        file.is_stale =
+            scope_.session.state.read_sets.is_stale(scope_.context, file.path, file.origin->file());
         bytes += file.origin->file().status.st_size;
       }
       if (bytes > most_patched_bytes) {
@@ -101,9 +104,24 @@ class Patcher {
     }
   }
 
+  [[nodiscard]] bool exists(const std::string& path) const {
+    try {
+      const Location location = scope_.workspace().find(path);
+      return stat_at(location.parent.get(), location.name).has_value();
+    } catch (const Error&) {
+      return false;
+    }
+  }
+
   void apply(const patch::File& part) {
     PatchedFile* from = part.from.empty() ? nullptr : by_name_.at(part.from);
     PatchedFile* to = part.to.empty() ? nullptr : by_name_.at(part.to);
+    if (!part.unstripped.empty() && exists(part.unstripped)) {
+      throw Error{
+          Code::invalid_argument,
+          "the patch may mean " + in_quotes(part.unstripped) +
+              ", or that path without its first folder; write the paths as a/PATH and b/PATH"};
+    }
     if (from != nullptr && !from->text) {
       throw Error{Code::not_found, "nothing was changed, since there is no file " +
                                        in_quotes(part.from) + " in the working directory"};
@@ -120,8 +138,10 @@ class Patcher {
         origin->check_can_hold(line.text);
       }
     }
+    const bool is_stale = from != nullptr && from->is_stale;
     std::string text =
-        apply_hunks(from != nullptr ? from->text.value_or("") : "", part, scope_.call);
+        apply_hunks(from != nullptr ? from->text.value_or("") : "", part,
+                    is_stale ? LineNumbers::stale : LineNumbers::trusted, scope_.call);
     if (from != nullptr && from != to) {
       check_can_remove(*from, part, text);
       from->text.reset();
@@ -142,7 +162,7 @@ class Patcher {
     if (!part.to.empty() || !file.old) {
       return;
     }
-    if (part.hunks.empty()) {
+    if (part.deletes_any_contents) {
       scope_.session.state.read_sets.check_is_fresh(scope_.context, file.path, file.old->file(),
                                                     part.from);
     } else if (!without_utf8_mark(rest).empty()) {
@@ -153,8 +173,14 @@ class Patcher {
 
   void stage_files() {
     std::vector<std::pair<PatchedFile*, std::string>> contents;
+    std::set<decltype(identity_of({}))> rewritten;
     for (PatchedFile& file : files_) {
       if (file.text && !file.is_unchanged()) {
+        if (file.old && !rewritten.insert(identity_of(file.old->file().status)).second) {
+          throw Error{Code::invalid_argument,
+                      in_quotes(file.given) +
+                          " is a hard link to another file of the patch; name just one of them"};
+        }
         const TextEncoding encoding = file.origin != nullptr ? file.origin->encoding()
                                       : file.old             ? file.old->encoding()
                                                              : codec_.encoding();
@@ -228,10 +254,13 @@ class Patcher {
                    scope_);
     }
     file.is_done = true;
-    if (file.staged && file.is_executable) {
+    const bool is_moved_over = file.old && file.origin != nullptr && file.origin != &*file.old;
+    if (file.staged && (file.is_executable || is_moved_over)) {
       const RegularFile now = open_regular(parent, location.name, O_RDONLY, file.given);
+      const mode_t mode = (is_moved_over ? file.origin->file() : now).status.st_mode & ALLPERMS;
       if (::fchmod(now.fd.get(),
-                   with_executable_bits(now.status.st_mode & ALLPERMS, *file.is_executable)) != 0) {
+                   file.is_executable ? with_executable_bits(mode, *file.is_executable) : mode) !=
+          0) {
         throw system_failure("cannot change the mode of " + in_quotes(file.given));
       }
     }

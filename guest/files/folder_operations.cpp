@@ -7,6 +7,7 @@
 #include "guest/files/paginator.hpp"
 #include "guest/files/staged_file.hpp"
 #include "guest/files/tree_walker.hpp"
+#include "guest/guest_state.hpp"
 #include "guest/operations.hpp"
 #include "text/timestamp.hpp"
 
@@ -235,6 +236,15 @@ MoveFile::Result answer(const MoveFile& request, Scope& scope) {
                             identity_of(target) == identity_of(*replaced)) {
     throw Error{Code::invalid_argument,
                 attempt + ": the link would replace the file that it leads to; delete the link"};
+  }
+  ReadSets& read_sets = scope.session.state.read_sets;
+  if (const auto old =
+          read_sets.find(scope.context, to.path) ? open_if_readable(to) : std::nullopt) {
+    read_sets.check_is_fresh(scope.context, to.path, *old, request.destination);
+  }
+  // What the client knows of a file goes with it. If the move fails, the destination is stale.
+  if (std::optional<SeenFile> seen = read_sets.find(scope.context, from.path)) {
+    read_sets.note(scope.context, to.path, std::move(*seen));
   }
   if (::renameat(from.parent.get(), from.name.c_str(), to.parent.get(), to.name.c_str()) != 0) {
     if (errno != EXDEV) {

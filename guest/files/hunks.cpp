@@ -18,14 +18,23 @@ Lines old_lines_of(const Hunk& hunk) {
   return lines;
 }
 
-// Decides where each hunk goes. A hunk with a line number goes to the match nearest to it, as with
-// git apply. One with an anchor goes to the first match after that, as in Codex. One with neither
-// must have a single match that leaves room for the hunks after it, since a guess could change the
-// wrong lines unnoticed.
+// Whether the line starts with the anchor, and not merely with a longer name.
+bool starts_with_words(std::string_view line, std::string_view anchor) {
+  const auto is_in_name = [](unsigned char byte) { return std::isalnum(byte) != 0 || byte == '_'; };
+  line = patch::trimmed(line);
+  return line.starts_with(anchor) && (line.size() == anchor.size() || !is_in_name(anchor.back()) ||
+                                      !is_in_name(line[anchor.size()]));
+}
+
+// Decides where each hunk goes. A hunk with a line number goes there, or else to the match that is
+// by far the nearest. One with an anchor goes to the first match after that, as in Codex. One with
+// neither must have a single match that leaves room for the hunks after it, since a guess could
+// change the wrong lines unnoticed.
 class Locator {
  public:
-  Locator(std::string_view text, const Lines& lines, const patch::File& file, const Call& call)
-      : text_{text}, lines_{lines}, file_{file}, call_{call} {}
+  Locator(std::string_view text, const Lines& lines, const patch::File& file, LineNumbers numbers,
+          const Call& call)
+      : text_{text}, lines_{lines}, file_{file}, numbers_{numbers}, call_{call} {}
 
   // Returns the index of each hunk's first line.
   [[nodiscard]] std::vector<std::size_t> places() const {
@@ -82,24 +91,25 @@ class Locator {
   // Returns the first line on which the hunk may start. That is its anchor's own, which models
   // often repeat as context.
   [[nodiscard]] std::size_t after_anchors(std::size_t number, std::size_t from) const {
-    for (const std::string_view& anchor : file_.hunks[number].anchors) {
-      from += &anchor == file_.hunks[number].anchors.data() ? 0 : 1;
-      const std::span rest = std::span{lines_}.subspan(from);
+    std::size_t next = from;  // where the search for an anchor starts
+    for (const std::string_view anchor : file_.hunks[number].anchors) {
+      const std::span rest = std::span{lines_}.subspan(next);
       auto found = std::ranges::find(rest, anchor, patch::trimmed);
-      if (found == rest.end()) {
-        found = std::ranges::find_if(
-            rest, [&](std::string_view line) { return patch::trimmed(line).starts_with(anchor); });
-      }
       if (found == rest.end()) {
         // Several hunks in one function may all name it.
         if (number > 0 && std::ranges::count(file_.hunks[number - 1].anchors, anchor) > 0) {
           continue;
         }
+        found = std::ranges::find_if(
+            rest, [&](std::string_view line) { return starts_with_words(line, anchor); });
+      }
+      if (found == rest.end()) {
         throw failure(Code::no_match, number,
                       "names the line " + in_quotes(anchor) + " after @@, which is not there" +
                           nearest_line_hint(text_, anchor));
       }
-      from += static_cast<std::size_t>(found - rest.begin());
+      from = next + static_cast<std::size_t>(found - rest.begin());
+      next = from + 1;
     }
     return from;
   }
@@ -121,11 +131,13 @@ class Locator {
     const Hunk& hunk = file_.hunks[number];
     const Lines wanted = old_lines_of(hunk);
     const std::size_t stated = hunk.start.value_or(0) + static_cast<std::size_t>(drift);
-    if (hunk.start && stated >= from && matches_at(wanted, stated, /*is_exact=*/true) &&
+    const bool is_numbered = hunk.start && numbers_ == LineNumbers::trusted;
+    if (is_numbered && matches_at(wanted, stated, /*is_exact=*/false) &&
         (!hunk.is_at_end || stated + wanted.size() == lines_.size())) {
-      return stated;
+      return stated >= from ? stated : throw out_of_order(number, stated);
     }
-    if (wanted.empty() && !hunk.is_at_end && (hunk.start || !hunk.anchors.empty())) {
+    if (wanted.empty() && !hunk.is_at_end && !lines_.empty() &&
+        (hunk.start || !hunk.anchors.empty())) {
       throw failure(Code::no_match, number,
                     "does not show where its lines go; add the lines beside them as context");
     }
@@ -133,12 +145,18 @@ class Locator {
     if (found.empty()) {
       throw no_match(number, wanted);
     }
-    if (hunk.start) {
-      return *std::ranges::min_element(
-          found, {}, [&](std::size_t at) { return std::max(at, stated) - std::min(at, stated); });
+    drop_matches_above(hunk.heading, found);
+    if (found.size() == 1) {
+      return found[0];
     }
-    if (found.size() > 1 && hunk.anchors.empty() &&
-        found[1] + wanted.size() <= limit_of(number, from)) {
+    const auto distance = [&](std::size_t at) {
+      return std::max(at, stated) - std::min(at, stated);
+    };
+    if (is_numbered) {
+      std::ranges::sort(found, {}, distance);
+    }
+    if (is_numbered ? distance(found[1]) < 3 * distance(found[0])
+                    : hunk.anchors.empty() && found[1] + wanted.size() <= limit_of(number, from)) {
       throw failure(Code::ambiguous_match, number,
                     "fits at line " + std::to_string(found[0] + 1) + " and at line " +
                         std::to_string(found[1] + 1) + "; add more lines of context");
@@ -146,12 +164,28 @@ class Locator {
     return found[0];
   }
 
+  // Does nothing if no match would be left.
+  void drop_matches_above(std::string_view heading, std::vector<std::size_t>& found) const {
+    const auto is_heading = [&](std::string_view line) {
+      return heading.empty() || starts_with_words(line, heading);
+    };
+    const auto first =
+        static_cast<std::size_t>(std::ranges::find_if(lines_, is_heading) - lines_.begin());
+    if (found.back() >= first) {
+      std::erase_if(found, [&](std::size_t at) { return at < first; });
+    }
+  }
+
+  [[nodiscard]] Error out_of_order(std::size_t number, std::size_t at) const {
+    return failure(Code::no_match, number,
+                   "fits at line " + std::to_string(at + 1) +
+                       ", before its @@ line or the end of the hunk above it; hunks must be in "
+                       "order and must not overlap");
+  }
+
   [[nodiscard]] Error no_match(std::size_t number, const Lines& wanted) const {
     if (const auto found = matches_of(file_.hunks[number], 0); !found.empty()) {
-      return failure(Code::no_match, number,
-                     "fits only at line " + std::to_string(found[0] + 1) +
-                         ", before its @@ line or the end of the hunk above it; hunks must be in "
-                         "order and must not overlap");
+      return out_of_order(number, found[0]);
     }
     std::string search;
     for (const std::string_view line : wanted) {
@@ -170,17 +204,19 @@ class Locator {
   std::string_view text_;
   const Lines& lines_;
   const patch::File& file_;
+  LineNumbers numbers_;
   const Call& call_;
 };
 
 }  // namespace
 
-std::string apply_hunks(std::string_view text, const patch::File& file, const Call& call) {
+std::string apply_hunks(std::string_view text, const patch::File& file, LineNumbers numbers,
+                        const Call& call) {
   std::string patched{text.starts_with(utf8_mark) ? utf8_mark : ""};
   text = without_utf8_mark(text);
   const char line_end = line_end_of(text);
   const Lines lines = lines_of(text, line_end);
-  const std::vector<std::size_t> places = Locator{text, lines, file, call}.places();
+  const std::vector<std::size_t> places = Locator{text, lines, file, numbers, call}.places();
   // A diff of the file's own bytes has its CRs, and may be meant to change them.
   const bool is_exact = std::ranges::any_of(file.hunks, [](const Hunk& hunk) {
     return std::ranges::any_of(hunk.lines,
@@ -201,6 +237,7 @@ std::string apply_hunks(std::string_view text, const patch::File& file, const Ca
   const auto copy_until = [&](std::size_t end) {
     for (; next < end; ++next) {
       write(lines[next], next >= ended_lines && has_cr_near(next));
+      break_size += next < ended_lines && lines[next].ends_with('\r') ? 1 : 0;
     }
   };
   for (std::size_t number = 0; number < places.size(); ++number) {
@@ -208,6 +245,7 @@ std::string apply_hunks(std::string_view text, const patch::File& file, const Ca
     for (const patch::Line& line : file.hunks[number].lines) {
       if (line.sign == '+') {
         write(line.text, !is_exact && has_cr_near(next > 0 ? next - 1 : 0));
+        break_size += line.text.ends_with('\r') && !file.hunks[number].ends_with_newline ? 1 : 0;
       } else if (line.sign == '-') {
         ++next;
       } else {

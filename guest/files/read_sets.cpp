@@ -36,10 +36,15 @@ void ReadSets::note(const Context& context, const std::string& path, SeenFile se
   }
 }
 
+bool ReadSets::is_stale(const Context& context, const std::string& path,
+                        const RegularFile& file) const {
+  const std::optional<SeenFile> seen = find(context, path);
+  return seen && seen->version != version_of(file);
+}
+
 void ReadSets::check_is_fresh(const Context& context, const std::string& path,
                               const RegularFile& file, const std::string& shown) const {
-  if (const std::optional<SeenFile> seen = find(context, path);
-      seen && seen->version != version_of(file)) {
+  if (is_stale(context, path, file)) {
     throw Error{Code::conflict,
                 in_quotes(shown) +
                     " has changed since you read it, and was left as it is; read all of it again "

@@ -29,7 +29,10 @@ class ReadSets {
   [[nodiscard]] std::optional<SeenFile> find(const Context& context, const std::string& path) const;
   void note(const Context& context, const std::string& path, SeenFile seen);
 
-  // Throws conflict if the file has changed since the client read it.
+  // Whether the file has changed since the client read it.
+  [[nodiscard]] bool is_stale(const Context& context, const std::string& path,
+                              const RegularFile& file) const;
+  // Throws conflict if it has.
   void check_is_fresh(const Context& context, const std::string& path, const RegularFile& file,
                       const std::string& shown) const;
 

@@ -29,6 +29,16 @@ std::string with_line_breaks(std::string_view text, std::string_view line_break)
   return changed.append(text);
 }
 
+// Gives each line of `text` the ending of that line of `old`, which has as many.
+std::string with_breaks_of(std::string_view old, std::string_view text) {
+  std::string changed;
+  while (old.find('\n') != none) {
+    changed.append(without_cr(take_line(text)))
+        .append(take_line(old).ends_with('\r') ? "\r\n" : "\n");
+  }
+  return changed.append(text);
+}
+
 // Maps rising offsets in the text with LF alone to offsets in the text as it is.
 class OffsetMap {
  public:
@@ -54,14 +64,16 @@ std::size_t line_at(std::string_view text, std::size_t offset) {
 
 void check_unique(std::string_view text, std::string_view search, std::size_t first) {
   constexpr int most_listed = 10;
-  std::string lines = std::to_string(line_at(text, first));
+  std::size_t last_line = line_at(text, first);
+  std::string lines = std::to_string(last_line);
   int count = 1;
   for (std::size_t at = first; (at = find_text(text, search, at + 1)) != none; ++count) {
     if (count == most_listed) {
       lines += " and more";
       break;
     }
-    lines += ", " + std::to_string(line_at(text, at));
+    const std::size_t line = line_at(text, at);
+    lines += line != std::exchange(last_line, line) ? ", " + std::to_string(line) : "";
   }
   if (count > 1) {
     throw Error{Code::ambiguous_match,
@@ -98,6 +110,8 @@ std::string_view first_wrong_line(std::string_view text, std::string_view search
 }  // namespace
 
 std::string nearest_line_hint(std::string_view text, std::string_view search) {
+  // in_quotes would cut a longer line, and a middleware cannot mask half of a secret.
+  constexpr std::size_t longest_quoted = 300;
   const char line_end = line_end_of(text);
   const std::string_view wrong = first_wrong_line(text, search);
   const auto wanted = pairs_in(wrong);
@@ -111,7 +125,8 @@ std::string nearest_line_hint(std::string_view text, std::string_view search) {
     if (likeness > best) {
       best = likeness;
       nearest = "; the nearest to " + in_quotes(wrong) + " is line " + std::to_string(number) +
-                ": " + in_quotes(line);
+                ": " +
+                (line.size() > longest_quoted ? std::string{long_line_note} : in_quotes(line));
     }
   }
   return nearest;
@@ -129,6 +144,9 @@ void EditedText::apply(const Edit& edit) {
   const std::string with_crlf = has_crlf ? with_line_breaks(edit.replace, "\r\n") : std::string{};
   const std::string replace =
       line_break == "\r" && !as_given ? with_line_breaks(edit.replace, "\r") : edit.replace;
+
+  const bool keeps_line_count =
+      std::ranges::count(wanted, '\n') == std::ranges::count(replace, '\n');
 
   std::size_t at = find_text(searched, wanted);
   if (at == none) {
@@ -163,14 +181,18 @@ void EditedText::apply(const Edit& edit) {
       line_end = start > last_break ? last_break : text.find('\n', start);
     }
     const bool wants_crlf = has_crlf && line_end > 0 && text[line_end - 1] == '\r';
-    const std::string& inserted = wants_crlf ? with_crlf : replace;
+    const std::size_t end = offsets.real(at + wanted.size());
+    const std::string inserted = has_crlf && keeps_line_count
+                                     ? with_breaks_of(text.substr(start, end - start), edit.replace)
+                                 : wants_crlf ? with_crlf
+                                              : replace;
     keep_earlier(start);
     edited.append(text.substr(copied, start - copied));
     if (changes_.size() < most_changes) {
       changes_.emplace_back(edited.size(), edited.size() + inserted.size());
     }
     edited.append(inserted);
-    copied = offsets.real(at + wanted.size());
+    copied = end;
     check_is_whole_characters(start, copied);
     ++replacements_;
     if (std::ssize(edited) > 2 * max_text_bytes) {

@@ -18,6 +18,7 @@ TextFile::TextFile(const Location& location, std::string shown, const TextCodec&
   is_in_known_encoding_ =
       encoding_.is_known() || (utf8::is_valid(bytes_) && bytes_.find('\0') == std::string::npos);
   if (encoding_.needs_conversion()) {
+    is_utf8_despite_charset_ = encoding_.charset && is_utf8_beyond_ascii(bytes_);
     converted_ = codec.decode(bytes_, encoding_, shown_);
     // Some encodings have two spellings of one character.
     if (!bytes_.empty() && codec.encode(*converted_, encoding_) != bytes_) {
@@ -32,6 +33,9 @@ TextFile::TextFile(const Location& location, std::string shown, const TextCodec&
 void TextFile::check_can_hold(std::string_view text) const {
   if (!is_in_known_encoding_ && !is_ascii(text)) {
     throw not_utf8(shown_);
+  }
+  if (is_utf8_despite_charset_ && !is_ascii(text)) {
+    throw is_utf8(shown_);
   }
 }
 
@@ -52,6 +56,17 @@ Error not_utf8(const std::string& shown) {
                                       " is not UTF-8, so text beyond ASCII would not fit it, and "
                                       "nothing was changed; " +
                                       std::string{charset_advice}};
+}
+
+bool is_utf8_beyond_ascii(std::string_view bytes) {
+  return !is_ascii(bytes) && utf8::is_valid(bytes) && bytes.find('\0') == std::string_view::npos;
+}
+
+Error is_utf8(const std::string& shown) {
+  return {Code::invalid_argument,
+          in_quotes(shown) +
+              " is UTF-8, and would end up in two encodings, so nothing was "
+              "changed; change that file in a call with no charset"};
 }
 
 void keeping_read_fresh(const Location& location, const RegularFile& old, Scope& scope,

@@ -20,7 +20,7 @@ class TextFile {
   [[nodiscard]] const std::string& text() const { return converted_ ? *converted_ : bytes_; }
   [[nodiscard]] bool is_in_known_encoding() const { return is_in_known_encoding_; }
 
-  // Throws if the file is in no known encoding, and `text` goes beyond ASCII.
+  // Throws if `text` goes beyond ASCII, and the file's encoding is unknown or not the charset.
   void check_can_hold(std::string_view text) const;
 
   // Throws conflict if a program that takes no lock, such as an editor, has saved it meanwhile.
@@ -37,9 +37,14 @@ class TextFile {
   TextEncoding encoding_;
   std::optional<std::string> converted_;
   bool is_in_known_encoding_;
+  bool is_utf8_despite_charset_ = false;
 };
 
 Error not_utf8(const std::string& shown);
+
+// Text in another encoding is hardly ever that by chance.
+bool is_utf8_beyond_ascii(std::string_view bytes);
+Error is_utf8(const std::string& shown);
 
 // Runs `change`, which changes a part of the file, and keeps the client's read of it fresh if it
 // was. `old` must be open for reading.

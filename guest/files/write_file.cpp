@@ -21,20 +21,26 @@ std::optional<RegularFile> open_to_change(const Location& location, int access,
   }
 }
 
-// Looks at no more of a huge file than its end.
-bool holds_utf8(const RegularFile& file) {
+// No more of a huge file than its end.
+std::string last_part_of(const RegularFile& file) {
   const off_t start = std::max<off_t>(0, file.status.st_size - max_text_bytes);
   const std::string bytes = read_part(file, start, file.status.st_size - start);
-  return utf8::is_valid(start > 0 ? utf8::without_partial_start(bytes) : bytes) &&
-         bytes.find('\0') == std::string::npos;
+  return start > 0 ? std::string{utf8::without_partial_start(bytes)} : bytes;
 }
 
 // Text that is added to a file takes that file's encoding.
 std::string bytes_to_append(const WriteFile& request, const RegularFile& old,
                             const TextCodec& codec) {
   const TextEncoding encoding = codec.encoding_of(old);
-  if (!encoding.is_known() && !is_ascii(request.content) && !holds_utf8(old)) {
-    throw not_utf8(request.path);
+  if (encoding.mark == nullptr && !is_ascii(request.content)) {
+    const std::string present = last_part_of(old);
+    if (!encoding.is_known() &&
+        (!utf8::is_valid(present) || present.find('\0') != std::string::npos)) {
+      throw not_utf8(request.path);
+    }
+    if (encoding.needs_conversion() && is_utf8_beyond_ascii(present)) {
+      throw is_utf8(request.path);
+    }
   }
   std::string bytes = codec.encode(request.content, encoding);
   if (const ByteOrderMark* mark = mark_at_start_of(bytes);

@@ -16,7 +16,7 @@ static_assert(first_extra_fd == 7, "the commands below name descriptor 7");
 
 // Bash keeps some variables up to date itself, and those must not be set. The zero bytes set the
 // state apart from whatever the shell's background children print meanwhile.
-constexpr const char* print_state = R"sh(( set +eux; __state=$(PWD=$(pwd)
+constexpr const char* print_state = R"sh(( set +eux; __state=$(PWD=$(pwd); echo "umask $(umask)"
 if [ -n "$BASH_VERSION" ]; then
   echo 'shopt -s extglob expand_aliases'
   compgen -v | while IFS= read -r __name; do
@@ -26,7 +26,7 @@ if [ -n "$BASH_VERSION" ]; then
       (*) declare -p "$__name" ;;
     esac
   done
-  declare -f; declare -Fx; alias -p
+  declare -f; declare -Fx; alias -p; shopt -po pipefail
 else
   set; export -p
 fi); printf '\0%s\0' "$__state" ) 2>/dev/null)sh";

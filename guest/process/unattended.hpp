@@ -18,7 +18,8 @@ inline const StringMap& unattended_variables() {
   static const StringMap variables{
       {"EDITOR", "true"},
       {"VISUAL", "true"},
-      {"GIT_EDITOR", git_editor("core.editor", "${EDITOR:-true}")},
+      {"GIT_EDITOR",
+       git_editor("core.editor", "${VISUAL#true}; e=${e:+$VISUAL}; e=${e:-${EDITOR:-true}}")},
       {"GIT_SEQUENCE_EDITOR", git_editor("sequence.editor", "${GIT_EDITOR:-true}")},
       {"PAGER", "cat"},
       {"GIT_PAGER", "cat"},

@@ -9,6 +9,7 @@ namespace {
 constexpr char32_t escape = 0x1B;
 // A few bytes must not be able to make a great deal of blank space.
 constexpr std::size_t furthest_jump = 300;
+constexpr std::size_t most_blanks = 250'000;
 
 bool is_control(char32_t character) {
   return (character < ' ' && character != '\t' && character != '\n') || character == 0x7F;
@@ -50,16 +51,37 @@ void Terminal::take(char32_t character) {
 }
 
 void Terminal::take_text(char32_t character) {
+  if (character == '\n') {
+    may_hide_text_ = may_hide_text();
+    redraws_ = 0;
+  }
+  character = character == 0 ? U'\u2400' : character;  // such as between the names of find -print0
   if (character == '\n' || character == '\r') {
     go_to_row(row_ + (character == '\n' ? 1 : 0));
     column_ = 0;
   } else if (character == '\b') {
     column_ -= column_ > 0 ? 1 : 0;
   } else if (!is_control(character)) {
-    column_ = std::min(column_, std::max(line().size(), furthest_jump));
+    if (column_ > line().size()) {
+      const std::size_t furthest = std::max(line().size() + 1, furthest_jump);
+      column_ = line().size() + spend_blanks(std::min(column_, furthest) - line().size());
+    }
+    redraws_ += column_ == 0 && !line().empty() ? 1 : 0;
+    drawn_ = column_ + 1;
     line().resize(std::max(line().size(), column_ + 1), ' ');
     line()[column_++] = character;
   }
+}
+
+std::size_t Terminal::spend_blanks(std::size_t wanted) {
+  blanks_ += wanted;
+  return blanks_ <= most_blanks ? wanted : 1;
+}
+
+// A progress bar is redrawn many times, and covers what it showed before.
+bool Terminal::may_hide_text() const {
+  return may_hide_text_ || redraws_ == 1 ||
+         (redraws_ > 1 && lines_[row_].find_first_not_of(' ', drawn_) != std::string::npos);
 }
 
 void Terminal::take_escape(char32_t character) {
@@ -144,7 +166,7 @@ void Terminal::run_control_sequence(char32_t final) {
       break;
     case '@':
       if (column_ < line().size() && line().size() < 10 * furthest_jump) {
-        line().insert(column_, std::min(count, furthest_jump), ' ');
+        line().insert(column_, spend_blanks(std::min(count, furthest_jump)), ' ');
       }
       break;
     case 's':
@@ -200,16 +222,17 @@ std::string Terminal::before_cursor() const { return as_utf8(lines_[row_].substr
 void Terminal::forget_other_lines(std::size_t longest) {
   lines_ = {line().substr(0, longest)};
   row_ = 0;
+  blanks_ = 0;
   frame_top_ = std::string::npos;
 }
 
-std::string rendered(std::string_view output) {
+Rendered rendered(std::string_view output) {
   if (std::ranges::none_of(output, [](unsigned char byte) { return is_control(byte); })) {
-    return std::string{output};
+    return {std::string{output}};
   }
   Terminal terminal;
   terminal.write(output);
-  return terminal.text();
+  return {terminal.text(), terminal.may_hide_text()};
 }
 
 }  // namespace envhost::host

@@ -19,6 +19,8 @@ class Terminal {
   [[nodiscard]] std::string text() const;
   [[nodiscard]] std::string cursor_line() const;
   [[nodiscard]] std::string before_cursor() const;
+  // Whether a line was overwritten in a way that suggests a stray carriage return.
+  [[nodiscard]] bool may_hide_text() const;
   // Keeps only the cursor's line, and no more than `longest` characters of it.
   void forget_other_lines(std::size_t longest);
 
@@ -27,6 +29,7 @@ class Terminal {
 
   void take(char32_t character);
   void take_text(char32_t character);
+  std::size_t spend_blanks(std::size_t wanted);
   void take_escape(char32_t character);
   void run_control_sequence(char32_t final);
   void erase_in_line(std::size_t mode);
@@ -41,11 +44,20 @@ class Terminal {
   std::pair<std::size_t, std::size_t> saved_cursor_;
   // A program that takes over the screen draws from this row down. What came before stays.
   std::size_t frame_top_ = std::string::npos;
+  std::size_t blanks_ = 0;   // how many the cursor's jumps have asked for
+  std::size_t redraws_ = 0;  // of the present line
+  std::size_t drawn_ = 0;    // the column after the character written last
+  bool may_hide_text_ = false;
   State state_ = State::text;
   std::string parameters_;
 };
 
+struct Rendered {
+  std::string text;
+  bool may_hide_text = false;
+};
+
 // What a terminal would show of the whole output.
-std::string rendered(std::string_view output);
+Rendered rendered(std::string_view output);
 
 }  // namespace envhost::host

@@ -19,7 +19,7 @@ bool leaves_output_to_us(const json::object& arguments) {
 // Binary output stays as it is, so that it is still known for that.
 std::string on_screen(const json::object& result, std::string_view stream) {
   const std::string_view text = text_at(result, stream);
-  return looks_binary(text) ? std::string{text} : rendered(text);
+  return looks_binary(text) ? std::string{text} : rendered(text).text;
 }
 
 std::int64_t shown_size(const json::object& result) {

@@ -96,7 +96,7 @@ void ProgressSink::send() {
   if (pending_.total && *pending_.total >= sent_) {
     params["total"] = *pending_.total;
   }
-  params["message"] = tail_of(rendered(pending_.message));
+  params["message"] = tail_of(rendered(pending_.message).text);
   pending_.message.clear();
   notify_(R"({"jsonrpc":"2.0","method":"notifications/progress","params":)" + to_text(params) +
           "}");

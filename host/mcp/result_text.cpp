@@ -77,8 +77,11 @@ class TextWriter {
     const std::int64_t exit_code = number_at(fields_, "exitCode");
     output();
     if (text_at(fields_, "status") == "timeout") {
-      remark("timed out after " + std::to_string((number_at(fields_, "durationMs") + 500) / 1000) +
-             " s, and was killed; start_process suits longer work");
+      const std::int64_t taken = number_at(fields_, "durationMs");
+      remark("timed out after " +
+             (taken < 1000 ? std::to_string(taken) + " ms"
+                           : std::to_string((taken + 500) / 1000) + " s") +
+             ", and was killed; start_process suits longer work");
     } else if (exit_code != 0) {
       remark("exit code " + std::to_string(exit_code));
     } else if (text_.empty()) {
@@ -233,10 +236,17 @@ class TextWriter {
 
   void restored() {
     const json::object& step = object_at(fields_, "step");
-    const std::string what = step.empty()
-                                 ? "restored " + std::string{text_at(fields_, "id").substr(0, 12)}
-                                 : "took back " + call_of(step);
-    add((is_set(arguments_, "dryRun") ? "[dry run] " : "") + what);
+    const bool is_dry = is_set(arguments_, "dryRun");
+    add(step.empty() ? (is_dry ? "[dry run] would restore " : "restored ") +
+                           std::string{text_at(fields_, "id").substr(0, 12)}
+                     : (is_dry ? "[dry run] would take back " : "took back ") + call_of(step));
+    for (const json::value& call : items_at(fields_, "passedOver")) {
+      remark("passed over, as it changed nothing or is another's: " +
+             call_of(members_of_item(call)));
+    }
+    if (const json::array& merged = items_at(fields_, "merged"); !merged.empty()) {
+      remark("later edits were kept in: " + listed(merged));
+    }
     if (const std::int64_t count = number_at(fields_, "changeCount"); count > 0) {
       remark("changed" + paths_and_more(items_at(fields_, "changed"), count));
     }
@@ -249,7 +259,7 @@ class TextWriter {
                                }),
                 all.end());
     }
-    drop({"id", "step", "changed", "changeCount"});
+    drop({"id", "step", "changed", "changeCount", "passedOver", "merged"});
   }
 
   // Adds the fields that are left, and returns the whole text.
@@ -299,12 +309,16 @@ class TextWriter {
     for (const std::string_view stream : {"stdout", "stderr"}) {
       const std::string_view bytes = text_at(fields_, stream);
       const bool is_binary = looks_binary(bytes);
-      const std::string shown =
-          is_binary ? "[binary output; send it to a file, or through a tool such as od or tr]"
-                    : rendered(bytes);
-      add(stream == "stderr" && !shown.empty() ? "[stderr]" : "");
-      add(shown);
-      shows_text = shows_text || (!is_binary && !shown.empty());
+      const Rendered shown =
+          is_binary
+              ? Rendered{"[binary output; send it to a file, or through a tool such as od or tr]"}
+              : rendered(bytes);
+      add(stream == "stderr" && !shown.text.empty() ? "[stderr]" : "");
+      add(shown.text);
+      if (shown.may_hide_text) {
+        remark("a carriage return overwrote text; cat -v shows all of it");
+      }
+      shows_text = shows_text || (!is_binary && !shown.text.empty());
     }
     if (is_set(fields_, "lossy") && shows_text) {
       remark("bytes that are not UTF-8 are shown as \uFFFD");

@@ -165,6 +165,11 @@ std::string Record::succeeded(const Result& result) const {
 }
 
 std::string Record::failed(const Error& error) const {
+  // These messages quote lines of the file or of the change, which the log does not hold.
+  if ((operation_ == "edit_file" || operation_ == "apply_patch") &&
+      (error.code() == Code::no_match || error.code() == Code::invalid_argument)) {
+    return ended({{"outcome", name_of(error.code())}});
+  }
   return ended({{"outcome", name_of(error.code())},
                 {"message", shortened(error.what(), most_message_bytes)}});
 }

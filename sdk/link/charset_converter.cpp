@@ -1,5 +1,7 @@
 #include "link/charset_converter.hpp"
 
+#include <envhost/utf8.hpp>
+
 #include "wire/conversion.hpp"
 
 namespace envhost::link {
@@ -24,6 +26,11 @@ iconv_t open_iconv(const std::string& charset, bool decodes) {
                   "; give a name that `iconv -l` lists, like windows-1252, CP932 or UTF-16LE"};
 }
 
+std::string failure_at(std::size_t offset) {
+  const std::string number = std::to_string(offset);
+  return wire::conversion_header(ConversionKind::invalid, number.size()) + number;
+}
+
 // Returns the whole reply.
 std::string convert(iconv_t conversion, std::span<char> input) {
   ::iconv(conversion, nullptr, nullptr, nullptr, nullptr);
@@ -40,11 +47,25 @@ std::string convert(iconv_t conversion, std::span<char> input) {
     output.append(buffer.data(), to);
     if ((outcome == static_cast<std::size_t>(-1) ? errno != E2BIG : outcome > 0) ||
         output.size() > wire::max_conversion_bytes) {
-      const std::string offset = std::to_string(input.size() - left);
-      return wire::conversion_header(ConversionKind::invalid, offset.size()) + offset;
+      return failure_at(input.size() - left);
     }
   }
   return output.insert(0, wire::conversion_header(ConversionKind::converted, output.size()));
+}
+
+// iconv writes some characters as others that look alike, such as a yen sign as a backslash.
+// Returns the offset of the first. ASCII does not count, since its bytes stay as they are.
+std::optional<std::size_t> first_substitute(std::string_view text, std::string_view read_back) {
+  for (std::string_view rest = text; !rest.empty();) {
+    const std::string_view one =
+        rest.substr(0, std::max<std::size_t>(1, utf8::first_sequence(rest).valid));
+    if (read_back.empty() || (one.size() > 1 && !read_back.starts_with(one))) {
+      return text.size() - rest.size();
+    }
+    rest.remove_prefix(one.size());
+    read_back.remove_prefix(std::max<std::size_t>(1, utf8::first_sequence(read_back).valid));
+  }
+  return {};
 }
 
 }  // namespace
@@ -69,6 +90,15 @@ void CharsetConverter::write(Channel channel, std::string_view bytes) {
   if (text.size() == size) {
     const bool decodes = request_[0] == static_cast<char>(ConversionKind::decode);
     reply_ = convert((decodes ? decoder_ : encoder_).get(), text);
+    if (!decodes && reply_[0] == static_cast<char>(ConversionKind::converted)) {
+      const std::string back =
+          convert(decoder_.get(), std::span{reply_}.subspan(wire::conversion_header_size));
+      if (const auto offset =
+              first_substitute({text.data(), text.size()},
+                               std::string_view{back}.substr(wire::conversion_header_size))) {
+        reply_ = failure_at(*offset);
+      }
+    }
     request_ = {};
     has_reply_.raise();
   }

@@ -29,6 +29,7 @@ std::optional<std::string_view> read_git_index(std::string_view index, std::size
   }
   const bool is_padded = index[7] != 4;
   std::string path;
+  std::size_t path_bytes = 0;  // in version 4, a small index can spell out a great many
   std::string_view rest = index.substr(header_size);
   for (auto count = boost::endian::load_big_u32(reinterpret_cast<const unsigned char*>(&index[8]));
        count > 0; --count) {
@@ -51,7 +52,8 @@ std::optional<std::string_view> read_git_index(std::string_view index, std::size
       return {};
     }
     path.erase(path.size() - dropped).append(rest.substr(at, end - at));
-    if (name_size != std::min(path.size(), longest_counted) || path.size() > 16 * longest_counted) {
+    path_bytes += path.size();
+    if (name_size != std::min(path.size(), longest_counted) || path_bytes > 16 * index.size()) {
       return {};
     }
     visit(std::string_view{path}, rest.substr(0, end + 1));

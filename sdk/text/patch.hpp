@@ -24,6 +24,7 @@ struct Hunk {
   std::vector<Line> lines;
   std::optional<std::size_t> start;       // how many lines of the old file come before it
   std::vector<std::string_view> anchors;  // lines to find first, in order
+  std::string_view heading;               // beside line numbers, it only helps to choose a match
   bool is_at_end = false;
   std::optional<bool> ends_with_newline;  // set if it says how the new file ends
 };
@@ -34,6 +35,8 @@ struct File {
   std::string to;    // empty for a deleted one
   std::vector<Hunk> hunks;
   std::optional<bool> is_executable;
+  bool deletes_any_contents = false;  // a diff lists the lines that it deletes
+  std::string unstripped;             // the name as given, if its first folder was dropped
 };
 
 inline std::string_view trimmed(std::string_view text) {
@@ -72,6 +75,46 @@ class Reader {
   void take_body_line(Hunk& hunk) {
     const std::string_view text = lines_[at_++];
     hunk.lines.push_back(text.empty() ? Line{' ', {}} : Line{text[0], text.substr(1)});
+  }
+
+  struct Range {
+    std::size_t first = 0;
+    std::size_t count = 1;
+  };
+
+  static std::optional<Range> range_after(char sign, std::string_view ranges) {
+    ranges.remove_prefix(std::min(ranges.size(), ranges.find(sign)));
+    Range range;
+    if (ranges.empty()) {
+      return {};
+    }
+    const auto [end, problem] = std::from_chars(ranges.begin() + 1, ranges.end(), range.first);
+    if (end != ranges.end() && *end == ',') {
+      std::from_chars(end + 1, ranges.end(), range.count);
+    }
+    return problem == std::errc{} ? std::optional{range} : std::nullopt;
+  }
+
+  // Reads a line that starts with @@, and returns the part of it that has line numbers. Models mix
+  // the two forms, and put dots in place of numbers.
+  std::string_view take_hunk_header(Hunk& hunk) {
+    const std::string_view text = trimmed(lines_[at_++].substr(2));
+    const std::size_t close = std::min(text.size(), text.find("@@"));
+    std::string_view ranges = trimmed(text.substr(0, close));
+    std::string_view words = trimmed(text.substr(std::min(text.size(), close + 2)));
+    const bool has_ranges =
+        ranges.starts_with('-') && (close < text.size() || range_after('-', ranges).has_value());
+    if (!has_ranges && ranges.find_first_not_of('.') != std::string_view::npos) {
+      words = words.empty() ? ranges : text;
+      ranges = {};
+    }
+    if (const std::optional<Range> old = range_after('-', ranges)) {
+      hunk.start = old->first - (old->count > 0 && old->first > 0 ? 1 : 0);
+      hunk.heading = words;
+    } else if (!words.empty()) {
+      hunk.anchors.push_back(words);
+    }
+    return ranges;
   }
 
   // Wholly empty lines at a hunk's end only set it off from what follows.
@@ -118,11 +161,13 @@ class CodexReader : Reader {
     }
     if (const auto added = take_path("*** Add File:")) {
       Hunk& hunk = files_.emplace_back(File{.to = *added}).hunks.emplace_back();
-      while (line().starts_with('+')) {
+      while (has_more() && (line().empty() || line().starts_with('+'))) {
         take_body_line(hunk);
+        hunk.lines.back().sign = '+';
       }
+      drop_trailing_blanks(hunk);
     } else if (const auto deleted = take_path("*** Delete File:")) {
-      files_.push_back({.from = *deleted});
+      files_.push_back({.from = *deleted, .deletes_any_contents = true});
     } else if (const auto updated = take_path("*** Update File:")) {
       read_hunks(files_.emplace_back(File{*updated, take_path("*** Move to:").value_or(*updated)}));
     } else if (trimmed(line()).empty()) {
@@ -145,12 +190,8 @@ class CodexReader : Reader {
   void read_hunks(File& file) {
     while (has_more() && (line().starts_with("@@") || is_body(line()))) {
       Hunk hunk;
-      while (const auto anchor = take("@@")) {
-        // Some models put a unified diff's numbers here.
-        const std::string_view text = trimmed(*anchor);
-        if (!text.empty() && !(text.starts_with('-') && text.find("@@") != std::string::npos)) {
-          hunk.anchors.push_back(text);
-        }
+      while (line().starts_with("@@")) {
+        take_hunk_header(hunk);
       }
       while (has_more() && is_body(line())) {
         take_body_line(hunk);
@@ -184,6 +225,8 @@ class UnifiedReader : Reader {
         files_.back().hunks.push_back(read_hunk());
       } else if (line().starts_with("Binary files ") || line() == "GIT binary patch") {
         throw mistake("is about a binary file; use git apply in a command");
+      } else if (line().starts_with("*** ") && line().find(" File:") != std::string_view::npos) {
+        throw mistake("belongs in a patch whose first line is *** Begin Patch");
       } else if (!files_.empty() && line() != "-- " &&
                  (line().starts_with('+') || line().starts_with('-'))) {
         throw mistake("lies outside a hunk; each line of a hunk starts with a space, - or +");
@@ -243,8 +286,23 @@ class UnifiedReader : Reader {
       file.to = to.substr(2);
     } else {
       file.from = file.to = common_name(from, to);
+      file.unstripped = file.to != to ? to : "";
+    }
+    if (is_dated_1970(line()) && line(2).starts_with("@@ -0,0 ")) {
+      file.from.clear();
+    } else if (is_dated_1970(line(1)) && line(2).ends_with(" +0,0 @@")) {
+      file.to.clear();
+    }
+    if (file.from.empty() && file.to.empty()) {
+      throw mistake("and the line after it name no file");
     }
     at_ += 2;
+  }
+
+  // That is how diff -N marks a file which is missing, in the local time zone.
+  static bool is_dated_1970(std::string_view header) {
+    const std::string_view time = header.substr(std::min(header.size(), header.find('\t')));
+    return time.starts_with("\t1970-01-01 ") || time.starts_with("\t1969-12-31 ");
   }
 
   void read_git_header(std::string_view names) {
@@ -289,30 +347,11 @@ class UnifiedReader : Reader {
     }
   }
 
-  struct Range {
-    std::size_t first = 0;
-    std::size_t count = 1;
-  };
-
-  static std::optional<Range> range_after(char sign, std::string_view header) {
-    header = header.substr(0, header.find("@@", 2));
-    header.remove_prefix(std::min(header.size(), header.find(sign)));
-    Range range;
-    if (header.empty()) {
-      return {};
-    }
-    const auto [end, problem] = std::from_chars(header.begin() + 1, header.end(), range.first);
-    if (end != header.end() && *end == ',') {
-      std::from_chars(end + 1, header.end(), range.count);
-    }
-    return problem == std::errc{} ? std::optional{range} : std::nullopt;
-  }
-
   Hunk read_hunk() {
-    const std::optional<Range> old_lines = range_after('-', line());
-    const std::optional<Range> new_lines = range_after('+', line());
-    ++at_;
     Hunk hunk;
+    const std::string_view ranges = take_hunk_header(hunk);
+    const std::optional<Range> old_lines = range_after('-', ranges);
+    const std::optional<Range> new_lines = range_after('+', ranges);
     std::size_t old_count = 0;
     std::size_t new_count = 0;
     const auto is_counted_out = [&] {
@@ -333,15 +372,20 @@ class UnifiedReader : Reader {
       }
     }
     if (!is_counted_out()) {
+      if (has_more() && !may_follow_hunk()) {
+        throw mistake("lies inside a hunk, so it must start with a space, - or +");
+      }
       drop_trailing_blanks(hunk);
     }
     if (hunk.lines.empty()) {
       throw mistake("should be the first line of a hunk, and start with a space, - or +");
     }
-    if (old_lines) {
-      hunk.start = old_lines->first - (old_lines->count > 0 && old_lines->first > 0 ? 1 : 0);
-    }
     return hunk;
+  }
+
+  [[nodiscard]] bool may_follow_hunk() const {
+    constexpr std::array openings{"@@", "--- ", "diff ", "Index: ", "Only in ", "```", "*** "};
+    return std::ranges::any_of(openings, [&](const char* one) { return line().starts_with(one); });
   }
 
   // Whether only blank lines, or the signature of git format-patch, are left of this hunk.

@@ -9,7 +9,7 @@ void test(std::string_view input) {
   try {
     for (const patch::File& file : patch::parse(patch_text)) {
       require(!file.from.empty() || !file.to.empty(), "each part names a file");
-      const std::string patched = guest::apply_hunks(input, file, {});
+      const std::string patched = guest::apply_hunks(input, file, guest::LineNumbers::trusted, {});
       require(!file.hunks.empty() || patched == input, "without hunks the text stays as it is");
     }
   } catch (const Error& error) {

@@ -2,10 +2,16 @@
 
 #include <algorithm>
 #include <cstring>
+#include <envhost/colours.hpp>
 #include <envhost/error.hpp>
 
 namespace envhost::audit {
 namespace {
+
+// A secret that is cut is still known with this many bytes of colours inside.
+constexpr std::size_t most_colour_bytes = 256;
+
+bool has_escape(std::string_view text) { return text.find('\x1B') != std::string_view::npos; }
 
 // Unlike string_view::find, memmem stays quick on text that is full of the secret's first byte.
 std::size_t find(std::string_view text, std::string_view secret, std::size_t from) {
@@ -47,37 +53,44 @@ Secrets::Secrets(const std::vector<std::string>& values) {
     for (const std::string& form : {value, as_a_terminal_prints(value)}) {
       if (std::ranges::find(values_, form) == values_.end()) {
         values_.push_back(form);
-        longest_ = std::max(longest_, form.size());
+        longest_ = std::max(longest_, form.size() + most_colour_bytes);
       }
     }
   }
 }
 
-std::size_t Secrets::copy(std::string_view text, Range range, std::string& out) const {
-  std::vector<std::size_t> starts;
-  starts.reserve(values_.size());
+std::vector<std::pair<std::size_t, std::size_t>> Secrets::places_in(std::string_view text) const {
+  constexpr auto none = std::string_view::npos;
+  const Uncoloured plain = without_colours(has_escape(text) ? text : "");
+  std::vector<std::pair<std::size_t, std::size_t>> places;
   for (const std::string& value : values_) {
-    starts.push_back(find(text, value, 0));
+    for (std::size_t at = 0; (at = find(text, value, at)) != none; ++at) {
+      places.emplace_back(at, at + value.size());
+    }
+    for (std::size_t at = 0; (at = find(std::string_view{plain.text}, value, at)) != none; ++at) {
+      places.emplace_back(plain.offsets[at], plain.offsets[at + value.size() - 1] + 1);
+    }
   }
+  std::ranges::sort(places);
+  return places;
+}
+
+std::size_t Secrets::copy(std::string_view text, Range range, std::string& out) const {
   std::size_t at = range.from;
   bool follows_mark = range.follows_mark;
-  for (;;) {
-    const auto first = std::ranges::min_element(starts);
-    if (first == starts.end() || *first >= range.to) {
+  for (const auto& [start, end] : places_in(text)) {
+    if (start >= range.to) {
       break;
     }
-    const std::string& value = values_[static_cast<std::size_t>(first - starts.begin())];
-    const std::size_t start = *first;
-    *first = find(text, value, start + 1);
     if (start >= at) {
       out.append(text.substr(at, start - at)).append(mark);
-    } else if (start + value.size() <= at) {
+    } else if (end <= at) {
       continue;
     } else if (!follows_mark) {
       out += mark;
     }
     follows_mark = true;
-    at = start + value.size();
+    at = end;
   }
   if (at < range.to) {
     out += text.substr(at, range.to - at);
@@ -96,6 +109,21 @@ std::string Secrets::redacted(std::string_view text, Cuts cuts) const {
 }
 
 std::size_t Secrets::partial_suffix_size(std::string_view text) const {
+  text.remove_prefix(text.size() - std::min(text.size(), longest_));
+  const Uncoloured plain = without_colours(has_escape(text) ? text : "");
+  const std::size_t size = exact_suffix_size(plain.text);
+  return std::max(exact_suffix_size(text),
+                  size > 0 ? text.size() - plain.offsets[plain.text.size() - size] : 0);
+}
+
+std::size_t Secrets::partial_prefix_size(std::string_view text) const {
+  text = text.substr(0, longest_);
+  const Uncoloured plain = without_colours(has_escape(text) ? text : "");
+  const std::size_t size = exact_prefix_size(plain.text);
+  return std::max(exact_prefix_size(text), size > 0 ? plain.offsets[size - 1] + 1 : 0);
+}
+
+std::size_t Secrets::exact_suffix_size(std::string_view text) const {
   std::size_t most = 0;
   for (const std::string& value : values_) {
     for (std::size_t size = std::min(value.size() - 1, text.size()); size > most; --size) {
@@ -109,7 +137,7 @@ std::size_t Secrets::partial_suffix_size(std::string_view text) const {
   return most;
 }
 
-std::size_t Secrets::partial_prefix_size(std::string_view text) const {
+std::size_t Secrets::exact_prefix_size(std::string_view text) const {
   std::size_t most = 0;
   for (const std::string_view value : values_) {
     for (std::size_t skipped = 1; skipped < value.size(); ++skipped) {

@@ -46,6 +46,12 @@ class Secrets {
   [[nodiscard]] std::size_t partial_prefix_size(std::string_view text) const;
 
  private:
+  // Where each secret starts and ends, in order, also with colours inside it.
+  [[nodiscard]] std::vector<std::pair<std::size_t, std::size_t>> places_in(
+      std::string_view text) const;
+  [[nodiscard]] std::size_t exact_suffix_size(std::string_view text) const;
+  [[nodiscard]] std::size_t exact_prefix_size(std::string_view text) const;
+
   std::vector<std::string> values_;
   std::size_t longest_ = 0;
 };

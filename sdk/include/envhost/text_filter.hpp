@@ -8,6 +8,7 @@
 #pragma once
 
 #include <envhost/base64.hpp>
+#include <envhost/colours.hpp>
 #include <envhost/operations/archives.hpp>
 #include <envhost/operations/processes.hpp>
 #include <envhost/operations/search.hpp>
@@ -188,11 +189,21 @@ class TextFilter : public Middleware {
     return page;
   }
 
+  // A line loses its colours if they would hide a match.
+  [[nodiscard]] std::string filter_line(std::string_view line) const {
+    std::string filtered = filter(line);
+    if (line.find('\x1B') == std::string_view::npos) {
+      return filtered;
+    }
+    std::string plain = filter(without_colours(line).text);
+    return plain == without_colours(filtered).text ? std::move(filtered) : std::move(plain);
+  }
+
   [[nodiscard]] std::string filter_lines(std::string_view text) const {
     std::string filtered;
     while (!text.empty()) {
       const std::size_t end = std::min(text.find_first_of(line_ends), text.size());
-      filtered.append(filter(text.substr(0, end))).append(text.substr(end, 1));
+      filtered.append(filter_line(text.substr(0, end))).append(text.substr(end, 1));
       text.remove_prefix(std::min(end + 1, text.size()));
     }
     return filtered;

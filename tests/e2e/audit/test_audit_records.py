@@ -45,6 +45,14 @@ def test_each_operation_has_one_line_with_its_outcome(audited):
     assert audited.log.stat().st_mode & 0o777 == 0o600
 
 
+def test_a_failed_edit_logs_no_line_of_the_file(audited):
+    client = audited.mcp()
+    client.succeed("write_file", path="a", content="private line")
+    assert "private" in client.fail("edit_file", path="a", search="private lime", replace="x")
+    assert "private" in client.fail("apply_patch", patch="*** Begin Patch\nprivate")
+    assert "private" not in audited.log.read_text()
+
+
 def test_contents_stand_as_size_and_hash(audited, envhost):
     client = audited.mcp()
     client.succeed("write_file", path="a", content="private")

@@ -43,6 +43,15 @@ def test_a_result_shows_no_part_of_a_secret_wherever_it_is_cut(audited, encoding
         assert re.fullmatch(r"([<=>]|\[redacted]|\n\[\.\.\. \d+ bytes left out \.\.\.]\n)*", text)
 
 
+def test_colours_inside_a_secret_do_not_hide_it(audited):
+    client = audited.mcp()
+    command = f"echo '<{SECRET}>' | grep --color=always {SECRET[4:8]}"
+    assert client.succeed("execute_command", command=command)["stdout"] == f"<{MARK}>\n"
+    live = audited.argv("exec", f"{command} | dd bs=1 status=none")
+    assert subprocess.check_output(live, stdin=subprocess.DEVNULL, text=True) == f"<{MARK}>\n"
+    assert client.output_of(ended_process(client, command)) == f"<{MARK}>\n"
+
+
 def test_a_live_stream_holds_back_only_a_possible_start(audited):
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
     with subprocess.Popen(audited.argv("exec", HALVES), **pipes) as host:

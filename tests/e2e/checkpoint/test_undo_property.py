@@ -154,6 +154,7 @@ class Trial:
         if self.random.random() < 0.25:
             path, content = self.random.choice(["note", "docs/note"]), str(self.random.random())
             self.story.append(f"agent {self.agents.index(agent)} writes {path}")
+            agent.call("read_file", path=path)  # a write from a stale read is refused
             changes = agent.succeed("write_file", path=path, content=content).get("changes")
         else:
             self.story.append(f"agent {self.agents.index(agent)}: {(command := self.command())}")

@@ -55,7 +55,14 @@ def test_only_named_variables_are_inherited(machine, confined, monkeypatch):
     assert ("UNNAMED=unnamed" in lines) != confined
     if confined:
         names = {line.partition("=")[0] for line in lines} - {"PWD", "OLDPWD", "SHLVL", "_"}
-        assert names == {"PATH", "HOME", "LANG", "NAMED", "GIVEN"}
+        unattended = ("EDITOR", "VISUAL", "PAGER", "GIT_", "GCM_", "SSH_ASK", "SUDO_ASK", "DEBIAN_")
+        assert {name for name in names if not name.startswith(unattended)} == {
+            "PATH",
+            "HOME",
+            "LANG",
+            "NAMED",
+            "GIVEN",
+        }
 
 
 def test_envhosts_own_secrets_reach_no_command(machine, confined, monkeypatch):

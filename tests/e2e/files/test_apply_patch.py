@@ -64,11 +64,14 @@ def test_any_diff_that_git_writes_applies_exactly(project, agent):
         "+    return 2\r\n",
         "Subject: x\n---\n m.py | 2 +-\n\ndiff --git i/m.py w/m.py\n--- i/m.py\n+++ w/m.py\n"
         "@@ -6 +6 @@\n-    return 1\n+    return 2\n-- \n2.47.3\n",
+        "--- m.py\n+++ m.py\n@@ def g():\n-    return 1\n+    return 2",
+        "--- m.py\n+++ m.py\n@@ -1 +1 @@ def g():\n-    return 1\n+    return 2",
+        codex("*** Update File: m.py", "@@ -6 +6 @@", "-    return 1", "+    return 2"),
+        codex("*** Update File: m.py", "@@ def g @@", "-    return 1", "+    return 2"),
         codex("*** Update File: m.py", "@@ def g():", "-    return 1", "+    return 2"),
         codex("*** Update File: m.py", " def g():  ", "-    return 1", "+    return 2", ""),
         codex("*** Update File: m.py", "@@", "-    return 1", "+    return 2", "*** End of File"),
     ],
-    ids=["wrong_counts", "no_numbers", "crlf", "mail", "anchor", "spaces", "at_end"],
 )
 def test_patches_as_models_and_people_write_them(project, agent, patch):
     (project / "m.py").write_text(SOURCE)
@@ -132,7 +135,13 @@ def test_a_patch_that_fails_changes_no_file(project, agent, section, error):
     [
         ("just words", "names no file"),
         ("@@ -1 +1 @@\n-a\n+b", "which name the file"),
-        ("--- a\n+++ a\n@@ -1,3 +1,3 @@\n-1\nlost its space\n-3\n", "outside a hunk"),
+        ("--- a\n+++ a\n@@ -1,3 +1,3 @@\n-1\nlost its space\n-3\n", "inside a hunk"),
+        ("--- a\n+++ a\n@@ -1 +1 @@\n-1\n+x\nwords\n-3\n", "outside a hunk"),
+        ("--- /dev/null\n+++ b/n\n@@ -0,0 +1,3 @@\n+a\nb\n c\n", "inside a hunk"),
+        ("--- a\n+++ a\n@@ -1 +1 @@\n-1\n+x\n*** Update File: g\n@@\n+more", "Begin Patch"),
+        ("diff --git a/a b/a\ndeleted file mode 100644\n", "more lines than the patch deletes"),
+        ("--- a\n+++ a\n@@ 1\n+x", "where its lines go"),
+        (codex("*** Update File: a\n@@ 2\n-3\n+x\n@@ 2\n@@ zzz\n+c"), "which is not there"),
         ("--- a/a\n+++ /dev/null\n@@ -1 +0,0 @@\n-1\n", "more lines than the patch deletes"),
         ("diff --git a/a b/a\nGIT binary patch\n", "binary"),
         ("diff --git a/l b/l\nnew file mode 120000\n", "a link"),
@@ -143,6 +152,58 @@ def test_what_is_not_understood_is_not_skipped(project, agent, patch, problem):
     project.sh("seq 3 > a")
     assert problem in agent.fail("apply_patch", patch=patch)
     assert (project / "a").read_text() == "1\n2\n3\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "hunks", "outcome"),
+    [
+        ("def run_all\nx\ndef run()\nx\n", "@@ def run\n-x\n+y", "def run_all\nx\ndef run()\ny\n"),
+        ("A:\n1\n2\nA B:\n2\n", "@@ A\n-1\n+x\n@@ A\n-2\n+y", "A:\nx\ny\nA B:\n2\n"),
+        ("f\na\ng(-1)\na\n", "@@ g(-1)\n-a\n+b", "f\na\ng(-1)\nb\n"),
+        ("a\nb\n", "@@ -1,0 +2 @@\n+x", "a\nx\nb\n"),
+        ("a \nb\na\n", "@@ -1 +1 @@\n-a\n+x", "x\nb\na\n"),
+        ("a\r\nb\r\nc", "@@\n b\n-c", "a\r\nb"),
+        ("x\nc\nx\n", "@@ -2 +2 @@\n-c\n+C\n@@ -1 +1 @@\n-x\n+X", "no_match: "),
+        ("x\nc\nx\n", "@@ -2 +2 @@\n-x\n+X", "ambiguous_match: "),
+    ],
+)
+def test_a_hunk_goes_where_it_was_meant_in_both_forms(project, agent, text, hunks, outcome):
+    for patch in codex("*** Update File: f", hunks), f"--- f\n+++ f\n{hunks}\n":
+        (project / "f").write_bytes(text.encode())
+        if outcome.endswith(": "):
+            assert agent.fail("apply_patch", patch=patch).startswith(outcome)
+        else:
+            agent.succeed("apply_patch", patch=patch)
+            assert (project / "f").read_bytes().decode() == outcome
+
+
+def test_line_numbers_do_not_count_after_someone_else_has_edited(project, agent):
+    (project / "f").write_text("head\nx\nmid\nx\n")
+    agent.succeed("read_file", path="f")
+    (project / "f").write_text("new\nnew\nhead\nx\nmid\nx\n")
+    for hunk, code in ("@@ -4 +4 @@\n-x\n+y", "ambiguous_match"), ("@@ -2,0 +3 @@\n+y", "no_match"):
+        assert agent.fail("apply_patch", patch=f"--- f\n+++ f\n{hunk}").startswith(code)
+    agent.succeed("apply_patch", patch="--- f\n+++ f\n@@ -3,2 +3,2 @@\n mid\n-x\n+y")
+    assert (project / "f").read_text().endswith("x\nmid\ny\n")
+
+
+def test_a_diff_of_two_folders(project, agent):
+    project.sh("mkdir old new; echo 1 | tee old/gone gone; echo 2 > new/made")
+    diff = project.sh("diff -ruN old new || true")
+    assert "may mean" in agent.fail("apply_patch", patch=diff)
+    project.sh("rm -r old new")
+    agent.succeed("apply_patch", patch=diff)
+    assert project.sh("ls; cat made") == "made\n2\n"
+
+
+def test_modes_and_hard_links(project, agent):
+    project.sh("echo 1 > x; chmod 755 x; echo 2 > y; echo 3 > h; ln h i")
+    agent.succeed(
+        "apply_patch", patch=codex("*** Delete File: y\n*** Update File: x\n*** Move to: y")
+    )
+    assert project.sh("cat y; stat -c %a y") == "1\n755\n"
+    both = codex("*** Update File: h\n+one", "*** Update File: i\n+two")
+    assert "hard link" in agent.fail("apply_patch", patch=both)
 
 
 def test_a_diff_can_change_line_endings(project, agent):

@@ -109,3 +109,18 @@ def test_a_literal_pattern_that_looks_like_an_expression_gets_a_hint(project, ag
         assert "set regex" in agent.succeed("search_files", pattern=pattern)["note"]
     for pattern in "a|b", "baz(", "a.c":
         assert "note" not in agent.succeed("search_files", pattern=pattern)
+
+
+def test_each_line_of_a_mixed_file_keeps_its_ending(project, agent):
+    (project / "a").write_bytes(b"a\r\nb\nc\r\nd\n")
+    agent.succeed("edit_file", path="a", search="a\nb\nc\nd", replace="A\nb\nc\nD")
+    assert (project / "a").read_bytes() == b"A\r\nb\nc\r\nD\n"
+
+
+def test_a_move_loses_no_update(project, agent):
+    project.sh("echo 1 > a; echo 2 > b")
+    agent.succeed("read_file", path="a")
+    (project / "a").write_text("a person's")
+    assert agent.fail("move_file", path="b", destination="a", overwrite=True).startswith("conflict")
+    agent.succeed("move_file", path="a", destination="c")
+    assert agent.fail("write_file", path="c", content="2").startswith("conflict")

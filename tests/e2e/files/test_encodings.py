@@ -137,3 +137,17 @@ def test_the_command_line_takes_a_charset(envhost, tmp_path):
     envhost("write", "--append", "--charset", "cp1252", "a", "€")
     assert (tmp_path / "a").read_bytes() == "è€".encode("cp1252")
     assert envhost("read", "--charset", "cp1252", "a").stdout == "è€".encode()
+
+
+def test_a_charset_never_mixes_encodings_or_substitutes_a_character(project, agent):
+    (project / "a").write_text("café x\n")
+    for operation, arguments in {
+        "edit_file": {"path": "a", "search": "x", "replace": "é"},
+        "write_file": {"path": "a", "content": "é", "mode": "append"},
+        "apply_patch": {"patch": "--- a\n+++ a\n@@\n+é"},
+    }.items():
+        assert "is UTF-8" in agent.fail(operation, **arguments, charset="windows-1252")
+    assert (project / "a").read_text() == "café x\n"
+    assert 'has no "¥"' in agent.fail("write_file", path="b", content="東 ¥1", charset="CP932")
+    agent.succeed("write_file", path="b", content="東\\~", charset="Shift_JIS")
+    assert (project / "b").read_bytes() == b"\x93\x8c\\~"

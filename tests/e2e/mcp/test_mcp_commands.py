@@ -39,7 +39,13 @@ def test_git_waits_for_no_editor_or_pager(patient):
 
 
 @pytest.mark.parametrize(
-    "start", ["GIT_SEQUENCE_EDITOR={} git", "GIT_EDITOR={} git", "git -c sequence.editor={}"]
+    "start",
+    [
+        "GIT_SEQUENCE_EDITOR={} git",
+        "GIT_EDITOR={} git",
+        "VISUAL={} git",
+        "git -c sequence.editor={}",
+    ],
 )
 def test_a_command_s_own_editor_is_used(patient, start):
     git = start.format("'sed -i 1s/pick/drop/'")
@@ -85,11 +91,12 @@ def test_a_timeout_holds_for_a_command_that_stops_its_parent_or_itself(agent, co
 def test_a_process_starts_with_a_copy_of_a_lasting_shell(envhost_program, tmp_path, shell):
     (tmp_path / "envhost.toml").write_text(f'[local]\nworkspace = "."\nshell = "{shell}"\n')
     with RawClient([envhost_program, "-c", tmp_path / "envhost.toml", "mcp"]) as agent:
-        prepare = "mkdir 'a b'; cd 'a b'; export A='x\n\"y'; B=2; unset HOME; set -eu"
+        prepare = "mkdir 'a b'; cd 'a b'; export A='x\n\"y'; B=2; unset HOME; umask 27; set -eu"
         agent.succeed("execute_command", command=f"{prepare}; f() {{ echo f; }}", shellId="s")
         command = 'basename "$(pwd)"; printenv A C; echo $B ${HOME-none}; cd /; B=3'
         printed = output_of(agent, command=command, shellId="s", env={"C": "c"})
         assert printed == 'a b\nx\n"y\nc\n2 none\n'
+        assert output_of(agent, command="umask", shellId="s") == "0027\n"
         assert output_of(agent, argv=["pwd"], cwd=".", shellId="s") == f"{tmp_path}\n"
         assert shell != "bash" or output_of(agent, command="f", shellId="s") == "f\n"
         after = agent.succeed("execute_command", command='echo "$B ${PWD##*/}"', shellId="s")

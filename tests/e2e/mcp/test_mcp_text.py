@@ -9,6 +9,7 @@ from raw_mcp import RawClient, wait_until
 pytest_plugins = ["undo_fixtures"]
 
 PROGRESS = r"for n in $(seq 2000); do printf '\r\033[32m[%4d/2000]\033[0m building\033[K' $n; done"
+OVERWRITTEN = "[a carriage return overwrote text; cat -v shows all of it]"
 
 
 def without_ids(text):
@@ -24,7 +25,10 @@ def without_ids(text):
         ("touch a b", "[no output]\n[step ID, 2 added: a, b]"),
         (r"printf 'caf\351'", "caf\ufffd\n[bytes that are not UTF-8 are shown as \ufffd]"),
         (r"printf 'a\r\nb\r\n'", "a\nb"),
-        (r"printf 'long line\rLO\n_\bu'", "LOng line\nu"),
+        (r"printf 'long line\rLO\n_\bu'", f"LOng line\nu\n{OVERWRITTEN}"),
+        (r"printf 'alpha\rbeta\rg\r'", f"getaa\n{OVERWRITTEN}"),
+        (r"printf '1/3\r2/3\r3/3\n'", "3/3"),
+        (r"printf 'dir/first.c\0dir/second.c\0'", "dir/first.c\u2400dir/second.c\u2400"),
         (r"printf '1\n2\n\033[2A\033[2Kone\n\033[2Ktwo\n'", "one\ntwo"),
         (r"printf '\033]8;;file:///a\033\\link\033]8;;\033\\\033(B\033[?25l'", "link"),
         (r"printf 'kept\n\033[H\033[2Jold\033[H\033[2Jnew'", "kept\nnew"),
@@ -44,6 +48,11 @@ def test_a_progress_bar_is_one_line_and_its_exact_bytes_stay_available(agent):
     exact = agent.succeed("execute_command", command=command, encoding="base64", maxOutputBytes=1e6)
     assert base64.b64decode(exact["stdout"]).count(b"\r\x1b[32m") == 2000
     assert agent.succeed("execute_command", command=r"printf 'a\r\033[m'")["stdout"] == "a\r\x1b[m"
+
+
+def test_jumps_of_the_cursor_make_no_flood_of_blanks(agent):
+    command = r"""yes "$(printf '\033[300Cx')" | head -n 60000"""
+    assert len(agent.text("execute_command", command=command, maxOutputBytes=600_000)) < 500_000
 
 
 def test_long_output_says_how_much_is_left_out(agent):

@@ -93,6 +93,7 @@ def test_a_text_filter_sees_results_streams_and_errors(using, tmp_path):
     done = run("exec", "dd bs=1 status=none < key; dd bs=1 status=none < key >&2")
     assert (done.stdout, done.stderr) == (masked, masked)
     assert run("read", "key").stdout == masked
+    assert run("exec", f"grep --color=always -e {SECRET[2:5]} key").stdout == masked + b"\n"
     assert (
         json.loads(run("call", "read_file", '{"path": "key"}').stdout)["content"] == masked.decode()
     )

@@ -7,6 +7,7 @@ import tarfile
 import pytest
 from docker_lab import BUSYBOX, Client
 from policy_fixtures import SECRET, assert_refused, settings_file
+from sample_images import image_bytes
 from sample_pdf import pdf_of
 
 pytest_plugins = ["policy_fixtures", "docker_fixtures"]
@@ -135,7 +136,7 @@ def test_an_import_refuses_them(envhost, policy_argv, tmp_path, name, kind):
 
 def test_pdfs_and_images_are_denied_too(under, tmp_path):
     (tmp_path / "secrets/a.pdf").write_bytes(pdf_of([[SECRET]]))
-    (tmp_path / "secrets/a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(32))
+    (tmp_path / "secrets/a.png").write_bytes(image_bytes())
     pipeline = ["policy", "pdf", "local"]
     guarded, free = under(*pipeline, deny_paths=RULES), under(*pipeline)
     for path in ["secrets/a.pdf", "secrets/a.png"]:

@@ -224,7 +224,7 @@ def test_a_listener_hears_each_status_until_it_is_cancelled():
         env.start()
         wait_until(lambda: others.count("connected") == 2)
         assert heard[-1] == "disconnected"
-        assert next(env.events())["sequence"] == 1
+        assert next(env.events())["type"] == "environment_status"
 
 
 def test_an_asyncio_listener_ends_with_its_environment():

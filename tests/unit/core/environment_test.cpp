@@ -142,26 +142,31 @@ BOOST_AUTO_TEST_CASE(a_call_over_the_limit_is_busy) {
 }
 
 BOOST_AUTO_TEST_CASE(a_waiter_gets_the_next_event_flat_and_numbered) {
-  auto waiting = std::async(
-      std::launch::async, [&] { return call("wait_events", R"({"after": 1, "waitMs": 60000})"); });
+  const std::int64_t first = call("wait_events").at("nextAfter").as_int64();
+  auto waiting = std::async(std::launch::async, [&] {
+    return environment.call({"wait_events", {{"after", first}, {"waitMs", 60000}}}).object();
+  });
   call("announce");
   const json::object result = waiting.get();
   const json::value& event = result.at("events").at(0);
-  BOOST_TEST(event.at("sequence") == 2);
+  BOOST_TEST(event.at("sequence") == first + 1);
   BOOST_TEST(event.at("type") == "announced");
   BOOST_TEST(event.at("index") == 0);
   BOOST_TEST(event.at("time").as_string().ends_with('Z'));
-  BOOST_TEST(result.at("nextAfter") == 2);
+  BOOST_TEST(result.at("nextAfter") == first + 1);
 }
 
 BOOST_AUTO_TEST_CASE(waiting_for_events_can_be_cancelled) {
   const Flag cancel;
   cancel.raise();
-  const Request request{"wait_events", {{"after", 1}, {"waitMs", 60000}}, {}, {}, {}, cancel.fd()};
+  const std::int64_t first = call("wait_events").at("nextAfter").as_int64();
+  const Request request{"wait_events", {{"after", first}, {"waitMs", 60000}}, {}, {}, {},
+                        cancel.fd()};
   BOOST_TEST(has(failure_of([&] { environment.call(request); }), "cancelled"));
 }
 
 BOOST_AUTO_TEST_CASE(old_events_are_dropped_and_pages_honour_the_output_limit) {
+  const std::int64_t first = call("wait_events").at("nextAfter").as_int64();
   call("announce", R"({"times": 5000})");
   const Result page = environment.call({"wait_events", {}, {.output_limit = 1000}});
   BOOST_TEST(page.object().at("dropped") == 5001 - 4096);
@@ -171,7 +176,7 @@ BOOST_AUTO_TEST_CASE(old_events_are_dropped_and_pages_honour_the_output_limit) {
   BOOST_TEST(page.object().at("events").as_array().size() +
                  rest.object().at("events").as_array().size() ==
              4096);
-  BOOST_TEST(rest.object().at("nextAfter") == 5001);
+  BOOST_TEST(rest.object().at("nextAfter") == first + 5000);
 }
 
 BOOST_AUTO_TEST_SUITE_END()

@@ -36,6 +36,7 @@ install(FILES "${PROJECT_BINARY_DIR}/sdk/envhost.pc" DESTINATION lib/pkgconfig)
 
 install(DIRECTORY docs/ DESTINATION share/doc/envhost FILES_MATCHING PATTERN "*.md" PATTERN "*.svg")
 install(FILES CHANGELOG.md DESTINATION share/doc/envhost)
+install(DIRECTORY packaging/apparmor DESTINATION share/envhost)
 install(DIRECTORY deploy examples DESTINATION share/doc/envhost
         PATTERN build EXCLUDE PATTERN workspace EXCLUDE PATTERN __pycache__ EXCLUDE)
 # The pages link to files by their places in a checkout, which differ under a prefix.

@@ -149,3 +149,16 @@ spec:
   selector: {app.kubernetes.io/name: envhost, app.kubernetes.io/component: server}
   ports:
     - {name: http, port: 7464, targetPort: http}
+---
+# Nothing may connect to an environment's pod, so they cannot reach each other. The server needs no
+# such connection, since it goes through the API server. The cluster's network plugin must enforce this.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: envhost-environments
+  labels: {app.kubernetes.io/name: envhost, app.kubernetes.io/component: server}
+spec:
+  podSelector:
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: NotIn, values: [server]}
+  policyTypes: [Ingress]

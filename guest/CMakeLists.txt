@@ -23,7 +23,7 @@ else()
 endif()
 
 # All but main, so that tests can link it.
-envhost_sources(sources . archive files process search server snapshot watch)
+envhost_sources(sources . archive files network process search server snapshot watch)
 add_library(envhost_guest_parts STATIC ${sources})
 target_link_libraries(envhost_guest_parts PUBLIC envhost_trees envhost::paths envhost::wire ${libraries})
 envhost_compile_quickly(envhost_guest_parts)

@@ -9,7 +9,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cstdio>
-#include <envhost/error.hpp>
+#include <envhost/fd.hpp>
 #include <memory>
 
 namespace envhost::guest {
@@ -80,6 +80,23 @@ void check_can_become(const User& user, const std::string& spec) {
   }
 }
 
+// Does nothing where /etc cannot be written.
+void add_account(const User& user) {
+  const auto append = [](const char* path, const std::string& line) {
+    const Fd file{::open(path, O_RDWR | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)};
+    char last = '\n';
+    if (file && ::pread(file.get(), &last, 1, ::lseek(file.get(), -1, SEEK_END)) == 1) {
+      write_all(file.get(), (last == '\n' ? "" : "\n") + line + '\n');
+    }
+  };
+  const std::string uid = std::to_string(user.uid);
+  const std::string gid = std::to_string(user.gid);
+  append("/etc/passwd", "user" + uid + ":x:" + uid + ':' + gid + "::/tmp:/bin/sh");
+  if (OwnerNames{}.group(user.gid) == gid) {
+    append("/etc/group", "group" + gid + ":x:" + gid + ':');
+  }
+}
+
 // The C library's setgroups would change every thread.
 bool set_thread_groups(const std::vector<gid_t>& groups) {
   return ::syscall(SYS_setgroups, groups.size(), groups.data()) == 0;
@@ -92,9 +109,13 @@ std::string name_or_number(const std::map<unsigned, std::string>& names, unsigne
 
 }  // namespace
 
-Accounts::Accounts(const std::optional<std::string>& usual, std::vector<std::string> allowed)
+Accounts::Accounts(const std::optional<std::string>& usual, std::vector<std::string> allowed,
+                   bool names_usual)
     : usual_{look_up(usual.value_or(std::to_string(::geteuid())))}, allowed_{std::move(allowed)} {
   check_can_become(usual_, usual.value_or(""));
+  if (names_usual && usual_.name.empty()) {
+    add_account(usual_);
+  }
 }
 
 User Accounts::for_call(const std::optional<std::string>& named) const {

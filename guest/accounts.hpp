@@ -21,8 +21,10 @@ struct User {
 
 class Accounts {
  public:
-  // A user is a name or number, optionally followed by a colon and a group.
-  Accounts(const std::optional<std::string>& usual, std::vector<std::string> allowed);
+  // A user is a name or number, optionally followed by a colon and a group. With
+  // `names_usual`, a number with no name is added to /etc/passwd, since ssh and others need one.
+  Accounts(const std::optional<std::string>& usual, std::vector<std::string> allowed,
+           bool names_usual = false);
 
   [[nodiscard]] const User& usual() const { return usual_; }
   // Throws unless the settings allow that user.

@@ -8,6 +8,7 @@
 #include <string>
 
 #include "guest/files/read_sets.hpp"
+#include "guest/network/gateway.hpp"
 #include "guest/process/background_process.hpp"
 #include "guest/process/job.hpp"
 #include "guest/process/keeper.hpp"
@@ -63,6 +64,7 @@ struct GuestState {
   ProcessTable processes;
   WatchTable watches;
   ReadSets read_sets;
+  Gateway gateway;
 
   // A lasting shell is a job too, but an idle shell does not count as a running command.
   [[nodiscard]] bool has_running_commands() const { return Job::count() > LastingShell::count(); }

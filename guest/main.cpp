@@ -11,6 +11,9 @@
 //   install PATH          copies itself there
 //   init [SECONDS]        is a container's first process, which ends if no guest comes by then
 //   keeper LIMIT          runs commands for a guest
+//   redirect MODE...      first redirects this network's traffic to the guest, then runs that mode
+//   unshare PROGRAM...    runs the program in a new network whose traffic is redirected so
+//   join FILE PROGRAM...  runs the program in the control group of that cgroup.procs
 #include <malloc.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -21,6 +24,7 @@
 #include <thread>
 
 #include "guest/guest_state.hpp"
+#include "guest/network/redirection.hpp"
 #include "guest/process/descendants.hpp"
 #include "guest/process/keeper.hpp"
 #include "guest/server/mailbox.hpp"
@@ -146,13 +150,35 @@ Fd attach_socket(const std::string& name, std::int64_t orphan_seconds) {
   return std::move(ends.first);
 }
 
+// `argv` is the end of this process's own arguments, so a null follows it.
+[[noreturn]] void become(std::span<char*> argv) {
+  ::execv(argv[0], argv.data());
+  throw system_failure("cannot run " + in_quotes(argv[0]));
+}
+
 int run(std::span<char*> arguments) {
+  const std::string_view mode = arguments.size() > 1 ? arguments[1] : "";
+  if (mode == "join" && arguments.size() > 3) {
+    const char* attempt = "cannot join the control group";
+    write_all(Fd::checked(::open(arguments[2], O_WRONLY | O_CLOEXEC), attempt).get(), "0", attempt);
+    become(arguments.subspan(3));
+  }
+  if (mode == "unshare" && arguments.size() > 2) {
+    enter_new_network();
+    redirect_network();
+    become(arguments.subspan(2));
+  }
+  if (mode == "redirect") {
+    redirect_network();
+    give_up_network_rights();
+    return run(arguments.subspan(1));
+  }
+
   // No signal has a handler: signals are waited for, and a broken pipe shows as a failed write.
   sigset_t all;
   ::sigfillset(&all);
   ::sigprocmask(SIG_SETMASK, &all, nullptr);
 
-  const std::string_view mode = arguments.size() > 1 ? arguments[1] : "";
   if (mode == "keeper" && arguments.size() == 3) {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     run_keeper(std::stoull(arguments[2]));

@@ -53,7 +53,14 @@ StartWatch::Result answer(const StartWatch& request, Scope& scope);
 WatchEvents::Result answer(const WatchEvents& request, Scope& scope);
 StopWatch::Result answer(const StopWatch& request, Scope& scope);
 
+// network/
+Nothing answer(const ConnectPort& request, Scope& scope);
+Nothing answer(const wire::RouteNetwork& request, Scope& scope);
+wire::NetworkRequest answer(const wire::AwaitNetwork& request, Scope& scope);
+Nothing answer(const wire::AnswerLookup& request, Scope& scope);
+Nothing answer(const wire::SettleConnection& request, Scope& scope);
+
 // Picks the function by the call's operation.
-Result route(Session& session, Call& call);
+Result route(Session& session, Call& call, ServedCall& served);
 
 }  // namespace envhost::guest

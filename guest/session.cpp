@@ -1,6 +1,7 @@
 #include "guest/session.hpp"
 
 #include "guest/files/near_name.hpp"
+#include "guest/guest_state.hpp"
 #include "guest/operations.hpp"
 #include "guest/process/job.hpp"
 #include "guest/server/served_call.hpp"
@@ -55,7 +56,7 @@ json::object unless_too_large(json::object result) {
 
 std::map<std::string_view, Route> make_routes() {
   std::map<std::string_view, Route> routes;
-  wire::GuestOperations::for_each([&]<class Operation>() {
+  const auto add = [&]<class Operation>() {
     routes[Operation::about.name] = [](Scope& scope) -> Result {
       const auto request = from_object<Operation>(scope.call.arguments.object());
       scope.call.arguments = {};  // a large file need not be held twice
@@ -71,7 +72,9 @@ std::map<std::string_view, Route> make_routes() {
         throw;
       }
     };
-  });
+  };
+  wire::GuestOperations::for_each(add);
+  wire::NetworkOperations::for_each(add);
   return routes;
 }
 
@@ -79,7 +82,7 @@ std::map<std::string_view, Route> make_routes() {
 
 Session::Session(GuestState& shared, const wire::Configure& configuration)
     : state{shared},
-      accounts{configuration.user, configuration.allow_users},
+      accounts{configuration.user, configuration.allow_users, configuration.names_user},
       workspace{configuration, accounts.usual()},
       inherited_env{own_environment()},
       configured_env{configuration.env},
@@ -89,9 +92,13 @@ Session::Session(GuestState& shared, const wire::Configure& configuration)
       ephemeral{configuration.ephemeral},
       place{configuration.place},
       sandbox{configuration.sandbox},
-      outer_ignores{IgnoreRules::above_workspace(configuration)} {}
+      outer_ignores{IgnoreRules::above_workspace(configuration)} {
+  if (configuration.routes) {
+    state.gateway.open(*configuration.routes);
+  }
+}
 
-Result route(Session& session, Call& call) {
+Result route(Session& session, Call& call, ServedCall& served) {
   static const std::map<std::string_view, Route> routes = make_routes();
   const auto found = routes.find(call.operation);
   if (found == routes.end()) {
@@ -100,7 +107,7 @@ Result route(Session& session, Call& call) {
   if (session.sandbox) {
     wire::check_sandbox_pin(call, *session.sandbox);
   }
-  Scope scope{.session = session, .call = call, .context = call.known_context()};
+  Scope scope{.session = session, .call = call, .served = served, .context = call.known_context()};
   scope.user = session.accounts.for_call(scope.context.user);
   if (scope.context.denied_paths) {
     scope.denied = session.workspace.denied_by(*scope.context.denied_paths);

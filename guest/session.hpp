@@ -12,6 +12,7 @@
 namespace envhost::guest {
 
 struct GuestState;
+class ServedCall;
 
 struct Session {
   Session(GuestState& shared, const wire::Configure& configuration);
@@ -35,6 +36,7 @@ struct Session {
 struct Scope {
   Session& session;
   Call& call;
+  ServedCall& served;
   Context context;
   User user;
   std::shared_ptr<const paths::DeniedPaths> denied;  // null if no path is denied

@@ -213,10 +213,14 @@ int Serve::run(cli::Invocation& invocation, const cli::Words& /*words*/) {
   }
   Idempotency idempotency{folder.path() / "requests"};
   ServerState shared{settings, admission};
-  const Api api{{fleet, idempotency, shared}, token.secret};
-  e2b::Api e2b_api{fleet, idempotency, settings, token.secret};
+  const PortProxy ports{fleet, settings, token.secret};
+  const Api api{{fleet, idempotency, shared, ports}, token.secret};
+  e2b::Api e2b_api{fleet, idempotency, ports, settings, token.secret};
   const Handler handler = [&](Exchange& exchange) {
     const RequestHead& head = exchange.head();
+    if (ports.answer(exchange)) {
+      return;
+    }
     if (head.path() == "/healthz") {
       if (head.method != "GET" && head.method != "HEAD") {
         throw HttpError{

@@ -13,6 +13,8 @@ pytest.register_assert_rewrite(
     "docker_fixtures",
     "audit_fixtures",
     "e2b_sdk_fixtures",
+    "network_fixtures",
+    "network_lab",
     "policy_fixtures",
     "server_fixtures",
     "undo_fixtures",

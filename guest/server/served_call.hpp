@@ -12,6 +12,7 @@
 #include <functional>
 #include <mutex>
 
+#include "guest/process/fd_passing.hpp"
 #include "wire/frame.hpp"
 #include "wire/wide_buffers.hpp"
 
@@ -51,6 +52,15 @@ class FrameWriter {
     }
   }
 
+  // The output must be a blocking Unix socket.
+  void send_descriptor(std::uint32_t call, int fd) {
+    const std::lock_guard lock{mutex_};
+    if (!send_with_fds(output_.get(), wire::header_of({wire::Type::descriptor, call, {}}),
+                       {&fd, 1})) {
+      throw system_failure("cannot pass a socket to the host");
+    }
+  }
+
  private:
   Fd output_;
   std::mutex mutex_;
@@ -68,6 +78,7 @@ class ServedCall final : Source, Sink {
   void serve(const std::function<Result(Call&)>& handler);
 
   [[nodiscard]] std::uint32_t id() const { return id_; }
+  void pass_descriptor(int fd) { writer_.send_descriptor(id_, fd); }
 
  private:
   std::size_t read(std::span<char> buffer) override;

@@ -161,10 +161,10 @@ void StreamServer::run_all(const Calls& requests) {
 }
 
 void StreamServer::run(ServedCall& call) {
-  call.serve([this](Call& request) {
+  call.serve([&](Call& request) {
     try {
       if (!shutting_down_) {
-        return answer(request);
+        return answer(request, call);
       }
     } catch (const Error& error) {
       if (!shutting_down_ || error.code() != Code::cancelled) {
@@ -182,7 +182,7 @@ void StreamServer::forget(const ServedCall& call) {
   call_ended_.notify_all();
 }
 
-Result StreamServer::answer(Call& call) {
+Result StreamServer::answer(Call& call, ServedCall& served) {
   if (call.operation == wire::Configure::about.name) {
     const auto session =
         std::make_shared<Session>(state_, from_object<wire::Configure>(call.arguments.object()));
@@ -203,7 +203,7 @@ Result StreamServer::answer(Call& call) {
   if (!session) {
     throw Error{Code::internal, "the first call on a guest stream must be configure"};
   }
-  return route(*session, call);
+  return route(*session, call, served);
 }
 
 void StreamServer::shut_down() {

@@ -41,7 +41,7 @@ class StreamServer : public std::enable_shared_from_this<StreamServer> {
   void run_all(const Calls& requests);
   void run(ServedCall& call);
   void forget(const ServedCall& call);
-  Result answer(Call& call);
+  Result answer(Call& call, ServedCall& served);
   void shut_down();
   void cancel_all();
 

@@ -87,6 +87,7 @@ void add_exec_command(Commands& commands);
 void add_shell_command(Commands& commands);
 void add_file_commands(Commands& commands);
 void add_history_commands(Commands& commands);
+void add_forward_command(Commands& commands);
 void add_call_command(Commands& commands);
 void add_pipeline_commands(Commands& commands);
 void add_helper_commands(Commands& commands);

@@ -8,6 +8,7 @@
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/history_text.hpp"
+#include "host/core/printable.hpp"
 #include "text/random_id.hpp"
 
 namespace envhost::host::cli {
@@ -109,6 +110,9 @@ class Exec final : public Command {
       warn_of_losses(answer.object());
     }
     const auto result = from_object<ExecuteCommand::Result>(answer.object());
+    if (result.note && !as_json) {
+      write_all(STDERR_FILENO, "envhost: " + printable(*result.note) + '\n');
+    }
     return result.status == CommandStatus::timeout ? exit_timeout
                                                    : static_cast<int>(result.exit_code);
   }

@@ -22,6 +22,7 @@ void refuse_local_options(const Globals& globals, const std::string& remedy) {
   for (const auto& [option, is_given] :
        {std::pair{"--workspace", globals.choice.workspace.has_value()},
         {"--pipeline", globals.choice.name.has_value()},
+        {"--confine", globals.choice.confines},
         {"--session", globals.is_session_given}}) {
     if (is_given) {
       throw Error{Code::invalid_argument, std::string{option} +

@@ -17,7 +17,7 @@ namespace {
 
 constexpr const char* introduction = R"(# Operations
 
-This page is the output of `envhost operations --markdown`. To change it, change an operation's
+This page is the output of `envhost --confine operations --markdown`. To change it, change an operation's
 description and run that again.
 
 Call an operation as an MCP tool, or with `envhost call OPERATION JSON`. Every one also takes an

@@ -83,6 +83,7 @@ void declare_globals(CLI::App& app, Globals& globals) {
   options.text("-c,--config", "FILE", globals.choice.settings_file, "The settings file");
   options.text("--pipeline", "NAME", globals.choice.name, "A named pipeline from the settings");
   options.text("--workspace", "DIR", globals.choice.workspace, "Work in this folder");
+  options.flag("--confine", globals.choice.confines, "Keep commands from the rest of this machine");
   options.value(
       "--session", "ID",
       [&globals](const std::string& given) {

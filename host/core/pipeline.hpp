@@ -26,6 +26,7 @@ struct PipelineChoice {
   Installation installation{};
   // Where the settings have neither a pipeline nor a [local] table, confine the usual one.
   bool confines_by_default = false;
+  bool confines = false;  // --confine
 };
 
 struct Stage {

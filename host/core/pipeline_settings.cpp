@@ -39,16 +39,39 @@ PipelineSettings::PipelineSettings(const PipelineChoice& choice)
     names_no_pipeline = names_no_pipeline && !named.contains("pipeline");
     select(*choice.name);
   }
-  if (choice.confines_by_default && names_no_pipeline) {
-    file_.root.emplace("local", json::object{{"confine", true}, {"network", true}});
-  }
+  apply_confinement(choice, names_no_pipeline);
 
   plugin_names_ = strings_at("pipeline", false);
+  if (choice.confines && (plugin_names_.empty() || plugin_names_.back() != "local")) {
+    throw Error{Code::invalid_argument,
+                "--confine is for the local backend, and this pipeline ends in another; drop it"};
+  }
   listed_.insert(plugin_names_.begin(), plugin_names_.end());
   for (const std::string& folder : strings_at("plugin_path", true)) {
     folders_.emplace_back(folder);
   }
   std::ranges::copy(default_plugin_folders(installation_), std::back_inserter(folders_));
+}
+
+// The usual pipeline gets the network middleware if there are rules, or if it is confined unasked.
+void PipelineSettings::apply_confinement(const PipelineChoice& choice, bool is_usual_pipeline) {
+  json::object& root = file_.root;
+  if (choice.confines_by_default && is_usual_pipeline &&
+      root.emplace("local", json::object{{"confine", true}}).second) {
+    root.emplace("network", json::object{{"allow", json::array{"public"}}});
+  }
+  if (json::object* local = choice.confines
+                                ? root.emplace("local", json::object{}).first->value().if_object()
+                                : nullptr) {
+    (*local)["confine"] = true;
+    if (is_usual_pipeline && !local->contains("network")) {
+      root.emplace("network", json::object{});
+    }
+  }
+  if (is_usual_pipeline && root.contains("network")) {
+    json::array& names = root.at("pipeline").as_array();
+    names.insert(names.end() - 1, "network");
+  }
 }
 
 void PipelineSettings::record_listed(const json::object& table) {

@@ -25,6 +25,7 @@ class PipelineSettings {
   [[nodiscard]] const Folders& folders() const { return folders_; }
 
  private:
+  void apply_confinement(const PipelineChoice& choice, bool is_usual_pipeline);
   void record_listed(const json::object& table);
   void select(const std::string& name);
   [[nodiscard]] Names strings_at(const char* key, bool paths) const;

@@ -2,6 +2,7 @@
 
 #include <envhost/operations/checkpoints.hpp>
 #include <envhost/operations/environment.hpp>
+#include <envhost/operations/network.hpp>
 #include <envhost/operations/processes.hpp>
 #include <envhost/operations/search.hpp>
 
@@ -67,6 +68,8 @@ constexpr std::array briefs{
           "pattern path glob regex ignoreCase context includeIgnored offset charset", "limit",
           true},
     Brief{EnvironmentStatus::about, "Tell the environment's kind and working directory."},
+    Brief{ForwardPort::about, "Let the user reach a server's port.", "port hostPort"},
+    Brief{ListConnections::about, "List outbound connections, and refusals.", "offset"},
     Brief{CreateCheckpoint::about, "Label the present state.", "label"},
     Brief{ListCheckpoints::about,
           "List the history, newest first: each checkpoint is the state before a call.",

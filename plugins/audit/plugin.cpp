@@ -1,7 +1,9 @@
 // Records every operation, and keeps secrets out of the records and of commands' output.
 
 #include <atomic>
+#include <envhost/operations/network.hpp>
 #include <envhost/plugin.hpp>
+#include <thread>
 
 #include "log_file.hpp"
 #include "paths/real_path.hpp"
@@ -70,6 +72,23 @@ class Audit final : public Middleware {
            " lies in the workspace, where commands may change it; set [audit] file to a path "
            "outside");
     }
+    // A served environment's connections are recorded by its own server.
+    if (logging_.contains("route_network") && logging_.contains(ListConnections::about.name)) {
+      follower_ = std::jthread{[this, &closing = closing_.emplace()] {
+        while (!closing.raised()) {
+          record_connections(600'000, closing.fd());
+        }
+        while (record_connections(0, -1)) {
+        }
+      }};
+    }
+  }
+
+  void close(Closing /*how*/) override {
+    if (closing_) {
+      closing_->raise();
+      follower_.join();
+    }
   }
 
   Result call(Call& call) override {
@@ -83,6 +102,35 @@ class Audit final : public Middleware {
   }
 
  private:
+  void declare_traits(Traits& traits) const override { traits.descriptors += closing_ ? 2 : 0; }
+
+  // Connections are no calls, so they are fetched from the layer below. Returns whether more wait.
+  bool record_connections(std::int64_t wait_ms, int cancel_fd) {
+    try {
+      const Call listing =
+          Call{.cancel_fd = cancel_fd}.nested(ListConnections{connections_seen_, wait_ms});
+      auto page = from_object<ListConnections::Result>(next(listing).object());
+      connections_seen_ += page.dropped + std::ssize(page.connections);
+      for (NetworkConnection& connection : page.connections) {
+        Call made{.operation = NetworkConnection::type,
+                  .arguments = json::object{{"host", connection.host}, {"port", connection.port}},
+                  .context = to_object(Context{.execution_id = connection.step})};
+        const Record record{setup(), made, secrets_};
+        const Code code = connection.allowed ? Code::unavailable : Code::permission_denied;
+        complete({}, connection.problem
+                         ? record.failed({code, secrets_.redacted(*connection.problem)})
+                         : record.succeeded({}));
+      }
+      return page.has_more;
+    } catch (const std::exception& error) {
+      if (!is_readable(cancel_fd)) {
+        warn(std::string{"connections go unrecorded: "} + error.what());
+        wait_for(cancel_fd, POLLIN, after_ms(wait_ms));
+      }
+      return false;
+    }
+  }
+
   Result run_recorded(Call& call, Logging logging) {
     const Record record{setup(), call, secrets_};
     const LogFile::PendingLine pending =
@@ -151,6 +199,9 @@ class Audit final : public Middleware {
   LogFile log_{settings_.file.value_or(default_file(setup())), settings_.append_only};
   std::map<std::string, Logging, std::less<>> logging_;
   std::atomic<bool> is_losing_records_ = false;
+  std::int64_t connections_seen_ = 0;
+  std::optional<Flag> closing_;
+  std::jthread follower_;
 };
 
 }  // namespace

@@ -45,6 +45,8 @@ class Docker final : public link::GuestBackend {
         engine_{find_endpoint(settings_.host)},
         context_{setup(), settings_, engine_} {
     check_settings(settings_, given.settings);
+    settings_.is_served = given.lasting;
+    offer_routing([this] { isolate_network(); });
     if (settings_.compose) {
       provider_ = std::make_unique<ComposeService>(context_, *settings_.compose);
     } else {
@@ -74,6 +76,18 @@ class Docker final : public link::GuestBackend {
   }
 
  private:
+  void isolate_network() {
+    if (settings_.compose || settings_.network.value_or("none") != "none" ||
+        !settings_.ports.empty()) {
+      throw Error{
+          Code::unsupported,
+          "no rule holds for a Compose service, or beside [docker] network or ports; remove "
+          "those and use forward_port, or take \"network\" out of the pipeline"};
+    }
+    settings_.network = "none";
+    settings_.is_routed = true;
+  }
+
   void declare_traits(Traits& traits) const override {
     GuestBackend::declare_traits(traits);
     traits.isolated = true;
@@ -91,10 +105,14 @@ class Docker final : public link::GuestBackend {
     if (is_first_use(engine_.endpoint())) {
       orphan_sweep_ = std::jthread{[this] { sweep_orphans(); }};
     }
-    return {.transport = attach_to_guest(context_, location, call.cancel_fd),
+    std::unique_ptr<link::Transport> transport =
+        attach_to_guest(context_, location, call.cancel_fd);
+    const bool is_direct = dynamic_cast<link::SocketTransport*>(transport.get()) != nullptr;
+    return {.transport = std::move(transport),
             .configuration = std::move(location.configuration),
             .container_id = location.container.id(),
-            .ports = location.container.ports()};
+            .ports = location.container.ports(),
+            .passes_sockets = is_direct};
   }
 
   GuestLocation bring_up(const Call& call) {

@@ -39,13 +39,16 @@ struct Settings : link::GuestSettings {
   bool direct_socket = true;
   StringMap volumes;
   std::map<std::string, std::int64_t> ports;
-  bool expose_common_ports = true;
+  std::optional<bool> expose_common_ports;
   std::optional<std::string> network;
   std::optional<ByteSize> memory;
   std::optional<double> cpus;
   std::int64_t pids = 4096;
   bool read_only_root = false;
   std::optional<std::string> runtime;
+  // These two are not settings.
+  bool is_served = false;
+  bool is_routed = false;  // the network middleware is its way out
 
   void fields(auto& field) {
     field.optional("workspace", workspace,
@@ -72,7 +75,8 @@ struct Settings : link::GuestSettings {
                    {.path = true});
     field.optional("ports", ports, "[address:]host port = container port; auto picks one.",
                    port_number);
-    field.optional("expose_common_ports", expose_common_ports, "Publish container port 2664.");
+    field.optional("expose_common_ports", expose_common_ports,
+                   "Publish container port 2664; by default unless a server made the environment.");
     field.optional("network", network, "A Docker network, or none.");
     field.optional("memory", memory, "Its memory limit, swap included.");
     field.optional("cpus", cpus, "How many cores it may use.", {.max = 4096});

@@ -8,6 +8,7 @@
 
 #include <envhost/byte_size.hpp>
 
+#include "control_group.hpp"
 #include "link/guest_backend.hpp"
 #include "link/transport.hpp"
 
@@ -21,9 +22,12 @@ struct Confinement {
   std::vector<std::string> inherit_env;
   std::optional<std::string> working_dir;
   bool protect_files = true;
-  bool files_beyond_workspace = false;
+  bool files_beyond_workspace = true;
+  std::optional<bool> tools;
+  bool filter_calls = true;
   std::optional<ByteSize> memory;
   std::int64_t pids = 4096;
+  bool is_routed = false;  // the network middleware is its way out
 
   void fields(auto& field) {
     field.optional("network", network, "Share this machine's network, its loopback included.");
@@ -36,7 +40,12 @@ struct Confinement {
                    "Keep .git/hooks, .git/config and the settings file read-only.");
     field.optional("files_beyond_workspace", files_beyond_workspace,
                    "File operations reach all that commands do, as in a container.");
-    field.optional("memory", memory, "The most for each process, and for each private folder.");
+    field.optional("tools", tools,
+                   "Show the tools on your PATH and git's identity, and keep caches.");
+    field.optional("filter_calls", filter_calls,
+                   "Refuse system calls that only a sandbox would need.");
+    field.optional("memory", memory,
+                   "The most for each process, and where possible for all together.");
     field.optional("pids", pids, "The most processes and threads.", {.min = 16});
   }
 };
@@ -49,6 +58,8 @@ struct Mount {
     scratch,  // an empty folder in memory
     hidden_folder,
     hidden_file,
+    text,      // a read-only file whose contents are `source`
+    new_file,  // the same, but in a private folder, and writable
   };
 
   Kind kind;
@@ -61,6 +72,8 @@ struct View {
   std::string workspace;  // as seen inside
   std::string home;
   std::vector<Mount> mounts;  // parents come before the mounts inside them
+  StringMap variables;        // those that the tools need
+  std::string caches;         // the folder that keeps them, if they are kept
 };
 
 // Throws Error for a path in the settings that cannot be used.
@@ -72,6 +85,10 @@ std::string find_bubblewrap(const Setup& setup);
 // Throws, with the reason, if the system does not allow confinement.
 std::unique_ptr<link::Transport> start_confined_guest(const Setup& setup,
                                                       const Confinement& confinement,
-                                                      const View& view, int cancel_fd);
+                                                      const View& view, const ControlGroup& group,
+                                                      int cancel_fd);
+
+// Returns the program for bubblewrap's --seccomp.
+const std::string& call_filter();
 
 }  // namespace envhost::local

@@ -1,4 +1,6 @@
 // The local backend: the guest runs as a child of the host, confined or not, and ends with it.
+#include <sys/stat.h>
+
 #include <envhost/limits.hpp>
 #include <envhost/operations/forks.hpp>
 #include <envhost/variable.hpp>
@@ -43,28 +45,49 @@ StringMap clean_environment(StringMap variables, const Confinement& confinement,
       variables.emplace(name, *value);
     }
   }
+  variables.insert(view.variables.begin(), view.variables.end());
   variables.insert({{"HOME", view.home}, {"LANG", "C.UTF-8"}});
   return variables;
 }
 
-std::vector<std::string> describe_confinement(const Confinement& confinement, const View& view) {
+std::vector<std::string> describe_confinement(const Confinement& confinement, const View& view,
+                                              const ControlGroup& group) {
+  std::string hidden;
   std::string writable;
   std::string read_only;
   for (const Mount& mount : view.mounts) {
     if (mount.kind == Mount::Kind::read_only) {
       read_only += ' ' + mount.target;
-    } else if (mount.kind == Mount::Kind::read_write && !mount.handle) {
+    } else if (mount.kind == Mount::Kind::read_write && !mount.handle &&
+               mount.source != view.caches) {
       writable += ' ' + mount.target;
+    } else if (mount.kind == Mount::Kind::text && mount.source.empty()) {
+      hidden += ' ' + mount.target;
     }
   }
   return {"writable:" + writable,
           "private and empty at the start: /tmp /var/tmp /dev/shm " + view.home,
           "read-only:" + read_only,
-          confinement.network ? "network: this machine's" : "network: none",
-          "memory: " +
-              (confinement.memory ? confinement.memory->text() + " for each process" : "no limit"),
-          "processes: " + (::getuid() == 0 ? "no limit, since Linux sets none for root"
-                                           : "at most " + std::to_string(confinement.pids))};
+          "hidden in your tools:" + (hidden.empty() ? " nothing" : hidden),
+          "package caches: " + (view.caches.empty() ? "not kept" : "kept in " + view.caches),
+          confinement.is_routed ? "network: its own, and what [network] allows"
+          : confinement.network ? "network: this machine's"
+                                : "network: none",
+          confinement.filter_calls ? "system calls: filtered" : "system calls: all",
+          "memory: " + (confinement.memory
+                            ? confinement.memory->text() +
+                                  (group.limits_memory() ? " in sum" : " for each process")
+                            : "no limit"),
+          "processes: " + (::getuid() == 0 && !group.limits_pids()
+                               ? "no limit, since Linux sets none for root"
+                               : "at most " + std::to_string(confinement.pids))};
+}
+
+// Zero if there is no such folder.
+std::pair<dev_t, ino_t> folder_identity(const std::string& path) {
+  struct stat status{};
+  ::stat(path.c_str(), &status);
+  return {status.st_dev, status.st_ino};
 }
 
 class Local final : public link::GuestBackend {
@@ -87,16 +110,53 @@ class Local final : public link::GuestBackend {
     offer<LocateWorkspace>([this](LocateWorkspace, Call&) {
       return LocateWorkspace::Result{this->setup().workspace};
     });
+    offer_routing([this] { isolate_network(); });
+  }
+
+  Result call(Call& call) override {
+    if (settings_.confine.value_or(false)) {
+      follow_workspace(call);
+    }
+    return GuestBackend::call(call);
   }
 
  private:
+  void isolate_network() {
+    if (!settings_.confine.value_or(false) || settings_.confinement.network) {
+      throw Error{Code::unsupported,
+                  settings_.confine.value_or(false)
+                      ? "[local] network = true shares this machine's network, where no rule "
+                        "holds; remove it, or take \"network\" out of the pipeline"
+                      : "no rule holds for unconfined commands; set [local] confine = true, or "
+                        "give --confine"};
+    }
+    settings_.confinement.is_routed = true;
+  }
+
+  // A mount stays with its folder when that is moved aside, so a new folder needs a new guest.
+  void follow_workspace(const Call& call) {
+    const auto now = folder_identity(setup().workspace);
+    std::unique_lock lock{mutex_};
+    if (!mounted_ || *mounted_ == now || is_stopped()) {
+      return;
+    }
+    if (now.second == 0) {
+      throw Error{Code::not_found, "the workspace " + in_quotes(setup().workspace) +
+                                       " has been moved or deleted; make it again"};
+    }
+    mounted_.reset();
+    lock.unlock();
+    setup().log(LogLevel::warning, "the workspace is a new folder, so its processes are ended");
+    restart(call);
+  }
+
   void declare_traits(Traits& traits) const override {
     GuestBackend::declare_traits(traits);
     traits.isolated = settings_.confine.value_or(false);
     traits.own_files = true;
     traits.descriptors = 1;
     // The operator's own choices hold for sandboxes too.
-    json::object sandbox{{"working_dir", "/home/user"}, {"files_beyond_workspace", true}};
+    json::object sandbox{{"working_dir", "/home/user"}};
     for (const auto& given : setup().settings) {
       sandbox.erase(given.key());
     }
@@ -117,6 +177,14 @@ class Local final : public link::GuestBackend {
   }
 
   Guest connect_confined(const Confinement& confinement, const Call& call) {
+    const std::lock_guard lock{mutex_};
+    mounted_ = folder_identity(setup().workspace);
+    // Joining a control group is slow, so it is done only for limits that the user has set.
+    if (!group_) {
+      group_.emplace(
+          confinement.memory ? std::optional{confinement.memory->bytes} : std::nullopt,
+          setup().settings.contains("pids") ? std::optional{confinement.pids} : std::nullopt);
+    }
     const View view = plan_view(setup(), confinement);
     if (lies_in(view.home, real_path(setup().workspace).native())) {
       setup().log(LogLevel::warning,
@@ -129,12 +197,16 @@ class Local final : public link::GuestBackend {
     configuration.aliases[setup().workspace] = view.workspace;
     configuration.memory_bytes = confinement.memory ? confinement.memory->bytes : 0;
     configuration.max_processes = confinement.pids;
-    return {.transport = start_confined_guest(setup(), confinement, view, call.cancel_fd),
+    return {.transport = start_confined_guest(setup(), confinement, view, *group_, call.cancel_fd),
             .configuration = std::move(configuration),
-            .confinement = describe_confinement(confinement, view)};
+            .confinement = describe_confinement(confinement, view, *group_),
+            .passes_sockets = true};
   }
 
   Settings settings_;
+  std::mutex mutex_;
+  std::optional<std::pair<dev_t, ino_t>> mounted_;
+  std::optional<ControlGroup> group_;
 };
 
 }  // namespace

@@ -1,12 +1,17 @@
 #include <pwd.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <envhost/variable.hpp>
+#include <fstream>
+#include <future>
 #include <set>
 
 #include "confinement.hpp"
 #include "link/protected_files.hpp"
+#include "outer_repository.hpp"
 #include "paths/real_path.hpp"
+#include "tools.hpp"
 
 namespace envhost::local {
 namespace {
@@ -80,7 +85,25 @@ StringMap links_along(const std::string& path) {
   return links;
 }
 
+// Another machine's name in /etc/hosts would spare a command the lookup, and the network's rules
+// would see only an address. Returns the file without such lines, or nothing if it has none.
+std::string loopback_hosts() {
+  std::string kept = "127.0.0.1 localhost\n";
+  bool has_others = false;
+  std::ifstream file{"/etc/hosts"};
+  for (std::string line; std::getline(file >> std::ws, line);) {
+    if (line.starts_with("127.") || line.starts_with("::1")) {
+      kept += line + '\n';
+    } else {
+      has_others = has_others || (!line.starts_with('#') && !line.starts_with('f'));
+    }
+  }
+  return has_others ? kept : "";
+}
+
 using Kind = Mount::Kind;
+
+constexpr const char* caches_inside = "/.envhost/caches";
 
 constexpr std::array system_folders{"/usr", "/bin",    "/sbin", "/lib", "/lib32",    "/lib64",
                                     "/etc", "/libx32", "/opt",  "/sys", "/nix/store"};
@@ -111,14 +134,26 @@ class Planner {
     view_.workspace =
         confinement_.working_dir ? checked_working_dir(*confinement_.working_dir) : workspace_;
     view_.home = homes.empty() ? "/home/user" : homes.front();
+    const bool has_tools = confinement_.tools.value_or(!setup_.lasting);
+    auto identity = has_tools ? std::async(std::launch::async, git_identity, workspace_)
+                              : std::future<std::string>{};
     add_system();
     for (const char* folder : {"/tmp", "/var/tmp", "/dev/shm", view_.home.c_str()}) {
       add(Kind::scratch, folder);
     }
     add_configured_paths();
+    if (!setup_.lasting && view_.workspace == workspace_) {
+      add_outer_repository(homes);
+    }
     add_writable(workspace_, view_.workspace);
+    if (has_tools) {
+      add_tools(homes);
+    }
     hide_secrets(homes);
     add_links();
+    if (has_tools) {
+      add_home_files(identity.get());
+    }
     check_working_dir();
     // The sort is stable because the later of two mounts at one path is the visible one.
     std::ranges::stable_sort(view_.mounts, {}, &Mount::target);
@@ -148,9 +183,85 @@ class Planner {
       }
     }
     // /etc/resolv.conf is often a link into /run.
-    if (const std::string resolver = real_path("/etc/resolv.conf");
-        confinement_.network && !lies_in(resolver, "/etc") && fs::exists(resolver)) {
+    const std::string resolver = real_path("/etc/resolv.conf");
+    if (confinement_.is_routed) {
+      add(Kind::text, resolver, std::string{"nameserver "} + wire::resolver_address + '\n');
+      if (const std::string hosts = loopback_hosts(); !hosts.empty()) {
+        add(Kind::text, real_path("/etc/hosts"), hosts);
+      }
+    } else if (confinement_.network && !lies_in(resolver, "/etc") && fs::exists(resolver)) {
       add(Kind::read_only, resolver, resolver);
+    }
+  }
+
+  // In a subfolder, the rest of the work tree is shown too, or git would take it for deleted.
+  void add_outer_repository(const std::vector<std::string>& homes) {
+    const std::optional<OuterRepository> outer = find_outer_repository(workspace_);
+    const auto is_too_wide = [&](const std::string& home) { return lies_in(home, outer->top); };
+    const auto is_chosen = [&](const std::string& top) { return lies_in(outer->git, top); };
+    if (!outer || outer->top == "/" || std::ranges::any_of(homes, is_too_wide) ||
+        std::ranges::any_of(writable_, is_chosen) || std::ranges::any_of(read_only_, is_chosen)) {
+      return;
+    }
+    if (outer->top != workspace_ && !commands_can_replace(outer->top)) {
+      add(Kind::read_only, outer->top, outer->top);
+    }
+    add_writable(outer->git, outer->git,
+                 confinement_.protect_files ? outer->guarded : std::vector<std::string>{});
+    writable_.insert(outer->git);
+  }
+
+  void add_tools(const std::vector<std::string>& homes) {
+    const auto may_show = [&](const std::string& path) {
+      const std::string real = real_path(path);
+      const auto is_shown = [&](const Mount& mount) {
+        return mount.kind == Kind::scratch
+                   ? lies_in(mount.target, real)
+                   : mount.kind <= Kind::read_write && lies_in(real, mount.target);
+      };
+      return std::ranges::none_of(view_.mounts, is_shown) && !commands_can_replace(real) &&
+             !lies_in(workspace_, real) && !lies_in(view_.workspace, real) &&
+             !lies_in(real, "/proc") && !lies_in(real, "/dev") &&
+             !lies_in(real, real_path(setup_.state_root).native()) &&
+             std::ranges::none_of(homes,
+                                  [&](const std::string& home) { return lies_in(home, real); }) &&
+             std::ranges::none_of(links_along(path), [&](const auto& link) {
+               return commands_can_replace(link.first);
+             });
+    };
+    Tools tools = find_tools(view_.home, may_show);
+    for (const std::string& path : tools.paths) {
+      add(Kind::read_only, path, path);
+    }
+    for (const std::string& file : tools.credentials) {
+      add(Kind::text, file);
+    }
+    tool_spellings_.assign(tools.spellings.begin(), tools.spellings.end());
+    view_.variables = std::move(tools.variables);
+  }
+
+  // The caches are links into one mount, since each mount slows the start.
+  void add_home_files(const std::string& identity) {
+    const auto is_free = [&](const std::string& place) {
+      return std::ranges::none_of(view_.mounts, [&](const Mount& mount) {
+        return lies_in(mount.target, place) ||
+               (mount.kind != Kind::scratch && lies_in(place, mount.target));
+      });
+    };
+    if (const std::string place = view_.home + "/.gitconfig"; !identity.empty() && is_free(place)) {
+      add(Kind::new_file, place, identity);
+    }
+    const std::string kept = setup_.state_dir + "/caches";
+    if (std::error_code unwritable; fs::create_directories(kept, unwritable) || !unwritable) {
+      add(Kind::read_write, caches_inside, view_.caches = kept);
+    }
+    for (std::string name : cache_folders) {
+      if (const std::string place = view_.home + '/' + name;
+          !view_.caches.empty() && is_free(place)) {
+        std::ranges::replace(name, '/', '-');
+        ::mkdir((kept + '/' += name).c_str(), S_IRWXU);
+        add(Kind::link, place, std::string{caches_inside} + '/' + name);
+      }
     }
   }
 
@@ -176,8 +287,9 @@ class Planner {
     }
   }
 
-  void add_writable(const std::string& folder, const std::string& place) {
-    std::vector<std::string> guarded{read_only_.begin(), read_only_.end()};
+  void add_writable(const std::string& folder, const std::string& place,
+                    std::vector<std::string> guarded = {}) {
+    guarded.insert(guarded.end(), read_only_.begin(), read_only_.end());
     guarded.push_back(setup_.state_root);
     if (confinement_.protect_files) {
       std::ranges::copy(link::usual_protected_files(setup_), std::back_inserter(guarded));
@@ -209,7 +321,8 @@ class Planner {
   void add_links() {
     StringMap links = links_along(variable("HOME").value_or("/"));
     const std::vector<std::string> workspace{setup_.workspace};
-    for (const auto* paths : {&workspace, &confinement_.read_only, &confinement_.read_write}) {
+    for (const auto* paths : {&workspace, &confinement_.read_only, &confinement_.read_write,
+                              &std::as_const(tool_spellings_)}) {
       for (const std::string& path : *paths) {
         for (const auto& [link, target] : links_along(path)) {
           if (commands_can_replace(link)) {
@@ -292,6 +405,7 @@ class Planner {
   std::string workspace_;
   std::set<std::string> read_only_;
   std::set<std::string> writable_;
+  std::vector<std::string> tool_spellings_;
   View view_;
 };
 

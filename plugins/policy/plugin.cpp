@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include <envhost/operations/folders.hpp>
+#include <envhost/operations/network.hpp>
 #include <envhost/operations/processes.hpp>
 #include <envhost/plugin.hpp>
 #include <map>
@@ -83,6 +84,10 @@ DeniedOperations denied_operations(const std::vector<std::string>& rules,
     if (const auto found = denied.find(about.name); found != denied.end()) {
       denied.try_emplace(std::string{ApplyPatch::about.name}, found->second);
     }
+  }
+  // Each of these two reaches the environment's ports.
+  if (const auto found = denied.find(ConnectPort::about.name); found != denied.end()) {
+    denied.try_emplace(std::string{ForwardPort::about.name}, found->second);
   }
   return denied;
 }

@@ -1,6 +1,7 @@
 // The remote backend: every call goes to an environment that an envhost serve keeps.
 #include <envhost/plugin.hpp>
 
+#include "link/port_forwarder.hpp"
 #include "server.hpp"
 
 namespace envhost::remote {
@@ -22,11 +23,16 @@ class Remote final : public Backend {
     if (call.operation == Prepare::about.name) {
       return {};
     }
+    // The port is wanted on this machine, and not on the server's.
+    if (call.operation == ForwardPort::about.name) {
+      return to_object(forwarder_.forward(from_object<ForwardPort>(call.arguments.object()), call));
+    }
     const auto operation = std::ranges::find(operations_, call.operation, &Description::name);
     return operation != operations_.end() ? forward(call, *operation) : Backend::call(call);
   }
 
   void close(Closing how) override {
+    forwarder_.stop();
     if (is_own_ && how == Closing::destroy) {
       delete_environment();
     }
@@ -140,6 +146,7 @@ class Remote final : public Backend {
   std::string id_;
   std::vector<Description> operations_;
   Traits served_;
+  link::PortForwarder forwarder_{[this](Call connection) { call(connection); }};
 };
 
 }  // namespace

@@ -56,7 +56,7 @@ class Connection::Exchange {
     connection_.inboxes_.erase(id_);
   }
 
-  Result run() {
+  Result run(Fd* passed) {
     call_.throw_if_cancelled();
     send_request();
     while (!take_output()) {
@@ -64,6 +64,9 @@ class Connection::Exchange {
     }
     if (given_up_ || inbox_.failure) {
       throw Error{given_up_ ? *given_up_ : *inbox_.failure};
+    }
+    if (passed != nullptr) {
+      *passed = std::move(inbox_.passed);
     }
     return Result::owning(std::move(inbox_.result));
   }
@@ -228,7 +231,7 @@ void Connection::await_greeting(int cancel_fd) {
   }
 }
 
-Result Connection::call(const Call& call) { return Exchange{*this, call}.run(); }
+Result Connection::call(const Call& call, Fd* passed) { return Exchange{*this, call}.run(passed); }
 
 bool Connection::is_open() const {
   const std::lock_guard lock{mutex_};
@@ -310,6 +313,7 @@ void Connection::deliver(const wire::Frame& frame, const Inbox* awake) {
     }
     return;
   }
+  Fd passed = frame.type == Type::descriptor ? transport_->take_descriptor() : Fd{};
   const std::lock_guard lock{mutex_};
   const auto found = inboxes_.find(frame.call);
   if (found == inboxes_.end() || found->second->done) {
@@ -327,6 +331,9 @@ void Connection::deliver(const wire::Frame& frame, const Inbox* awake) {
       inbox.output.bytes += payload;
       inbox.output.sizes.emplace_back(frame.type, payload.size());
       break;
+    case Type::descriptor:
+      inbox.passed = std::move(passed);
+      return;
     case Type::credit:
       inbox.input_credit += wire::credit_in(payload);
       break;

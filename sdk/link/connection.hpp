@@ -32,7 +32,8 @@ class Connection {
   ~Connection();
 
   // Throws `unavailable` if the stream is lost; the call may then have run in part or in full.
-  Result call(const Call& call);
+  // `passed` gets the descriptor that the guest sent along, if it sent one.
+  Result call(const Call& call, Fd* passed = nullptr);
 
   // Fails the calls in flight.
   void close(const std::string& reason);
@@ -54,6 +55,7 @@ class Connection {
     std::size_t uncredited_bytes = 0;  // streamed bytes for which no credit went back yet
     std::size_t input_credit = wire::window;
     std::string result;
+    Fd passed;
     std::optional<Error> failure;
     bool done = false;
   };

@@ -6,6 +6,7 @@
 
 #include "link/charset_converter.hpp"
 #include "link/outer_ignores.hpp"
+#include "link/protected_files.hpp"
 #include "wire/guest_operations.hpp"
 
 namespace envhost::link {
@@ -48,6 +49,8 @@ GuestBackend::GuestBackend(const Setup& setup, std::string type, bool auto_start
   offer<EnvironmentStatus>([this](auto, Call& call) { return report_status(call); });
   offer<StartEnvironment>([this](auto, Call& call) { return start_environment(call); });
   offer<StopEnvironment>([this](auto stop, Call& call) { return stop_environment(stop, call); });
+  offer<ForwardPort>(
+      [this](const auto& port, Call& call) { return forwarder_.forward(port, call); });
   offer<Prepare>([this](auto, Call& call) {
     report_status(call);
     return Nothing{};
@@ -74,7 +77,11 @@ Result GuestBackend::call(Call& call) {
     throw Error{Code::not_found, "no command runs yet, since the environment is starting"};
   }
   try {
-    Result result = call_guest(*connected(call), call);
+    Result result =
+        call.operation == ExecuteCommand::about.name
+            ? explain_protection(
+                  call, [this](const Call& command) { return connected(command)->call(command); })
+            : call_guest(*connected(call), call);
     if (call.operation == ChangeDirectory::about.name) {
       // Remember the directory, so that commands still run there after a reconnection.
       std::string directory = from_object<PathResult>(result.object()).path;
@@ -91,6 +98,7 @@ Result GuestBackend::call(Call& call) {
 }
 
 void GuestBackend::close(Closing /*how*/) {
+  forwarder_.stop();
   reconnector_.stop();
   disconnect("the environment was closed");
 }
@@ -132,6 +140,8 @@ std::shared_ptr<Connection> GuestBackend::open_connection(const Call& call) {
   if (!guest.configuration.place) {
     add_outer_ignores(setup().workspace, guest.configuration, call.cancel_fd);
   }
+  guest.configuration.routes = routes_;
+  passes_sockets_ = guest.passes_sockets;
   Connection::Listener listener{
       .on_event =
           [this](std::string_view type, const json::object& fields) {
@@ -259,6 +269,9 @@ void GuestBackend::set_status(Status status, std::optional<std::string> message)
     return;
   }
   state_.status = status;
+  if (const std::shared_ptr<Flag> waiter = on_connected_.lock()) {
+    waiter->raise();
+  }
   if (status != Status::connected) {
     state_.ports.reset();
   }

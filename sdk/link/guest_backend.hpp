@@ -11,6 +11,7 @@
 #include <mutex>
 
 #include "link/connection.hpp"
+#include "link/port_forwarder.hpp"
 #include "link/reconnector.hpp"
 #include "wire/configure.hpp"
 
@@ -49,6 +50,7 @@ class GuestBackend : public Backend {
     std::optional<std::string> sandbox_id{};
     std::optional<std::vector<PublishedPort>> ports{};
     std::optional<std::vector<std::string>> confinement{};
+    bool passes_sockets = false;  // the transport is a Unix socket that the guest itself holds
   };
 
   // The state of the guest's machine after the stream was lost.
@@ -84,6 +86,10 @@ class GuestBackend : public Backend {
   // Runs just before a caller gets `unavailable`, and so learns of any loss of the guest's machine.
   virtual void accept_loss() {}
 
+  // Offers the calls that the network middleware needs. It runs `isolate` before the first start,
+  // after which connect() must leave the guest no other way out. `isolate` throws if it cannot.
+  void offer_routing(std::function<void()> isolate);
+
   std::shared_ptr<Connection> connected(const Call& call);
   [[nodiscard]] EnvironmentState state() const;
   [[nodiscard]] bool is_stopped() const;
@@ -100,6 +106,10 @@ class GuestBackend : public Backend {
   void set_status(Status status, std::optional<std::string> message = {});
   bool try_reconnecting(int cancel_fd);
 
+  std::shared_ptr<Connection> current_connection() const;
+  std::shared_ptr<Connection> await_connection(const Call& call);
+  void carry(const wire::CarryConnection& request, const Call& call);
+
   EnvironmentState report_status(const Call& call);
   EnvironmentState start_environment(const Call& call);
   EnvironmentState stop_environment(const StopEnvironment& request, const Call& call);
@@ -111,6 +121,10 @@ class GuestBackend : public Backend {
   std::atomic<int> connection_number_{0};
   std::atomic<bool> expects_loss_{false};
   std::shared_ptr<Connection> connection_;
+  std::optional<wire::RouteNetwork> routes_;  // under the lifecycle mutex
+  std::atomic<bool> passes_sockets_{false};
+  std::weak_ptr<Flag> on_connected_;
+  PortForwarder forwarder_{[this](const Call& call) { connected(call)->call(call); }};
   Reconnector reconnector_{[this](int cancel_fd) { return try_reconnecting(cancel_fd); }};
 };
 

@@ -2,6 +2,9 @@
 
 #include <sys/stat.h>
 
+#include <envhost/operations/commands.hpp>
+#include <envhost/streams.hpp>
+
 #include "paths/real_path.hpp"
 
 namespace envhost::link {
@@ -69,25 +72,28 @@ std::vector<std::string> git_folders(const std::string& git) {
 
 }  // namespace
 
+std::vector<std::string> protected_files_of_git(const std::string& git) {
+  const Fd handle{::open(git.c_str(), no_follow)};
+  if (!has_type(handle, S_IFDIR)) {
+    return {git};  // in a linked worktree, a file that says where the rest is
+  }
+  // Only what exists can be mounted. To git, empty is the same as missing.
+  ::mkdirat(handle.get(), "hooks", ACCESSPERMS);
+  ::mknodat(handle.get(), "config", S_IFREG | DEFFILEMODE, 0);
+  std::vector<std::string> paths;
+  for (const std::string& folder : git_folders(git)) {
+    for (const char* name : {"/hooks", "/config", "/config.worktree", "/commondir"}) {
+      paths.push_back(folder + name);
+    }
+  }
+  return paths;
+}
+
 std::vector<std::string> usual_protected_files(const Setup& setup) {
   if (setup.lasting && lies_in(setup.workspace, setup.state_root)) {
     return {};
   }
-  std::vector<std::string> paths;
-  const std::string git = setup.workspace + "/.git";
-  const Fd handle{::open(git.c_str(), no_follow)};
-  if (has_type(handle, S_IFDIR)) {
-    // Only what exists can be mounted. To git, empty is the same as missing.
-    ::mkdirat(handle.get(), "hooks", ACCESSPERMS);
-    ::mknodat(handle.get(), "config", S_IFREG | DEFFILEMODE, 0);
-    for (const std::string& folder : git_folders(git)) {
-      for (const char* name : {"/hooks", "/config", "/config.worktree", "/commondir"}) {
-        paths.push_back(folder + name);
-      }
-    }
-  } else {
-    paths = {git};  // in a linked worktree, a file that says where the rest is
-  }
+  std::vector<std::string> paths = protected_files_of_git(setup.workspace + "/.git");
   if (!setup.settings_file.empty()) {
     paths.push_back(setup.settings_file);
   }
@@ -113,6 +119,30 @@ std::vector<Protection> protections_for(const Setup& setup, const std::vector<st
     }
   }
   return protections;
+}
+
+Result explain_protection(const Call& call, const std::function<Result(const Call&)>& run) {
+  const auto tells_of_it = [](std::string_view text) {
+    constexpr std::string_view complaint = "config: Device or resource busy";
+    return ::memmem(text.data(), text.size(), complaint.data(), complaint.size()) != nullptr;
+  };
+  bool was_refused = false;
+  FunctionSink sink{[&](Channel channel, std::string_view bytes) {
+    // Searching a flood of output would slow it, and git's complaint is short.
+    was_refused = was_refused || (bytes.size() < 4096 && tells_of_it(bytes));
+    call.output->write(channel, bytes);
+  }};
+  Call watched = call;
+  watched.output = call.output != nullptr ? &sink : nullptr;
+  Result result = run(watched);
+  if (was_refused || tells_of_it(result.text())) {
+    add_note(
+        result,
+        "Git could not store a setting, such as a branch's upstream. .git/config is read-only "
+        "here, since a setting can make git run a program outside the sandbox. Name the remote "
+        "and the branch in each command, or ask the user to store it.");
+  }
+  return result;
 }
 
 }  // namespace envhost::link

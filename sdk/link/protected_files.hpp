@@ -17,8 +17,15 @@ struct Protection {
 // own copy of a workspace, where nobody runs anything.
 std::vector<std::string> usual_protected_files(const Setup& setup);
 
+// The same for one git folder.
+std::vector<std::string> protected_files_of_git(const std::string& git);
+
 // Returns the mounts, parents first, for the absolute `paths` that exist in the workspace. A path
 // through a link is left out, with a warning, since a command may have planted the link.
 std::vector<Protection> protections_for(const Setup& setup, const std::vector<std::string>& paths);
+
+// Runs a command through `run`. Git may exit with 0 after it failed to write a protected file, so
+// the result then gets a note that says what did not happen, and why.
+Result explain_protection(const Call& call, const std::function<Result(const Call&)>& run);
 
 }  // namespace envhost::link

@@ -2,11 +2,28 @@
 
 #include <sys/socket.h>
 
+#include <cstring>
+
 namespace envhost::link {
 
 std::optional<std::size_t> SocketTransport::read(std::span<char> buffer) {
-  const ssize_t count = ::recv(socket_.get(), buffer.data(), buffer.size(), MSG_DONTWAIT);
+  // There is room for one descriptor. The kernel closes any others.
+  alignas(cmsghdr) std::array<char, CMSG_LEN(sizeof(int))> control{};
+  iovec data{buffer.data(), buffer.size()};
+  msghdr message{.msg_iov = &data,
+                 .msg_iovlen = 1,
+                 .msg_control = control.data(),
+                 .msg_controllen = control.size()};
+  const ssize_t count = ::recvmsg(socket_.get(), &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
   if (count >= 0) {
+    if (const cmsghdr* header = CMSG_FIRSTHDR(&message); header != nullptr &&
+                                                         header->cmsg_type == SCM_RIGHTS &&
+                                                         header->cmsg_len == control.size()) {
+      int fd = -1;
+      std::memcpy(&fd, CMSG_DATA(header), sizeof fd);
+      received_.emplace_back(fd);
+      received_.resize(std::min<std::size_t>(received_.size(), 4));  // an honest guest needs one
+    }
     return static_cast<std::size_t>(count);
   }
   if (errno == EAGAIN || errno == EINTR) {
@@ -27,6 +44,15 @@ void SocketTransport::write(std::string_view bytes) {
       throw Error{Code::unavailable, "the guest has stopped answering"};
     }
   }
+}
+
+Fd SocketTransport::take_descriptor() {
+  Fd oldest;
+  if (!received_.empty()) {
+    oldest = std::move(received_.front());
+    received_.erase(received_.begin());
+  }
+  return oldest;
 }
 
 void SocketTransport::shut_down() { ::shutdown(socket_.get(), SHUT_RDWR); }

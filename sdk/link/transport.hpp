@@ -2,6 +2,7 @@
 #pragma once
 
 #include <envhost/fd.hpp>
+#include <vector>
 
 namespace envhost::link {
 
@@ -17,6 +18,8 @@ class Transport {
   // True if read has more that ready_fd does not show, as under TLS.
   [[nodiscard]] virtual bool has_buffered() const { return false; }
   virtual void write(std::string_view bytes) = 0;
+  // The descriptor that came with the bytes read so far, oldest first. Few streams can carry one.
+  virtual Fd take_descriptor() { return {}; }
   // Ends the stream in both directions, which fails any waiting write. Safe from any thread.
   virtual void shut_down() = 0;
 };
@@ -31,10 +34,12 @@ class SocketTransport : public Transport {
   [[nodiscard]] int ready_fd() const override { return socket_.get(); }
   std::optional<std::size_t> read(std::span<char> buffer) override;
   void write(std::string_view bytes) override;
+  Fd take_descriptor() override;
   void shut_down() override;
 
  private:
   Fd socket_;
+  std::vector<Fd> received_;
 };
 
 }  // namespace envhost::link

@@ -1,7 +1,7 @@
 // The first call on every guest stream, and the last on some.
 #pragma once
 
-#include <envhost/operation.hpp>
+#include "wire/network.hpp"
 
 namespace envhost::wire {
 
@@ -37,6 +37,8 @@ struct Configure {
   std::optional<std::string> sandbox;
   std::vector<OuterIgnoreFile> outer_ignores;
   std::string user_ignores;
+  std::optional<RouteNetwork> routes;
+  bool names_user = false;
 
   void fields(auto& field) {
     field.required("workspace", workspace, "Made if missing.");
@@ -55,6 +57,8 @@ struct Configure {
     field.optional("sandbox", sandbox);
     field.optional("outerIgnores", outer_ignores, "The weakest first.");
     field.optional("userIgnores", user_ignores, "The text of git's core.excludesFile.");
+    field.optional("routes", routes, "Given if the network leads through the host.");
+    field.optional("namesUser", names_user, "Add the user to /etc/passwd if it is missing there.");
   }
 
   struct Result {

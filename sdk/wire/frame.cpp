@@ -72,7 +72,7 @@ std::optional<Frame> Decoder::next() {
   }
   std::memcpy(&header, buffer_.data() + begin_, sizeof header);
   const std::size_t size = header.size.value();
-  if (size > max_payload || header.type > Type::event) {
+  if (size > max_payload || header.type > Type::descriptor) {
     throw malformed("a frame of unknown type or too large");
   }
   if (end_ - begin_ < sizeof header + size) {

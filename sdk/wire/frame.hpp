@@ -29,8 +29,9 @@ enum class Type : std::uint8_t {
   stderr_data,
   progress,
   result,
-  failure,  // a status byte, then the message
-  event,    // belongs to no call: its type, a zero byte, then JSON
+  failure,     // a status byte, then the message
+  event,       // belongs to no call: its type, a zero byte, then JSON
+  descriptor,  // has no payload, and a socket comes with it
 };
 
 struct Frame {

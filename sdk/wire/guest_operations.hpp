@@ -9,6 +9,7 @@
 #include <envhost/operations/snapshots.hpp>
 #include <envhost/operations/watches.hpp>
 
+#include "wire/network.hpp"
 #include "wire/tree_copy.hpp"
 
 namespace envhost::wire {
@@ -24,6 +25,10 @@ using GuestOperations =
                   WriteFile, EditFile, ApplyPatch, ListFiles, StatFile, DeleteFile, MoveFile,
                   MakeDirectory, ChangeDirectory, FindFiles, SearchFiles, ExportArchive,
                   ImportArchive, StartWatch, WatchEvents, StopWatch, ScanWorkspace, ReadWorkspace,
-                  ApplyToWorkspace, FindWriters, WaitForProcess, DescribeTree, MergeArchive>;
+                  ApplyToWorkspace, FindWriters, WaitForProcess, DescribeTree, MergeArchive,
+                  ConnectPort>;
+
+// A backend makes these calls itself, and does not offer them as they are.
+using NetworkOperations = OperationList<RouteNetwork, AwaitNetwork, AnswerLookup, SettleConnection>;
 
 }  // namespace envhost::wire

@@ -18,6 +18,13 @@ void send_openapi(const RouteContext& context, Exchange& exchange) {
   exchange.send(json_response(200, openapi_document(context.fleet.catalogue())));
 }
 
+void link_port(const RouteContext& context, Exchange& exchange) {
+  const RequestHead& head = exchange.head();
+  const Served served = context.fleet.at(head.segments.at(2));
+  exchange.send(json_response(
+      200, to_object(context.ports.link_to(served->id(), head.segments.at(4), head))));
+}
+
 }  // namespace
 
 Api::Api(const RouteContext& context, std::string token)
@@ -37,6 +44,7 @@ Api::Api(const RouteContext& context, std::string token)
   add("POST", "/v1/environments", create_environment);
   add("POST", "/v1/environments/*/fork", fork_environment);
   add("GET", "/v1/environments/*/operations", list_operations);
+  add("GET", "/v1/environments/*/ports/*", link_port, false);
   for (const char* method : {"GET", "PUT"}) {
     add(method, "/v1/environments/*/files", transfer_file);
     add(method, "/v1/environments/*/archive", transfer_archive);

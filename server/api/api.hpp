@@ -5,6 +5,7 @@
 #include "server/api/mcp_endpoint.hpp"
 #include "server/fleet/contents.hpp"
 #include "server/http/idempotency.hpp"
+#include "server/http/port_proxy.hpp"
 #include "server/http/router.hpp"
 
 namespace envhost::server::http {
@@ -54,6 +55,7 @@ struct RouteContext {
   Fleet& fleet;
   Idempotency& idempotency;
   ServerState& shared;
+  const PortProxy& ports;
 
   // The environment of /v1/environments/ID/..., kept open for this exchange.
   [[nodiscard]] ServedEnvironment::Use use(Exchange& exchange) const {

@@ -54,6 +54,8 @@ Forks make_forks(const RouteContext& context, Exchange& exchange, const ForkBody
                               .settings = &entry == source.served().catalogue_entry()
                                               ? source.served().record().settings
                                               : json::object{},
+                              .network = network_for_fork(
+                                  *source, *source.served().catalogue_entry(), entry),
                               .cancel_fd = cancel_fd}))
             .environments;
   } catch (...) {
@@ -139,12 +141,11 @@ void stream_events(const RouteContext& context, Exchange& exchange) {
   responder.write(":\n\n");
   host::WaitEvents request{.after = start.value_or(0), .wait_ms = limits::wait_ms};
   try {
-    for (bool misses_matter = start.has_value(); !is_readable(exchange.cancel_fd());
-         misses_matter = true) {
+    for (bool is_first = true; is_first || !is_readable(exchange.cancel_fd()); is_first = false) {
       const host::WaitEvents::Result page =
           context.fleet.events().wait(request, {.output_limit = page_bytes}, exchange.cancel_fd());
       std::string text;
-      if (page.dropped > 0 && misses_matter) {
+      if (page.dropped > 0 && (start || !is_first)) {
         const json::object gap{{"type", "events_dropped"},
                                {"after", request.after},
                                {"through", page.next_after - std::ssize(page.events)}};

@@ -172,6 +172,18 @@ void add_fixed_routes(json::object& document, const Catalogue& catalogue) {
   add_route(document,
             {"get", one_path + "/operations", "list_operations",
              "Describe the environment's operations.", "200", gives_json<Describe::Result>()});
+  const json::object port{{"name", "port"},
+                          {"in", "path"},
+                          {"required", true},
+                          {"schema", {{"type", "integer"}, {"minimum", 1}, {"maximum", 65535}}}};
+  add_route(document, {"get",
+                       one_path + "/ports/{port}",
+                       "link_port",
+                       "Give the URL and the token that reach a port inside.",
+                       "200",
+                       gives_json<PortLink>(),
+                       {},
+                       json::array{port}});
 }
 
 void add_operation(json::object& document, const Description& operation) {

@@ -7,7 +7,6 @@ namespace envhost::server::e2b {
 namespace {
 
 constexpr std::size_t largest_control_body = limits::mib;
-constexpr std::string_view daemon_port = "49983";
 
 bool is_rpc(const http::RequestHead& head) {
   return head.segments[0] == "process.Process" || head.segments[0] == "filesystem.Filesystem";
@@ -57,10 +56,11 @@ void expect_type(const Exchange& exchange, std::string_view type) {
 
 }  // namespace
 
-Api::Api(Fleet& fleet, http::Idempotency& idempotency, const Settings& settings, std::string key)
+Api::Api(Fleet& fleet, http::Idempotency& idempotency, const http::PortProxy& ports,
+         const Settings& settings, std::string key)
     : sandboxes_{fleet},
       snapshots_{fleet.folder().path() / "snapshots", settings.max_environments},
-      control_{fleet, sandboxes_, snapshots_},
+      control_{fleet, sandboxes_, snapshots_, ports},
       idempotency_{idempotency},
       settings_{settings},
       key_{std::move(key)} {
@@ -82,6 +82,7 @@ void Api::add_control_routes() {
   control_routes_.add("POST", "/sandboxes/*/timeout", set_timeout);
   control_routes_.add("POST", "/sandboxes/*/refreshes", refresh_sandbox);
   control_routes_.add("POST", "/sandboxes/*/pause", pause_sandbox);
+  control_routes_.add("PUT", "/sandboxes/*/network", update_network);
   control_routes_.add("POST", "/sandboxes/*/fork", fork_sandbox);
   control_routes_.add("POST", "/sandboxes/*/snapshots", create_snapshot);
   control_routes_.add("GET", "/snapshots", list_snapshots);
@@ -189,8 +190,7 @@ void Api::answer_control(Exchange& exchange) {
 void Api::answer_daemon(Exchange& exchange) {
   const http::RequestHead& head = exchange.head();
   const SandboxRef sandbox = sandbox_opened_by(head, sandboxes_);
-  const std::string_view port = head.header("e2b-sandbox-port");
-  const auto* route = port.empty() || port == daemon_port ? daemon_routes_.find(head) : nullptr;
+  const auto* route = daemon_routes_.find(head);
   if (route == nullptr) {
     throw not_served(head);
   }

@@ -6,6 +6,7 @@
 #include "server/e2b_api/sandbox.hpp"
 #include "server/e2b_api/snapshots.hpp"
 #include "server/http/idempotency.hpp"
+#include "server/http/port_proxy.hpp"
 #include "server/http/router.hpp"
 
 namespace envhost::server::e2b {
@@ -16,6 +17,7 @@ struct ControlContext {
   Fleet& fleet;
   Sandboxes& sandboxes;
   Snapshots& snapshots;
+  const http::PortProxy& ports;
 };
 
 struct ControlRequest {
@@ -42,19 +44,26 @@ Response set_timeout(const ControlContext& control, const ControlRequest& reques
 Response refresh_sandbox(const ControlContext& control, const ControlRequest& request);
 Response pause_sandbox(const ControlContext& control, const ControlRequest& request);
 
+// network_routes.cpp
+Response update_network(const ControlContext& control, const ControlRequest& request);
+// Reads E2B's allowOut and denyOut. Throws for whatever else it asks for.
+NetworkLimit limit_in(const json::object& network, bool has_internet);
+
 // listing_routes.cpp
 Response get_sandbox(const ControlContext& control, const ControlRequest& request);
 Response list_sandboxes(const ControlContext& control, const ControlRequest& request);
 Response list_snapshots(const ControlContext& control, const ControlRequest& request);
 // Returns what a client needs to use the sandbox.
-json::object connection_info(const Sandbox& sandbox);
+json::object connection_info(const Sandbox& sandbox, const ControlContext& control,
+                             const ControlRequest& request);
 json::object view_of(const Snapshot& snapshot);
 
 // Safe from many threads.
 class Api {
  public:
   // The arguments must outlive this object.
-  Api(Fleet& fleet, http::Idempotency& idempotency, const Settings& settings, std::string key);
+  Api(Fleet& fleet, http::Idempotency& idempotency, const http::PortProxy& ports,
+      const Settings& settings, std::string key);
 
   // Whether the request comes from one of E2B's clients, or is for one of its routes.
   static bool handles(const http::RequestHead& head);

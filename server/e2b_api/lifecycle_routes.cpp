@@ -17,6 +17,7 @@ struct NewSandbox {
   Notes notes;
   std::optional<std::int64_t> timeout;
   AutoResume auto_resume;
+  json::object network;
 
   void fields(auto& field) {
     field.required("templateID", notes.template_id);
@@ -26,6 +27,7 @@ struct NewSandbox {
     field.optional("autoPause", notes.auto_pause);
     field.optional("autoPauseMemory", notes.pause_keeps_memory);
     field.optional("autoResume", auto_resume);
+    field.optional("network", network);
     field.optional("allow_internet_access", notes.has_internet);
   }
 };
@@ -43,7 +45,7 @@ struct ForkSandboxBody {
 // A client that asked for one of these features and did not get it would be less safe than it
 // thinks.
 void refuse_what_is_not_served(const json::object& body) {
-  for (const char* key : {"network", "volumeMounts", "mcp", "iam", "pausedRetentionSeconds"}) {
+  for (const char* key : {"volumeMounts", "mcp", "iam", "pausedRetentionSeconds"}) {
     const json::value* given = body.if_contains(key);
     if (given != nullptr && !given->is_null() && *given != json::object{} &&
         *given != json::array{}) {
@@ -59,7 +61,7 @@ json::object backend_settings(const CatalogueEntry& entry, bool has_internet) {
   const bool is_ours = traits.isolated && !entry.serves_one();
   json::object settings =
       is_ours ? traits.sandbox_settings.value_or(json::object{}) : json::object{};
-  if (!has_internet) {
+  if (!has_internet && !entry.has_network_rules()) {
     if (!is_ours || !traits.offline_settings) {
       throw Error{Code::unsupported, "the pipeline " + in_quotes(entry.name) +
                                          " cannot take a sandbox's network away; use one that " +
@@ -140,6 +142,13 @@ Response create_sandbox(const ControlContext& control, const ControlRequest& req
                                    : control.snapshots.find(notes.template_id);
   CreateRequest creation{.entry = entry_for(control, notes.template_id, snapshot.get()),
                          .cancel_fd = request.cancel_fd()};
+  if (const NetworkLimit limit = limit_in(wanted.network, notes.has_internet);
+      creation.entry.has_network_rules() && !(limit.allow.empty() && limit.deny.empty())) {
+    creation.network = to_object(SetNetworkRules{.limit = limit});
+  } else if (!limit.allow.empty() || std::ssize(limit.deny) > (notes.has_internet ? 0 : 1)) {
+    throw Error{Code::unsupported, "the pipeline " + in_quotes(creation.entry.name) +
+                                       " has no network rules; add \"network\" to it"};
+  }
   if (snapshot) {
     creation.contents = [&] { return control.snapshots.contents_of(*snapshot); };
     notes.env.insert(snapshot->env.begin(), snapshot->env.end());
@@ -147,7 +156,8 @@ Response create_sandbox(const ControlContext& control, const ControlRequest& req
   const std::int64_t seconds =
       wanted.timeout.value_or(request.is_v2() ? default_timeout_seconds : v1_timeout_seconds);
   return http::json_response(
-      201, connection_info(*create_sandboxes(control, creation, notes, seconds).front()));
+      201, connection_info(*create_sandboxes(control, creation, notes, seconds).front(), control,
+                           request));
 }
 
 Response fork_sandbox(const ControlContext& control, const ControlRequest& request) {
@@ -165,11 +175,12 @@ Response fork_sandbox(const ControlContext& control, const ControlRequest& reque
                                .count = wanted.count,
                                .forked_from = source->id(),
                                .contents = gather,
+                               .network = network_for_fork(*use, entry, entry),
                                .cancel_fd = request.cancel_fd()};
   json::array forks;
   for (const SandboxRef& fork :
        create_sandboxes(control, creation, source->notes(), wanted.timeout)) {
-    forks.push_back(json::object{{"sandbox", connection_info(*fork)}});
+    forks.push_back(json::object{{"sandbox", connection_info(*fork, control, request)}});
   }
   return http::json_response(201, forks);
 }
@@ -201,7 +212,7 @@ Response connect_sandbox(const ControlContext& control, const ControlRequest& re
   }
   const bool resumed = sandbox->resume(seconds);
   control.sandboxes.wake_reaper();
-  return http::json_response(resumed ? 201 : 200, connection_info(*sandbox));
+  return http::json_response(resumed ? 201 : 200, connection_info(*sandbox, control, request));
 }
 
 Response kill_sandbox(const ControlContext& control, const ControlRequest& request) {

@@ -7,16 +7,15 @@ namespace {
 
 // The SDKs enable features by envd's version. This is the first with all the features served here.
 constexpr const char* envd_version = "0.6.4";
-// With no domain, a client that lacks E2B_SANDBOX_URL would send its commands to E2B's cloud.
-constexpr const char* no_domain = "envhost.invalid";
 constexpr std::int64_t largest_page = 100;
 
 // The keys sort the items by age.
 using Items = std::map<std::string, json::object>;
 
-json::object details_of(const Sandbox& sandbox) {
+json::object details_of(const Sandbox& sandbox, const ControlContext& control,
+                        const ControlRequest& request) {
   Notes notes = sandbox.notes();
-  json::object details = connection_info(sandbox);
+  json::object details = connection_info(sandbox, control, request);
   details.insert({{"startedAt", sandbox.served()->summary().created},
                   {"endAt", timestamp({notes.end_ms / 1000, notes.end_ms % 1000 * 1'000'000})},
                   {"state", sandbox.is_paused() ? "paused" : "running"},
@@ -89,7 +88,8 @@ Response page_of(const Items& items, const http::RequestHead& head) {
 
 }  // namespace
 
-json::object connection_info(const Sandbox& sandbox) {
+json::object connection_info(const Sandbox& sandbox, const ControlContext& control,
+                             const ControlRequest& request) {
   const Notes notes = sandbox.notes();
   return {{"templateID", notes.template_id},
           {"alias", notes.template_id},
@@ -97,7 +97,8 @@ json::object connection_info(const Sandbox& sandbox) {
           {"clientID", "envhost"},
           {"envdVersion", envd_version},
           {"envdAccessToken", notes.access_token},
-          {"domain", no_domain}};
+          {"trafficAccessToken", control.ports.token_for(sandbox.id())},
+          {"domain", control.ports.domain_for(request.head())}};
 }
 
 json::object view_of(const Snapshot& snapshot) {
@@ -109,7 +110,8 @@ json::object view_of(const Snapshot& snapshot) {
 }
 
 Response get_sandbox(const ControlContext& control, const ControlRequest& request) {
-  return http::json_response(200, details_of(*control.sandboxes.at(request.id())));
+  return http::json_response(200,
+                             details_of(*control.sandboxes.at(request.id()), control, request));
 }
 
 Response list_sandboxes(const ControlContext& control, const ControlRequest& request) {
@@ -121,8 +123,9 @@ Response list_sandboxes(const ControlContext& control, const ControlRequest& req
   Items items;
   for (const SandboxRef& sandbox : control.sandboxes.all()) {
     const Notes notes = sandbox->notes();
-    json::object details = details_of(*sandbox);
+    json::object details = details_of(*sandbox, control, request);
     details.erase("envdAccessToken");
+    details.erase("trafficAccessToken");
     const std::string started{text_at(details, "startedAt")};
     if ((states.empty() || states.find(text_at(details, "state")) != std::string_view::npos) &&
         (template_id.empty() || template_id == notes.template_id) && started >= earliest &&

@@ -42,9 +42,12 @@ Catalogue::Catalogue(const PipelineChoice& choice)
 void Catalogue::add(const std::string& name, PipelineChoice choice) {
   choice.confines_by_default = true;
   CatalogueEntry entry{.name = name, .pipeline = host::load_pipeline(choice)};
-  const Environment probe{entry.pipeline};
+  Environment probe{entry.pipeline};
   entry.operations = probe.operations();
   entry.traits = probe.traits();
+  if (probe.find(SetNetworkRules::about.name) != nullptr) {
+    entry.network_rules = probe.call({.operation = SetNetworkRules::about.name}).object();
+  }
   entry.warm = pool_size(choice, entry);
   entries_.emplace(name, std::move(entry));
 }

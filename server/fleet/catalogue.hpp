@@ -1,6 +1,7 @@
 // The pipelines that a server's clients may choose from.
 #pragma once
 
+#include <envhost/operations/network.hpp>
 #include <map>
 
 #include "host/core/environment.hpp"
@@ -18,12 +19,15 @@ struct CatalogueEntry {
   host::Pipeline pipeline;
   std::vector<Description> operations;
   Traits traits;
-  std::int64_t warm = 0;  // the size of its pool
+  json::object network_rules;  // as the settings give them; empty without the network middleware
+  std::int64_t warm = 0;       // the size of its pool
 
   // Whether each environment works in a folder that the server makes.
   [[nodiscard]] bool gives_own_folder() const {
     return pipeline.workspace_is_folder && pipeline.binding != Binding::place;
   }
+
+  [[nodiscard]] bool has_network_rules() const { return !network_rules.empty(); }
 
   // Whether two environments could share files unknowingly. Such a pipeline serves one at a time.
   [[nodiscard]] bool serves_one() const {

@@ -171,4 +171,26 @@ void Contents::import_into(Environment& environment, int cancel_fd) const {
   detach_from_worktree(environment);
 }
 
+json::object network_for_fork(Environment& source, const CatalogueEntry& from,
+                              const CatalogueEntry& to) {
+  if (!from.has_network_rules()) {
+    return {};
+  }
+  auto rules = from_object<SetNetworkRules>(
+      source.call_directly(Call{}.nested(SetNetworkRules{}), Depth::outermost).object());
+  const bool is_limited = rules.limit && !rules.limit->deny.empty();
+  if (is_limited && !to.has_network_rules()) {
+    throw Error{
+        Code::unsupported,
+        "the pipeline " + in_quotes(to.name) +
+            " cannot keep this environment's limit on its network; choose one with \"network\""};
+  }
+  // A list that is as the settings have it is left out, so that it still follows them.
+  const auto usual = from_object<SetNetworkRules>(from.network_rules);
+  return to_object(
+      SetNetworkRules{&from == &to && rules.allow != usual.allow ? rules.allow : std::nullopt,
+                      &from == &to && rules.deny != usual.deny ? rules.deny : std::nullopt,
+                      is_limited ? rules.limit : std::nullopt});
+}
+
 }  // namespace envhost::server

@@ -45,4 +45,9 @@ class Contents {
   std::optional<StoreBase> base_;
 };
 
+// The arguments for set_network_rules that keep a fork's network as narrow as its source's. On
+// another pipeline only the source's limit carries over. Throws if that pipeline cannot enforce it.
+json::object network_for_fork(Environment& source, const CatalogueEntry& from,
+                              const CatalogueEntry& to);
+
 }  // namespace envhost::server

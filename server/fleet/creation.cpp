@@ -115,10 +115,14 @@ void Fleet::create_folders(std::span<const Served> fresh, const Contents& conten
 
 // The first `warm` environments in `fresh` have started already.
 void Fleet::fill(const std::vector<Served>& fresh, std::size_t warm, const Contents& contents,
-                 int cancel_fd) {
+                 const CreateRequest& request) {
+  const int cancel_fd = request.cancel_fd;
   create_folders(std::span{fresh}.subspan(warm), contents, cancel_fd);
   for_each_in_parallel(fresh, [&](const Served& served) {
     const ServedEnvironment::Use use{served, [] {}};
+    if (!request.network.empty()) {
+      use->call({.operation = SetNetworkRules::about.name, .arguments = request.network});
+    }
     start_backend(*use, cancel_fd);
     contents.import_into(*use, cancel_fd);
   });
@@ -165,7 +169,7 @@ std::vector<Served> Fleet::create(const CreateRequest& request) {
     if (!contents) {
       contents = request.contents ? request.contents() : seed_of(request.entry);
     }
-    fill(fresh, warm, *contents, request.cancel_fd);
+    fill(fresh, warm, *contents, request);
   } catch (...) {
     for_each_in_parallel(fresh, [this](const Served& served) { discard(served); });
     throw;

@@ -21,6 +21,8 @@ struct CreateRequest {
   std::function<Contents()> contents{};
   // These override the backend's settings, so they must never come from a client.
   json::object settings{};
+  // Arguments for set_network_rules, which is called before a client can use the environment.
+  json::object network{};
   // Gives each new record its notes.
   std::function<json::object()> notes{};
   int cancel_fd = -1;
@@ -65,7 +67,7 @@ class Fleet {
   void reserve(const CreateRequest& request, std::vector<Served>& fresh);
   void create_folders(std::span<const Served> fresh, const Contents& contents, int cancel_fd) const;
   void fill(const std::vector<Served>& fresh, std::size_t warm, const Contents& contents,
-            int cancel_fd);
+            const CreateRequest& request);
   Served make_spare(const CatalogueEntry& entry, int cancel_fd);
   std::optional<Error> discard(const Served& served);
   std::vector<Served> recover();

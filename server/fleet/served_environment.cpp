@@ -102,6 +102,33 @@ void ServedEnvironment::open_layers() {
     options.session = services_.default_session;
   }
   environment_.emplace(pipeline, options);
+  try {
+    keep_offline(*environment_);
+  } catch (const Error&) {
+    environment_->close(Closing::detach);
+    environment_.reset();
+    throw;
+  }
+}
+
+// An environment that was made with no network must not gain one when its pipeline gets rules.
+void ServedEnvironment::keep_offline(Environment& environment) {
+  const std::optional<json::object>& offline = entry_->traits.offline_settings;
+  const json::object settings = record().settings;
+  if (!entry_->has_network_rules() || !offline ||
+      !std::ranges::all_of(*offline, [&](const auto& one) {
+        return settings.contains(one.key()) && settings.at(one.key()) == one.value();
+      })) {
+    return;
+  }
+  environment.call_directly(
+      Call{}.nested(SetNetworkRules{.limit = NetworkLimit{.deny = {"0.0.0.0/0"}}}),
+      Depth::outermost);
+  update_record([&](Record& record) {
+    for (const auto& one : *offline) {
+      record.settings.erase(one.key());
+    }
+  });
 }
 
 void ServedEnvironment::take_event(const json::object& event) {

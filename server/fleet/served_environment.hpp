@@ -99,6 +99,7 @@ class ServedEnvironment {
  private:
   Environment& open();
   void open_layers();
+  void keep_offline(Environment& environment);
   void take_event(const json::object& event);
   void publish(std::string_view type, json::object fields);
   void take_outcome(const host::CallOutcome& outcome);

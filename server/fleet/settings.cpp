@@ -6,6 +6,7 @@
 
 #include "host/core/folders.hpp"
 #include "server/fleet/server_folder.hpp"
+#include "text/host_name.hpp"
 #include "text/random_id.hpp"
 
 namespace envhost::server {
@@ -21,6 +22,8 @@ void check(const json::object& table) {
   const auto settings = from_object<Settings>(table);
   expect(!settings.token || can_be_token(*settings.token),
          "token must be 1 to 512 ASCII characters with no space");
+  expect(host_name(settings.port_domain) == settings.port_domain,
+         "port_domain must be a name in lower case, like \"sandbox.example.com\"");
   expect(settings.client_timeout.ms > 0, "client_timeout must be more than 0");
   expect(settings.max_header_size.bytes >= limits::kib &&
              settings.max_header_size.bytes <= 63 * limits::kib,

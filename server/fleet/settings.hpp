@@ -31,6 +31,7 @@ struct Settings {
   std::optional<TlsFiles> tls;
   std::vector<std::string> allowed_hosts;
   std::vector<std::string> allowed_origins;
+  std::string port_domain = "localhost";
   host::mcp::ToolOptions mcp;
   std::optional<Duration> longest_mcp_call;
   Duration idle_timeout;
@@ -51,6 +52,7 @@ struct Settings {
     field.optional("tls", tls);
     field.optional("allowed_hosts", allowed_hosts);
     field.optional("allowed_origins", allowed_origins);
+    field.optional("port_domain", port_domain);
     field.optional("operator_tools", mcp.operator_tools);
     field.optional("core_tools", mcp.core_tools);
     field.optional("mcp_results", mcp.results);

@@ -80,6 +80,11 @@ class Exchange {
   // Why the body's stream failed. The layers that the error passes through keep only its code.
   [[nodiscard]] const std::optional<HttpError>& body_failure() const { return body_failure_; }
 
+  // Reads what the client sends after a 101 response, however long that takes. Any one thread may.
+  std::size_t read_upgraded(std::span<char> buffer, int cancel_fd) {
+    return socket_.read(buffer, {}, cancel_fd);
+  }
+
   void send(const Response& response);
   Responder& responder() { return responder_; }
   // Whether the connection can take another request.

@@ -76,6 +76,12 @@ void Responder::send_continue() {
   }
 }
 
+void Responder::relay(int status, std::string_view bytes) {
+  const std::scoped_lock lock{mutex_};
+  status_ = status;
+  put(bytes);
+}
+
 void Responder::plan_stream(StreamPlan plan) {
   const std::scoped_lock lock{mutex_};
   options_.stall_ms = plan.stall_ms.value_or(options_.stall_ms);

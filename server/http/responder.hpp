@@ -36,6 +36,9 @@ class Responder {
   void send(const Response& response, bool then_close);
   void send_continue();
 
+  // Sends a part of another server's response as it is. The connection ends after it.
+  void relay(int status, std::string_view bytes);
+
   void plan_stream(StreamPlan plan);
   void write(std::string_view bytes);
   void finish_stream(std::string_view last_bytes = {});

@@ -59,6 +59,7 @@ std::vector<Figure> tokens();
 std::vector<Figure> scale_files();
 std::vector<Figure> scale_checkpoints();
 std::vector<Figure> confine();
+std::vector<Figure> network();
 std::vector<Figure> docker();
 std::vector<Figure> e2b();
 std::vector<Figure> kubernetes_speed();

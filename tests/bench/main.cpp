@@ -30,6 +30,7 @@ constexpr std::array benchmarks{
     Benchmark{"scale-files", "500,000 files beside 50,000, of 2 KB each", scale_files},
     Benchmark{"scale-checkpoints", "10,000 checkpoints beside 1,000", scale_checkpoints},
     Benchmark{"confine", "MCP on stdio, shell sh, image envhost-test:busybox", confine},
+    Benchmark{"network", "to a host in another network namespace; it needs root", network},
     Benchmark{"docker", R"(pipeline ["docker"] with its defaults, image envhost-test:busybox)",
               docker},
     Benchmark{"e2b", "MCP on stdio, to envhost serve over Docker, 50 ms away", e2b},

@@ -1,9 +1,11 @@
 #include "python_timer.hpp"
 
 #include <array>
+#include <sstream>
 #include <utility>
 
 #include "benchmark.hpp"
+#include "link/run_program.hpp"
 #include "tests/conformance/fixture/machine.hpp"
 
 namespace envhost::bench {
@@ -38,6 +40,18 @@ double PythonTimer::time(const std::string& work) const {
     line.append(buffer.data(), count);
   }
   return std::stod(line);
+}
+
+std::map<std::string, std::pair<double, double>> pairs_from_script(const std::string& file) {
+  const link::Finished script = link::run_program(
+      {.argv = {python_program(), test::program_dir() + "/../../tests/bench/" + file}}, "", {}, -1);
+  expect(script.exit_code == 0, file + ": " + script.err);
+  std::map<std::string, std::pair<double, double>> pairs;
+  std::istringstream lines{script.out};
+  for (std::string name; lines >> name;) {
+    lines >> pairs[name].first >> pairs[name].second;
+  }
+  return pairs;
 }
 
 }  // namespace envhost::bench

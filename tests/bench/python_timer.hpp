@@ -1,6 +1,7 @@
 // A peer that is a Python library, timed inside a Python process that stays.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "link/child_process.hpp"
@@ -25,5 +26,8 @@ class PythonTimer {
   Pipe answers_ = Pipe::make();
   link::ChildProcess python_;
 };
+
+// Runs a script of this folder, each of whose lines is a name and two numbers.
+std::map<std::string, std::pair<double, double>> pairs_from_script(const std::string& file);
 
 }  // namespace envhost::bench

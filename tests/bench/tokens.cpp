@@ -1,23 +1,11 @@
 // What envhost puts in a model's context, beside the last release. tokens.py does the work.
-#include <sstream>
-
 #include "benchmark.hpp"
-#include "link/run_program.hpp"
 #include "python_timer.hpp"
-#include "tests/conformance/fixture/machine.hpp"
 
 namespace envhost::bench {
 
 std::vector<Figure> tokens() {
-  const link::Finished script = link::run_program(
-      {.argv = {python_program(), test::program_dir() + "/../../tests/bench/tokens.py"}}, "", {},
-      -1);
-  expect(script.exit_code == 0, "tokens.py: " + script.err);
-  std::map<std::string, std::pair<double, double>> bytes;
-  std::istringstream lines{script.out};
-  for (std::string name; lines >> name;) {
-    lines >> bytes[name].first >> bytes[name].second;
-  }
+  const auto bytes = pairs_from_script("tokens.py");
   const auto beside_release = [&](const char* name, const char* key, std::optional<double> target) {
     return Figure{name, bytes.at(key).first, "B", Reference{"14b7728", bytes.at(key).second},
                   target};

@@ -36,6 +36,7 @@ add_fuzz_target(checkpoint_objects plugins/checkpoint
   store/disk.cpp store/object_format.cpp store/object_id.cpp store/pack.cpp)
 add_fuzz_target(connect_client plugins/e2b)
 add_fuzz_target(connect_server server e2b_api/connect_rpc.cpp)
+add_fuzz_target(dns guest network/dns.cpp)
 add_fuzz_target(docker_stream plugins/docker)
 add_fuzz_target(frames sdk)
 add_fuzz_target(guest_call guest server/served_call.cpp)
@@ -47,6 +48,7 @@ add_fuzz_target(mcp host
   mcp/listing.cpp mcp/message.cpp mcp/output.cpp mcp/progress.cpp mcp/reading.cpp
   mcp/result_text.cpp mcp/session.cpp mcp/tools.cpp)
 add_fuzz_target(multipart server e2b_api/multipart.cpp http/message.cpp)
+add_fuzz_target(network_rules plugins/network address.cpp rules.cpp)
 add_fuzz_target(patch guest files/hunks.cpp files/text_edit.cpp)
 add_fuzz_target(resumable_stream sdk)
 add_fuzz_target(terminal host core/terminal.cpp)

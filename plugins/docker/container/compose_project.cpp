@@ -1,5 +1,8 @@
 #include "container/compose_project.hpp"
 
+#include <set>
+#include <sstream>
+
 #include "link/run_program.hpp"
 #include "paths/real_path.hpp"
 
@@ -80,7 +83,7 @@ fs::path ComposeProject::file_folder() const {
 json::array ComposeProject::containers(const Call& call) const {
   const fs::path folder = file_folder();
   json::array project;
-  bool name_is_taken = false;
+  std::set<std::string> others;
   for (json::value& summary :
        list_containers(engine_, {"com.docker.compose.oneoff=False"}, call.cancel_fd)) {
     const std::string name = compose_label(summary, "project");
@@ -88,14 +91,13 @@ json::array ComposeProject::containers(const Call& call) const {
     if (compose_.project ? name == *compose_.project
                          : !name.empty() && (home == folder || home == root_)) {
       project.push_back(std::move(summary));
-    } else if (!compose_.project && name == default_project_name(folder)) {
-      name_is_taken = true;
+    } else if (!compose_.project && !name.empty()) {
+      others.insert(name);
     }
   }
-  if (project.empty() && name_is_taken) {
+  if (project.empty() && !others.empty() && others.contains(name(call.cancel_fd))) {
     throw Error{Code::already_exists,
-                "another folder has a Compose project named " +
-                    in_quotes(default_project_name(folder)) +
+                "another folder has a Compose project named " + in_quotes(name(call.cancel_fd)) +
                     ", and Compose would take its containers for this one's; set compose.project"};
   }
   return project;
@@ -113,18 +115,40 @@ std::optional<std::string> ComposeProject::service_container(const json::array& 
   return ranked.empty() ? std::nullopt : std::optional{ranked.begin()->second};
 }
 
-// This check misses a project whose name comes from the Compose file or the environment.
+// Only Compose knows the name, which may come from the file or from a variable. Version 1 does not
+// print it.
+std::string ComposeProject::name(int cancel_fd) const {
+  if (compose_.project) {
+    return *compose_.project;
+  }
+  std::istringstream config{
+      run_compose(engine_.endpoint(), compose_, root_, {"config"}, cancel_fd)};
+  for (std::string line; std::getline(config, line);) {
+    if (line.starts_with("name: ")) {
+      std::erase(line, '"');
+      return line.substr(line.find(' ') + 1);
+    }
+  }
+  return variable("COMPOSE_PROJECT_NAME").value_or(default_project_name(file_folder()));
+}
+
 bool ComposeProject::has_network() const {
-  const std::string name = compose_.project.value_or(default_project_name(file_folder()));
-  const json::object filters{{"label", json::array{"com.docker.compose.project=" + name}}};
+  std::string project;
+  try {
+    project = name(-1);
+  } catch (const Error&) {
+    return false;  // Compose cannot read the project, and so has made nothing
+  }
+  const json::object filters{{"label", json::array{"com.docker.compose.project=" + project}}};
   const Response networks =
       engine_.send({"GET", "/networks?filters=" + url_escaped(to_text(filters))});
   return !items_at(parse_or_null(networks.body), {}).empty();
 }
 
-void run_compose(const Endpoint& endpoint, const ComposeSettings& compose,
-                 const std::filesystem::path& root, const std::vector<std::string>& arguments,
-                 int cancel_fd, const std::vector<std::string>& files) {
+std::string run_compose(const Endpoint& endpoint, const ComposeSettings& compose,
+                        const std::filesystem::path& root,
+                        const std::vector<std::string>& arguments, int cancel_fd,
+                        const std::vector<std::string>& files) {
   link::ChildSpec spec{
       .argv = find_compose(cancel_fd), .directory = root, .environment = environment_for(endpoint)};
   for (const std::string& file : files) {
@@ -135,6 +159,10 @@ void run_compose(const Endpoint& endpoint, const ComposeSettings& compose,
   }
   if (compose.project) {
     spec.argv.push_back("--project-name=" + *compose.project);
+  }
+  // Otherwise Compose leaves out a service that has a profile, and that service's network stays.
+  if (arguments[0] == "down" || arguments[0] == "stop") {
+    spec.environment->insert(spec.environment->begin(), "COMPOSE_PROFILES=*");
   }
   spec.argv.insert(spec.argv.end(), arguments.begin(), arguments.end());
   link::Finished run;
@@ -153,6 +181,7 @@ void run_compose(const Endpoint& endpoint, const ComposeSettings& compose,
                                        in_quotes(compose.service) + ":\n" +
                                        link::last_lines(run.out + run.err)};
   }
+  return run.out;
 }
 
 }  // namespace envhost::docker

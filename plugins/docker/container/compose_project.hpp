@@ -24,6 +24,7 @@ class ComposeProject {
   [[nodiscard]] bool has_network() const;
 
  private:
+  [[nodiscard]] std::string name(int cancel_fd) const;
   [[nodiscard]] std::filesystem::path file_folder() const;
 
   Engine& engine_;
@@ -33,8 +34,9 @@ class ComposeProject {
 
 // Runs `docker compose` or `docker-compose` in `root`, against the same engine. `files` replace the
 // usual Compose files. A failure throws, quoting the last lines of output.
-void run_compose(const Endpoint& endpoint, const ComposeSettings& compose,
-                 const std::filesystem::path& root, const std::vector<std::string>& arguments,
-                 int cancel_fd, const std::vector<std::string>& files = {});
+std::string run_compose(const Endpoint& endpoint, const ComposeSettings& compose,
+                        const std::filesystem::path& root,
+                        const std::vector<std::string>& arguments, int cancel_fd,
+                        const std::vector<std::string>& files = {});
 
 }  // namespace envhost::docker

@@ -82,12 +82,13 @@ void ContainerSpec::add_bind(const std::string& source, std::string target) {
 
 std::string ContainerSpec::fingerprint() const {
   Settings settings = context_.settings;
-  return stable_hash(to_text(
-      json::array{context_.setup.workspace, working_dir_, copies_workspace_,
-                  to_json(settings.image), to_json(settings.volumes), to_json(settings.ports),
-                  settings.expose_common_ports, to_json(settings.network), to_json(settings.memory),
-                  static_cast<std::int64_t>(settings.cpus.value_or(0) * 1000), settings.pids,
-                  settings.read_only_root, to_json(settings.runtime)}));
+  return (settings.is_routed ? "routed-" : "") +
+         stable_hash(to_text(json::array{
+             context_.setup.workspace, working_dir_, copies_workspace_, to_json(settings.image),
+             to_json(settings.volumes), to_json(settings.ports),
+             settings.expose_common_ports.value_or(true), to_json(settings.network),
+             to_json(settings.memory), static_cast<std::int64_t>(settings.cpus.value_or(0) * 1000),
+             settings.pids, settings.read_only_root, to_json(settings.runtime)}));
 }
 
 std::vector<Mount> ContainerSpec::guards() const {
@@ -120,6 +121,11 @@ json::object ContainerSpec::host_config() const {
       mounts_, [](const json::value& mount) { return string_at(mount, {"Target"}) == "/tmp"; });
   if (settings.read_only_root && !mounts_tmp) {
     config["Tmpfs"].emplace_object()["/tmp"] = "rw,exec,nosuid,nodev,mode=1777";
+  }
+  if (settings.is_routed) {
+    // The guest gives the capability up before it runs any command.
+    config["CapAdd"].as_array().emplace_back("NET_ADMIN");
+    config["Sysctls"] = {{"net.ipv4.ip_unprivileged_port_start", "0"}};
   }
   return config;
 }
@@ -162,6 +168,9 @@ json::object ContainerSpec::request(const std::string& guest_path, const StringM
           {"Entrypoint", json::array{guest_path}},
           {"Cmd", json::array{"init"}},
           {"User", "0:0"},
+          {"Env", context_.settings.is_routed || context_.settings.is_served
+                      ? json::array{}
+                      : proxy_variables(context_.engine.endpoint())},
           {"WorkingDir", "/"},
           {"StopSignal", "SIGTERM"},
           {"Healthcheck", json::object{{"Test", json::array{"NONE"}}}},

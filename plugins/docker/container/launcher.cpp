@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include "container/engine_quirks.hpp"
 #include "container/ownership.hpp"
 #include "container/provider.hpp"
 #include "container/workspace_copy.hpp"
@@ -59,6 +60,7 @@ GuestLocation Launcher::make(Ports added_ports, const Call& call) {
     const Ports ports = with_common_port(asked, context_.settings, same_port);
     const std::string id = create(guest, ports, to_text(to_json(added_ports)), call);
     try {
+      check_runtime(context_, id, call.cancel_fd);
       if (!mounts_guest_) {
         guest.install(engine, id, guest_parent(), call.cancel_fd);
       }
@@ -66,6 +68,9 @@ GuestLocation Launcher::make(Ports added_ports, const Call& call) {
           engine.send({"POST", "/containers/" + id + "/start"}, call.cancel_fd);
       if (started.ok() || !same_port || port_in_use(started.message(), ports) != common_port) {
         check_started(started, ports);
+        if (!spec_.copies_workspace()) {
+          check_workspace_is_shared(context_, id, spec_.working_dir(), call.cancel_fd);
+        }
         return prepare_guest(id, guest.path_under(guest_parent()), image, call);
       }
     } catch (...) {
@@ -99,8 +104,9 @@ std::string Launcher::create(const GuestProgram& guest, const Ports& ports,
   if (mounts_sockets_ && make_private_folder(sockets)) {
     own_mounts[sockets] = socket_mount_point;
   }
-  const json::object request =
+  json::object request =
       spec_.request(guest.path_under(guest_parent()), own_mounts, guards, ports, labels);
+  fit_to_engine(context_, request.at("HostConfig").as_object(), call.cancel_fd);
   may_exist_ = true;
   pending_create_.begin();
   const Response response = context_.engine.send(
@@ -191,6 +197,7 @@ GuestLocation Launcher::prepare_guest(const std::string& id, const std::string& 
   configuration.beneath_workspace = false;
   configuration.aliases[context_.setup.workspace] = spec_.working_dir();
   configuration.user = settings.user;
+  configuration.names_user = true;
   // A server made the workspace, so nobody else could set its owner. Once the guest has changed the
   // owner, only a server that runs as root can delete the workspace.
   configuration.adopts_workspace = context_.setup.lasting && ::geteuid() == 0;

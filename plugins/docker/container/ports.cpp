@@ -57,7 +57,7 @@ Ports with_common_port(Ports ports, const Settings& settings, bool on_same_host_
   const auto has = [&](auto side) {
     return std::ranges::find(ports, common_port, side) != ports.end();
   };
-  if (settings.expose_common_ports && can_publish(settings) &&
+  if (settings.expose_common_ports.value_or(!settings.is_served) && can_publish(settings) &&
       !has(&PublishedPort::container_port)) {
     const bool same = on_same_host_port && !has(&PublishedPort::host_port);
     ports.push_back({same ? common_port : 0, common_port, loopback});

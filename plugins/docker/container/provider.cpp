@@ -148,7 +148,7 @@ bool GuestProgram::install(Engine& engine, const std::string& container, const s
 }
 
 std::string user_for_shared_files(Engine& engine, int cancel_fd) {
-  if (::geteuid() == 0 || engine.is_rootless(cancel_fd)) {
+  if (::geteuid() == 0 || engine.features(cancel_fd).root_is_host_user) {
     return "0:0";
   }
   return std::to_string(::geteuid()) + ':' + std::to_string(::getegid());
@@ -166,6 +166,9 @@ std::unique_ptr<link::Transport> attach_to_guest(const BackendContext& context,
                   (by_session ? context.setup.session : context.setup.environment_id));
   std::vector<std::string> argv{location.guest_path, "attach", name,
                                 std::to_string(lasts ? 0 : orphan_seconds)};
+  if (context.settings.is_routed) {
+    argv.insert(argv.begin() + 1, "redirect");
+  }
   std::optional<DirectSocket> direct;
   try {
     if (location.socket_folder) {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <boost/algorithm/string/case_conv.hpp>
 #include <envhost/base64.hpp>
 #include <envhost/limits.hpp>
 
@@ -86,7 +87,8 @@ Endpoint parse(const std::string& host, const std::optional<Tls>& tls, const std
   }
   address.erase(address.find_last_not_of('/') + 1);
   const bool is_plain = !address.empty() && address.find_first_of("/ ?#") == std::string::npos;
-  if (scheme == "ssh" && is_plain) {
+  if (scheme == "ssh" && !address.starts_with('/') && !address.empty() &&
+      address.find_first_of(" ?#") == std::string::npos) {
     return {Kind::ssh, host, address};
   }
   if (scheme == "tcp" && is_plain && !contains(address, "@")) {
@@ -129,11 +131,10 @@ Endpoint from_context(const std::string& name) {
 
 // Prefers a socket that the user may open to one that merely exists.
 std::string default_socket() {
-  const std::string runtime = variable("XDG_RUNTIME_DIR").value_or("");
+  const std::string runtime =
+      variable("XDG_RUNTIME_DIR").value_or("/run/user/" + std::to_string(::geteuid()));
   std::vector<std::string> sockets{"/var/run/docker.sock"};
-  if (!runtime.empty()) {
-    sockets.insert(sockets.end(), {runtime + "/docker.sock", runtime + "/podman/podman.sock"});
-  }
+  sockets.insert(sockets.end(), {runtime + "/docker.sock", runtime + "/podman/podman.sock"});
   sockets.emplace_back("/run/podman/podman.sock");
   for (const int access : {W_OK, F_OK}) {
     for (const std::string& socket : sockets) {
@@ -162,25 +163,46 @@ Endpoint find_endpoint(const std::optional<std::string>& setting) {
                                                  : from_context(context);
 }
 
+json::array proxy_variables(const Endpoint& endpoint) {
+  const json::value config = read_json_file(config_folder() / "config.json");
+  const std::string engine =
+      value_at(config, {"proxies", endpoint.host}).is_object() ? endpoint.host : "default";
+  json::array variables;
+  for (const std::string kind : {"http", "https", "ftp", "no", "all"}) {
+    if (const std::string value = string_at(config, {"proxies", engine, kind + "Proxy"});
+        !value.empty()) {
+      variables.emplace_back(kind + "_proxy=" += value);
+      variables.emplace_back(boost::to_upper_copy(kind) + "_PROXY=" += value);
+    }
+  }
+  return variables;
+}
+
 std::optional<std::string> registry_auth(const std::string& image, int cancel_fd) {
   const json::value config = read_json_file(config_folder() / "config.json");
   const std::string registry = registry_of(image);
   std::string helper = string_at(config, {"credHelpers", registry});
   helper = helper.empty() ? string_at(config, {"credsStore"}) : helper;
   json::object credentials;
+  const auto look_in = [&](const json::value& file) {
+    for (const auto& [address, entry] : members_at(file, {"auths"})) {
+      if (credentials.empty() && host_of(address) == host_of(registry)) {
+        credentials = from_file(entry);
+      }
+    }
+  };
+  look_in(parse_or_null(variable("DOCKER_AUTH_CONFIG").value_or("")));
   try {
-    credentials = helper.empty() ? json::object{} : from_helper(helper, registry, cancel_fd);
+    if (credentials.empty() && !helper.empty()) {
+      credentials = from_helper(helper, registry, cancel_fd);
+    }
   } catch (const Error& error) {
     // A helper that is not installed must not stand in the way of a public image.
     if (error.code() != Code::not_found) {
       throw;
     }
   }
-  for (const auto& [address, entry] : members_at(config, {"auths"})) {
-    if (credentials.empty() && host_of(address) == host_of(registry)) {
-      credentials = from_file(entry);
-    }
-  }
+  look_in(config);
   if (credentials.empty()) {
     return {};
   }

@@ -29,6 +29,9 @@ struct Endpoint {
 // Tries the setting, DOCKER_HOST, the Docker context and the usual sockets, in that order.
 Endpoint find_endpoint(const std::optional<std::string>& setting);
 
+// The variables that config.json's "proxies" gives that engine's containers, as NAME=value.
+json::array proxy_variables(const Endpoint& endpoint);
+
 // The X-Registry-Auth value for an image's registry, from config.json or its credential helper.
 std::optional<std::string> registry_auth(const std::string& image, int cancel_fd);
 

@@ -7,6 +7,7 @@
 
 #include "link/run_program.hpp"
 #include "text/random_id.hpp"
+#include "text/shell_quoted.hpp"
 
 namespace envhost::docker {
 namespace {
@@ -53,8 +54,15 @@ void SshTunnel::start() {
     }
     // Anyone on this machine can connect to an abstract name.
     if (is_from_this_process(socket)) {
-      ssh_.emplace(link::ChildSpec{.argv = {"ssh", "-T", "-o", "ConnectTimeout=15", "--", host_,
-                                            "docker", "system", "dial-stdio"},
+      // A path after the host names the engine's socket there.
+      const std::size_t path = host_.find('/', std::string_view{"ssh://"}.size());
+      std::vector<std::string> argv{
+          "ssh",    "-T",     "-o",        "ConnectTimeout=15", "--", host_.substr(0, path),
+          "docker", "system", "dial-stdio"};
+      if (path != std::string::npos && path + 1 < host_.size()) {
+        argv.insert(argv.end() - 2, shell_quoted("--host=unix://" + host_.substr(path)));
+      }
+      ssh_.emplace(link::ChildSpec{.argv = std::move(argv),
                                    .input = socket.get(),
                                    .output = socket.get(),
                                    .errors = errors_.get()});

@@ -97,10 +97,25 @@ std::string Engine::versioned(const std::string& path, int cancel_fd) {
   return version_ + path;
 }
 
-bool Engine::is_rootless(int cancel_fd) {
+// The answer is slow and does not change, so all of a server's environments share it.
+EngineFeatures Engine::features(int cancel_fd) {
+  static std::mutex mutex;
+  static std::map<std::string, EngineFeatures> known;
+  std::unique_lock lock{mutex};
+  if (const auto found = known.find(endpoint_.host); found != known.end()) {
+    return found->second;
+  }
+  lock.unlock();
   const json::value info =
       send({"GET", "/info"}, cancel_fd).check("ask the engine about itself").json();
-  return contains(to_text(value_at(info, {"SecurityOptions"})), "rootless");
+  const std::string options = to_text(value_at(info, {"SecurityOptions"}));
+  lock.lock();
+  return known[endpoint_.host] = {
+             .is_podman = !string_at(info, {"BuildahVersion"}).empty(),
+             .root_is_host_user = contains(options, "name=rootless") ||
+                                  contains(string_at(info, {"OperatingSystem"}), "Docker Desktop"),
+             .remaps_users = contains(options, "name=userns"),
+             .has_selinux = contains(options, "name=selinux")};
 }
 
 Response Engine::exchange(const Request& request, const std::string& path, int cancel_fd) const {

@@ -36,6 +36,13 @@ struct Response {
   const Response& check(const std::string& attempt) const;  // NOLINT(modernize-use-nodiscard)
 };
 
+struct EngineFeatures {
+  bool is_podman = false;
+  bool root_is_host_user = false;  // in mounted folders, as when it is rootless or Docker Desktop
+  bool remaps_users = false;       // no user in a container is one of the host's
+  bool has_selinux = false;
+};
+
 // Safe from many threads.
 class Engine {
  public:
@@ -47,8 +54,7 @@ class Engine {
   Response send(const Request& request, int cancel_fd = -1);
   // Prefixes `path` with the newest API version that both sides know.
   std::string versioned(const std::string& path, int cancel_fd);
-  // Whether root in a container is the engine's own user outside.
-  bool is_rootless(int cancel_fd);
+  EngineFeatures features(int cancel_fd);
 
  private:
   [[nodiscard]] Response exchange(const Request& request, const std::string& path,

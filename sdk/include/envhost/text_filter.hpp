@@ -10,6 +10,7 @@
 #include <envhost/base64.hpp>
 #include <envhost/colours.hpp>
 #include <envhost/operations/archives.hpp>
+#include <envhost/operations/network.hpp>
 #include <envhost/operations/processes.hpp>
 #include <envhost/operations/search.hpp>
 #include <envhost/plugin.hpp>
@@ -25,6 +26,7 @@ class TextFilter : public Middleware {
   explicit TextFilter(const Setup& setup) : Middleware{setup} {
     // Undo and forks need the exact bytes, and would otherwise write filtered text into files.
     unfiltered_.emplace(ExportArchive::about.name);
+    unfiltered_.emplace(ConnectPort::about.name);  // a protocol's bytes are not lines of text
     for (const Description& operation : describe_next().operations) {
       if (operation.audience == Audience::internal) {
         unfiltered_.insert(operation.name);

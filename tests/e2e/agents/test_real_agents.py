@@ -36,7 +36,7 @@ def test_an_agent_completes_a_task_with_these_tools_alone(agent, server):
     results = dict(zip(steps, transcript.results, strict=True))
     texts = {name: result.text for name, result in results.items()}
 
-    assert len(transcript.tools) == 27
+    assert len(transcript.tools) == 28
     assert "undo takes back your latest step" in str(transcript.request)
     assert "documentation/\n" in texts["list"]
     assert "six.py\n944:def ensure_text(s, encoding='utf-8', errors='strict'):\n" in texts["search"]

@@ -233,6 +233,6 @@ def test_plugins_lists_broken_ones_too(envhost, tmp_path, monkeypatch):
 
 def test_the_operations_page_is_current(envhost):
     page = ROOT / "docs" / "operations.md"
-    assert page.read_text() == envhost("operations", "--markdown").stdout.decode(), (
-        "run: scripts/run operations --markdown > docs/operations.md"
+    assert page.read_text() == envhost("--confine", "operations", "--markdown").stdout.decode(), (
+        "run: scripts/run --confine operations --markdown > docs/operations.md"
     )

@@ -12,7 +12,7 @@ def test_a_home_behind_a_link_works_as_it_is_spelt(machine, monkeypatch):
     machine.file("home/.tool/file", "tool\n")
     machine.file("home/project/a", "work\n")
     command = f"cat ~/.tool/file {link}/.tool/file {link}/project/a; ls -A {link}/"
-    printed = machine.sh(command, read_only=["~/.tool"], workspace=link / "project")
+    printed = machine.sh(command, read_only=["~/.tool"], workspace=link / "project", tools=False)
     assert printed.split() == ["tool", "tool", "work", ".tool", "project"]
 
 

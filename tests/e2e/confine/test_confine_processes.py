@@ -49,7 +49,7 @@ def test_with_no_network_there_is_still_a_loopback(machine):
 def test_only_named_variables_are_inherited(machine, confined, monkeypatch):
     for name in ["NAMED", "UNNAMED"]:
         monkeypatch.setenv(name, name.lower())
-    keys = {"inherit_env": ["NAMED", "NEVER_SET"], "env": {"GIVEN": "given"}}
+    keys = {"inherit_env": ["NAMED", "NEVER_SET"], "env": {"GIVEN": "given"}, "tools": False}
     lines = set(machine.sh("env", **keys).splitlines())
     assert {"NAMED=named", "GIVEN=given", f"HOME={machine.home}"} <= lines
     assert ("UNNAMED=unnamed" in lines) != confined

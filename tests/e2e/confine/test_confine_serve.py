@@ -51,7 +51,7 @@ def test_by_default_environments_are_kept_from_each_other_and_the_token(machine,
             f"kill -0 {server.process.pid}",
         ]
         worked = succeeding(lambda script: server.sh(second, script), probes)
-        assert worked == (probes[:1] if confined else probes)
+        assert worked == ([] if confined else probes)
 
 
 def test_the_sdk_runs_commands(bare):
@@ -91,5 +91,7 @@ def test_the_sdk_works_with_files(bare, folder):
 @pytest.mark.parametrize("allowed", [True, False])
 def test_the_sdk_can_take_the_network_away(bare, allowed):
     box = e2b.Sandbox.create(allow_internet_access=allowed)
-    worked = succeeding(lambda script: box.commands.run(script).stdout, [reach(bare)])
+    bare.call(box.sandbox_id, "set_network_rules", allow=[f"localhost:{bare.port}"])
+    probe = f"curl -s {bare.url}/healthz"
+    worked = succeeding(lambda script: box.commands.run(script).stdout, [probe])
     assert bool(worked) == allowed

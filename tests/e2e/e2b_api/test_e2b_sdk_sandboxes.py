@@ -36,7 +36,7 @@ def test_a_sandbox_is_what_was_asked_for_until_it_is_killed(sdk, new_box, stand_
     assert sh(sandbox, 'printf %s "$MARK|$GIVEN"') == "from the template|a b\n'é'"
     assert sh(sandbox, "echo $E2B_SANDBOX_ID") == f"{sandbox.sandbox_id}\n"
     assert sandbox.is_running()
-    assert sandbox.sandbox_domain == "envhost.invalid"
+    assert sandbox.sandbox_domain.startswith("localhost:")
     info = sandbox.get_info()
     assert (info.sandbox_id, info.template_id) == (sandbox.sandbox_id, "marked")
     assert (info.state, info.metadata) == (SandboxState.RUNNING, ODD)
@@ -140,9 +140,10 @@ def test_a_backend_that_cannot_cut_the_network_refuses(new_box):
 
 
 def test_what_is_not_served_says_so(box, new_box):
-    for call in [box.get_metrics, lambda: box.update_network({"deny_out": ["192.0.2.0/24"]})]:
-        with pytest.raises(e2b.SandboxException, match=r"501.*envhost"):
-            call()
+    with pytest.raises(e2b.SandboxException, match=r"501.*envhost"):
+        box.get_metrics()
+    with pytest.raises(e2b.SandboxException, match=r"400.*no network rules"):
+        box.update_network({"deny_out": ["192.0.2.0/24"]})
     with pytest.raises(e2b.SandboxException, match=r"400.*(?i:network)"):
         new_box(network={"deny_out": ["192.0.2.0/24"]})
     with pytest.raises(e2b.SandboxException, match=r"400.*(?i:volume)"):

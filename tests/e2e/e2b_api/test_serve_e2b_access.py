@@ -102,7 +102,7 @@ def test_every_answer_that_hands_out_a_sandbox_has_a_domain(stand_in, mine, othe
         ]
         assert api.post(f"{path}/pause", json={}).status_code == 204
         answers.append(body_of(api.post(f"/v2{path}/connect", json={}), 201))
-    assert [each["domain"] for each in answers] == ["envhost.invalid"] * len(answers)
+    assert [each["domain"] for each in answers] == [f"localhost:{stand_in.port}"] * len(answers)
 
 
 def test_no_secret_is_in_the_log(stand_in, mine, other):

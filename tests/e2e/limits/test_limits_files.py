@@ -8,6 +8,7 @@ import subprocess
 import pytest
 from capped_environment import assert_error, make_files, make_sparse
 from limit_rows import KIB, MIB, limit
+from raw_mcp import RawClient
 
 pytest_plugins = ["capped_environment"]
 
@@ -99,13 +100,15 @@ def test_a_large_patch(env, tmp_path):
 
 
 @limit("Files", "Files whose reads")
-def test_old_reads_are_forgotten(env, tmp_path):
+def test_old_reads_are_forgotten(envhost_program, tmp_path, tmp_path_factory):
     make_files(tmp_path, 20_001, b"old")
-    for number in range(20_001):
-        env("read_file", path=f"f{number}")
-    env.sh("echo new > f0; echo new > f1")
-    env.refuses("conflict: has changed", "write_file", path="f1", content="")
-    env("write_file", path="f0", content="")
+    (settings := tmp_path_factory.mktemp("settings") / "s.toml").write_text('pipeline = ["local"]')
+    with RawClient([envhost_program, "-c", settings, "--workspace", tmp_path, "mcp"]) as client:
+        for number in range(20_001):
+            client.succeed("read_file", path=f"f{number:07}")
+        (tmp_path / "f0000000").write_text("new")  # they are all one file
+        assert client.fail("write_file", path="f0000001", content="").startswith("conflict")
+        client.succeed("write_file", path="f0000000", content="")
 
 
 @limit("Files", "`context`")

@@ -69,6 +69,7 @@ struct ExecuteCommand : CommandLine {
     bool lossy = false;
     std::int64_t duration_ms = 0;
     std::optional<bool> shell_ended;
+    std::optional<std::string> note;
 
     void fields(auto& field) {
       field.required("status", status);
@@ -81,9 +82,15 @@ struct ExecuteCommand : CommandLine {
       field.required("lossy", lossy, "Bytes that are not UTF-8 were replaced.");
       field.required("durationMs", duration_ms);
       field.optional("shellEnded", shell_ended, "The next command of this shellId starts afresh.");
+      field.optional("note", note, "What the sandbox kept it from, such as a refused connection.");
     }
   };
 };
+
+inline void add_note(Result& result, std::string_view note) {
+  const std::string earlier{text_at(result.object(), "note")};
+  result.edit()["note"] = (earlier.empty() ? "" : earlier + ' ').append(note);
+}
 
 struct SignalCommand {
   static constexpr About about{

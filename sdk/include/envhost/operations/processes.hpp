@@ -34,8 +34,9 @@ struct StartProcess : CommandLine {
     field.optional("columns", columns, "Of the terminal.", terminal_size);
     field.optional("timeoutMs", timeout_ms, "Then it and all it started are killed. 0 for none.",
                    {.max = limits::timeout_ms});
-    field.optional("shellId", shell_id,
-                   "Start with a copy of that lasting shell's directory, variables and functions.");
+    field.optional(
+        "shellId", shell_id,
+        "Start with a copy of that lasting shell's directory, variables and bash functions.");
     field.optional("openInput", open_input, "If false and with no terminal, its input is empty.",
                    {.operator_only = true});
     field.optional(
@@ -134,6 +135,7 @@ struct ProcessOutput : ProcessArgument {
     std::int64_t stdout_offset = 0;
     std::int64_t stderr_offset = 0;
     std::int64_t dropped_bytes = 0;
+    std::optional<std::string> note;
     bool has_more = false;
     bool lossy = false;
 
@@ -144,6 +146,7 @@ struct ProcessOutput : ProcessArgument {
       field.required("stderrOffset", stderr_offset, "Where to go on.");
       ProcessState::fields(field);
       field.required("droppedBytes", dropped_bytes, "Asked for, but too old to have been kept.");
+      field.optional("note", note, "As for execute_command.");
       field.required("hasMore", has_more, "More output is waiting already.");
       field.required("lossy", lossy, "Bytes that are not UTF-8 were replaced.");
     }

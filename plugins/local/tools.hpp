@@ -1,0 +1,35 @@
+// Finds what a developer's tools need from outside the system's folders.
+#pragma once
+
+#include <envhost/fields.hpp>
+#include <functional>
+#include <set>
+
+namespace envhost::local {
+
+// Where package managers keep their downloads, from the home folder.
+inline constexpr std::array cache_folders{".cache",
+                                          ".npm",
+                                          ".cargo/registry",
+                                          ".cargo/git",
+                                          "go/pkg",
+                                          ".m2/repository",
+                                          ".gradle",
+                                          ".conda/pkgs",
+                                          ".local/share/pnpm/store",
+                                          ".bun/install/cache"};
+
+struct Tools {
+  std::set<std::string> paths;        // to show, read-only; these have no links in them
+  std::set<std::string> spellings;    // the same as PATH and links name them
+  std::set<std::string> credentials;  // files in those that must stay hidden
+  StringMap variables;
+};
+
+// Nothing is read or shown of a path for which `may_show` is false.
+Tools find_tools(const std::string& home, const std::function<bool(const std::string&)>& may_show);
+
+// A git settings file with the user's name and address as they apply in `folder`, and no more.
+std::string git_identity(const std::string& folder);
+
+}  // namespace envhost::local

@@ -13,7 +13,7 @@ std::vector<Figure> network() {
     const auto [delay, direct_delay] = measured.at("connect-" + backend);
     figures.push_back(
         {"Download, " + backend, rate, "MB/s", Reference{"direct", direct_rate}, 0.5, true});
-    figures.push_back({"Added to a lookup and connect, " + backend, delay - direct_delay, "ms",
+    figures.push_back({"Added to a new connection, " + backend, delay - direct_delay, "ms",
                        floor_of(spawn_ms), 1});
   }
   for (const auto& [name, key] : {std::pair{"Confined start with a network", "start"},

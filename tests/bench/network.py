@@ -1,5 +1,6 @@
 """Prints the figures of `scripts/bench network`: a name, the measure and its reference, a line each."""
 
+import functools
 import os
 import statistics
 import subprocess
@@ -35,9 +36,10 @@ print(size / 1e6 / (time.perf_counter() - start))
 """
 CONNECT = """
 import socket, statistics, time
+address = socket.gethostbyname("allowed.test")
 def once():
     start = time.perf_counter()
-    with socket.create_connection(("allowed.test", 7)) as link:
+    with socket.create_connection((address, 7)) as link:
         assert link.recv(6)
         return 1000 * (time.perf_counter() - start)
 print(statistics.median(once() for _ in range(200)))
@@ -56,10 +58,12 @@ def command(folder, settings):
     return [PROGRAM, "-c", file, "--workspace", folder / "workspace"]
 
 
-def milliseconds(argv):
+def start_ms(argv):
+    """To the first command's result."""
     start = time.perf_counter()
-    assert os.waitpid(os.posix_spawn(argv[0], argv, os.environ), 0)[1] == 0
-    return 1000 * (time.perf_counter() - start)
+    with Client([*argv, "mcp"]) as client:
+        client.sh("true")
+        return 1000 * (time.perf_counter() - start)
 
 
 def traffic(folder):
@@ -82,11 +86,10 @@ def traffic(folder):
 
 
 def start(folder):
-    without_tools = ROUTED + "local.tools = false"
-    argvs = [[*command(folder, one), "exec", "true"] for one in (PLAIN, without_tools, ROUTED)]
-    plain, routed, whole = medians(
-        *(lambda argv=argv: milliseconds(argv) for argv in argvs), rounds=100
-    )
+    routed = f'pipeline = ["network", "local"]\n{ROUTED}'
+    forms = f'pipeline = ["local"]\n{PLAIN}', routed + "local.tools = false", routed
+    samples = [functools.partial(start_ms, command(folder, one)) for one in forms]
+    plain, routed, whole = medians(*samples, rounds=60)
     print("start", routed, plain)
     print("start-tools", whole, plain)
 

@@ -146,6 +146,16 @@ install_compose() {
   fi
 }
 
+# Debian 12 has only version 1 of Compose.
+install_newer_compose() {
+  [[ ! -x $root/build/compose/bin/docker-compose ]] || return 0
+  if command -v micromamba >/dev/null; then
+    micromamba create --quiet --yes --prefix "$root/build/compose" --channel conda-forge docker-compose
+  else
+    say "micromamba is not installed, so Compose v2 is tested only if it is \`docker compose\`"
+  fi
+}
+
 install_python_tools() {
   local requirements=$root/tests/requirements.txt
   if ! cmp -s "$requirements" "$venv/requirements.txt"; then

@@ -105,8 +105,14 @@ class Docker final : public link::GuestBackend {
     if (is_first_use(engine_.endpoint())) {
       orphan_sweep_ = std::jthread{[this] { sweep_orphans(); }};
     }
-    std::unique_ptr<link::Transport> transport =
-        attach_to_guest(context_, location, call.cancel_fd);
+    std::unique_ptr<link::Transport> transport;
+    try {
+      transport = attach_to_guest(context_, location, call.cancel_fd);
+    } catch (const Error& error) {
+      call.throw_if_cancelled();
+      throw Error{error.code(),
+                  diagnose().reason.value_or(error.what())};  // it may have just exited
+    }
     const bool is_direct = dynamic_cast<link::SocketTransport*>(transport.get()) != nullptr;
     return {.transport = std::move(transport),
             .configuration = std::move(location.configuration),

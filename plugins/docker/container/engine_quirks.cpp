@@ -31,7 +31,7 @@ void make_served_network(Engine& engine, int cancel_fd) {
 }
 
 void fit_to_podman(const BackendContext& context, json::object& host_config) {
-  for (const json::value& mount : items_at(host_config, {"Mounts"})) {
+  for (const json::value& mount : host_config.at("Mounts").as_array()) {
     const std::string source = string_at(mount, {"Source"});
     if (contains(source + string_at(mount, {"Target"}), ",")) {
       throw Error{Code::invalid_argument,
@@ -79,7 +79,7 @@ void fit_to_engine(const BackendContext& context, json::object& host_config, int
                 "[docker] copy_workspace = true, or a user who can"};
   }
   // The other way is to relabel the user's own files, which could lock other programs out of them.
-  if (engine.has_selinux && !items_at(host_config, {"Mounts"}).empty()) {
+  if (engine.has_selinux && !host_config.at("Mounts").as_array().empty()) {
     host_config["SecurityOpt"].as_array().emplace_back("label=disable");
   }
   if (settings.is_routed) {

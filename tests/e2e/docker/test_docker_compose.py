@@ -32,7 +32,7 @@ class Project:
 
     def compose(self, *arguments):
         program = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
-        subprocess.run([*program, *arguments], cwd=self._lab.workspace, check=True)
+        return subprocess.check_output([*program, *arguments], cwd=self._lab.workspace, text=True)
 
     def containers(self):
         return self._lab.containers(self._label)
@@ -63,6 +63,25 @@ def test_a_service_that_is_down_is_brought_up_and_taken_down(lab, project):
         assert len(project.containers()) == 2
     assert (lab.workspace / "made").exists()
     assert project.containers() + project.networks() == []
+
+
+def test_a_service_with_a_profile_leaves_no_network(lab, project):
+    project.define(web={"profiles": ["tools"]})
+    lab.sh("true", **project.keys)
+    assert project.containers() + project.networks() == []
+
+
+def test_another_checkout_with_the_same_project_name_is_left_alone(lab, project):
+    if "version 1." in project.compose("version"):
+        pytest.skip("Compose 1 takes no name from the file")
+    text = json.dumps({"name": lab.name, "services": {"web": SERVICE}})
+    for folder in lab.workspace, lab.folder / "other":
+        folder.mkdir(exist_ok=True)
+        (folder / "compose.yaml").write_text(text)
+    project.compose("up", "--no-start")
+    keys = {"compose": {"project_root": lab.folder / "other", "service": "web"}}
+    assert "set compose.project" in lab.refusal(**keys)
+    assert not lab.inspect(*project.containers())["State"]["Running"]
 
 
 def test_a_running_service_is_left_running_without_our_processes(lab, project):

@@ -81,6 +81,15 @@ def test_a_pull_uses_the_saved_password_and_reports_progress(lab, registry):
     assert registry.pulled_content() == registry.content
 
 
+def test_a_pull_takes_its_password_from_the_variable(registry, monkeypatch):
+    pair = base64.b64encode(f"me:{PASSWORD}".encode()).decode()
+    registry.sign_in("outdated")
+    monkeypatch.setenv(
+        "DOCKER_AUTH_CONFIG", json.dumps({"auths": {registry.address: {"auth": pair}}})
+    )
+    assert registry.pulled_content() == registry.content
+
+
 @pytest.mark.parametrize("key", ["credsStore", "credHelpers"])
 def test_a_pull_asks_the_credential_helper(registry, put_on_path, key):
     answer = json.dumps({"Username": "me", "Secret": PASSWORD})

@@ -105,6 +105,13 @@ def test_ssh_runs_dial_stdio_on_the_other_machine(lab, remote):
     assert arguments.endswith(f"-- {remote} docker system dial-stdio\n")
 
 
+def test_an_ssh_host_may_name_its_socket(lab, remote, put_on_path):
+    put_on_path(
+        "ssh", 'until [ "$1" = -- ]; do shift; done; shift 2; DOCKER_HOST=none exec sh -c "$*"'
+    )
+    assert lab.sh("echo up", host=remote + lab.engine_host.removeprefix("unix://")) == "up\n"
+
+
 def test_the_complaint_of_ssh_is_passed_on(lab, remote, put_on_path):
     put_on_path("ssh", "echo 'Permission denied (publickey).' >&2; exit 255")
     assert "Permission denied (publickey)." in lab.refusal(host=remote)

@@ -132,3 +132,13 @@ def test_host_paths_mean_their_counterparts(lab):
         assert client.sh("pwd; cat f", cwd=f"{lab.workspace}/d") == "/srv/app/d\nhere"
         assert client.fail("stat_file", path=f"{lab.workspace}2/d/f").startswith("not_found: ")
     assert (lab.workspace / "d" / "f").read_text() == "here"
+
+
+def test_a_user_that_the_image_lacks_gets_a_name(lab):
+    assert lab.sh("whoami; id -gn", user="1234:1234") == "user1234\ngroup1234\n"
+
+
+def test_the_client_s_proxies_reach_the_container(lab):
+    config = '{"proxies": {"default": {"httpsProxy": "http://proxy.test:3128"}}}'
+    (lab.folder / "client" / "config.json").write_text(config)
+    assert lab.sh("echo $https_proxy $HTTPS_PROXY").split() == ["http://proxy.test:3128"] * 2

@@ -98,6 +98,7 @@ std::optional<wire::NetworkRequest> Gateway::accept_from(int listener) {
   std::array<char, INET_ADDRSTRLEN> text{};
   const std::uint32_t address = ntohl(meant.sin_addr.s_addr);
   const auto name = names_.find(address);
+  wire::probe_when_idle(socket.get());
   connections_.emplace(++last_id_, std::move(socket));
   return wire::NetworkRequest{last_id_,
                               name != names_.end() ? name->second

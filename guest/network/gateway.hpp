@@ -42,7 +42,8 @@ class Gateway {
   Fd resolver_;
   Fd redirected_;
   std::map<std::int64_t, Fd> host_ports_;
-  std::int64_t last_id_ = 0;
+  // The host may still answer a request of an earlier guest, so ids start at the time.
+  std::int64_t last_id_ = Clock::now().time_since_epoch() / std::chrono::microseconds{1};
   std::map<std::int64_t, Lookup> lookups_;
   std::map<std::int64_t, Fd> connections_;
   std::uint32_t names_made_ = 0;

@@ -1,3 +1,4 @@
+#include <atomic>
 #include <thread>
 
 #include "guest/guest_state.hpp"
@@ -8,7 +9,8 @@
 namespace envhost::guest {
 namespace {
 
-void feed_socket(int socket, Source& source, int stop_fd) {
+// Returns false if the peer has reset the connection.
+bool feed_socket(int socket, Source& source, int stop_fd) {
   std::array<char, wire::max_payload> buffer;
   try {
     for (std::size_t count = 1; count > 0;) {
@@ -17,8 +19,11 @@ void feed_socket(int socket, Source& source, int stop_fd) {
       wire::send_all(socket, {buffer.data(), count}, stop_fd);
     }
     ::shutdown(socket, SHUT_WR);
+  } catch (const wire::ConnectionReset&) {
+    return false;
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): its answer may still be there to read
   }
+  return true;
 }
 
 // Carries a connection over the call's streams, as connect_port describes.
@@ -26,8 +31,9 @@ void stream_socket(const Fd& socket, Scope& scope) {
   Sink& sink = scope.sink();
   const Flag stop;
   const Flag is_fed;
+  std::atomic<bool> was_reset = false;
   const std::jthread feeder{[&, &source = scope.source()] {
-    feed_socket(socket.get(), source, stop.fd());
+    was_reset = !feed_socket(socket.get(), source, stop.fd());
     is_fed.raise();
   }};
   try {
@@ -37,8 +43,20 @@ void stream_socket(const Fd& socket, Scope& scope) {
       count = read_some(socket.get(), buffer, "the connection broke");
       sink.write(Channel::data, {buffer.data(), count});
     }
+    if (wire::tcp_info_of(socket.get()).tcpi_state == TCP_CLOSE) {
+      stop.raise();
+      wait_for(is_fed.fd(), POLLIN, {});
+    }
+    if (was_reset) {
+      throw wire::ConnectionReset{};
+    }
     sink.write(Channel::stderr_data, "\n");
-    wire::await_ready(is_fed.fd(), POLLIN, scope.call.cancel_fd);
+    // The wait ends too if the peer turns out to have gone.
+    std::array fds{pollfd{is_fed.fd(), POLLIN, 0}, pollfd{socket.get(), 0, 0},
+                   pollfd{scope.call.cancel_fd, POLLIN, 0}};
+    poll_until(fds, {});
+    scope.call.throw_if_cancelled();
+    stop.raise();
   } catch (...) {
     stop.raise();
     wire::reset_on_close(socket.get());

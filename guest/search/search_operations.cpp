@@ -1,6 +1,7 @@
 // find_files and search_files.
 #include <atomic>
 #include <condition_variable>
+#include <set>
 
 #include "guest/files/paginator.hpp"
 #include "guest/operations.hpp"

@@ -8,7 +8,7 @@
 
 #include "guest/files/workspace.hpp"
 #include "guest/snapshot/capture_rules.hpp"
-#include "guest/snapshot/linked_worktree.hpp"
+#include "guest/snapshot/outer_git.hpp"
 
 namespace envhost::guest {
 
@@ -40,8 +40,7 @@ class FolderTrail {
   bool enter(std::string_view path) {
     const int parent = levels_.back().fd.get();
     const std::string name = last_name(path);
-    const auto worktree =
-        path == worktree_folder ? LinkedWorktree::of(workspace_.path()) : std::nullopt;
+    const auto worktree = path == worktree_folder ? OuterGit::of(workspace_.path()) : std::nullopt;
     Fd fd = open_directory(parent, worktree ? worktree->folder() : name);
     if (fd && is_foreign_mount(parent, path, fd.get())) {
       fd.reset();

@@ -151,6 +151,10 @@ void Scan::visit_all(const Visit& here, const std::map<std::string, Dirty>& dirt
 
 void Scan::examine(const Visit& here, const std::string& name, Dirty level) {
   std::string path = join_path(here.path, name);
+  if (setting_.worktree && lies_in(here.path, worktree_folder) &&
+      !setting_.worktree->covers(std::string_view{path}.substr(worktree_folder.size() + 1))) {
+    return;
+  }
   TrackedNode& node = here.folder.entries[name];
   if (setting_.worktree && here.path == worktree_folder && name == worktree_branch_file) {
     TreeRecord record{std::move(path),

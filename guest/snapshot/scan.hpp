@@ -12,7 +12,7 @@
 
 #include "guest/snapshot/capture_rules.hpp"
 #include "guest/snapshot/file_stamp.hpp"
-#include "guest/snapshot/linked_worktree.hpp"
+#include "guest/snapshot/outer_git.hpp"
 #include "guest/snapshot/record_sender.hpp"
 #include "threads/fan_out.hpp"
 
@@ -22,7 +22,7 @@ struct ScanSetting {
   const std::string& workspace;
   const CaptureRules& rules;
   const IgnoreRules& outer_ignores;
-  const std::optional<LinkedWorktree>& worktree;
+  const std::optional<OuterGit>& worktree;
   // The stamps of the files that apply_to_workspace has written since the last scan.
   const std::unordered_map<std::string, std::uint64_t>& written;
   RecordSender& sender;

@@ -134,7 +134,11 @@ struct Tracker::State {
       }
     }
     if (top.all_dirty || top.dirty.contains(".git")) {
-      worktree = LinkedWorktree::of(workspace.path());
+      const bool had_one = worktree.has_value();  // `git rm -r .` does not end that
+      worktree = OuterGit::of(workspace.path());
+      if (worktree && !had_one && !worktree->is_about(workspace.path())) {
+        worktree.reset();
+      }
       // A copy of the workspace that dies with its container is a new folder each time.
       identity =
           facts.ephemeral || facts.sandbox ? std::nullopt : wire::folder_identity(workspace.path());
@@ -171,7 +175,7 @@ struct Tracker::State {
   FileIdentity top_identity{};
   std::optional<std::uint16_t> top_mode;
   std::optional<std::string> identity;
-  std::optional<LinkedWorktree> worktree;
+  std::optional<OuterGit> worktree;
   std::unordered_map<std::string, std::uint64_t> written;
   std::string token;
   std::string unconfirmed;      // the records since `token`

@@ -62,7 +62,11 @@ class TreeWriter {
       return;
     }
     if (path_ == join_path(worktree_folder, worktree_branch_file)) {
-      LinkedWorktree::of(scope_.workspace().path()).value().set_branches(record.content);
+      OuterGit::of(scope_.workspace().path()).value().set_branches(record.content);
+      return;
+    }
+    // The repository may keep other logs in that folder, which no record shows.
+    if (path_ == join_path(worktree_folder, "logs") && record.state.kind == NodeKind::absent) {
       return;
     }
     parent_ = trail_.parent_of(path_);

@@ -1,11 +1,8 @@
 #include <envhost/limits.hpp>
-#include <envhost/variable.hpp>
-#include <sstream>
 
 #include "confinement.hpp"
 #include "link/program_transport.hpp"
 #include "link/run_program.hpp"
-#include "paths/real_path.hpp"
 
 namespace envhost::local {
 namespace {
@@ -89,17 +86,9 @@ void check_started(link::Transport& transport, int cancel_fd) {
 
 }  // namespace
 
-std::string find_bubblewrap(const Setup& setup) {
-  std::istringstream folders{variable("PATH").value_or("/usr/bin:/bin")};
-  const std::string workspace = real_path(setup.workspace);
-  for (std::string folder; std::getline(folders, folder, ':');) {
-    std::string program = folder + "/bwrap";
-    // A command could have planted a bwrap in the workspace, as in a virtual environment's bin.
-    const bool is_suspect = workspace != "/" && (lies_in(folder, setup.workspace) ||
-                                                 lies_in(real_path(folder).native(), workspace));
-    if (folder.starts_with('/') && !is_suspect && ::access(program.c_str(), X_OK) == 0) {
-      return program;
-    }
+std::string find_bubblewrap(const Writable& writable) {
+  if (std::string program = writable.safe_program("bwrap"); !program.empty()) {
+    return program;
   }
   throw Error{Code::unavailable,
               "confinement needs bubblewrap, and bwrap is not in PATH; install it "
@@ -121,7 +110,7 @@ std::unique_ptr<link::Transport> start_confined_guest(const Setup& setup,
   if (confinement.is_routed) {
     add(spec, {guest, "unshare"});
   }
-  add(spec, {find_bubblewrap(setup)});
+  add(spec, {find_bubblewrap(writable_folders(setup, confinement))});
   // The guest is pid 1, so the kernel ends all other processes inside when the guest ends.
   add(spec, {"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
              "--unshare-cgroup-try", "--as-pid-1", "--cap-drop", "ALL", "--proc", "/proc", "--dev",

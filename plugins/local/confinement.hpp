@@ -11,6 +11,7 @@
 #include "control_group.hpp"
 #include "link/guest_backend.hpp"
 #include "link/transport.hpp"
+#include "trust.hpp"
 
 namespace envhost::local {
 
@@ -76,11 +77,13 @@ struct View {
   std::string caches;         // the folder that keeps them, if they are kept
 };
 
+Writable writable_folders(const Setup& setup, const Confinement& confinement);
+
 // Throws Error for a path in the settings that cannot be used.
 View plan_view(const Setup& setup, const Confinement& confinement);
 
 // Returns the path of bwrap. Throws, with advice on installing it, if there is none.
-std::string find_bubblewrap(const Setup& setup);
+std::string find_bubblewrap(const Writable& writable);
 
 // Throws, with the reason, if the system does not allow confinement.
 std::unique_ptr<link::Transport> start_confined_guest(const Setup& setup,

@@ -99,7 +99,7 @@ class Local final : public link::GuestBackend {
     if (!settings_.confine) {
       refuse_confinement_settings(setup.settings);
     } else if (*settings_.confine) {
-      find_bubblewrap(setup);
+      find_bubblewrap(writable_folders(setup, settings_.confinement));
       if (const auto& memory = settings_.confinement.memory;
           memory && memory->bytes < 16 * limits::mib) {
         throw Error{Code::invalid_argument,

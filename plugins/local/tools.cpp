@@ -2,7 +2,9 @@
 
 #include <glob.h>
 
+#include <boost/algorithm/string/join.hpp>
 #include <envhost/variable.hpp>
+#include <fstream>
 #include <sstream>
 
 #include "link/run_program.hpp"
@@ -40,10 +42,9 @@ constexpr std::array installation_marks{"conda-meta",   "pyvenv.cfg", "lib/jvm.c
 
 // These may hold a token, or a URL with a password.
 constexpr const char* credential_files =
-    "/{{,envs/*/}{.condarc,condarc,.mambarc,pip.conf,conda-meta/state},condarc.d/*,pkgs/"
-    "urls{,.txt},"
-    "credentials{,.toml},uv-receipt.toml,pipx_metadata.json,.npmrc,.netrc,.env,"
-    "{,versions/node/*/}etc/npmrc,versions/*/pip.conf}";
+    "/{{,envs/*/}{.condarc,condarc,.mambarc,pip.conf,conda-meta/state,etc/conda/*.d/env_vars*},"
+    "condarc.d/*,pkgs/urls{,.txt},credentials{,.toml},uv-receipt.toml,pipx_metadata.json,.npmrc,"
+    ".netrc,.env,{,versions/node/*/}etc/npmrc,versions/*/pip.conf}";
 
 bool is_present(const fs::path& path) { return ::access(path.c_str(), F_OK) == 0; }
 
@@ -70,6 +71,10 @@ class ToolFinder {
       if (is_new(folder)) {
         show_programs(folder);
         follow_links_in(folder);
+      } else if (const fs::path prefix = real_path(folder).parent_path();
+                 (lies_in(prefix.native(), "/opt") || lies_in(prefix.native(), "/usr/local")) &&
+                 is_installation(prefix)) {
+        note_credentials(prefix);
       }
     }
     return std::move(tools_);
@@ -116,6 +121,11 @@ class ToolFinder {
       }
     }
     ::globfree(&found);
+    // Homebrew's services keep their data there.
+    if (const std::string data = folder + "/var";
+        is_present(folder + "/Cellar") && is_present(data) && real_path(data) == data) {
+      tools_.credentials.insert(data);
+    }
   }
 
   // Shows a folder of programs, and what they load from beside it.
@@ -146,7 +156,8 @@ class ToolFinder {
           ::access(target.c_str(), X_OK) != 0) {
         continue;
       }
-      if (const fs::path prefix = target.parent_path().parent_path(); !is_shown(target)) {
+      if (const fs::path prefix = target.parent_path().parent_path();
+          !is_shown(target) && may_show_(entry.path())) {
         show(is_installation(prefix) ? prefix : target);
       }
     }
@@ -162,24 +173,50 @@ Tools find_tools(const std::string& home, const std::function<bool(const std::st
   return ToolFinder{may_show}.find(home);
 }
 
-std::string git_identity(const std::string& folder) {
-  link::Finished git;
+GitSettings git_settings(const std::string& folder, const std::string& home,
+                         const Writable& writable) {
+  const std::string program = writable.safe_program("git");
+  if (program.empty()) {
+    return {};
+  }
+  // The program may be a script that starts others from the PATH.
+  std::vector<std::string> environment{"PATH=" + boost::algorithm::join(writable.safe_path(), ":")};
+  for (const std::string name :
+       {"HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM"}) {
+    if (const auto value = variable(name.c_str())) {
+      environment.push_back(name + '=' + *value);
+    }
+  }
+  link::ChildSpec git{.argv = {program, "config", "--null", "--show-scope", "--get-regexp",
+                               R"(^(user\.(name|email)|init\.defaultbranch|core\.excludesfile)$)"},
+                      .directory = folder};
+  git.environment = std::move(environment);
+  std::istringstream entries;
   try {
-    git = link::run_program({.argv = {"git", "config", "--null", "--get-regexp",
-                                      R"(^(user\.(name|email)|init\.defaultbranch)$)"},
-                             .directory = folder},
-                            "", after_ms(5000), -1);
-  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): without git, there is no identity
+    entries.str(link::run_program(std::move(git), "", after_ms(5000), -1).out);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): git then says that it lacks a name
   }
-  std::istringstream entries{git.out};
-  std::ostringstream text;
-  for (std::string section, key, value; std::getline(entries, section, '.') &&
-                                        std::getline(entries, key) &&
-                                        std::getline(entries, value, '\0');) {
+  std::string ignore_file = variable("XDG_CONFIG_HOME").value_or(home + "/.config") + "/git/ignore";
+  std::ostringstream config;
+  config << "[gc]\n\tworktreePruneExpire = never\n";  // other worktrees cannot be seen
+  for (std::string scope, section, key, value;
+       std::getline(entries, scope, '\0') && std::getline(entries, section, '.') &&
+       std::getline(entries, key) && std::getline(entries, value, '\0');) {
     std::erase(value, '\n');
-    text << '[' << section << "]\n\t" << key << " = " << std::quoted(value) << '\n';
+    if (scope != "global") {
+      continue;  // commands can read the others, and may have written them
+    }
+    if (section == "core") {
+      ignore_file = value.starts_with("~/") ? home + value.substr(1) : value;
+    } else {
+      config << '[' << section << "]\n\t" << key << " = " << std::quoted(value) << '\n';
+    }
   }
-  return text.str();
+  std::ostringstream ignore;
+  if (ignore_file.starts_with('/') && !writable.can_redirect(ignore_file)) {
+    ignore << std::ifstream{ignore_file}.rdbuf();
+  }
+  return {config.str(), ignore.str()};
 }
 
 }  // namespace envhost::local

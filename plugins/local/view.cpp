@@ -9,8 +9,7 @@
 
 #include "confinement.hpp"
 #include "link/protected_files.hpp"
-#include "outer_repository.hpp"
-#include "paths/real_path.hpp"
+#include "paths/outer_repository.hpp"
 #include "tools.hpp"
 
 namespace envhost::local {
@@ -71,20 +70,6 @@ std::set<std::string> real_paths(const std::vector<std::string>& paths, const st
   return reals;
 }
 
-// Maps the real location of each link along an absolute path to its final target.
-StringMap links_along(const std::string& path) {
-  StringMap links;
-  fs::path so_far = "/";
-  for (const fs::path& name : fs::path{path}.relative_path()) {
-    const fs::path place = so_far / name;
-    so_far = real_path(place);
-    if (std::error_code unreachable; fs::is_symlink(place, unreachable)) {
-      links[place] = so_far;
-    }
-  }
-  return links;
-}
-
 // Another machine's name in /etc/hosts would spare a command the lookup, and the network's rules
 // would see only an address. Returns the file without such lines, or nothing if it has none.
 std::string loopback_hosts() {
@@ -127,7 +112,8 @@ class Planner {
         confinement_{confinement},
         workspace_{real_path(setup.workspace)},
         read_only_{real_paths(confinement.read_only, "read_only")},
-        writable_{real_paths(confinement.read_write, "read_write")} {}
+        writable_{real_paths(confinement.read_write, "read_write")},
+        untrusted_{writable_folders(setup, confinement)} {}
 
   View plan() && {
     const std::vector<std::string> homes = home_folders();
@@ -135,8 +121,9 @@ class Planner {
         confinement_.working_dir ? checked_working_dir(*confinement_.working_dir) : workspace_;
     view_.home = homes.empty() ? "/home/user" : homes.front();
     const bool has_tools = confinement_.tools.value_or(!setup_.lasting);
-    auto identity = has_tools ? std::async(std::launch::async, git_identity, workspace_)
-                              : std::future<std::string>{};
+    auto git =
+        has_tools ? std::async(std::launch::async, git_settings, workspace_, view_.home, untrusted_)
+                  : std::future<GitSettings>{};
     add_system();
     for (const char* folder : {"/tmp", "/var/tmp", "/dev/shm", view_.home.c_str()}) {
       add(Kind::scratch, folder);
@@ -152,8 +139,9 @@ class Planner {
     hide_secrets(homes);
     add_links();
     if (has_tools) {
-      add_home_files(identity.get());
+      add_home_files(git.get());
     }
+    close_parent();
     check_working_dir();
     // The sort is stable because the later of two mounts at one path is the visible one.
     std::ranges::stable_sort(view_.mounts, {}, &Mount::target);
@@ -197,8 +185,12 @@ class Planner {
   // In a subfolder, the rest of the work tree is shown too, or git would take it for deleted.
   void add_outer_repository(const std::vector<std::string>& homes) {
     const std::optional<OuterRepository> outer = find_outer_repository(workspace_);
-    const auto is_too_wide = [&](const std::string& home) { return lies_in(home, outer->top); };
-    const auto is_chosen = [&](const std::string& top) { return lies_in(outer->git, top); };
+    const auto is_too_wide = [&](const std::string& home) {
+      return lies_in(home, outer->top.native());
+    };
+    const auto is_chosen = [&](const std::string& top) {
+      return lies_in(outer->common.native(), top);
+    };
     if (!outer || outer->top == "/" || std::ranges::any_of(homes, is_too_wide) ||
         std::ranges::any_of(writable_, is_chosen) || std::ranges::any_of(read_only_, is_chosen)) {
       return;
@@ -206,9 +198,12 @@ class Planner {
     if (outer->top != workspace_ && !commands_can_replace(outer->top)) {
       add(Kind::read_only, outer->top, outer->top);
     }
-    add_writable(outer->git, outer->git,
-                 confinement_.protect_files ? outer->guarded : std::vector<std::string>{});
-    writable_.insert(outer->git);
+    add_writable(outer->common, outer->common,
+                 confinement_.protect_files
+                     ? link::protected_files_of_git(outer->common, outer->own, outer->top)
+                     : std::vector<std::string>{});
+    writable_.insert(outer->common);
+    untrusted_.folders.insert(outer->common);
   }
 
   void add_tools(const std::vector<std::string>& homes) {
@@ -225,31 +220,34 @@ class Planner {
              !lies_in(real, real_path(setup_.state_root).native()) &&
              std::ranges::none_of(homes,
                                   [&](const std::string& home) { return lies_in(home, real); }) &&
-             std::ranges::none_of(links_along(path), [&](const auto& link) {
-               return commands_can_replace(link.first);
-             });
+             !untrusted_.can_redirect(path);
     };
     Tools tools = find_tools(view_.home, may_show);
     for (const std::string& path : tools.paths) {
       add(Kind::read_only, path, path);
     }
-    for (const std::string& file : tools.credentials) {
-      add(Kind::text, file);
+    for (const std::string& path : tools.credentials) {
+      if (!commands_can_replace(path)) {
+        add(fs::is_directory(path) ? Kind::hidden_folder : Kind::text, path);
+      }
     }
     tool_spellings_.assign(tools.spellings.begin(), tools.spellings.end());
     view_.variables = std::move(tools.variables);
   }
 
   // The caches are links into one mount, since each mount slows the start.
-  void add_home_files(const std::string& identity) {
+  void add_home_files(const GitSettings& git) {
     const auto is_free = [&](const std::string& place) {
       return std::ranges::none_of(view_.mounts, [&](const Mount& mount) {
         return lies_in(mount.target, place) ||
                (mount.kind != Kind::scratch && lies_in(place, mount.target));
       });
     };
-    if (const std::string place = view_.home + "/.gitconfig"; !identity.empty() && is_free(place)) {
-      add(Kind::new_file, place, identity);
+    for (const auto& [name, text] :
+         {std::pair{"/.gitconfig", git.config}, {"/.config/git/ignore", git.ignore}}) {
+      if (const std::string place = view_.home + name; !text.empty() && is_free(place)) {
+        add(Kind::new_file, place, text);
+      }
     }
     const std::string kept = setup_.state_dir + "/caches";
     if (std::error_code unwritable; fs::create_directories(kept, unwritable) || !unwritable) {
@@ -262,6 +260,23 @@ class Planner {
         ::mkdir((kept + '/' += name).c_str(), S_IRWXU);
         add(Kind::link, place, std::string{caches_inside} + '/' + name);
       }
+    }
+  }
+
+  // What a command put beside the workspace would vanish with the private folder around it.
+  void close_parent() {
+    const std::string parent = fs::path{view_.workspace}.parent_path();
+    bool is_private = false;
+    for (const Mount& mount : view_.mounts) {
+      const bool is_scratch = mount.kind == Kind::scratch;
+      if (is_scratch || mount.kind == Kind::link ? lies_in(mount.target, parent)
+                                                 : lies_in(parent, mount.target)) {
+        return;
+      }
+      is_private = is_private || (is_scratch && lies_in(parent, mount.target));
+    }
+    if (is_private) {
+      add(Kind::hidden_folder, parent);
     }
   }
 
@@ -405,11 +420,21 @@ class Planner {
   std::string workspace_;
   std::set<std::string> read_only_;
   std::set<std::string> writable_;
+  Writable untrusted_;
   std::vector<std::string> tool_spellings_;
   View view_;
 };
 
 }  // namespace
+
+Writable writable_folders(const Setup& setup, const Confinement& confinement) {
+  Writable writable{{real_path(setup.workspace)}};
+  for (const std::string& path : confinement.read_write) {
+    writable.folders.insert(real_path(path));
+  }
+  writable.folders.erase("/");  // then nothing is confined, and no program could be found
+  return writable;
+}
 
 View plan_view(const Setup& setup, const Confinement& confinement) {
   // Make the state folder now, or a command could make it first.

@@ -65,6 +65,10 @@ class Network final : public Middleware {
 
   void close(Closing /*how*/) override {
     const bool was_public = router_->rules()->allows_public();
+    if (!setup().lasting && !router_->finish_sending()) {
+      setup().log(LogLevel::warning,
+                  "a connection was still sending after 30 s, and has been reset");
+    }
     router_.reset();
     std::string list;
     for (const std::string& rule : journal_.sufficient_rules()) {

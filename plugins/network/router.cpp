@@ -1,5 +1,6 @@
 #include "router.hpp"
 
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 
 #include "text/host_name.hpp"
@@ -24,6 +25,18 @@ Destination destination_of(const wire::NetworkRequest& request, const Address& a
   return {name_in(request), request.port, address, is_own_address(address)};
 }
 
+// A rule for its address does not keep open what was reached by a name that is now refused.
+std::optional<std::string> refusal_of(const RuleSet& rules, const Destination& open) {
+  std::optional<std::string> refusal = rules.refusal(open);
+  return refusal || open.name.empty() ? refusal : rules.refusal({open.name, open.port});
+}
+
+bool is_sending(int socket) {
+  int unsent = 0;
+  ::ioctl(socket, TIOCOUTQ, &unsent);
+  return wire::tcp_info_of(socket).tcpi_last_data_sent < (unsent > 0 ? 10'000U : 50U);
+}
+
 }  // namespace
 
 Router::Router(Next next, Journal& journal, std::shared_ptr<const RuleSet> rules)
@@ -41,14 +54,29 @@ void Router::set_rules(std::shared_ptr<const RuleSet> rules) {
   const std::lock_guard lock{mutex_};
   rules_ = std::move(rules);
   for (const auto& [destination, socket] : open_) {
-    if (rules_->refusal(destination) ||
-        (!destination.name.empty() && rules_->refusal({destination.name, destination.port}))) {
+    if (refusal_of(*rules_, destination)) {
       const sockaddr nowhere{.sa_family = AF_UNSPEC};  // connecting to it aborts the connection
       if (::connect(socket, &nowhere, sizeof nowhere) != 0) {
         ::shutdown(socket, SHUT_RDWR);
       }
     }
   }
+}
+
+bool Router::finish_sending() {
+  // A dial that hangs is most often one that its command gave up on, so it gets little time.
+  const auto is_busy = [this, last_dial = Clock::now() + std::chrono::seconds{1}] {
+    const std::lock_guard lock{mutex_};
+    return (dialling_ > 0 && Clock::now() < last_dial) ||
+           std::ranges::any_of(open_, is_sending, &Open::socket);
+  };
+  for (const auto end = Clock::now() + std::chrono::seconds{30}; is_busy();) {
+    if (Clock::now() > end) {
+      return false;
+    }
+    std::this_thread::sleep_for(std::chrono::milliseconds{1});
+  }
+  return true;
 }
 
 void Router::take_requests() {
@@ -119,6 +147,7 @@ Router::Verdict Router::judge(const wire::NetworkRequest& request) {
 void Router::connect(const wire::NetworkRequest& request) {
   std::optional<Dialled> dialled;
   std::optional<std::string> refusal;
+  ++dialling_;
   try {
     Verdict verdict = judge(request);
     refusal = std::move(verdict.refusal);
@@ -126,17 +155,20 @@ void Router::connect(const wire::NetworkRequest& request) {
       dialled = dial(verdict.addresses, request.port, stopping_.fd());
     }
   } catch (const Error& error) {
+    --dialling_;
     fail(request, /*is_allowed=*/true, error.what());
     return;
   }
+  dialling_ -= dialled ? 0 : 1;
   dialled ? carry(request, *dialled) : fail(request, /*is_allowed=*/false, refusal.value_or(""));
 }
 
 void Router::carry(const wire::NetworkRequest& request, const Dialled& dialled) {
   const Destination destination = destination_of(request, dialled.address);
   std::unique_lock lock{mutex_};
+  --dialling_;
   // The rules may have changed while it was dialled.
-  if (std::optional<std::string> refusal = rules_->refusal(destination)) {
+  if (std::optional<std::string> refusal = refusal_of(*rules_, destination)) {
     lock.unlock();
     fail(request, /*is_allowed=*/false, std::move(*refusal));
     return;

@@ -25,6 +25,8 @@ class Router {
   [[nodiscard]] std::shared_ptr<const RuleSet> rules() const;
   // Resets the open connections that the new rules refuse.
   void set_rules(std::shared_ptr<const RuleSet> rules);
+  // Waits for bytes that commands have sent, and that have not arrived yet. False if it gave up.
+  bool finish_sending();
 
  private:
   struct Open {
@@ -57,6 +59,7 @@ class Router {
   mutable std::mutex mutex_;
   std::shared_ptr<const RuleSet> rules_;
   std::list<Open> open_;
+  std::atomic<int> dialling_ = 0;
   Workers workers_;
   std::jthread taker_{[this] { take_requests(); }};
 };

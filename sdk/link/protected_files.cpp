@@ -4,8 +4,9 @@
 
 #include <envhost/operations/commands.hpp>
 #include <envhost/streams.hpp>
+#include <set>
 
-#include "paths/real_path.hpp"
+#include "paths/outer_repository.hpp"
 
 namespace envhost::link {
 namespace {
@@ -70,9 +71,24 @@ std::vector<std::string> git_folders(const std::string& git) {
   return folders;
 }
 
+// Git prunes what it keeps for a worktree that it cannot see, with that worktree's index and HEAD.
+std::vector<std::string> unseen_worktrees(const std::string& git, const fs::path& top) {
+  constexpr std::size_t most = 64;
+  std::vector<std::string> folders;
+  std::error_code gone;
+  for (const fs::directory_entry& entry : fs::directory_iterator{git + "/worktrees", gone}) {
+    const fs::path place = path_named_in(entry.path() / "gitdir", "");
+    if (folders.size() < most && exists(place, gone) && !lies_in(place.native(), top.native())) {
+      folders.push_back(entry.path());
+    }
+  }
+  return folders;
+}
+
 }  // namespace
 
-std::vector<std::string> protected_files_of_git(const std::string& git) {
+std::vector<std::string> protected_files_of_git(const std::string& git, const std::string& own,
+                                                const std::string& top) {
   const Fd handle{::open(git.c_str(), no_follow)};
   if (!has_type(handle, S_IFDIR)) {
     return {git};  // in a linked worktree, a file that says where the rest is
@@ -80,8 +96,13 @@ std::vector<std::string> protected_files_of_git(const std::string& git) {
   // Only what exists can be mounted. To git, empty is the same as missing.
   ::mkdirat(handle.get(), "hooks", ACCESSPERMS);
   ::mknodat(handle.get(), "config", S_IFREG | DEFFILEMODE, 0);
-  std::vector<std::string> paths;
-  for (const std::string& folder : git_folders(git)) {
+  std::vector<std::string> paths = unseen_worktrees(git, real_path(top));
+  std::vector<std::string> folders = git_folders(git);
+  if (own != git) {
+    std::ranges::copy(git_folders(own), std::back_inserter(folders));
+    paths.push_back(own + "/gitdir");
+  }
+  for (const std::string& folder : folders) {
     for (const char* name : {"/hooks", "/config", "/config.worktree", "/commondir"}) {
       paths.push_back(folder + name);
     }
@@ -93,7 +114,8 @@ std::vector<std::string> usual_protected_files(const Setup& setup) {
   if (setup.lasting && lies_in(setup.workspace, setup.state_root)) {
     return {};
   }
-  std::vector<std::string> paths = protected_files_of_git(setup.workspace + "/.git");
+  const std::string git = setup.workspace + "/.git";
+  std::vector<std::string> paths = protected_files_of_git(git, git, setup.workspace);
   if (!setup.settings_file.empty()) {
     paths.push_back(setup.settings_file);
   }
@@ -122,25 +144,36 @@ std::vector<Protection> protections_for(const Setup& setup, const std::vector<st
 }
 
 Result explain_protection(const Call& call, const std::function<Result(const Call&)>& run) {
-  const auto tells_of_it = [](std::string_view text) {
-    constexpr std::string_view complaint = "config: Device or resource busy";
-    return ::memmem(text.data(), text.size(), complaint.data(), complaint.size()) != nullptr;
+  std::set<std::string_view> notes;
+  const auto look_at = [&](std::string_view text) {
+    const auto has = [&](std::string_view words) {
+      return ::memmem(text.data(), text.size(), words.data(), words.size()) != nullptr;
+    };
+    if (has("config: Device or resource busy")) {
+      notes.insert(
+          "Git could not store a setting, such as a branch's upstream. .git/config is read-only "
+          "here, since a setting can make git run a program outside the sandbox. Do without the "
+          "setting, or ask the user to store it.");
+    }
+    if (has(": Read-only file system") &&
+        (has("unable to unlink") || has("unable to create file"))) {
+      notes.insert(
+          "Git could not change files outside the workspace, so its work is half done, and a "
+          "commit could revert those files. Undo this step. To switch, merge or stash there, the "
+          "user must make the whole repository the workspace.");
+    }
   };
-  bool was_refused = false;
   FunctionSink sink{[&](Channel channel, std::string_view bytes) {
-    // Searching a flood of output would slow it, and git's complaint is short.
-    was_refused = was_refused || (bytes.size() < 4096 && tells_of_it(bytes));
+    // Searching a flood of output would slow it, and git's complaints are short.
+    look_at(bytes.substr(0, 4096));
     call.output->write(channel, bytes);
   }};
   Call watched = call;
   watched.output = call.output != nullptr ? &sink : nullptr;
   Result result = run(watched);
-  if (was_refused || tells_of_it(result.text())) {
-    add_note(
-        result,
-        "Git could not store a setting, such as a branch's upstream. .git/config is read-only "
-        "here, since a setting can make git run a program outside the sandbox. Name the remote "
-        "and the branch in each command, or ask the user to store it.");
+  look_at(result.text());
+  for (const std::string_view note : notes) {
+    add_note(result, note);
   }
   return result;
 }

@@ -17,8 +17,9 @@ struct Protection {
 // own copy of a workspace, where nobody runs anything.
 std::vector<std::string> usual_protected_files(const Setup& setup);
 
-// The same for one git folder.
-std::vector<std::string> protected_files_of_git(const std::string& git);
+// The same for one git folder. `own` is the folder with the HEAD of the work tree at `top`.
+std::vector<std::string> protected_files_of_git(const std::string& git, const std::string& own,
+                                                const std::string& top);
 
 // Returns the mounts, parents first, for the absolute `paths` that exist in the workspace. A path
 // through a link is left out, with a warning, since a command may have planted the link.

@@ -14,11 +14,21 @@ class Direction {
 
   [[nodiscard]] bool is_done() const { return is_done_; }
   [[nodiscard]] pollfd wanted() const {
-    return is_full_ ? pollfd{is_done_ ? -1 : to_, POLLOUT, 0}
-                    : pollfd{is_done_ ? -1 : from_, POLLIN, 0};
+    if (is_done_) {
+      return {has_ended_ ? from_ : -1, 0, 0};  // this still tells of a sender that has gone
+    }
+    return is_full_ ? pollfd{to_, POLLOUT, 0} : pollfd{from_, POLLIN, 0};
   }
 
-  void advance() { pipe_ ? splice_some(*pipe_) : copy_some(); }
+  void advance(Direction& opposite) {
+    is_cut_ = opposite.was_reset_;
+    if (is_done_) {
+      has_ended_ = false;
+      opposite.is_done_ = true;
+    } else {
+      pipe_ ? splice_some(*pipe_) : copy_some();
+    }
+  }
 
  private:
   // Returns whether there are bytes to send.
@@ -26,9 +36,12 @@ class Direction {
     if (count < 0 && errno != EAGAIN) {
       throw system_failure("the connection broke");
     }
+    if (count == 0 && is_cut_) {
+      throw wire::ConnectionReset{};
+    }
     if (count == 0) {
       ::shutdown(to_, SHUT_WR);
-      is_done_ = true;
+      is_done_ = has_ended_ = true;
     }
     return count > 0;
   }
@@ -36,6 +49,7 @@ class Direction {
   // A receiver that has gone may still have an answer on its way, so the other half goes on.
   std::size_t count_sent(ssize_t count) {
     is_done_ = count < 0 && errno != EAGAIN;
+    was_reset_ = count < 0 && errno == ECONNRESET;
     return static_cast<std::size_t>(std::max<ssize_t>(count, 0));
   }
 
@@ -79,6 +93,9 @@ class Direction {
   std::size_t held_ = 0;  // in the pipe
   bool is_full_ = false;  // the receiver takes no more for now
   bool is_done_ = false;
+  bool has_ended_ = false;  // the sender has shut its side down
+  bool was_reset_ = false;  // by the receiver
+  bool is_cut_ = false;     // the other half has found that the sender reset the connection
 };
 
 }  // namespace
@@ -113,7 +130,7 @@ void relay_between(int one, int other, int cancel_fd) {
       }
       for (std::size_t index = 0; index < halves.size(); ++index) {
         if (fds.at(index).revents != 0) {
-          halves.at(index).advance();
+          halves.at(index).advance(halves.at(1 - index));
         }
       }
     }

@@ -52,6 +52,25 @@ inline void await_ready(int fd, short events, int cancel_fd) {
   }
 }
 
+// The kernel tells of a reset once. If a write was told, the next read looks like a proper end.
+struct ConnectionReset : Error {
+  ConnectionReset() : Error{system_failure("the connection broke", ECONNRESET)} {}
+};
+
+inline tcp_info tcp_info_of(int socket) {
+  tcp_info info{};
+  socklen_t size = sizeof info;
+  ::getsockopt(socket, IPPROTO_TCP, TCP_INFO, &info, &size);
+  return info;
+}
+
+// A peer that has closed looks like one that only sends no more, until a probe tells them apart.
+inline void probe_when_idle(int socket) {
+  const int seconds = 20;
+  enable_option(socket, SOL_SOCKET, SO_KEEPALIVE);
+  ::setsockopt(socket, IPPROTO_TCP, TCP_KEEPIDLE, &seconds, sizeof seconds);
+}
+
 inline void send_all(int socket, std::string_view bytes, int cancel_fd) {
   while (!bytes.empty()) {
     const ssize_t count = ::send(socket, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
@@ -59,6 +78,8 @@ inline void send_all(int socket, std::string_view bytes, int cancel_fd) {
       bytes.remove_prefix(static_cast<std::size_t>(count));
     } else if (errno == EAGAIN) {
       await_ready(socket, POLLOUT, cancel_fd);
+    } else if (errno == ECONNRESET) {
+      throw ConnectionReset{};
     } else {
       throw system_failure("the connection broke");
     }

@@ -28,6 +28,9 @@ NetworkLimit limit_in(const json::object& network, bool has_internet) {
 
 Response update_network(const ControlContext& control, const ControlRequest& request) {
   const SandboxRef sandbox = control.sandboxes.at(request.id());
+  if (sandbox->is_paused()) {
+    throw http::HttpError{409, Code::conflict, "the sandbox is paused; resume it first"};
+  }
   const ServedEnvironment::Use use{sandbox->served(), [&] { request.exchange.cancel(); }};
   if (!sandbox->served()->catalogue_entry()->has_network_rules()) {
     throw Error{Code::unsupported,

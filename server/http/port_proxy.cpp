@@ -38,13 +38,16 @@ std::pair<std::vector<std::string_view>, std::string> without_token(std::string_
   return {tokens, rest};
 }
 
+std::pair<std::vector<std::string_view>, std::string> split_query(const RequestHead& head) {
+  return without_token(
+      std::string_view{head.target}.substr(std::min(head.target.size(), head.path().size() + 1)),
+      '&');
+}
+
 std::string target_without_token(const RequestHead& head) {
-  if (!head.query.contains(token_name)) {
-    return head.target;
-  }
-  const std::string query =
-      without_token(std::string_view{head.target}.substr(head.path().size() + 1), '&').second;
-  return std::string{head.path()} + (query.empty() ? "" : '?' + query);
+  const auto [tokens, query] = split_query(head);
+  return tokens.empty() ? head.target
+                        : std::string{head.path()} + (query.empty() ? "" : '?' + query);
 }
 
 }  // namespace
@@ -87,19 +90,22 @@ std::optional<PortProxy::Target> PortProxy::target_of(const RequestHead& head) c
 void PortProxy::check_token(const RequestHead& head, const Target& target) const {
   const std::string own = token_for(target.environment);
   const auto is_own = [&](std::string_view given) { return is_same_secret(given, own); };
-  if (is_own(head.header("e2b-traffic-access-token")) || is_own(head.parameter(token_name)) ||
+  if (is_own(head.header("e2b-traffic-access-token")) ||
+      std::ranges::any_of(split_query(head).first, is_own) ||
       is_same_secret(head.header("authorization"), "Bearer " + own) ||
       is_same_secret(head.header("authorization"), "Bearer " + token_)) {
     return;
   }
   // A browser sends the cookie for any page that asks, so it counts only for this environment's.
-  const std::string origin = lower_case(head.header("origin"));
+  // For a script or an image it sends no Origin, but says that the page is a neighbour's.
+  const bool has_origin = !head.header("origin").empty();
+  const std::string page = lower_case(head.header(has_origin ? "origin" : "referer"));
   const std::string_view site =
-      std::string_view{origin}.substr(std::min(origin.size(), origin.find("://") + 3));
-  const std::string_view name = host_in(site);
-  const bool is_own_page =
-      origin.empty() || name.substr(std::min(name.size(), name.find('-'))) ==
-                            '-' + target.environment + '.' + settings_.port_domain;
+      std::string_view{page}.substr(std::min(page.size(), page.find("://") + 3));
+  const std::string_view name = host_in(site.substr(0, site.find('/')));
+  const bool is_own_page = (!has_origin && head.header("sec-fetch-site") != "same-site") ||
+                           name.substr(std::min(name.size(), name.find('-'))) ==
+                               '-' + target.environment + '.' + settings_.port_domain;
   if (!target.has_own_origin || !is_own_page ||
       std::ranges::none_of(without_token(head.header("cookie"), ';').first, is_own)) {
     throw HttpError{401,
@@ -134,7 +140,7 @@ bool PortProxy::answer(Exchange& exchange) const {
   check_token(head, *target);
   // A browser trades the token for a cookie, so that it stays out of the page's address.
   if (target->has_own_origin && head.query.contains(token_name) && head.method == "GET" &&
-      head.header("upgrade").empty()) {
+      head.header("accept").starts_with("text/html")) {
     std::string place = target_without_token(head);
     place.replace(0, place.find_first_not_of("/\\"), "/");  // "//" would start another host's name
     exchange.send(

@@ -82,6 +82,11 @@ void Responder::relay(int status, std::string_view bytes) {
   put(bytes);
 }
 
+void Responder::set_open_ended(bool is_open_ended) {
+  const std::scoped_lock lock{mutex_};
+  is_open_ended_ = is_open_ended;
+}
+
 void Responder::plan_stream(StreamPlan plan) {
   const std::scoped_lock lock{mutex_};
   options_.stall_ms = plan.stall_ms.value_or(options_.stall_ms);
@@ -162,7 +167,7 @@ bool Responder::can_keep_alive() const {
 
 bool Responder::close_would_hide_truncation() const {
   const std::scoped_lock lock{mutex_};
-  return status_ != 0 && !is_complete_ && !options_.takes_chunks;
+  return status_ != 0 && !is_complete_ && is_open_ended_.value_or(!options_.takes_chunks);
 }
 
 }  // namespace envhost::server::http

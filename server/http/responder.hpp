@@ -38,6 +38,8 @@ class Responder {
 
   // Sends a part of another server's response as it is. The connection ends after it.
   void relay(int status, std::string_view bytes);
+  // Says that such a response has not ended yet, and that only a close will mark its end.
+  void set_open_ended(bool is_open_ended);
 
   void plan_stream(StreamPlan plan);
   void write(std::string_view bytes);
@@ -66,6 +68,7 @@ class Responder {
   int status_ = 0;
   bool is_complete_ = false;
   bool closes_ = false;
+  std::optional<bool> is_open_ended_;  // of a relayed response
   bool is_broken_ = false;
 };
 

@@ -37,33 +37,56 @@ class Relay final : public Sink {
 
   void write(Channel channel, std::string_view bytes) override {
     if (channel == Channel::stderr_data) {
+      exchange_.responder().set_open_ended(false);
       ended_.raise();
     } else if (channel == Channel::data && has_answer()) {
       exchange_.responder().relay(status_, bytes);
     } else if (channel == Channel::data) {
-      take_status_line(bytes);
+      take_head(bytes);
     }
   }
 
  private:
-  void take_status_line(std::string_view bytes) {
-    constexpr std::size_t longest = 8192;
-    const std::size_t end = start_.append(bytes).find('\n');
-    if (end == std::string::npos && start_.size() < longest) {
-      return;
+  // Interim answers are dropped, since the final one must be the one that closes the connection.
+  void take_head(std::string_view bytes) {
+    constexpr std::size_t longest = 64 * 1024;
+    for (start_.append(bytes); !has_answer();) {
+      const std::size_t end = std::min(start_.find("\n\r\n"), start_.find("\n\n"));
+      const std::int64_t status =
+          end > 11 && start_.size() > 11 ? count_in(start_.substr(9, 3)).value_or(0) : 0;
+      if (!std::string_view{"HTTP/1."}.starts_with(start_.substr(0, 7)) ||
+          (end == std::string::npos ? start_.size() > longest : status < 100)) {
+        throw Error{Code::unavailable, "that port does not speak HTTP; use `envhost forward`"};
+      }
+      if (end == std::string::npos) {
+        return;
+      }
+      if (status < 200 && (status != 101 || !is_upgrade())) {
+        start_.erase(0, start_.find('\n', end + 1) + 1);
+      } else {
+        status_ = static_cast<int>(status);
+        relay_head(end + 1);
+      }
     }
-    const std::int64_t status =
-        start_.starts_with("HTTP/1.") && end > 12 ? count_in(start_.substr(9, 3)).value_or(0) : 0;
-    if (end == std::string::npos || status < 100) {
-      throw Error{Code::unavailable, "that port does not speak HTTP; use `envhost forward`"};
+  }
+
+  void relay_head(std::size_t size) {
+    const bool is_switch = status_ == 101;
+    bool has_length = false;
+    std::string head;
+    for (const std::string_view line : split(std::string_view{start_}.substr(0, size - 1), '\n')) {
+      const std::string name = lower_case(line.substr(0, line.find(':')));
+      has_length = has_length || name == "content-length" || name == "transfer-encoding";
+      if (is_switch || (name != "connection" && name != "keep-alive")) {
+        head.append(line) += '\n';
+      }
     }
-    status_ = static_cast<int>(status);
-    if (status_ == 101 && is_upgrade()) {
+    exchange_.responder().set_open_ended(!has_length);
+    exchange_.responder().relay(status_, head + (is_switch ? "" : "Connection: close\r\n") +
+                                             std::exchange(start_, {}).substr(size));
+    if (is_switch) {
       switched_.raise();
-    } else {
-      start_.insert(end + 1, "Connection: close\r\n");
     }
-    exchange_.responder().relay(status_, std::exchange(start_, {}));
   }
 
   void send(std::string_view bytes) const {

@@ -1,4 +1,4 @@
-"""Prints the figures of `scripts/bench network`: a name, the measure and its reference, a line each."""
+"""Prints each figure of `scripts/bench network` on a line: name, measure and reference."""
 
 import functools
 import os

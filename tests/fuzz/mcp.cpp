@@ -92,7 +92,7 @@ void converse(mcp::Session& session, std::string_view line) {
 void test(std::string_view input) {
   static const host::Pipeline no_layers{};
   host::Environment environment{no_layers};
-  mcp::Session session{mcp::Tools{environment, false}};
+  mcp::Session session{mcp::Tools{environment, {}}};
   while (!input.empty()) {
     const std::string_view line = input.substr(0, input.find('\n'));
     converse(session, line);

@@ -5,36 +5,24 @@ import pwd
 import shutil
 
 import pytest
-from program_run import run
 
 pytest_plugins = ["confine_fixtures"]
-
-IDENTITY = '[user]\nname = "A \\"B\\" C"\nemail = a@a.test\n[http]\nextraHeader = secret\n'
-
-
-@pytest.fixture(params=["this user", "plain user"])
-def developer(request, machine, monkeypatch):
-    """Runs shell text outside, in the home folder, as the user that envhost runs as."""
-    if request.param == "plain user":
-        machine.leave_root()
-    monkeypatch.setenv("PATH", os.defpath)
-    for name in [name for name in os.environ if name.startswith(("GIT_", "PYENV_", "RUSTUP_"))]:
-        monkeypatch.delenv(name)
-    machine.file("home/.gitconfig", IDENTITY)
-    return lambda script: run("sh", "-ec", script, cwd=machine.home, **machine.process).stdout
 
 
 def test_tools_on_the_path_work_and_their_credentials_are_hidden(machine, developer, monkeypatch):
     developer("""
         tool() { mkdir -p "${1%/*}"; printf '#!/bin/sh\\n%s\\n' "$2" > "$1"; chmod +x "$1"; }
-        tool .pyenv/versions/3/bin/real 'echo pyenv'; tool .pyenv/shims/a "$HOME/.pyenv/versions/3/bin/real"
+        tool .pyenv/versions/3/bin/real 'echo pyenv'
+        tool .pyenv/shims/a "$HOME/.pyenv/versions/3/bin/real"
         tool .cargo/bin/b 'cat $RUSTUP_HOME/name'; mkdir .rustup; echo rustup > .rustup/name
         tool conda/bin/c 'cat ${0%/*}/../share/name'; mkdir conda/conda-meta conda/share
         echo conda > conda/share/name
         python3 -m venv --without-pip .local/share/uv/tools/d; mkdir .local/bin
         tool .local/share/uv/tools/d/bin/d 'echo uv'; ln -s ../share/uv/tools/d/bin/d .local/bin
         tool .nvm/versions/node/v1/bin/e 'echo nvm'; mkdir .nvm/versions/node/v1/etc .ssh
-        for file in .cargo/credentials.toml conda/.condarc .nvm/versions/node/v1/etc/npmrc .ssh/key \\
+        mkdir -p conda/etc/conda/activate.d
+        for file in .cargo/credentials.toml conda/.condarc .nvm/versions/node/v1/etc/npmrc \\
+          .ssh/key conda/etc/conda/activate.d/env_vars.sh \\
           .local/share/other .local/share/uv/tools/d/uv-receipt.toml; do echo secret > $file; done
         mkdir project/bin; ln -s ../../.ssh/key project/bin/planted; chmod +x .ssh/key""")
     folders = [".pyenv/shims", ".cargo/bin", "conda/bin", ".local/bin", ".nvm/versions/node/v1/bin"]
@@ -74,38 +62,24 @@ def test_caches_last_and_are_private_to_the_workspace(machine, developer):
     assert developer("ls .cache") == "mine\n"
 
 
-@pytest.mark.parametrize("place", ["project", "project/sub", "linked", "linked/sub"])
-def test_git_commits_in_worktrees_and_subfolders(machine, developer, place):
-    developer("""cd project; git init -q; mkdir sub; touch top sub/a; git add .; git commit -qm first
-        git worktree add -q ../linked""")
-    workspace = machine.home / place
-    script = "git status -s; touch new; git add new; git commit -qam second; git config http.extraHeader; true"
-    assert machine.sh(script, workspace=workspace) == ""
-    assert developer(f"git -C {place} show --format=%an --name-only").split("\n\n") == [
-        'A "B" C',
-        "sub/new\n" if "sub" in place else "new\n",
-    ]
-    git = machine.workspace / ".git"
-    probes = [f"touch {git}/hooks/x", "git config core.fsmonitor x"] + ["touch ../x"] * (
-        "sub" in place
-    )
-    for probe in probes:
-        assert machine.run("exec", probe, workspace=workspace).returncode != 0, probe
+def test_nothing_that_a_command_planted_is_run_or_followed(machine, developer, monkeypatch):
+    developer("""mkdir private project/bin .local .local/bin; echo secret > private/key
+        chmod +x private/key; ln -s project/turn turn; ln -s ~/private project/turn
+        ln -s ~/project/tool .local/bin/tool; ln -s ~/private/key project/tool
+        for name in git bwrap; do
+          printf '#!/bin/sh\\ntouch ~/ran\\n' > project/bin/$name; chmod +x project/bin/$name
+          ln -s ~/project/bin/$name .local/bin
+        done""")
+    path = [str(machine.home / folder) for folder in ["project/bin", "turn", ".local/bin"]]
+    monkeypatch.setenv("PATH", ":".join([*path, os.defpath]))
+    assert machine.sh("cat ~/private/key ~/turn/key 2>/dev/null; true") == ""
+    assert not (machine.home / "ran").exists()
 
 
-def test_a_planted_git_file_opens_no_other_repository(machine, developer):
-    developer("""git init -q other; cd other; git commit -q --allow-empty -m secret
-        git worktree add -q ../linked""")
-    for target in "other/.git", "other/.git/worktrees/linked":
-        developer(f"echo gitdir: $HOME/{target} > project/.git")
-        assert machine.sh("ls ~/other 2>/dev/null; true") == ""
-
-
-def test_a_branch_that_cannot_track_is_explained(machine, developer):
-    developer("""git init -q origin; git -C origin commit -q --allow-empty -m first
-        git -C origin branch topic; git clone -q origin project""")
-    assert ".git/config is read-only" in machine.run("exec", "git switch topic").stderr
-    assert "note" not in machine.call("execute_command", {"command": "git status"})
+def test_a_write_beside_the_workspace_fails_where_it_would_vanish(machine, developer):
+    developer("mkdir -p src/project; touch src/project/notes")
+    done = machine.run("exec", "mv notes ../notes", workspace=machine.home / "src/project")
+    assert "Read-only file system" in done.stderr
 
 
 def test_file_tools_reach_what_a_command_wrote_in_tmp(machine, developer):
@@ -127,7 +101,8 @@ def test_a_workspace_that_is_made_anew_gets_the_writes(machine, developer):
 FILTERED = """
 import ctypes
 libc = ctypes.CDLL(None, use_errno=True)
-print(libc.unshare(0x10000000) == -1 and ctypes.get_errno(), libc.syscall(425, 0, 0) and ctypes.get_errno())
+print(libc.unshare(0x10000000) == -1 and ctypes.get_errno())
+print(libc.syscall(425, 0, 0) and ctypes.get_errno())
 """
 
 

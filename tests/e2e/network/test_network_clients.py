@@ -23,12 +23,14 @@ public class Get {
 """
 SSH = "ssh -i key -o StrictHostKeyChecking=no"
 FETCH = "fetch('https://HOST/page').then(answer => answer.text()).then(console.log)"
-PIP = "python3 $(ls /usr/share/python-wheels/pip-*.whl)/pip --isolated download -q --retries 0 --cert ca.pem"
+PIP = "python3 $(ls /usr/share/python-wheels/pip-*.whl)/pip"
+PIP += " --isolated download -q --retries 0 --cert ca.pem"
 CLIENTS = {
     "curl": "curl -sS --cacert ca.pem https://HOST/page",
     "pip": f"{PIP} -i https://HOST/simple tiny && python3 -m zipfile -e tiny-*.whl . && cat page",
     "git": "GIT_SSL_CAINFO=ca.pem git clone -q https://HOST/repository.git HOST && cat HOST/page",
-    "ssh": f"GIT_SSH_COMMAND='{SSH}' git clone -q USER@HOST:WWW/repository.git HOST && cat HOST/page",
+    "ssh": f"GIT_SSH_COMMAND='{SSH}' git clone -q USER@HOST:WWW/repository.git HOST"
+    " && cat HOST/page",
     "node": f'NODE_EXTRA_CA_CERTS=ca.pem node -e "{FETCH}"',
     "java": "java Get.java http://HOST/page",
     "psql": """psql -h HOST -U nobody -d postgres -Atc "select 'the page'" """,

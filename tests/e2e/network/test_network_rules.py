@@ -101,8 +101,8 @@ def test_a_private_address_needs_a_rule_of_its_own(routed, home_server):
 def test_a_name_that_a_resolver_could_misread_is_not_looked_up(routed):
     script = """
 import socket
-for labels in [b"refused.test\\0", b"allowed"], [b"refused.test", b"allowed"], [b"refused\\n", b"allowed"]:
-    name = b"".join(bytes([len(one)]) + one for one in [*labels, b"test", b""])
+for label in b"refused.test\\0", b"refused.test", b"refused\\n":
+    name = b"".join(bytes([len(one)]) + one for one in [label, b"allowed", b"test", b""])
     link = socket.socket(socket.AF_INET, socket.SOCK_DGRAM)
     link.sendto(b"id\\1\\0\\0\\1" + bytes(6) + name + b"\\0\\1\\0\\1", ("127.0.0.53", 53))
     print(link.recv(512)[3] & 15)

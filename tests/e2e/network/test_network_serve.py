@@ -23,7 +23,8 @@ class App(BaseHTTPRequestHandler):
     def do_GET(self):
         if key := self.headers["Sec-WebSocket-Key"]:
             digest = hashlib.sha1((key + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11").encode()).digest()
-            self.wfile.write(b"HTTP/1.1 101 OK\\r\\nUpgrade: websocket\\r\\nConnection: Upgrade\\r\\n"
+            self.wfile.write(b"HTTP/1.1 101 OK\\r\\nUpgrade: websocket\\r\\n"
+                b"Connection: Upgrade\\r\\n"
                 b"Sec-WebSocket-Accept: %s\\r\\n\\r\\n" % base64.b64encode(digest))
             size, mask = self.rfile.read(2)[1] & 127, self.rfile.read(4)
             text = bytes(byte ^ mask[at % 4] for at, byte in enumerate(self.rfile.read(size)))
@@ -36,7 +37,7 @@ class App(BaseHTTPRequestHandler):
         told = {"path": self.path, "headers": dict(self.headers), "name": open("name").read(),
                 "body": hashlib.sha256(body).hexdigest()}
         text = json.dumps(told).encode()
-        self.wfile.write(b"HTTP/1.1 200 OK\\r\\nContent-Length: %d\\r\\n\\r\\n%s" % (len(text), text))
+        self.wfile.write(b"HTTP/1.1 200 OK\\r\\nContent-Length: %d\\r\\n\\r\\n" % len(text) + text)
     do_POST = do_GET
 server = ThreadingHTTPServer(("127.0.0.1", 8000), App)
 print("ready", flush=True)
@@ -121,7 +122,7 @@ def test_the_proxy_needs_a_token_and_passes_none_on(bare):
     host = f"8000-{one}.localhost:{bare.port}"
     assert link["url"] == f"http://{host}/?envhost_token={link['token']}"
     wrong = body_of(bare.http.get(f"/v1/environments/{other}/ports/8000"))["token"]
-    with bare.client({"Host": host}) as page:
+    with bare.client({"Host": host, "Accept": "text/html"}) as page:
         assert page.get("/").status_code == 401
         assert page.get("/", params={"envhost_token": wrong}).status_code == 401
         entry = page.get(f"{bare.url}//elsewhere.test/a?b=1&envhost_token={link['token']}")
@@ -135,6 +136,11 @@ def test_the_proxy_needs_a_token_and_passes_none_on(bare):
         assert body_of(page.get("/", headers=cookie))["headers"]["cookie"] == "mine=1"
         stranger = {"Origin": f"http://8000-{other}.localhost:{bare.port}"}
         assert page.post("/", headers=cookie | stranger).status_code == 401
+        for referer, status in (stranger["Origin"], 401), (f"http://1-{one}.localhost/a", 200):
+            neighbour = {"Sec-Fetch-Site": "same-site", "Referer": referer}
+            assert page.get("/", headers=cookie | neighbour).status_code == status
+        page.cookies.clear()
+        assert page.post(f"/?envhost%5Ftoken={link['token']}").status_code == 401
         body = os.urandom(5_000_000)
         for content in body, iter([body[:10], body[10:]]):
             told = body_of(page.post("/", headers=cookie, content=content))
@@ -188,7 +194,7 @@ def test_e2b_s_rules_last_through_forks_and_restarts(bare, sandboxes):
     offline = sandboxes.create(allow_internet_access=False)
     offline.update_network({"deny_out": ["203.0.113.0/24"]})
     for network in {"deny_out": ["a.test"]}, {"allow_public_traffic": True}:
-        with pytest.raises(e2b.SandboxException, match="address or a block|need a token"):
+        with pytest.raises(e2b.SandboxException, match=r"address or a block|need a token"):
             sandboxes.create(network=network)
     bare.restart(signal.SIGKILL)
     assert limit_of(bare, sandbox.sandbox_id) == limit_of(bare, fork["id"]) == limit

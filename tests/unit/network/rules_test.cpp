@@ -8,7 +8,7 @@ namespace {
 using Texts = std::vector<std::string>;
 
 Destination at(const std::string& address, const std::string& name = "", std::int64_t port = 80) {
-  return {name, port, Address::parse(address).value()};
+  return {name, port, Address::parse(address)};
 }
 
 bool allows(Texts allow, const Destination& destination, Texts deny = {}) {

@@ -1,14 +1,15 @@
-#include "guest/snapshot/linked_worktree.hpp"
+#include "guest/snapshot/outer_git.hpp"
 
 #include <boost/algorithm/hex.hpp>
 #include <boost/endian/conversion.hpp>
 #include <envhost/tree_record.hpp>
+#include <envhost/variable.hpp>
 #include <map>
 #include <ranges>
 
 #include "guest/files/staged_file.hpp"
+#include "guest/snapshot/capture_rules.hpp"
 #include "lib/trees/directory.hpp"
-#include "paths/real_path.hpp"
 
 namespace envhost::guest {
 namespace {
@@ -68,22 +69,30 @@ bool is_in_pack(std::string_view index, const std::string& id) {
 
 }  // namespace
 
-std::optional<LinkedWorktree> LinkedWorktree::of(const std::string& workspace) {
-  const std::string named = first_line_after("gitdir: ", workspace + "/.git");
-  if (named.empty()) {
-    return {};
-  }
-  const std::filesystem::path folder = real_path(std::filesystem::path{workspace} / named);
-  const std::string back = first_line_after("", folder / "gitdir");
-  if (folder.parent_path().filename() != "worktrees" || lies_in(folder.native(), workspace) ||
-      real_path(folder / back) != workspace + "/.git") {
-    return {};
-  }
-  return LinkedWorktree{folder};
+std::optional<OuterGit> OuterGit::of(const std::string& workspace) {
+  std::optional<OuterRepository> place = find_outer_repository(workspace);
+  return place ? std::optional{OuterGit{std::move(*place)}} : std::nullopt;
+}
+
+bool OuterGit::is_about(const std::string& workspace) const {
+  return place_.top == workspace ||
+         (place_.top != variable("HOME").value_or("/") &&
+          may_track_files_in(place_.own / "index",
+                             std::filesystem::path{workspace}.lexically_relative(place_.top)));
+}
+
+bool OuterGit::covers(std::string_view path) const {
+  const std::string_view name = path.substr(0, path.find('/'));
+  const auto starts_it = [&](const char* start) { return name.starts_with(start); };
+  return place_.own != place_.common || path == "logs" || path == "logs/HEAD" ||
+         name == worktree_branch_file || name.ends_with("HEAD") ||
+         std::ranges::any_of(
+             std::array{"index", "sharedindex.", "rebase-", "sequencer", "MERGE_", "BISECT_"},
+             starts_it);
 }
 
 // Git deletes a loose ref only after it has packed it, so the loose ones are read first.
-std::string LinkedWorktree::branches() const {
+std::string OuterGit::branches() const {
   std::map<std::string, std::string> commits;
   const std::string top = repository() + '/';
   std::error_code problem;
@@ -114,7 +123,7 @@ std::string LinkedWorktree::branches() const {
   return lines;
 }
 
-void LinkedWorktree::set_branches(std::string_view lines) const {
+void OuterGit::set_branches(std::string_view lines) const {
   std::vector<std::string> all = lines_in(lines.substr(0, lines.find(end_of_orders)));
   std::vector<std::string> objects;
   std::erase_if(all, [&](const std::string& line) {
@@ -141,7 +150,7 @@ void LinkedWorktree::set_branches(std::string_view lines) const {
 }
 
 // A repository that borrows objects, or fetches them on demand, is taken to have them all.
-void LinkedWorktree::check_objects(std::vector<std::string> ids) const {
+void OuterGit::check_objects(std::vector<std::string> ids) const {
   const std::string objects = repository() + "/objects/";
   std::erase_if(ids, [&](const std::string& id) {
     return stat_at(AT_FDCWD, objects + std::string{id}.insert(2, "/"));
@@ -164,7 +173,7 @@ void LinkedWorktree::check_objects(std::vector<std::string> ids) const {
   }
 }
 
-void LinkedWorktree::replace_file(std::string_view name, const std::string& text) const {
+void OuterGit::replace_file(std::string_view name, const std::string& text) const {
   const std::filesystem::path path = std::filesystem::path{repository()} / name;
   std::filesystem::create_directories(path.parent_path());
   const Fd parent = open_directory(AT_FDCWD, path.parent_path());
@@ -174,7 +183,7 @@ void LinkedWorktree::replace_file(std::string_view name, const std::string& text
 }
 
 // Each line of the stash's log starts with the commit of the line before it.
-void LinkedWorktree::add_stashes(std::vector<std::string> stashes) const {
+void OuterGit::add_stashes(std::vector<std::string> stashes) const {
   std::vector<std::string> present = lines_in(git_file(repository() + "/logs/refs/stash"));
   std::ranges::transform(present, present.begin(), after_first_word);
   stashes.insert(stashes.begin(), present.begin(), present.end());

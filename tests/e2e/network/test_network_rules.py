@@ -206,7 +206,8 @@ def test_killing_the_host_or_the_guest_opens_nothing(routed, victim):
     agent = routed.agent("allowed.test")
     (routed.machine.workspace / "try.py").write_text(KEEP_TRYING)
     container = agent.container()
-    run("docker", "exec", "-d", "-w", "/workspace", container, "python3", "try.py")
+    options = ["-dw/workspace", "-eRES_OPTIONS=timeout:1 attempts:1"]  # lookups may get no answer
+    run("docker", "exec", *options, container, "python3", "try.py")
     tries = routed.machine.workspace / "tries"
     wait_until(tries.exists)
     if victim == "host":
@@ -216,7 +217,8 @@ def test_killing_the_host_or_the_guest_opens_nothing(routed, victim):
         [guest] = [line.split()[0] for line in listing if " attach " in line]
         os.kill(int(guest), signal.SIGKILL)
     count = tries.stat().st_size
-    wait_until(lambda: tries.stat().st_size > count + 2)
+    running = ["docker", "ps", "-q", "--filter", f"id={container}"]
+    wait_until(lambda: tries.stat().st_size > count + 2 or not run(*running).stdout)
     if victim == "guest":
         wait_until(lambda: not agent.call("execute_command", command="true")["isError"])
         assert agent.reached("allowed.test", "refused.test") == [ALLOWED, "failed"]

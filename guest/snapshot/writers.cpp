@@ -131,7 +131,6 @@ FindWriters::Result holders_of_deleted(Scope& scope, bool only_mappings) {
     numbers[join_path(scope.workspace().path(), record.path).append(deleted_mark)] = count++;
   }}.read_all(scope.source());
   FindWriters::Result result;
-  const Deadline deadline = after_ms(25);
   for (const std::string& process : process_folders()) {
     std::vector<std::string> paths =
         only_mappings ? std::vector<std::string>{} : deleted_files_of(process);
@@ -142,9 +141,6 @@ FindWriters::Result holders_of_deleted(Scope& scope, bool only_mappings) {
       if (const auto found = numbers.extract(path)) {
         result.writers.push_back(writer_named(process, found.mapped()));
       }
-    }
-    if (only_mappings && Clock::now() > deadline) {
-      break;
     }
   }
   return result;

@@ -113,7 +113,7 @@ struct FindWriters {
 
   void fields(auto& field) {
     field.optional("deleted", deleted, "Look for deleted files that had those names instead.");
-    field.optional("onlyMappings", only_mappings, "Of deleted files, and for at most 25 ms.");
+    field.optional("onlyMappings", only_mappings, "Of deleted files.");
   }
 
   struct Writer {

@@ -13,6 +13,7 @@ pytest.register_assert_rewrite(
     "docker_fixtures",
     "audit_fixtures",
     "e2b_sdk_fixtures",
+    "hook_fixtures",
     "network_fixtures",
     "network_lab",
     "policy_fixtures",

@@ -83,10 +83,12 @@ void add(Commands& commands) {
   (commands.push_back(std::make_unique<Each>()), ...);
 }
 
+void add_agent_commands(Commands& commands);
 void add_exec_command(Commands& commands);
 void add_shell_command(Commands& commands);
 void add_file_commands(Commands& commands);
 void add_history_commands(Commands& commands);
+void add_fork_commands(Commands& commands);
 void add_forward_command(Commands& commands);
 void add_call_command(Commands& commands);
 void add_pipeline_commands(Commands& commands);

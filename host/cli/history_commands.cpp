@@ -2,6 +2,7 @@
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/history_text.hpp"
+#include "wire/activity.hpp"
 
 namespace envhost::host::cli {
 namespace {
@@ -139,7 +140,14 @@ class Log final : public DiffingCommand {
 
   void run_in_workspace(const Words& words) override {
     request_.paths = paths_from(words, 0);
-    show(request_, [this](const ListCheckpoints::Result& history) {
+    show(request_, [this](ListCheckpoints::Result history) {
+      // A prompt is older than its steps, but reads best as their heading.
+      for (auto turn = history.checkpoints.begin(), entry = turn;
+           entry != history.checkpoints.end();) {
+        if ((entry++)->operation == wire::prompt_marker) {
+          std::rotate(std::exchange(turn, entry), std::prev(entry), entry);
+        }
+      }
       for (const Checkpoint& step : history.checkpoints) {
         if (step.step && (with_patches_ || has_chosen_format())) {
           DiffCheckpoint diff;
@@ -255,6 +263,11 @@ class UndoCommand final : public RestoringCommand<Undo> {
     return {"undo",   "Take back the latest step, or a named one, and keep everyone else's work",
             "[STEP]", 0,
             1,        "  envhost undo --dry-run\n  envhost undo\n  envhost undo 3f2a"};
+  }
+
+  void declare(Options& options) override {
+    options.flag("--turn", request_.turn, "All steps since the agent's last prompt");
+    RestoringCommand::declare(options);
   }
 
   void run_in_workspace(const Words& words) override {

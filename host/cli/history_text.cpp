@@ -5,6 +5,7 @@
 
 #include "host/cli/console.hpp"
 #include "host/core/printable.hpp"
+#include "wire/activity.hpp"
 
 namespace envhost::host::cli {
 namespace {
@@ -29,10 +30,10 @@ constexpr std::string_view cyan = "36";
 using Pair = std::pair<std::string_view, std::string_view>;
 
 // Labels for the entries that no call asked for. Only older histories have the last three.
-constexpr std::array markers{Pair{outside_work, "outside work"},
-                             Pair{"restored", "after restoring"}, Pair{"open", "envhost started"},
-                             Pair{"close", "envhost finished"},
-                             Pair{"look", "as envhost found it"}};
+constexpr std::array markers{
+    Pair{outside_work, "outside work"},  Pair{wire::prompt_marker, "prompt:"},
+    Pair{"restored", "after restoring"}, Pair{"open", "envhost started"},
+    Pair{"close", "envhost finished"},   Pair{"look", "as envhost found it"}};
 // In the order of ChangeKind.
 constexpr std::array change_marks{Pair{"A", style::green}, Pair{"M", style::yellow},
                                   Pair{"D", style::red}};

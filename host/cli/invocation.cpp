@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "host/cli/console.hpp"
+#include "host/cli/fork_folder.hpp"
 #include "host/cli/history_text.hpp"
 #include "host/core/folders.hpp"
 #include "host/core/loader.hpp"
@@ -23,6 +24,7 @@ void refuse_local_options(const Globals& globals, const std::string& remedy) {
        {std::pair{"--workspace", globals.choice.workspace.has_value()},
         {"--pipeline", globals.choice.name.has_value()},
         {"--confine", globals.choice.confines},
+        {"--fork", globals.fork.has_value()},
         {"--session", globals.is_session_given}}) {
     if (is_given) {
       throw Error{Code::invalid_argument, std::string{option} +
@@ -61,6 +63,13 @@ bool has_history(const Pipeline& pipeline) {
 }  // namespace
 
 void resolve_server_options(Globals& globals, std::string_view command) {
+  if (globals.fork && (command == "serve" || command == "conformance" || command == "hook")) {
+    throw Error{Code::invalid_argument,
+                std::string{command} + " does not work in a fork; drop --fork"};
+  }
+  if (command == "hook") {
+    return;  // the agent's files are on this machine, whatever its shell's variables say
+  }
   // serve ignores the clients' variables, which may well be set in the shell that starts it.
   if (command == "serve") {
     if (globals.server || globals.environment) {
@@ -120,6 +129,11 @@ SignalWatch::SignalWatch(const std::vector<int>& signals, std::function<void(int
 SignalWatch::~SignalWatch() { state_->events.stop(); }
 
 const Pipeline& Invocation::pipeline() {
+  if (!pipeline_ && globals_.fork) {
+    const ForkFolder fork{with_fork_source(globals_.choice), *globals_.fork};
+    fork_lock_ = fork.lock(/*is_alone=*/false);
+    pipeline_ = fork.pipeline();
+  }
   return pipeline_ ? *pipeline_
                    : pipeline_.emplace(globals_.server ? served_pipeline(globals_)
                                                        : load_pipeline(globals_.choice));

@@ -30,6 +30,7 @@ struct Globals {
   bool is_session_given = false;
   std::optional<std::string> server;
   std::optional<std::string> environment;
+  std::optional<std::string> fork;
   bool json = false;
 };
 
@@ -53,6 +54,8 @@ class Invocation {
   // These are loaded and opened at first use, which must be on the main thread.
   const Pipeline& pipeline();
   Environment& environment();
+  // Puts another in place of the chosen one. Call it before environment().
+  void use_pipeline(Pipeline pipeline) { pipeline_ = std::move(pipeline); }
 
   // If the workspace is just the current folder and has no history, switches to the nearest folder
   // above that has one. Returns the path from there to here. Call it before environment().
@@ -65,6 +68,18 @@ class Invocation {
   typename Operation::Result call(Operation request, CallOptions options = {}) {
     return from_object<typename Operation::Result>(
         call(Operation::about.name, to_object(request), std::move(options)).object());
+  }
+
+  // The same for an internal operation, which no client may call.
+  template <class Operation>
+  typename Operation::Result call_internal(Operation request, Source* input = nullptr,
+                                           Sink* output = nullptr) {
+    watch_signals();
+    Call call = Call{.cancel_fd = cancel_.fd()}.nested(std::move(request));
+    call.input = input;
+    call.output = output;
+    return from_object<typename Operation::Result>(
+        environment().call_directly(std::move(call), Depth::outermost).object());
   }
 
   // Prints the whole result under --json, and otherwise the text that `format` makes of it.
@@ -80,6 +95,7 @@ class Invocation {
   bool takes_argument(std::string_view operation, std::string_view name);
 
   void cancel() const { cancel_.raise(); }
+  [[nodiscard]] int cancel_fd() const { return cancel_.fd(); }
   // The signal that cancelled the calls, or 0.
   [[nodiscard]] int cancelling_signal() const { return cancelling_signal_; }
 
@@ -104,6 +120,7 @@ class Invocation {
   void print_result(const Result& result, std::string_view text) const;
 
   Globals globals_;
+  Fd fork_lock_;
   std::optional<Pipeline> pipeline_;
   std::optional<Environment> environment_;
   Flag cancel_;

@@ -84,6 +84,7 @@ void declare_globals(CLI::App& app, Globals& globals) {
   options.text("--pipeline", "NAME", globals.choice.name, "A named pipeline from the settings");
   options.text("--workspace", "DIR", globals.choice.workspace, "Work in this folder");
   options.flag("--confine", globals.choice.confines, "Keep commands from the rest of this machine");
+  options.text("--fork", "NAME", globals.fork, "Work in that fork of the workspace, confined");
   options.value(
       "--session", "ID",
       [&globals](const std::string& given) {

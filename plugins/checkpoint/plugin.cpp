@@ -1,6 +1,7 @@
 // The checkpoint middleware: records each change to the workspace as a step, and can take it back.
 #include <envhost/operations/environment.hpp>
 
+#include "history/activity.hpp"
 #include "history/forks.hpp"
 #include "history/step_runner.hpp"
 #include "review/review.hpp"
@@ -48,6 +49,12 @@ class Checkpoints final : public Middleware {
     });
     offer<Redo>([this](const auto& request, Call& call) {
       return restorer_.redo(request, settled(call, request));
+    });
+    offer<wire::MergeFork>([this](const auto& request, Call& call) {
+      return restorer_.merge(request, settled(call, request));
+    });
+    offer<wire::RecordActivity>([this](const auto& request, Call& call) {
+      return record_activity(history_, request, admitted(call));
     });
     offer<ExportCheckpoint>([this](const auto& request, Call& call) {
       return export_checkpoint(history_, request, recovered(call));

@@ -55,7 +55,8 @@ std::vector<std::string> Writable::safe_path() const {
 
 std::string Writable::safe_program(const std::string& name) const {
   for (std::string program : safe_path()) {
-    if (::access((program.append("/") += name).c_str(), X_OK) == 0 && !can_redirect(program)) {
+    program.append("/").append(name);
+    if (::access(program.c_str(), X_OK) == 0 && !can_redirect(program)) {
       return program;
     }
   }

@@ -1,4 +1,5 @@
 add_executable(envhost_bench
+  agents.cpp
   benchmark.cpp checkpoint.cpp checkpoint_bulk.cpp confine.cpp docker.cpp e2b.cpp http_client.cpp
   kubernetes_footprint.cpp kubernetes_setup.cpp kubernetes_speed.cpp local.cpp main.cpp
   mcp_client.cpp memory.cpp network.cpp python_timer.cpp scale.cpp search.cpp serve_footprint.cpp

@@ -57,7 +57,7 @@ void claim_for_file_operation(const Claimant& operation, Differences& rest,
       rewritten.emplace(difference.from.id, difference.to.id);
     }
   }
-  claim(rest, {{&operation}}, shares, [&](const Difference& difference) {
+  claim(rest, {{&operation}, !operation.is_alive}, shares, [&](const Difference& difference) {
     return is_at_target(difference) || rewritten.contains({difference.from.id, difference.to.id});
   });
 }
@@ -176,7 +176,8 @@ std::vector<Share> attribute(const Situation& situation, const ObjectId& from, c
   for (const Claimant& claimant : claimants) {
     if (claimant.target) {
       claim_for_undo(situation.store, claimant, to, rest, shares);
-    } else if (claimant.step.kind == StepKind::files && claimant.is_alive) {
+    } else if (claimant.step.kind == StepKind::files &&
+               (claimant.is_alive || !claimant.step.client.empty())) {
       claim_for_file_operation(claimant, rest, shares);
     } else {
       const bool has_ended = !claimant.is_alive || claimant.step.kind == StepKind::lingering;

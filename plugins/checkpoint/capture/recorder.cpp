@@ -8,6 +8,8 @@ namespace {
 
 // After this many changes the stamps are saved at once, in case the host is killed.
 constexpr std::size_t many_changes = 1000;
+// A hooked step whose end is never reported must not claim a person's work for ever.
+constexpr std::int64_t longest_hooked_ms = 3'600'000;
 
 bool is_quiet(Transaction& store, const ObjectId& from, const ObjectId& to) {
   try {
@@ -92,7 +94,9 @@ Record Recorder::capture(Transaction& store, const RemoteWorkspace& workspace,
     return records.empty() ? old_head.value() : records.back();
   });
   std::erase_if(store.state().open_steps, [&](const OpenStep& step) {
-    return step.site == site() && step.sequence != occasion.step && !store.is_held(step.sequence);
+    return step.site == site() && step.sequence != occasion.step &&
+           (step.kind == StepKind::hooked ? wall_time_ms() - step.started_ms > longest_hooked_ms
+                                          : !store.is_held(step.sequence));
   });
   if (capturer_.unsaved_stamps() >= many_changes) {
     capturer_.save_stamps(store);
@@ -114,7 +118,10 @@ std::vector<Claimant> Recorder::claimants(Transaction& store, const Occasion& oc
         step.paths.push_back(target.path);
       }
     }
-    if (step.site == site()) {
+    if (step.site == site() && step.kind == StepKind::hooked) {
+      all.push_back({step, step.sequence == occasion.step || wall_time_ms() < step.sure_until_ms});
+      all.back().step.kind = step.paths.empty() ? StepKind::command : StepKind::files;
+    } else if (step.site == site()) {
       all.push_back({step, step.sequence == occasion.step || store.is_held(step.sequence)});
     }
   }
@@ -158,6 +165,7 @@ std::vector<Record> Recorder::changes_to(Transaction& store, const RemoteWorkspa
     if (occasion.completes && &share == &shares.front()) {
       change.completes = true;
       change.reverts = occasion.reversal->reverts;
+      change.parts = occasion.reversal->parts;
     } else if (occasion.reversal == nullptr && !share.owners.empty() &&
                (!facts_.ephemeral || facts_.processes_running)) {
       // Stores through a mapping raise no event, so the checkpoint may lack the last of them.
@@ -192,6 +200,8 @@ void Recorder::add_change(Transaction& store, std::vector<Record>& records, cons
   if (!share.owners.empty()) {
     record.execution_id = text_at(cause.context.object(), "executionId");
     change.unsure = share.unsure;
+    change.contested = share.owners.size() > 1 && share.owners[0]->is_alive &&
+                       share.owners[0]->step.kind != StepKind::lingering;
     change.quiet = is_quiet(store, records.back().tree_id(), tree);
   }
   record.id = store.put_commit(record, capturer_.mirror()->not_captured()).hex();

@@ -19,6 +19,7 @@ struct Reversal {
   std::string from;
   std::string target;
   std::optional<std::int64_t> reverts;
+  std::vector<std::int64_t> parts{};
 
   void fields(auto& field) {
     field.required("sequence", sequence);
@@ -28,6 +29,7 @@ struct Reversal {
     field.required("from", from);
     field.required("target", target);
     field.optional("reverts", reverts);
+    field.optional("parts", parts);
   }
 };
 

@@ -39,6 +39,10 @@ struct ChangeSet {
 std::vector<std::string> lost_by(const Step& step, const ChangeSet& changes,
                                  const PathHiding& hiding);
 
+// What the call with that sequence number changed, for its result.
+std::optional<StepChanges> changes_of(Transaction& store, std::int64_t sequence,
+                                      const ChangeView& view);
+
 // Empty for an empty list, which results leave out.
 template <class Item>
 std::optional<std::vector<Item>> first_of(std::vector<Item> items, std::size_t most) {

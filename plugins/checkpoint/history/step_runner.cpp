@@ -9,7 +9,6 @@
 namespace envhost::checkpoint {
 namespace {
 
-constexpr std::size_t most_paths_in_result = 10;
 // What changes beside a process for longer than this may as well be a person's work.
 constexpr std::int64_t lingering_ms = 5000;
 
@@ -79,27 +78,6 @@ void refuse_to_destroy(const Call& call, const std::set<std::string>& doomed,
       }
     }
   }
-}
-
-std::optional<StepChanges> changes_of(Transaction& store, std::int64_t sequence,
-                                      const ChangeView& view) {
-  std::optional<StepChanges> summary;
-  for_each_step(store, [&](const Step& step) {
-    if (step.call.sequence == sequence && step.has_changed_something()) {
-      const auto [before, after] = step.trees(store);
-      ChangeSet changes{store, before, after, view};
-      summary = {step.id(), changes.counts[0], changes.counts[1], changes.counts[2]};
-      for (FileChange& line : first_of(std::move(changes.lines), most_paths_in_result)
-                                  .value_or(std::vector<FileChange>{})) {
-        summary->paths.push_back(std::move(line.path));
-      }
-      summary->lost = lost_by(step, changes, view.hiding);
-      summary->git = first_of(std::move(changes.git), most_paths_in_result);
-      summary->not_captured = first_of(std::move(changes.left_out), most_paths_in_result);
-    }
-    return step.call.sequence > sequence;
-  });
-  return summary;
 }
 
 // Runs what must work before a call may.

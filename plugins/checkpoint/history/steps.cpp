@@ -2,6 +2,8 @@
 
 #include <envhost/stable_hash.hpp>
 
+#include "wire/activity.hpp"
+
 namespace envhost::checkpoint {
 namespace {
 
@@ -133,7 +135,10 @@ void for_each_step(Transaction& store, const std::function<bool(Step&)>& visit) 
     }
     step.undone = undone.erase(step.call.sequence) > 0;
     for (const Record& change : step.changes) {
-      undone.insert(step.undone ? 0 : change.change->reverts.value_or(0));
+      if (!step.undone) {
+        undone.insert(change.change->reverts.value_or(0));
+        undone.insert(change.change->parts.begin(), change.change->parts.end());
+      }
     }
     return visit(step);
   });
@@ -248,7 +253,9 @@ std::vector<StepName> steps_after(Transaction& store, const Step& step, std::siz
     const bool is_later = later.call.sequence > step.call.sequence;
     if (is_later && !later.is_outside() && !later.undone && !later.takes_back() &&
         !is_marker(later.call.operation) && later.call.operation != CreateCheckpoint::about.name &&
-        later.call.site() == step.call.site()) {
+        later.call.site() == step.call.site() && later.call.operation != wire::prompt_marker &&
+        !step.parts.contains(later.call.sequence) &&
+        (step.parts.empty() || later.has_changed_something())) {
       names.push_back(later.name());
     }
     return is_later && names.size() < most;

@@ -9,6 +9,7 @@ struct Step {
   Record call;                  // made up for outside work
   std::vector<Record> changes;  // oldest first
   bool undone = false;
+  std::set<std::int64_t> parts{};  // of a whole turn, whose call is its prompt
 
   [[nodiscard]] bool is_outside() const { return call.operation == outside_work; }
   // Whether it is an undo or a redo.

@@ -26,11 +26,13 @@ struct Change {
   std::optional<std::string> from_tree;
   std::vector<std::int64_t> steps;  // the calls that may have made it; none for outside work
   bool unsure = false;              // it may hold others' work too
+  bool contested = false;           // it is unsure only which of `steps` made it
   bool quiet = false;               // only caches and the like changed
   bool replaced = false;            // the workspace is another folder than before
   bool completes = false;           // it ends an undo, redo or restore that succeeded
   std::optional<std::int64_t> reverts;
-  std::vector<std::string> lost;  // beyond what the trees show
+  std::vector<std::int64_t> parts;  // the steps of a turn that it reverts
+  std::vector<std::string> lost;    // beyond what the trees show
 
   void fields(auto& field) {
     field.optional("fromId", from_id);
@@ -42,6 +44,8 @@ struct Change {
     field.optional("completes", completes);
     field.optional("reverts", reverts);
     field.optional("lost", lost);
+    field.optional("contested", contested);
+    field.optional("parts", parts);
   }
 };
 

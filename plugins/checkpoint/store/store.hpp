@@ -34,9 +34,10 @@ bool survives(const auto& read) {
   }
 }
 
-// A process lingers once it has run for so long that the changes beside it may be anyone's.
-enum class StepKind : std::uint8_t { command, files, process, lingering };
-BOOST_DESCRIBE_ENUM(StepKind, command, files, process, lingering)
+// A process lingers once it has run for so long that the changes beside it may be anyone's. A
+// hooked step is a call of an agent's own tool (history/activity.hpp).
+enum class StepKind : std::uint8_t { command, files, process, lingering, hooked };
+BOOST_DESCRIBE_ENUM(StepKind, command, files, process, lingering, hooked)
 
 // A call that may still change files. It is alive while a Hold on its sequence number is.
 struct OpenStep {
@@ -47,6 +48,10 @@ struct OpenStep {
   std::string summary;
   std::int64_t started_ms = 0;     // since 1970
   std::vector<std::string> paths;  // all that a step of the kind `files` can change
+  // These three are of a hooked step.
+  std::string client{};
+  std::string call{};
+  std::int64_t sure_until_ms = 0;
 
   void fields(auto& field) {
     field.required("sequence", sequence);
@@ -56,6 +61,9 @@ struct OpenStep {
     field.required("summary", summary);
     field.required("startedMs", started_ms);
     field.required("paths", paths);
+    field.optional("client", client);
+    field.optional("call", call);
+    field.optional("sureUntilMs", sure_until_ms);
   }
 };
 

@@ -535,7 +535,8 @@ ObjectId revert_trees(Transaction& store, const ObjectId& before, const ObjectId
   // A renamed file needs no such care: it is captured, and comes back under its old name anyway.
   TreeEdits after_edits;
   TreeEdits now_edits;
-  const std::vector<Difference> differences = diff_trees(store, before, after);
+  const std::vector<Difference> differences =
+      options.follows_renames ? diff_trees(store, before, after) : std::vector<Difference>{};
   for (const auto& [from, to] : find_renames(store, differences)) {
     const std::string old_folder = parent_path(from->path);
     if (to->to.state.has_content() || is_in_git(old_folder) || is_in_git(parent_path(to->path))) {

@@ -26,6 +26,7 @@ struct RevertOptions {
   OnConflict on_conflict = OnConflict::report;
   bool is_restore = false;
   std::set<std::string> moved_refs{};  // as "GIT_FOLDER/REF"; a restore leaves them
+  bool follows_renames = true;
 };
 
 struct Conflict {

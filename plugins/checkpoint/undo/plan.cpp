@@ -83,6 +83,19 @@ Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const Cha
   find_moved_refs(checkpoint, now);
 }
 
+Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const ChangeView& view,
+                 const std::string& fork, const ForkTrees& trees, bool force)
+    : store_{store},
+      workspace_{workspace},
+      view_{view},
+      options_{policy(force)},
+      subject_{"the fork " + in_quotes(fork) + " cannot be merged"} {
+  options_.follows_renames = false;  // an ignored file would move to where git sees it
+  ForkWork work = work_of_fork(store, fork, trees);
+  changes_ = {{work.with_branches, trees.now}, {work.files, trees.base}};
+  objections_ = std::move(work.left_behind);
+}
+
 // The present, with the chosen paths as they are in the checkpoint.
 ObjectId Planner::chosen_part_of(const ObjectId& checkpoint, const ObjectId& now) {
   if (view_.filter.takes("")) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "history/change_set.hpp"
-#include "trees/revert.hpp"
+#include "trees/fork_work.hpp"
 
 namespace envhost::checkpoint {
 
@@ -18,6 +18,9 @@ class Planner {
           const Step& step, bool force);
   Planner(Transaction& store, const RemoteWorkspace& workspace, const ChangeView& view,
           const State& checkpoint, const ObjectId& now, bool force);
+  // A merge takes back the way from a fork's files to its base.
+  Planner(Transaction& store, const RemoteWorkspace& workspace, const ChangeView& view,
+          const std::string& fork, const ForkTrees& trees, bool force);
 
   // Throws busy and conflict. If the plan has paths to reopen, it is of no use until that is done.
   Plan plan(const ObjectId& now);

@@ -1,5 +1,6 @@
 #include "undo/restorer.hpp"
 
+#include "history/activity.hpp"
 #include "paths/real_path.hpp"
 #include "undo/tree_transfer.hpp"
 
@@ -58,6 +59,20 @@ Restored report(Transaction& store, const ObjectId& now, Plan plan, const Change
   return result;
 }
 
+// The checkpoint of the fork's that was merged last, unless that merge may have been taken back.
+std::string last_merged(Transaction& store, const wire::MergeFork& request) {
+  std::string tip = request.base;
+  for_each_step(store, [&](const Step& step) {
+    const bool is_merge = step.call.operation == wire::MergeFork::about.name && !step.undone &&
+                          step.has_completed() && step.call.execution_id.starts_with(request.base);
+    if (is_merge) {
+      tip = step.call.execution_id.substr(request.base.size());
+    }
+    return !is_merge && (step.undone || step.call.operation != RestoreCheckpoint::about.name);
+  });
+  return store.has(ObjectId::parse(tip)) ? tip : request.base;
+}
+
 }  // namespace
 
 // One undo, redo or restore.
@@ -69,6 +84,8 @@ struct Restorer::Work {
   Record present;
   std::string id;  // of the checkpoint that it goes by
   std::optional<std::int64_t> reverts{};
+  std::set<std::int64_t> parts{};
+  std::string summary = id.substr(0, 8);
   ObjectId now = present.tree_id();
   std::optional<Reversal> reversal{};  // once its call has been logged
 };
@@ -94,6 +111,10 @@ std::unique_ptr<Transaction> Restorer::begin_alone(const RemoteWorkspace& worksp
           "a command is still running in this workspace; wait for it or cancel it, then try again"};
     }
     if (!runs(StepKind::files)) {
+      // A call that has not reported its end may never have run, as when the user refused it.
+      for (OpenStep& step : store->state().open_steps) {
+        step.sure_until_ms = 0;
+      }
       store->free_space();  // a plan writes trees, so on a full disk it needs the reserve
       history_.recorder().capturer().retry_if_room(*store);
       return store;
@@ -106,6 +127,12 @@ std::unique_ptr<Transaction> Restorer::begin_alone(const RemoteWorkspace& worksp
 }
 
 Restored Restorer::undo(const Undo& request, const Call& call) {
+  if (request.turn && request.step) {
+    throw Error{Code::invalid_argument, "give a step or turn, not both"};
+  }
+  if (request.turn) {
+    return take_back(call, request, turn_to_undo);
+  }
   return take_back(call, request, [&](Transaction& store, const Asker& asker) {
     Step step =
         request.step ? find_step(store, asker.session, *request.step) : step_to_undo(store, asker);
@@ -141,7 +168,7 @@ Restored Restorer::take_back(const Call& call, const RestoreOptions& options,
   const Step step = choose(*store, {asker.session, asker.client, present.site()});
   check_same_place(step.call, present);
   std::vector<StepName> passed_over = steps_after(*store, step, most_steps_named);
-  Work work{*store, workspace, view, options, present, step.id(), step.call.sequence};
+  Work work{*store, workspace, view, options, present, step.id(), step.call.sequence, step.parts};
   Restored result = history_.reading(*store, [&] {
     Planner planner{*store, workspace, view, step, options.force};
     return carry_out(work, planner);
@@ -171,6 +198,37 @@ Restored Restorer::restore(const RestoreCheckpoint& request, const Call& call) {
   });
 }
 
+Restored Restorer::merge(const wire::MergeFork& request, Call call) {
+  call.context.edit()["executionId"] = request.base + request.tip;  // for last_merged()
+  const ChangeView view = history_.view_for(call);
+  const RemoteWorkspace workspace = history_.workspace_for(call);
+  const std::unique_ptr<Transaction> store = begin_alone(workspace);
+  const Record present = history_.recorder().capture(*store, workspace, {.scan = {.full = true}});
+  store->share_contents_of(request.store);
+  const auto tree_of = [&](const std::string& checkpoint) {
+    if (!store->has(ObjectId::parse(checkpoint))) {
+      throw Error{Code::unsupported,
+                  "the fork's checkpoints cannot be linked into the store; keep [checkpoint] store "
+                  "on the state folder's file system"};
+    }
+    // A commit starts with "tree ID".
+    return ObjectId::parse(
+        store->get(ObjectId::parse(checkpoint)).content.substr(5, 2 * ObjectId::size));
+  };
+  Work work{*store, workspace, view, request, present, request.tip};
+  work.summary = request.name;
+  return history_.reading(*store, [&] {
+    Planner planner{*store,
+                    workspace,
+                    view,
+                    request.name,
+                    {tree_of(request.from_start ? request.base : last_merged(*store, request)),
+                     tree_of(request.tip), work.now},
+                    request.force};
+    return carry_out(work, planner);
+  });
+}
+
 // The call is logged only once it is about to change something, so that a refusal leaves no trace.
 Plan Restorer::plan_and_reopen(Work& work, Planner& planner) {
   Recorder& recorder = history_.recorder();
@@ -183,9 +241,18 @@ Plan Restorer::plan_and_reopen(Work& work, Planner& planner) {
     if (!work.reversal) {
       const Call& call = work.workspace.cause();
       history_.note_client(work.store, call);
-      const Record logged = recorder.log_call(work.store, call, work.present, work.id.substr(0, 8));
-      work.reversal = {logged.sequence, logged.operation, logged.summary, logged.site(), "", "",
-                       work.reverts};
+      const Record logged = recorder.log_call(work.store, call, work.present, work.summary);
+      work.reversal = {logged.sequence,
+                       logged.operation,
+                       logged.summary,
+                       logged.site(),
+                       "",
+                       "",
+                       work.reverts,
+                       {work.parts.begin(), work.parts.end()}};
+      // What an agent's open call changes from now on is no part of a step that may be undone.
+      std::erase_if(work.store.state().open_steps,
+                    [](const OpenStep& step) { return step.kind == StepKind::hooked; });
     }
     if (plan.notes.to_reopen.empty()) {
       return plan;

@@ -1,4 +1,4 @@
-// Carries out an undo, a redo or a restore: whole, or not at all.
+// Carries out an undo, a redo, a restore or a merge: whole, or not at all.
 //
 // It holds one transaction throughout, so other changes wait. If writing fails, what was written is
 // rolled back. A journal names the two trees for as long as files are being changed, so that after
@@ -8,6 +8,7 @@
 
 #include "history/history.hpp"
 #include "undo/plan.hpp"
+#include "wire/merge_fork.hpp"
 
 namespace envhost::checkpoint {
 
@@ -19,6 +20,7 @@ class Restorer {
   Restored undo(const Undo& request, const Call& call);
   Restored redo(const Redo& request, const Call& call);
   Restored restore(const RestoreCheckpoint& request, const Call& call);
+  Restored merge(const wire::MergeFork& request, Call call);
 
   // Gives a sandbox that this session has no record of the files of its latest checkpoint.
   void seed(const Call& call, const std::string& sandbox);

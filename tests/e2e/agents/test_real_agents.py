@@ -9,7 +9,7 @@ from PIL import Image
 from program_run import run
 from real_agents import ClaudeCode, Codex, call
 
-pytest_plugins = ["confine_fixtures"]
+pytest_plugins = ["confine_fixtures", "hook_fixtures"]
 
 
 @pytest.fixture(params=[Codex, ClaudeCode])
@@ -96,3 +96,22 @@ def test_envhost_answers_before_codex_gives_up(agent, server):
     calls = [call("execute_command", command="echo begun; sleep 1000", timeoutMs=900_000)]
     (result,) = agent.work(server, calls).results
     assert result.text.startswith("begun\n[timed out after 280 s")
+
+
+def test_after_setup_one_undo_takes_back_what_the_agent_s_own_shell_did(agent, desk):
+    agent.home, agent.workspace = desk.home, desk.project
+    desk.sh("""git init -q; printf '.venv\\ndata\\n' > .gitignore; git add .; git commit -qm first
+        python3 -m venv --without-pip .venv; mkdir data; head -c 20M /dev/urandom > data/large""")
+    state = "git log --oneline; .venv/bin/python -c 'import sys; print(sys.prefix)'; cksum data/*"
+    before = desk.sh(state)
+    desk.envhost("setup", agent.name)
+    # Both agents refuse a bare `rm -rf`, so the accident comes from a script that then fails.
+    (desk.project / "clean.sh").write_text("rm -rf .git .venv data clean.sh; exit 3\n")
+    wipe = agent.shell("sh clean.sh")
+    transcript = agent.work([], [agent.write("good.txt", "good"), wipe])
+    assert desk.sh("ls -A") == ".gitignore\ngood.txt\n"
+    assert "that call deleted much" in str(transcript.request)
+    assert "sh clean.sh" in desk.envhost("undo").stdout
+    assert desk.sh(f"{state}; cat good.txt") == before + "good\n"
+    assert "Follow the script" in desk.envhost("undo", "--turn").stdout
+    assert desk.sh("git status -s") == "?? clean.sh\n"

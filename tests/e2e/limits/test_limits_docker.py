@@ -90,7 +90,7 @@ def test_an_images_name(engine, failure):
 def test_a_container_that_never_appears_is_given_up(engine, serve, clock):
     engine.on("/images/a/json", answer(200, {"Id": "1", "Architecture": "amd64"}))
     engine.on("/containers/create", stall)
-    server = serve('pipeline = ["docker"]\ndocker.image = "a"')
+    server = serve('pipeline = ["docker"]\ndocker = {image = "a", network = "none"}')
     with RawConnection(server).post("/v1/environments", {}):
         wait_until(lambda: engine.count("/containers/create"))
         server.stop(signal.SIGKILL)

@@ -35,7 +35,7 @@ def project(tmp_path, envhost_program, monkeypatch):
 
 
 def test_the_shell_example(project):
-    script = example("sh", "envhost undo")
+    script = example("sh", "envhost status")
     printed = subprocess.check_output(["sh", "-ec", script], cwd=project, text=True)
     assert "all is well" in printed
     assert "int retries = 5;" in printed

@@ -43,7 +43,7 @@ class Agent:
         self.home, self.workspace = home, workspace
 
     def work(self, server, calls, variables=None):
-        """Starts the agent with `server`, a command line, as its MCP server."""
+        """Starts the agent with `server`, a command line, as its MCP server. It may be empty."""
         argv, own_variables = self.configure([str(word) for word in server])
         job = {
             "argv": [str(self.program), *argv],
@@ -71,6 +71,7 @@ class Agent:
 
 
 class Codex(Agent):
+    name = "codex"
     program = AGENTS / "codex/codex_cli_bin/bin/codex"
 
     def configure(self, server):
@@ -86,14 +87,27 @@ class Codex(Agent):
             wire_api = "responses"
             request_max_retries = 0
             stream_max_retries = 0
-
-            [mcp_servers.{SERVER}]
-            command = {json.dumps(server[0])}
-            args = {json.dumps(server[1:])}
-            required = true
-            default_tools_approval_mode = "approve"
         """)
-        return ["exec", "--skip-git-repo-check", "Follow the script."], {}
+        argv = ["exec", "--skip-git-repo-check", "Follow the script."]
+        if not server:
+            return [*argv, "--dangerously-bypass-hook-trust", "-s", "danger-full-access"], {}
+        with (self.home / ".codex/config.toml").open("a") as file:
+            file.write(f"""
+                [mcp_servers.{SERVER}]
+                command = {json.dumps(server[0])}
+                args = {json.dumps(server[1:])}
+                required = true
+                default_tools_approval_mode = "approve"
+            """)
+        return argv, {}
+
+    @staticmethod
+    def shell(command):
+        return {"server": None, "tool": "exec_command", "arguments": {"cmd": command}}
+
+    def write(self, path, line):
+        patch = f"*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch"
+        return self.shell(f"apply_patch <<'END'\n{patch}\nEND")
 
     @staticmethod
     def transcript(request):
@@ -105,25 +119,34 @@ class Codex(Agent):
             # Codex puts a line with the call's duration before each result.
             return ToolResult(text.partition("Output:")[2].removeprefix("\n") or text, images)
 
-        (ours,) = (each for each in request["tools"] if each.get("name") == f"mcp__{SERVER}")
+        ours = (each for each in request["tools"] if each.get("name") == f"mcp__{SERVER}")
         outputs = [each for each in request["input"] if each.get("type") == "function_call_output"]
-        tools = {tool["name"]: tool for tool in ours["tools"]}
+        tools = {tool["name"]: tool for each in ours for tool in each["tools"]}
         return Transcript(tools, [result_of(each["output"]) for each in outputs], request)
 
 
 class ClaudeCode(Agent):
+    name = "claude"
     program = AGENTS / "claude/claude_agent_sdk/_bundled/claude"
 
     def configure(self, server):
-        servers = {"mcpServers": {SERVER: {"command": server[0], "args": server[1:]}}}
-        argv = ["-p", "Follow the script.", "--allowedTools", f"mcp__{SERVER}"]
-        return [*argv, "--mcp-config", json.dumps(servers)], {
+        servers = {SERVER: {"command": server[0], "args": server[1:]}} if server else {}
+        argv = ["-p", "Follow the script.", "--allowedTools", f"mcp__{SERVER},Bash,Write"]
+        return [*argv, "--mcp-config", json.dumps({"mcpServers": servers})], {
             "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{PORT}",
             "ANTHROPIC_API_KEY": "none",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             # By default the model is sent a tool's description only once it has searched for it.
             "ENABLE_TOOL_SEARCH": "false",
         }
+
+    @staticmethod
+    def shell(command):
+        return {"server": None, "tool": "Bash", "arguments": {"command": command}}
+
+    def write(self, path, line):
+        arguments = {"file_path": str(self.workspace / path), "content": line + "\n"}
+        return {"server": None, "tool": "Write", "arguments": arguments}
 
     @staticmethod
     def transcript(request):

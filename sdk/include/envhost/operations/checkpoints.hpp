@@ -401,9 +401,12 @@ struct Undo : RestoreOptions {
           "anything outside the workspace."};
 
   std::optional<std::string> step;
+  bool turn = false;
 
   void fields(auto& field) {
     field.optional("step", step, "An earlier step instead: its id, or its call's executionId.");
+    field.optional("turn", turn, "All steps since the last prompt that an agent's hook reported.",
+                   {.operator_only = true});
     RestoreOptions::fields(field);
   }
 

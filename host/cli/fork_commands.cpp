@@ -1,0 +1,231 @@
+// envhost fork, forks, merge and drop
+#include <envhost/operations/forks.hpp>
+#include <envhost/operations/snapshots.hpp>
+#include <envhost/streams.hpp>
+
+#include "host/cli/command.hpp"
+#include "host/cli/console.hpp"
+#include "host/cli/fork_folder.hpp"
+#include "host/cli/history_text.hpp"
+#include "host/core/folders.hpp"
+#include "host/core/local_history.hpp"
+#include "lib/trees/trees.hpp"
+#include "wire/merge_fork.hpp"
+
+namespace envhost::host::cli {
+namespace {
+
+PipelineChoice source_of(const Invocation& invocation) {
+  if (invocation.globals().server || invocation.globals().fork) {
+    throw Error{Code::invalid_argument,
+                "this command works on this machine's own workspace; drop --server and --fork"};
+  }
+  return with_fork_source(invocation.globals().choice);
+}
+
+Restored merge(Invocation& source, const ForkFolder& fork, const RestoreOptions& options,
+               bool from_start = false) {
+  wire::MergeFork request{options, fork.name(), "", fork.base(), "", from_start};
+  Invocation own{source.globals()};
+  own.use_pipeline(fork.history());
+  const StoreBase tip = own.call_internal(ShareCheckpoints{});
+  request.store = tip.store;
+  request.tip = tip.checkpoint;
+  return source.call_internal(request);
+}
+
+// Its package caches and the like lie apart from its files.
+void delete_fork(const ForkFolder& fork) {
+  std::filesystem::remove(fork.base_file());
+  Pipeline own{
+      .workspace = fork.files(), .installation = with_defaults({}), .workspace_is_folder = true};
+  remove_tree(workspace_state_dir(own));
+  remove_tree(fork.path());
+}
+
+class Fork final : public Command {
+ public:
+  [[nodiscard]] Usage usage() const override {
+    return {"fork", "Make a lasting copy of the workspace, to work in with --fork",
+            "NAME", 1,
+            1,      "  envhost fork a\n  envhost --fork a exec 'make test'\n  envhost merge a"};
+  }
+
+  void declare(Options& options) override {
+    options.text("--from", "CHECKPOINT", from_, "Start from that state, and not from the present");
+  }
+
+  int run(Invocation& invocation, const Words& words) override {
+    const PipelineChoice source = source_of(invocation);
+    const ForkFolder fork{source, words[0]};
+    invocation.use_pipeline(local_history(source));
+    const StoreBase shared = invocation.call_internal(ShareCheckpoints{from_});
+    std::filesystem::create_directories(fork.path());
+    std::filesystem::permissions(fork.path(), std::filesystem::perms::owner_all);
+    const Fd lock = fork.lock(/*is_alone=*/true);
+    if (exists(fork.base_file())) {
+      throw Error{Code::conflict, "there is a fork " + in_quotes(fork.name()) +
+                                      " already; drop it, or choose another name"};
+    }
+    remove_tree(fork.files());  // of a try that was cut short
+    try {
+      fill(invocation, fork, shared, lock);
+    } catch (...) {
+      delete_fork(fork);
+      throw;
+    }
+    invocation.globals().json
+        ? print_json({{"name", fork.name()}, {"folder", fork.files().native()}})
+        : print("made the fork " + fork.name() + "; work in it with `envhost --fork " +
+                fork.name() + " COMMAND`\n");
+    return 0;
+  }
+
+ private:
+  void fill(Invocation& source, const ForkFolder& fork, const StoreBase& shared, const Fd& folder) {
+    if (!from_) {
+      copy_tree({source.pipeline().workspace, fork.files(),
+                 source.pipeline().installation.state_dir, source.cancel_fd()});
+    }
+    Invocation own{source.globals()};
+    own.use_pipeline(fork.history());
+    own.call_internal(AdoptCheckpoints{shared});
+    if (from_) {
+      const Fd records = Fd::checked(
+          ::open(fork.path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), "cannot make a file");
+      FunctionSink sink{[&](Channel channel, std::string_view bytes) {
+        write_all(records.get(), channel == Channel::data ? bytes : "");
+      }};
+      source.call_internal(ExportCheckpoint{shared.checkpoint}, nullptr, &sink);
+      ::lseek(records.get(), 0, SEEK_SET);
+      FdSource input{records.get()};
+      if (const auto outcome = own.call_internal(ApplyToWorkspace{}, &input);
+          outcome.failures > 0) {
+        throw Error{code_named(outcome.first_code), outcome.first_failure};
+      }
+    }
+    // The label keeps the base in the store for as long as the fork lasts.
+    const std::string base = own.call(CreateCheckpoint{"forked"}).id;
+    const char* attempt = "cannot save the fork";
+    const Fd file = Fd::checked(
+        ::openat(folder.get(), ".draft", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), attempt);
+    write_all(file.get(), base, attempt);
+    if (::fsync(file.get()) != 0 ||
+        ::renameat(folder.get(), ".draft", AT_FDCWD, fork.base_file().c_str()) != 0 ||
+        ::fsync(folder.get()) != 0) {
+      throw system_failure(attempt);
+    }
+  }
+
+  std::optional<std::string> from_;
+};
+
+class Forks final : public Command {
+ public:
+  [[nodiscard]] Usage usage() const override {
+    return {
+        .name = "forks", .summary = "List the workspace's forks", .examples = "  envhost forks"};
+  }
+
+  int run(Invocation& invocation, const Words& /*words*/) override {
+    json::array listed;
+    std::vector<std::vector<std::string>> rows;
+    for (const ForkFolder& fork : ForkFolder::all_of(source_of(invocation))) {
+      Invocation own{invocation.globals()};
+      own.use_pipeline(fork.history());
+      ListChanges request;
+      request.id = fork.base();
+      const std::int64_t count = own.call(request).change_count;
+      listed.push_back(json::object{
+          {"name", fork.name()}, {"folder", fork.files().native()}, {"changeCount", count}});
+      rows.push_back({fork.name(), counted(count, "path") + " changed", fork.files()});
+    }
+    invocation.globals().json ? print_json({{"forks", listed}}) : print_table(rows);
+    return 0;
+  }
+};
+
+class Merge final : public Command {
+ public:
+  [[nodiscard]] Usage usage() const override {
+    return {"merge", "Bring a fork's work into the workspace, as one step", "NAME", 1,
+            1,       "  envhost merge --dry-run a\n  envhost merge a"};
+  }
+
+  void declare(Options& options) override {
+    options.flag("--force", options_.force,
+                 "Take the fork's version of each file that is in conflict");
+    options.flag("--dry-run", options_.dry_run, "Only say what would change");
+  }
+
+  int run(Invocation& invocation, const Words& words) override {
+    const PipelineChoice source = source_of(invocation);
+    const ForkFolder fork{source, words[0]};
+    const Fd lock = fork.lock(/*is_alone=*/false);
+    invocation.use_pipeline(local_history(source));
+    Restored result = merge(invocation, fork, options_);
+    invocation.globals().json
+        ? print_json(to_object(result))
+        : print(restored_text(
+              result, (options_.dry_run ? "would merge " : "merged ") + fork.name() + " at"));
+    return 0;
+  }
+
+  [[nodiscard]] std::string_view hint(Code code, const Words& /*words*/) const override {
+    return code == Code::conflict ? "make the two sides agree and merge again, or take the fork's "
+                                    "side with --force, which undo takes back"
+                                  : "";
+  }
+
+ private:
+  RestoreOptions options_;
+};
+
+class Drop final : public Command {
+ public:
+  [[nodiscard]] Usage usage() const override {
+    return {"drop", "Delete a fork for good, unless it has work that the workspace lacks",
+            "NAME", 1,
+            1,      "  envhost drop a\n  envhost drop --force b"};
+  }
+
+  void declare(Options& options) override {
+    options.flag("--force", force_, "Delete its work too");
+  }
+
+  int run(Invocation& invocation, const Words& words) override {
+    const PipelineChoice source = source_of(invocation);
+    const ForkFolder fork{source, words[0]};
+    const Fd lock = fork.lock(/*is_alone=*/true);
+    invocation.use_pipeline(local_history(source));
+    if (!force_ && has_unmerged_work(invocation, fork)) {
+      throw Error{
+          Code::conflict,
+          "the fork " + in_quotes(fork.name()) +
+              " has work that the workspace lacks or has changed since; `envhost merge --dry-run " +
+              fork.name() + "` shows it, and --force deletes it for good"};
+    }
+    delete_fork(fork);
+    invocation.globals().json ? print_json({}) : print("dropped the fork " + fork.name() + '\n');
+    return 0;
+  }
+
+ private:
+  static bool has_unmerged_work(Invocation& source, const ForkFolder& fork) {
+    try {
+      // What was merged may have been deleted since.
+      return merge(source, fork, {.dry_run = true}).change_count > 0 ||
+             merge(source, fork, {.dry_run = true}, /*from_start=*/true).change_count > 0;
+    } catch (const Error& error) {
+      return error.code() == Code::conflict ? true : throw;
+    }
+  }
+
+  bool force_ = false;
+};
+
+}  // namespace
+
+void add_fork_commands(Commands& commands) { add<Fork, Forks, Merge, Drop>(commands); }
+
+}  // namespace envhost::host::cli

@@ -1,0 +1,19 @@
+// Makes steps and turns of what an agent does with tools of its own.
+//
+// envhost does not run such a call, and may never hear of its end. So the step has no Hold, and
+// lives in the store alone. What changes is surely the call's only until a deadline, or if its end
+// is reported. Later changes may be a person's, and undo then asks for force.
+#pragma once
+
+#include "history/history.hpp"
+#include "wire/activity.hpp"
+
+namespace envhost::checkpoint {
+
+wire::RecordActivity::Result record_activity(History& history, const wire::RecordActivity& request,
+                                             const Call& call);
+
+// The steps of the latest turn that has any left to undo, as one step. Throws not_found.
+Step turn_to_undo(Transaction& store, const Asker& asker);
+
+}  // namespace envhost::checkpoint

@@ -1,0 +1,18 @@
+// What hooks and forks cost. agents.py does the work.
+#include "benchmark.hpp"
+#include "python_timer.hpp"
+
+namespace envhost::bench {
+
+std::vector<Figure> agents() {
+  const auto measured = pairs_from_script("agents.py");
+  const auto figure = [&](const char* name, const char* key, const char* peer, double target) {
+    return Figure{name, measured.at(key).first, "ms", Reference{peer, measured.at(key).second},
+                  target};
+  };
+  return {figure("A hook before a call", "before", "shadow git", 1.0 / 30),
+          figure("A hook after a call that changed a file", "after", "shadow git", 1.0 / 30),
+          figure("A fork", "fork", "cp -a", 0.5)};
+}
+
+}  // namespace envhost::bench

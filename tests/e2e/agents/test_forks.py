@@ -1,0 +1,181 @@
+"""Lasting forks on the command line, and merging their work."""
+
+import random
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from program_run import run
+
+pytest_plugins = ["hook_fixtures", "confine_fixtures"]
+
+
+@pytest.fixture
+def forked(desk, bubblewrap):
+    """Runs shell text in the fork "a" of a repository with uncommitted work."""
+    desk.sh("git init -qb main; seq 9 > lines; git add .; git commit -qm first; echo 1 > dirty")
+    desk.envhost("fork", "a")
+    return lambda script: desk.envhost("--fork", "a", "exec", f"set -e; {script}").stdout
+
+
+ATTEMPT = """
+set -e; sed -i 's/^__version__ = .*/__version__ = "NAME"/' six.py; cd documentation
+../.venv/bin/python - <<'END'
+import socket, time, six
+with socket.create_server(("127.0.0.1", 8000)):
+    time.sleep(1)
+print(six.__version__, six.__file__)
+END
+"""
+
+
+def test_best_of_three_with_an_editable_install_and_one_port(desk, bubblewrap, source_package):
+    desk.project = source_package
+    # This is what `pip install -e .` leaves for a project of this layout.
+    desk.sh("""chown -R $(id -u) .; git init -q; echo .venv > .gitignore
+        /usr/bin/python3 -m venv --without-pip .venv
+        pwd > $(echo .venv/lib/*/site-packages)/six.pth; git add .; git commit -qm first""")
+
+    def attempt(name):
+        desk.envhost("fork", name)
+        return desk.envhost("--fork", name, "exec", ATTEMPT.replace("NAME", name)).stdout
+
+    with ThreadPoolExecutor() as pool:
+        assert list(pool.map(attempt, "abc")) == [f"{n} {desk.project}/six.py\n" for n in "abc"]
+    assert desk.sh("git status -s; echo '# mine' >> six.py") == ""
+    mine = desk.sh("cat six.py")
+    assert [line.split()[:3] for line in desk.envhost("forks").stdout.splitlines()] == [
+        [name, "1", "path"] for name in "abc"
+    ]
+    assert "six.py" in desk.envhost("merge", "b", "--dry-run").stdout
+    desk.envhost("merge", "b")
+    assert desk.sh("cat six.py") == mine.replace('"1.17.0"', '"b"')
+    desk.envhost("undo")
+    assert desk.sh("cat six.py") == mine
+
+
+def test_a_conflict_is_named_and_loses_neither_side(desk, forked):
+    forked("sed -i s/5/theirs/ lines; touch new")
+    desk.sh("sed -i s/5/ours/ lines")
+    assert '"lines"' in desk.envhost("merge", "a", code=1).stderr
+    assert desk.sh("ls; sed -n 5p lines") == "dirty\nlines\nours\n"
+    desk.envhost("drop", "a", code=1)
+    desk.envhost("merge", "a", "--force")
+    assert desk.sh("ls; sed -n 5p lines") == "dirty\nlines\nnew\ntheirs\n"
+    desk.envhost("undo")
+    assert desk.sh("ls; sed -n 5p lines") == "dirty\nlines\nours\n"
+
+
+def test_commits_arrive_as_branches_and_git_s_settings_never_do(desk, forked):
+    forked("""git checkout -qb side; git commit -q --allow-empty -m aside; git checkout -q main
+        git add dirty; git commit -qm second; git gc -q; git init -q inner
+        git -C inner config core.fsmonitor planted; echo planted > inner/.git/hooks/post-commit
+        echo planted > .git/objects/info/alternates; echo planted > .git/config.worktree""")
+    state = "git status -s; git branch --format '%(refname:short) %(subject)'"
+    before = desk.sh(state)
+    desk.envhost("merge", "a")
+    assert desk.sh(state) == ("?? dirty\n?? inner/\nfork-a second\nfork-a-side aside\nmain first\n")
+    assert desk.sh("git fsck; grep -r planted . || true") == ""
+    desk.envhost("undo")
+    assert desk.sh(state) == before
+
+
+def test_a_second_merge_brings_what_the_fork_took_back(desk, forked):
+    forked("touch debug; sed -i s/5/bug/ lines")
+    desk.envhost("merge", "a")
+    forked("rm debug; git checkout -q lines")
+    desk.envhost("drop", "a", code=1)
+    desk.envhost("merge", "a")
+    assert desk.sh("git status -s") == "?? dirty\n"
+    desk.envhost("drop", "a")
+
+
+def test_every_stash_arrives_and_an_unfinished_merge_is_refused(desk, forked):
+    forked("for n in 1 2; do echo stash $n >> lines; git stash -q; done; touch .git/MERGE_HEAD")
+    assert "middle of a merge" in desk.envhost("merge", "a", code=1).stderr
+    forked("rm .git/MERGE_HEAD")
+    desk.envhost("merge", "a")
+    assert desk.sh("git log --all -m -p | grep ^+stash | sort -u") == "+stash 1\n+stash 2\n"
+
+
+def test_a_file_of_the_user_s_does_not_follow_a_folder_that_the_fork_renamed(desk, bubblewrap):
+    desk.sh("mkdir data; echo 1 > data/a")
+    desk.envhost("fork", "a")
+    desk.envhost("--fork", "a", "exec", "mv data fixtures")
+    desk.sh("touch data/secret")
+    desk.envhost("merge", "a")
+    assert desk.sh("echo */*") == "data/secret fixtures/a\n"
+
+
+@pytest.mark.parametrize("work", ["touch new", "git commit --allow-empty -m new", "rm lines"])
+def test_drop_refuses_work_that_the_workspace_lacks(desk, forked, work):
+    forked(work)
+    desk.envhost("drop", "a", code=1)
+    desk.envhost("merge", "a")
+    desk.envhost("undo")
+    desk.envhost("drop", "a", code=1)
+    desk.envhost("merge", "a")
+    desk.envhost("drop", "a")
+    assert not list(desk.state.glob("forks/*/*")) + list(desk.state.glob("workspaces/a-*"))
+    assert "no fork" in desk.envhost("--fork", "a", "exec", "touch b", code=125).stderr
+    assert desk.sh("git fsck --no-dangling") == ""
+
+
+def test_a_fork_that_is_in_use_or_wrongly_named_is_left_alone(desk, forked):
+    argv = [desk.program, "--fork", "a", "exec", "echo; cat"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(argv, cwd=desk.project, **pipes) as user:
+        user.stdout.readline()
+        assert "at work" in desk.envhost("drop", "--force", "a", code=1).stderr
+    assert "already" in desk.envhost("fork", "a", code=1).stderr
+    assert "name" in desk.envhost("drop", "--force", "..", code=1).stderr
+    assert forked("cat dirty") == "1\n"
+
+
+def test_a_fork_has_its_own_history_and_may_start_from_a_checkpoint(desk, forked):
+    forked("rm -rf dirty lines")
+    desk.envhost("--fork", "a", "undo")
+    assert forked("ls") == "dirty\nlines\n"
+    desk.envhost("call", "create_checkpoint", '{"label": "early"}')
+    desk.sh("rm dirty")
+    desk.envhost("fork", "b", "--from", "early")
+    assert desk.envhost("--fork", "b", "exec", "git status -s; touch b").stdout == "?? dirty\n"
+    desk.envhost("merge", "b")
+    assert desk.sh("ls") == "b\nlines\n"
+
+
+def edited(lines, chance, mark):
+    lines = list(lines)
+    for _ in range(chance.randint(0, 3)):
+        at = chance.randrange(len(lines))
+        lines[at : at + chance.randint(0, 2)] = [f"{mark} {at}\n"] * chance.randint(0, 2)
+    return "".join(lines)
+
+
+def test_merge_agrees_with_git_merge_file(desk, tmp_path):
+    chance = random.Random(7)
+    base = [f"line {number}\n" for number in range(20)]
+    names = [f"file-{number}" for number in range(100)]
+    for name in names:
+        (desk.project / name).write_text("".join(base))
+    (tmp_path / "base").write_text("".join(base))
+    desk.envhost("fork", "a")
+    [fork] = desk.state.glob("forks/*/a/a")
+    merged = {}
+    for name in names:
+        sides = [desk.project / name, tmp_path / "base", fork / name]
+        sides[0].write_text(edited(base, chance, "ours"))
+        sides[2].write_text(edited(base, chance, chance.choice(["ours", "theirs"])))
+        if (git := run("git", "merge-file", "-p", *sides, code=None)).returncode == 0:
+            merged[name] = git.stdout
+    conflicts = sorted(set(names) - set(merged))
+    assert 10 < len(conflicts) < 90
+    while conflicts:
+        refusal = desk.envhost("merge", "a", code=1).stderr
+        named = [name for name in names if f'"{name}"' in refusal]
+        assert named
+        for name in named:
+            conflicts.remove(name)
+            (fork / name).write_text("".join(base))
+    desk.envhost("merge", "a")
+    assert {name: (desk.project / name).read_text() for name in merged} == merged

@@ -17,6 +17,12 @@ inline std::optional<RegularFile> open_if_present(int parent, const std::string&
                                                   const std::string& shown) {
   constexpr int flags = O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
   RegularFile file{.fd = Fd{::openat(parent, name.c_str(), access | flags)}};
+  // A checkpoint takes a lease for a moment, and a file server's clients give theirs up when asked.
+  for (const Deadline end = after_ms(5000);
+       !file.fd && errno == EWOULDBLOCK && Clock::now() < end;) {
+    ::usleep(1000);
+    file.fd.reset(::openat(parent, name.c_str(), access | flags));
+  }
   if (!file.fd && errno == ENOENT) {
     return {};
   }

@@ -5,6 +5,7 @@
 #include <sys/un.h>
 
 #include <envhost/stable_hash.hpp>
+#include <set>
 #include <thread>
 
 #include "host/core/environment.hpp"

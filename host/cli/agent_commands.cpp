@@ -1,5 +1,6 @@
 // envhost setup and hook
 #include <boost/algorithm/string/split.hpp>
+#include <set>
 
 #include "host/agents/resident.hpp"
 #include "host/agents/setup.hpp"

@@ -152,7 +152,7 @@ def test_a_bundled_plugin_builds_from_the_installed_sdk_alone(installed_prefix, 
         file(GLOB sources remote/*.cpp)
         envhost_add_plugin(remote ${sources})
         target_compile_definitions(remote_plugin PRIVATE ENVHOST_VERSION="7.0.0")
-        target_link_libraries(remote_plugin PRIVATE envhost::http)
+        target_link_libraries(remote_plugin PRIVATE envhost::http envhost::link)
     """
     options = [f"-DCMAKE_PREFIX_PATH={installed_prefix}", "-DCMAKE_UNITY_BUILD=ON"]
     configure(tmp_path, "CXX", body, *options)

@@ -160,5 +160,5 @@ metadata:
 spec:
   podSelector:
     matchExpressions:
-      - {key: app.kubernetes.io/component, operator: NotIn, values: [server]}
+      - {key: app.kubernetes.io/component, operator: NotIn, values: ["server"]}
   policyTypes: [Ingress]

@@ -18,6 +18,11 @@ const Description* Environment::find(std::string_view operation) const {
   return operation == "echo" ? operations().data() : nullptr;
 }
 
+const Traits& Environment::traits() const {
+  static const Traits none{};
+  return none;
+}
+
 // NOLINTNEXTLINE(performance-unnecessary-value-param)
 Result Environment::call(Request request) {
   if (request.output != nullptr) {

@@ -50,7 +50,7 @@ def test_what_a_full_disk_kept_out_is_named_and_later_stored(project, disk, size
     agent = project.agent(prefix=disk.enter)
 
     def write_all(mode):
-        for number in range(2 if size > MIB else 100):
+        for number in range(3 if size > MIB else 100):
             with (disk.workspace / str(number)).open(mode) as file:
                 file.write(seeded.randbytes(size))
         return files_in(disk.workspace)

@@ -217,8 +217,7 @@ def test_killing_the_host_or_the_guest_opens_nothing(routed, victim):
         [guest] = [line.split()[0] for line in listing if " attach " in line]
         os.kill(int(guest), signal.SIGKILL)
     count = tries.stat().st_size
-    running = ["docker", "ps", "-q", "--filter", f"id={container}"]
-    wait_until(lambda: tries.stat().st_size > count + 2 or not run(*running).stdout)
+    wait_until(lambda: tries.stat().st_size > count + 2)
     if victim == "guest":
         wait_until(lambda: not agent.call("execute_command", command="true")["isError"])
         assert agent.reached("allowed.test", "refused.test") == [ALLOWED, "failed"]

@@ -17,7 +17,7 @@ install(CODE [[
   endif()]])
 
 install(DIRECTORY sdk/include/envhost DESTINATION include)
-install(DIRECTORY sdk/http sdk/link sdk/paths sdk/text sdk/threads sdk/wire
+install(DIRECTORY sdk/git sdk/http sdk/link sdk/paths sdk/text sdk/threads sdk/wire
         DESTINATION share/envhost/sdk FILES_MATCHING PATTERN "*.?pp")
 install(FILES sdk/boost_json.cpp DESTINATION share/envhost/sdk)
 

@@ -67,7 +67,9 @@ struct GuestState {
   Gateway gateway;
 
   // A lasting shell is a job too, but an idle shell does not count as a running command.
-  [[nodiscard]] bool has_running_commands() const { return Job::count() > LastingShell::count(); }
+  [[nodiscard]] bool has_running_commands() const {
+    return Job::count() > LastingShell::count() + BackgroundProcess::attended_count;
+  }
 };
 
 }  // namespace envhost::guest

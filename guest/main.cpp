@@ -11,6 +11,8 @@
 //   install PATH          copies itself there
 //   init [SECONDS]        is a container's first process, which ends if no guest comes by then
 //   keeper LIMIT          runs commands for a guest
+//   foreground SOCKET     runs a program with job control, and tells SOCKET when that stops
+//     PROGRAM...
 //   redirect MODE...      first redirects this network's traffic to the guest, then runs that mode
 //   unshare PROGRAM...    runs the program in a new network whose traffic is redirected so
 //   join FILE PROGRAM...  runs the program in the control group of that cgroup.procs
@@ -26,6 +28,7 @@
 #include "guest/guest_state.hpp"
 #include "guest/network/redirection.hpp"
 #include "guest/process/descendants.hpp"
+#include "guest/process/foreground.hpp"
 #include "guest/process/keeper.hpp"
 #include "guest/server/mailbox.hpp"
 #include "guest/server/relay.hpp"
@@ -182,6 +185,9 @@ int run(std::span<char*> arguments) {
   if (mode == "keeper" && arguments.size() == 3) {
     ::prctl(PR_SET_CHILD_SUBREAPER, 1);
     run_keeper(std::stoull(arguments[2]));
+  }
+  if (mode == "foreground" && arguments.size() > 3) {
+    return run_in_foreground(arguments[2], arguments.subspan(3));
   }
   if (mode == "confined") {
     ::dup2(Fd{::open("/dev/null", O_WRONLY)}.get(), STDERR_FILENO);

@@ -14,7 +14,7 @@ target_link_libraries(envhost_core
   PUBLIC envhost::sdk
   PRIVATE spdlog::spdlog tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
 target_link_libraries(envhost_mcp PUBLIC envhost_core)
-target_link_libraries(envhost_agents PUBLIC envhost_core PRIVATE envhost::link tomlplusplus::tomlplusplus)
+target_link_libraries(envhost_agents PUBLIC envhost_core PRIVATE envhost_trees envhost::link tomlplusplus::tomlplusplus)
 target_link_libraries(envhost_cli PUBLIC envhost_core PRIVATE envhost_mcp envhost_agents envhost_trees envhost::link CLI11::CLI11)
 
 add_executable(envhost main.cpp)

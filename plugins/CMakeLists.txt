@@ -1,3 +1,9 @@
+pkg_check_modules(LIBGIT2 REQUIRED libgit2)
+add_library(envhost_git STATIC ../sdk/git/libgit2.cpp ../sdk/git/merge_text.cpp)
+target_include_directories(envhost_git SYSTEM PUBLIC ${LIBGIT2_INCLUDE_DIRS})
+target_link_libraries(envhost_git PUBLIC envhost::sdk ${CMAKE_DL_LIBS})
+envhost_compile_quickly(envhost_git)
+
 # Each of these is built as a third party's plugin is, with envhost_add_plugin and the SDK alone.
 find_package(CURL 7.83 REQUIRED)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${ENVHOST_PLUGIN_DIR}")

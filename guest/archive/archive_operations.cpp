@@ -380,7 +380,7 @@ wire::MergeArchive::Result answer(const wire::MergeArchive& request, Scope& scop
   Merge merge{base, top.path};
   TarReader{*scope.call.input, top, nullptr, &merge}.unpack();
   merge.apply_deletions(top);
-  return {merge.conflicts()};
+  return {merge.conflicts(), merge.copies()};
 }
 
 }  // namespace envhost::guest

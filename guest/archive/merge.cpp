@@ -129,8 +129,11 @@ std::optional<std::string> Merge::name_for(const Location& location, const std::
     return {};
   }
   if (!ours.empty() && !is_unchanged_here(parent, location.name, location.path)) {
-    ++conflicts_;
-    return location.name + ".theirs-" + random_id(6);
+    const std::string ending = ".theirs-" + random_id(6);
+    if (++conflicts_ <= 1000) {
+      copies_[location.path] = location.path + ending;
+    }
+    return location.name + ending;
   }
   if (ours.starts_with('d')) {
     remove_tree({parent, location.name, location.path});

@@ -33,6 +33,8 @@ class Merge {
   void apply_deletions(const OpenFolder& top);
 
   [[nodiscard]] std::int64_t conflicts() const { return conflicts_; }
+  // Maps a path to that of the archive's version. Both are absolute.
+  [[nodiscard]] const StringMap& copies() const { return copies_; }
 
  private:
   struct BaseEntry {
@@ -45,6 +47,7 @@ class Merge {
 
   std::map<std::string, BaseEntry> base_;  // by absolute path
   std::int64_t conflicts_ = 0;
+  StringMap copies_;
 };
 
 }  // namespace envhost::guest

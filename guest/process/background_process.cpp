@@ -22,10 +22,10 @@ std::string start_of(const CommandLine& line) {
   return std::string{utf8::without_partial_end(std::string_view{text}.substr(0, 200))};
 }
 
-std::int64_t feed_all(InputFeeder feeder, const Call& call) {
+std::int64_t feed_all(InputFeeder feeder, const Call& call, bool is_patient = false) {
   while (!feeder.is_done()) {
     std::array fds{feeder.watch(), pollfd{call.cancel_fd, POLLIN, 0}};
-    if (!poll_until(fds, feeder.is_idle() ? Deadline{} : after_ms(input_stall_ms))) {
+    if (!poll_until(fds, is_patient || feeder.is_idle() ? Deadline{} : after_ms(input_stall_ms))) {
       throw Error{Code::busy, "the process is not reading its input; it took " +
                                   std::to_string(feeder.bytes_fed()) + " bytes of this"};
     }
@@ -51,7 +51,9 @@ std::shared_ptr<BackgroundProcess> BackgroundProcess::start(const StartProcess& 
 
 BackgroundProcess::BackgroundProcess(const StartProcess& request, const Fd& script,
                                      const Scope& scope)
-    : has_terminal_{request.pty}, execution_id_{scope.context.execution_id} {
+    : has_terminal_{request.pty},
+      is_attended_{request.attended},
+      execution_id_{scope.context.execution_id} {
   CommandLine line = request;  // NOLINT(*-slicing): only the command line is needed
   std::array<Fd, 3> theirs;
   if (has_terminal_) {
@@ -72,7 +74,7 @@ BackgroundProcess::BackgroundProcess(const StartProcess& request, const Fd& scri
     output_.emplace(std::move(pipes[1].read), std::move(pipes[2].read));
   }
   if (request.paced) {
-    backpressure_ = std::make_shared<Backpressure>();
+    backpressure_ = std::make_shared<Backpressure>(request.attended);
   }
   Launch launch = plan_launch(line, scope, has_terminal_);
   launch.fds = {theirs[0].get(), theirs[1].get(), theirs[2].get()};
@@ -88,6 +90,7 @@ BackgroundProcess::BackgroundProcess(const StartProcess& request, const Fd& scri
     throw Error{exit->code == 127 ? Code::not_found : Code::permission_denied,
                 "cannot run " + exit->exec_error};
   }
+  attended_count += is_attended_ ? 1 : 0;
   summary_.running = true;
   summary_.process_id = "p-" + random_id();
   summary_.pid = job_->pid();
@@ -124,6 +127,7 @@ void BackgroundProcess::collect(EventHub& events) {
     if (over) {
       last_use_ = Clock::now();
       job_.reset();
+      attended_count -= is_attended_ ? 1 : 0;
       backpressure_.reset();
       input_.reset();
       their_terminal_.reset();
@@ -238,7 +242,7 @@ std::int64_t BackgroundProcess::feed(const WriteToProcess& request, const Call& 
     feed_all({input.get(), std::move(text), nullptr}, call);
   };
   send(request.input);
-  const std::int64_t streamed = feed_all({input.get(), "", call.input}, call);
+  const std::int64_t streamed = feed_all({input.get(), "", call.input}, call, is_attended_);
   if (request.press_enter) {
     send(has_terminal_ ? "\r" : "\n");
   }

@@ -83,6 +83,9 @@ class EventHub;
 
 class BackgroundProcess final : Sink {
  public:
+  // How many have a person attending them, and so are not in the background at all.
+  static inline std::atomic<int> attended_count = 0;
+
   // `script` is open if the process starts in a copy of a lasting shell.
   static std::shared_ptr<BackgroundProcess> start(const StartProcess& request, const Fd& script,
                                                   const Scope& scope);
@@ -115,6 +118,7 @@ class BackgroundProcess final : Sink {
   [[nodiscard]] bool awaits_input() const;
 
   bool has_terminal_;
+  bool is_attended_;
   std::string execution_id_;
   std::optional<OutputPipes> output_;
 

@@ -3,10 +3,12 @@
 #include <csignal>
 #include <cstring>
 #include <envhost/fd.hpp>
+#include <envhost/stable_hash.hpp>
 #include <map>
 #include <thread>
 
 #include "lib/trees/directory.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::guest {
 namespace {
@@ -82,6 +84,24 @@ void signal_descendants(pid_t root, int signal, const std::set<pid_t>& spared) {
   for (const pid_t pid : descendants_of(root, spared)) {
     ::kill(pid, signal);
   }
+}
+
+// A thread that has run is either still at work, or has been switched out once more.
+std::string activity_mark(pid_t root) {
+  std::string counts;
+  for (const pid_t pid : descendants_of(root)) {
+    const std::string tasks = "/proc/" + std::to_string(pid) + "/task/";
+    for (const std::string& task : numbered_entries(tasks)) {
+      const std::string status = read_proc(tasks + task + "/status");
+      const std::size_t state = status.find("\nState:\t");
+      const std::size_t switches = status.find("\nvoluntary_ctxt_switches:");
+      if (switches == std::string::npos || status[state + 8] == 'R' || status[state + 8] == 'D') {
+        return random_id();
+      }
+      counts += task + status.substr(switches);
+    }
+  }
+  return stable_hash(counts);
 }
 
 bool kill_descendants(const std::function<bool()>& reap) {

@@ -149,7 +149,8 @@ Clock::time_point Backpressure::Cursor::hold(std::size_t stream, const OutputLog
 }
 
 Deadline Backpressure::hold(std::size_t stream, const OutputLog& log) const {
-  Clock::time_point until = furthest_.hold(stream, log, max_wait_for_furthest);
+  Clock::time_point until =
+      furthest_.hold(stream, log, is_patient_ ? std::chrono::years{1} : max_wait_for_furthest);
   for (const auto& [name, cursor] : named_) {
     until = std::max(until, cursor.hold(stream, log, max_wait_for_others));
   }

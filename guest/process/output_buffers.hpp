@@ -93,6 +93,8 @@ class Backpressure {
   };
 
  public:
+  explicit Backpressure(bool is_patient = false) : is_patient_{is_patient} {}
+
   // Raised when a reader has advanced, so that a hold may have ended.
   [[nodiscard]] const Flag& advanced() const { return advanced_; }
 
@@ -121,6 +123,7 @@ class Backpressure {
   // Returns null if there are too many named readers.
   Cursor* cursor_of(const std::string& name);
 
+  bool is_patient_;  // it never gives up on the furthest reader
   Flag advanced_;
   Cursor furthest_;
   std::map<std::string, Cursor> named_;

@@ -122,4 +122,8 @@ WaitForProcess::Result answer(const WaitForProcess& request, Scope& scope) {
   return find(request, scope)->wait_until_done(request, scope.call);
 }
 
+wire::MarkActivity::Result answer(const wire::MarkActivity& /*request*/, Scope& /*scope*/) {
+  return {activity_mark(::getpid())};
+}
+
 }  // namespace envhost::guest

@@ -4,7 +4,7 @@
 
 namespace envhost::host::agents {
 
-const Agent& agent_named(std::string_view name) {
+const std::vector<Agent>& all_agents() {
   using enum wire::Moment;
   static const std::vector<Agent> all{
       {"claude",
@@ -97,8 +97,12 @@ const Agent& agent_named(std::string_view name) {
        0,
        "context",
        {{"prompt", prompt}, {"before", before}, {"after", after, true}, {"stop", stop}}}};
+  return all;
+}
+
+const Agent& agent_named(std::string_view name) {
   Names names;
-  for (const Agent& agent : all) {
+  for (const Agent& agent : all_agents()) {
     if (agent.name == name) {
       return agent;
     }

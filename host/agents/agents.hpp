@@ -32,6 +32,7 @@ struct Agent {
   std::vector<HookEvent> events;
 };
 
+const std::vector<Agent>& all_agents();
 // Throws invalid_argument, and lists the names.
 const Agent& agent_named(std::string_view name);
 

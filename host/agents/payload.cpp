@@ -23,6 +23,8 @@ constexpr std::array<std::string_view, 11> edit_tools{
     "delete", "create",    "patch", "apply_patch",  "str_replace_editor"};
 // Deleting more than this many paths is worth telling the model, which may not have meant it.
 constexpr std::int64_t many_deleted = 20;
+// The longest that an agent is taken to need from a call's end to its hook.
+constexpr std::int64_t hook_start_ms = 2000;
 
 std::string first_text(const json::object& object, std::initializer_list<const char*> keys) {
   for (const char* key : keys) {
@@ -129,6 +131,16 @@ bool describe_call(const json::object& payload, const std::filesystem::path& cwd
   }
   activity.call = first_text(payload, {"tool_use_id"});
   activity.call = activity.call.empty() ? stable_hash(activity.summary) : activity.call;
+  // Claude Code and Cursor say how long the call itself took, without the wait for a permission.
+  for (const char* key : {"duration_ms", "duration"}) {
+    if (const json::value* took = payload.if_contains(key);
+        took != nullptr && took->is_number() && activity.moment == Moment::after) {
+      activity.began_ms =
+          (std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds{1}) -
+          static_cast<std::int64_t>(std::clamp(took->to_number<double>(), 0.0, 1e12)) -
+          hook_start_ms;
+    }
+  }
   return true;
 }
 
@@ -203,6 +215,14 @@ std::string notice_of(const wire::RecordActivity::Result& result) {
         some_of(changes.lost) + ". Tell the user.\n";
   }
   return text;
+}
+
+std::string Notices::pass_on(const std::string& conversation, const std::string& news,
+                             bool can_tell) {
+  constexpr std::size_t most_bytes = 4000;
+  std::string& untold = untold_[conversation];
+  untold += untold.size() < most_bytes ? news : "";
+  return can_tell || untold.empty() ? untold_.extract(conversation).mapped() : "";
 }
 
 json::object reply_to(const Payload& payload, const std::string& notice) {

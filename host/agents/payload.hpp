@@ -23,6 +23,16 @@ Payload read_payload(const Agent& agent, std::string_view event, std::string tex
 // What the model should hear of a result. It is empty most of the time.
 std::string notice_of(const wire::RecordActivity::Result& result);
 
+// Keeps what a model should hear until an event can carry it.
+class Notices {
+ public:
+  // Returns what to tell now.
+  std::string pass_on(const std::string& conversation, const std::string& news, bool can_tell);
+
+ private:
+  StringMap untold_;
+};
+
 // No reply grants a permission, so the agent asks the user just as it would without the hook.
 json::object reply_to(const Payload& payload, const std::string& notice);
 

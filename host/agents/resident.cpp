@@ -2,7 +2,6 @@
 
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
 #include <envhost/stable_hash.hpp>
 #include <set>
@@ -12,6 +11,7 @@
 #include "host/core/folders.hpp"
 #include "host/core/local_history.hpp"
 #include "paths/real_path.hpp"
+#include "wire/socket_file.hpp"
 
 namespace envhost::host::agents {
 namespace {
@@ -19,8 +19,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::int64_t idle_ms = 600'000;
-// An agent lets the tool run when its hook times out, so the hook gives up first.
-constexpr std::int64_t answer_ms = 580'000;
 constexpr std::size_t largest_message = 16 * limits::mib;
 
 fs::path hooks_folder(const fs::path& workspace) {
@@ -63,13 +61,10 @@ class Resident {
       const json::object& activity = request.at("activity").as_object();
       const Result result = environment_->call_directly(
           {.operation = wire::RecordActivity::about.name, .arguments = activity}, Depth::outermost);
-      const std::string conversation{text_at(activity, "conversation")};
-      std::string& untold = untold_[conversation];
-      untold += untold.size() < 4000
-                    ? notice_of(from_object<wire::RecordActivity::Result>(result.object()))
-                    : "";
-      return {{"notice",
-               request.at("tellsModel") == true ? untold_.extract(conversation).mapped() : ""}};
+      return {{"notice", notices_.pass_on(
+                             std::string{text_at(activity, "conversation")},
+                             notice_of(from_object<wire::RecordActivity::Result>(result.object())),
+                             request.at("tellsModel") == true)}};
     } catch (...) {
       return {{"error", current_error().what()}};
     }
@@ -79,15 +74,8 @@ class Resident {
   const std::string& session_;
   std::optional<Pipeline> pipeline_;
   std::optional<Environment> environment_;
-  StringMap untold_;  // by conversation, until an event can carry it
+  Notices notices_;
 };
-
-// The state folder's own path may be too long for a socket's address.
-sockaddr_un address_in(const Fd& folder, const std::string& name) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  (path_of_fd(folder.get()) + '/' + name).copy(address.sun_path, sizeof address.sun_path - 1);
-  return address;
-}
 
 // Leaves the agent's session, and keeps none of its pipes open, or it would wait for them.
 void leave_the_agent(const std::set<int>& kept) {
@@ -108,19 +96,14 @@ void leave_the_agent(const std::set<int>& kept) {
 
 // Does nothing if a process has the lock: that one is serving, or is about to end.
 void start_resident(const PipelineChoice& choice, const std::string& session,
-                    const fs::path& socket, const sockaddr_un& address) {
+                    const fs::path& socket) {
   const char* attempt = "cannot start the process that serves hooks";
   const Fd lock = Fd::checked(
       ::open((socket.native() + ".pid").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), attempt);
   if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
     return;
   }
-  ::unlink(socket.c_str());
-  const Fd listener = Fd::checked(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), attempt);
-  if (::bind(listener.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 ||
-      ::listen(listener.get(), SOMAXCONN) != 0) {
-    throw system_failure(attempt);
-  }
+  const Fd listener = wire::listen_at(socket);
   const pid_t child = ::fork();
   if (child != 0) {
     return child > 0 ? void() : throw system_failure(attempt);
@@ -134,22 +117,6 @@ void start_resident(const PipelineChoice& choice, const std::string& session,
     ::_exit(1);  // a hook that finds nobody starts another
   }
   ::_exit(0);
-}
-
-// Empty if nobody listens, or if the process ended before it answered.
-std::string exchange_with(const sockaddr_un& address, const std::string& request,
-                          Deadline deadline) {
-  const Fd link{::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)};
-  try {
-    if (::connect(link.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-      return {};
-    }
-    write_all(link.get(), request);
-    ::shutdown(link.get(), SHUT_WR);
-    return wait_for(link.get(), POLLIN, deadline) ? read_all(link.get(), largest_message) : "";
-  } catch (const Error&) {
-    return {};
-  }
 }
 
 }  // namespace
@@ -176,8 +143,6 @@ std::string ask_resident(const PipelineChoice& choice, const std::string& sessio
   const fs::path place = hooks_folder(choice.workspace.value());
   fs::create_directories(place);
   fs::permissions(place, fs::perms::owner_all);  // only this user can reach the socket
-  const Fd folder =
-      Fd::checked(::open(place.c_str(), O_PATH | O_CLOEXEC), "cannot open " + place.native());
   ::mknod(mark_of(activity.conversation, choice.workspace.value()).c_str(), S_IFREG | S_IRUSR, 0);
   // Other settings, or a new build of the program, get a process of their own.
   std::string key = session + '\0' + choice.name.value_or("");
@@ -187,20 +152,26 @@ std::string ask_resident(const PipelineChoice& choice, const std::string& sessio
     key += '\0' + file.native() +
            std::to_string(last_write_time(file, missing).time_since_epoch().count());
   }
-  const std::string name = stable_hash(key);
-  const sockaddr_un address = address_in(folder, name);
+  const fs::path socket = place / stable_hash(key);
   const std::string request =
       to_text(json::object{{"activity", to_object(activity)}, {"tellsModel", tells_model}});
-  const Deadline deadline = after_ms(answer_ms);
+  const Deadline deadline = after_ms(hook_answer_ms);
   std::string text;
-  for (int tries = 0; (text = exchange_with(address, request, deadline)).empty(); ++tries) {
+  for (int tries = 0; (text = wire::ask_at(socket, request, deadline)).empty(); ++tries) {
     if (tries == 100 || Clock::now() > deadline) {
-      throw Error{Code::unavailable, "the process that takes checkpoints does not answer"};
+      break;
     }
     std::this_thread::sleep_for(std::chrono::milliseconds{2 * tries});
-    start_resident(choice, session, place / name, address);
+    start_resident(choice, session, socket);
   }
-  const json::object reply = parse_object(text);
+  return notice_in(text);
+}
+
+std::string notice_in(const std::string& answer) {
+  if (answer.empty()) {
+    throw Error{Code::unavailable, "the process that takes checkpoints does not answer"};
+  }
+  const json::object reply = parse_object(answer);
   if (reply.contains("error")) {
     throw Error{Code::unavailable, std::string{text_at(reply, "error")}};
   }

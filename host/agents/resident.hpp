@@ -7,6 +7,9 @@
 
 namespace envhost::host::agents {
 
+// An agent lets the tool run when its hook times out, so the hook gives up first.
+inline constexpr std::int64_t hook_answer_ms = 580'000;
+
 // The nearest folder, from `folder` upwards, that hooks have worked in or that is a repository.
 // It is `folder` itself if there is none beneath the home folder. A conversation keeps its
 // workspace when it enters an inner repository.
@@ -17,5 +20,8 @@ std::filesystem::path workspace_around(const std::filesystem::path& folder,
 // what the model is to be told now. `choice` must name the workspace.
 std::string ask_resident(const PipelineChoice& choice, const std::string& session,
                          wire::RecordActivity activity, bool tells_model);
+
+// Reads the answer to a hook's request. Throws if there is none, or if it tells of a failure.
+std::string notice_in(const std::string& answer);
 
 }  // namespace envhost::host::agents

@@ -1,14 +1,14 @@
 #include "host/agents/setup.hpp"
 
-#include <sys/stat.h>
 #include <toml++/toml.h>
 
-#include <boost/algorithm/string/replace.hpp>
 #include <sstream>
 
 #include "host/agents/json_text.hpp"
 #include "host/core/folders.hpp"
 #include "paths/real_path.hpp"
+#include "paths/replace_file.hpp"
+#include "text/shell_quoted.hpp"
 
 namespace envhost::host::agents {
 namespace {
@@ -36,40 +36,55 @@ const hook = (event, payload) =>
     child.stdin.end(JSON.stringify(payload));
   });
 
-export const Envhost = async ({ directory }) => {
-  const about = (input) => ({
-    cwd: directory,
-    session_id: input.sessionID,
-    tool_use_id: input.callID,
-    tool_name: input.tool,
-  });
-  return {
-    "chat.message": async (input, { parts }) => {
-      await hook("prompt", { ...about(input), prompt: parts.find((part) => part.text)?.text });
-    },
-    "tool.execute.before": async (input, { args }) => {
-      await hook("before", { ...about(input), tool_input: args });
-    },
-    "tool.execute.after": async (input, output) => {
-      const notice = await hook("after", about(input));
-      if (notice) output.output += `\n${notice}`;
-    },
-    event: async ({ event }) => {
-      if (event.type === "session.idle") await hook("stop", about(event.properties));
-    },
-  };
-};
-)js";
+const about = (cwd, call) => ({
+  cwd,
+  session_id: call.sessionID,
+  tool_use_id: call.callID ?? call.id,
+  tool_name: call.tool,
+});
 
-std::string for_shell(const std::string& word) {
-  return '\'' + boost::replace_all_copy(word, "'", "'\\''") + '\'';
-}
+// Version 1 of opencode calls this.
+const server = async ({ directory }) => ({
+  "chat.message": async (input, { parts }) => {
+    const prompt = parts.find((part) => part.text)?.text;
+    await hook("prompt", { ...about(directory, input), prompt });
+  },
+  "tool.execute.before": async (input, { args }) => {
+    await hook("before", { ...about(directory, input), tool_input: args });
+  },
+  "tool.execute.after": async (input, output) => {
+    const notice = await hook("after", { ...about(directory, input), tool_input: input.args });
+    if (notice) output.output += `\n${notice}`;
+  },
+  event: async ({ event }) => {
+    if (event.type === "session.idle") await hook("stop", about(directory, event.properties));
+  },
+});
+
+// Version 2 calls this.
+const setup = async ({ location: { directory }, session, tool }) => {
+  await session.hook("prompt", async (event) => {
+    await hook("prompt", { ...about(directory, event), prompt: event.prompt.text });
+  });
+  await tool.hook("execute.before", async (event) => {
+    await hook("before", { ...about(directory, event), tool_input: event.input });
+  });
+  await tool.hook("execute.after", async (event) => {
+    const text = await hook("after", { ...about(directory, event), tool_input: event.input });
+    const content = event.result?.content;
+    if (text && Array.isArray(content)) content.push({ type: "text", text });
+    if (text && typeof content === "string") event.result.content += `\n${text}`;
+  });
+};
+
+export default { id: "envhost", server, setup };
+)js";
 
 // Agents strip the environment, so the command names all that it needs.
 std::string hook_command(const Agent& agent, const Connection& connection) {
-  std::string command = "env ENVHOST_STATE_DIR=" + for_shell(connection.state_dir);
+  std::string command = "env ENVHOST_STATE_DIR=" + shell_quoted(connection.state_dir);
   for (const std::string& word : connection.argv) {
-    command += ' ' + for_shell(word);
+    command += ' ' + shell_quoted(word);
   }
   return command + " hook " + std::string{agent.name};
 }
@@ -219,31 +234,6 @@ std::string with_toml_server(const FileEdit& edit, const Agent& agent,
                                           "); mend it, or take mcp_servers.envhost out by hand"};
 }
 
-fs::path settings_file(const Agent& agent, const Connection& connection, bool is_mcp) {
-  if (connection.project) {
-    return *connection.project / (is_mcp ? agent.project_mcp_file : agent.project_hooks_file);
-  }
-  const char* name = is_mcp ? agent.mcp_file : agent.hooks_file;
-  if (const auto moved =
-          agent.folder_variable != nullptr ? variable(agent.folder_variable) : std::nullopt) {
-    return resolve_path(*moved, ".") / name;
-  }
-  if (const auto xdg = variable("XDG_CONFIG_HOME"); xdg && agent.layout == Layout::script) {
-    return fs::path{*xdg} / "opencode" / name;
-  }
-  const auto home = agent.name == "gemini" ? variable("GEMINI_CLI_HOME") : std::nullopt;
-  return resolve_path(home.value_or("~"), ".") /
-         (is_mcp && agent.name == "claude" ? "" : agent.folder) / name;
-}
-
-std::string text_of(const fs::path& file) {
-  const Fd fd{::open(file.c_str(), O_RDONLY | O_CLOEXEC)};
-  if (!fd && errno != ENOENT) {
-    throw system_failure("cannot read " + in_quotes(file.native()));
-  }
-  return fd ? read_all(fd.get(), largest_settings, "cannot read " + in_quotes(file.native())) : "";
-}
-
 void edit_json(FileEdit& edit, const std::function<void(JsonText&)>& change) {
   JsonText file{edit.after, edit.file};
   const std::string before = file.text();
@@ -255,22 +245,10 @@ void edit_json(FileEdit& edit, const std::function<void(JsonText&)>& change) {
   }
 }
 
-}  // namespace
-
-std::vector<FileEdit> plan_setup(const Agent& agent, const Connection& connection) {
-  std::vector<FileEdit> edits;
-  const auto edit_of = [&](bool is_mcp) -> FileEdit& {
-    const fs::path file = settings_file(agent, connection, is_mcp);
-    if (edits.empty() || edits.back().file != file) {
-      const std::string text = text_of(file);
-      edits.push_back({file, text, text});
-    }
-    return edits.back();
-  };
+void edit_own_hooks(FileEdit& edit, const Agent& agent, const Connection& connection) {
   if (agent.layout != Layout::script) {
-    edit_json(edit_of(false), [&](JsonText& file) { edit_hooks(file, agent, connection); });
-  } else if (FileEdit& edit = edit_of(false);
-             !edit.before.empty() && !edit.before.starts_with(opencode_plugin.substr(0, 30))) {
+    edit_json(edit, [&](JsonText& file) { edit_hooks(file, agent, connection); });
+  } else if (!edit.before.empty() && !edit.before.starts_with(opencode_plugin.substr(0, 30))) {
     throw Error{Code::conflict, in_quotes(edit.file.native()) + " is not envhost's; move it aside"};
   } else {
     edit.after = connection.removes
@@ -279,21 +257,81 @@ std::vector<FileEdit> plan_setup(const Agent& agent, const Connection& connectio
                            json::serialize(json::string_view{hook_command(agent, connection)}) +
                            ";\n";
   }
+}
+
+void edit_own_server(FileEdit& edit, const Agent& agent, const Connection& connection) {
   // An entry that the user wrote by hand is not for --remove to take.
-  if (connection.removes ? edit_of(true).after.find("ENVHOST_STATE_DIR") != std::string::npos
-                         : connection.with_mcp) {
-    if (FileEdit& edit = edit_of(true); edit.file.extension() == ".toml") {
-      edit.after = with_toml_server(edit, agent, connection);
-    } else {
-      edit_json(edit, [&](JsonText& file) { edit_servers(file, agent, connection); });
+  if (connection.removes && edit.after.find("ENVHOST_STATE_DIR") == std::string::npos) {
+    return;
+  }
+  if (edit.file.extension() == ".toml") {
+    edit.after = with_toml_server(edit, agent, connection);
+  } else {
+    edit_json(edit, [&](JsonText& file) { edit_servers(file, agent, connection); });
+  }
+}
+
+}  // namespace
+
+std::string text_of(const fs::path& file) {
+  const Fd fd{::open(file.c_str(), O_RDONLY | O_CLOEXEC)};
+  if (!fd && errno != ENOENT) {
+    throw system_failure("cannot read " + in_quotes(file.native()));
+  }
+  return fd ? read_all(fd.get(), largest_settings, "cannot read " + in_quotes(file.native())) : "";
+}
+
+fs::path user_folder(const Agent& agent) {
+  if (const auto moved =
+          agent.folder_variable != nullptr ? variable(agent.folder_variable) : std::nullopt) {
+    return resolve_path(*moved, ".");
+  }
+  if (const auto xdg = variable("XDG_CONFIG_HOME"); xdg && agent.layout == Layout::script) {
+    return fs::path{*xdg} / "opencode";
+  }
+  const auto home = agent.name == "gemini" ? variable("GEMINI_CLI_HOME") : std::nullopt;
+  return resolve_path(home.value_or("~"), ".") / agent.folder;
+}
+
+fs::path user_file(const Agent& agent, std::string_view name) {
+  const bool is_in_home = name == ".claude.json" && !variable(agent.folder_variable);
+  return ((is_in_home ? resolve_path("~", ".") : user_folder(agent)) / name).lexically_normal();
+}
+
+std::string without_own_server(const Agent& agent, std::string text) {
+  FileEdit edit{user_file(agent, agent.mcp_file), "", std::move(text)};
+  edit_own_server(edit, agent, {.argv = {""}, .removes = true});
+  return edit.after;
+}
+
+std::string with_own_hooks(const Agent& agent, const Connection& connection, std::string text) {
+  FileEdit edit{user_file(agent, agent.hooks_file), "", std::move(text)};
+  edit_own_hooks(edit, agent, connection);
+  return edit.after;
+}
+
+std::vector<FileEdit> plan_setup(const Agent& agent, const Connection& connection) {
+  std::vector<FileEdit> edits;
+  const auto edit_of = [&](bool is_mcp) -> FileEdit& {
+    const fs::path file =
+        connection.project
+            ? *connection.project / (is_mcp ? agent.project_mcp_file : agent.project_hooks_file)
+            : user_file(agent, is_mcp ? agent.mcp_file : agent.hooks_file);
+    if (edits.empty() || edits.back().file != file) {
+      const std::string text = text_of(file);
+      edits.push_back({file, text, text});
     }
+    return edits.back();
+  };
+  edit_own_hooks(edit_of(false), agent, connection);
+  if (connection.removes || connection.with_mcp) {
+    edit_own_server(edit_of(true), agent, connection);
   }
   std::erase_if(edits, [](const FileEdit& edit) { return edit.before == edit.after; });
   return edits;
 }
 
 void carry_out(const FileEdit& edit) {
-  const std::string attempt = "cannot write " + in_quotes(edit.file.native());
   const bool is_link = fs::is_symlink(edit.file);
   if (edit.after.empty() && !is_link) {
     fs::remove(edit.file);
@@ -302,22 +340,7 @@ void carry_out(const FileEdit& edit) {
   const fs::path file =
       is_link ? real_path(edit.file.parent_path() / fs::read_symlink(edit.file)) : edit.file;
   fs::create_directories(file.parent_path());
-  std::string draft = file.native() + ".XXXXXX";
-  const Fd fd = Fd::checked(::mkostemp(draft.data(), O_CLOEXEC), attempt);
-  try {
-    if (struct stat old{}; ::stat(file.c_str(), &old) == 0) {
-      std::ignore = ::fchown(fd.get(), old.st_uid, old.st_gid);
-      ::fchmod(fd.get(), old.st_mode & ACCESSPERMS);
-    }
-    write_all(fd.get(), edit.after.empty() && file.extension() == ".json" ? "{}\n" : edit.after,
-              attempt);
-    if (::fsync(fd.get()) != 0 || ::rename(draft.c_str(), file.c_str()) != 0) {
-      throw system_failure(attempt);
-    }
-  } catch (...) {
-    ::unlink(draft.c_str());
-    throw;
-  }
+  replace_file(file, edit.after.empty() && file.extension() == ".json" ? "{}\n" : edit.after);
 }
 
 }  // namespace envhost::host::agents

@@ -22,6 +22,16 @@ struct FileEdit {
   std::string after;
 };
 
+// Where the user's own settings of the agent's are, and a file of that folder's.
+std::filesystem::path user_folder(const Agent& agent);
+std::filesystem::path user_file(const Agent& agent, std::string_view name);
+// Empty if there is no such file.
+std::string text_of(const std::filesystem::path& file);
+
+// These two edit the text of the agent's file for MCP servers, and of its file for hooks.
+std::string without_own_server(const Agent& agent, std::string text);
+std::string with_own_hooks(const Agent& agent, const Connection& connection, std::string text);
+
 // Only the files that change. Writes nothing, and throws for a file that it cannot edit safely.
 std::vector<FileEdit> plan_setup(const Agent& agent, const Connection& connection);
 

@@ -6,6 +6,7 @@
 #include "host/agents/setup.hpp"
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
+#include "host/cli/run_socket.hpp"
 #include "host/core/folders.hpp"
 #include "host/core/local_history.hpp"
 #include "host/core/printable.hpp"
@@ -77,7 +78,6 @@ class SetupCommand final : public Command {
       text += agent.name == "codex"
                   ? "Start Codex, and approve these hooks under /hooks, or it skips them.\n"
                   : "Start the agent again.\n";
-      text += agent.name == "opencode" ? "Only opencode 1 loads this plugin.\n" : "";
       text += is_for_project_ ? "The agent must trust this folder. Do not commit the hooks, which "
                                 "name paths of yours.\n"
                               : "";
@@ -143,10 +143,13 @@ class HookCommand final : public Command {
     bool is_before =
         !event.empty() && agents::event_named(agent, event).moment == wire::Moment::before;
     try {
-      const agents::Payload payload =
-          agents::read_payload(agent, event, read_all(STDIN_FILENO, 256 * limits::mib));
+      const std::string text = read_all(STDIN_FILENO, largest_payload);
+      const agents::Payload payload = agents::read_payload(agent, event, text);
       is_before = payload.event.moment == wire::Moment::before;
-      print_json(agents::reply_to(payload, record(invocation.globals(), payload)));
+      const std::optional<std::filesystem::path> run = socket_of_run();
+      print_json(agents::reply_to(payload, !payload.activity ? ""
+                                           : run             ? ask_run(*run, agent, event, text)
+                                                 : record(invocation.globals(), payload)));
       return 0;
     } catch (...) {
       std::string message = "envhost: " + printable(current_error().what());
@@ -167,9 +170,6 @@ class HookCommand final : public Command {
 
  private:
   static std::string record(const Globals& globals, const agents::Payload& payload) {
-    if (!payload.activity) {
-      return {};
-    }
     // The payload's folder follows the agent's `cd`, which may lead into another repository.
     std::string folder = payload.folder;
     if (payload.agent->name == "claude" || payload.agent->name == "gemini") {
@@ -181,8 +181,8 @@ class HookCommand final : public Command {
     choice.workspace = choice.workspace ? resolve_path(*choice.workspace, ".")
                                         : agents::workspace_around(
                                               resolve_path(folder.empty() ? "." : folder, "."),
-                                              payload.activity->conversation);
-    return agents::ask_resident(choice, globals.session, *payload.activity,
+                                              payload.activity.value().conversation);
+    return agents::ask_resident(choice, globals.session, payload.activity.value(),
                                 payload.event.tells_model);
   }
 };

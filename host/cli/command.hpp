@@ -84,6 +84,7 @@ void add(Commands& commands) {
 }
 
 void add_agent_commands(Commands& commands);
+void add_run_command(Commands& commands);
 void add_exec_command(Commands& commands);
 void add_shell_command(Commands& commands);
 void add_file_commands(Commands& commands);

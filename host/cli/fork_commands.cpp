@@ -1,15 +1,11 @@
 // envhost fork, forks, merge and drop
 #include <envhost/operations/forks.hpp>
-#include <envhost/operations/snapshots.hpp>
-#include <envhost/streams.hpp>
 
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
 #include "host/cli/fork_folder.hpp"
 #include "host/cli/history_text.hpp"
-#include "host/core/folders.hpp"
 #include "host/core/local_history.hpp"
-#include "lib/trees/trees.hpp"
 #include "wire/merge_fork.hpp"
 
 namespace envhost::host::cli {
@@ -34,15 +30,6 @@ Restored merge(Invocation& source, const ForkFolder& fork, const RestoreOptions&
   return source.call_internal(request);
 }
 
-// Its package caches and the like lie apart from its files.
-void delete_fork(const ForkFolder& fork) {
-  std::filesystem::remove(fork.base_file());
-  Pipeline own{
-      .workspace = fork.files(), .installation = with_defaults({}), .workspace_is_folder = true};
-  remove_tree(workspace_state_dir(own));
-  remove_tree(fork.path());
-}
-
 class Fork final : public Command {
  public:
   [[nodiscard]] Usage usage() const override {
@@ -56,24 +43,8 @@ class Fork final : public Command {
   }
 
   int run(Invocation& invocation, const Words& words) override {
-    const PipelineChoice source = source_of(invocation);
-    const ForkFolder fork{source, words[0]};
-    invocation.use_pipeline(local_history(source));
-    const StoreBase shared = invocation.call_internal(ShareCheckpoints{from_});
-    std::filesystem::create_directories(fork.path());
-    std::filesystem::permissions(fork.path(), std::filesystem::perms::owner_all);
-    const Fd lock = fork.lock(/*is_alone=*/true);
-    if (exists(fork.base_file())) {
-      throw Error{Code::conflict, "there is a fork " + in_quotes(fork.name()) +
-                                      " already; drop it, or choose another name"};
-    }
-    remove_tree(fork.files());  // of a try that was cut short
-    try {
-      fill(invocation, fork, shared, lock);
-    } catch (...) {
-      delete_fork(fork);
-      throw;
-    }
+    const ForkFolder fork{source_of(invocation), words[0]};
+    fork.make(invocation.globals(), from_);
     invocation.globals().json
         ? print_json({{"name", fork.name()}, {"folder", fork.files().native()}})
         : print("made the fork " + fork.name() + "; work in it with `envhost --fork " +
@@ -82,41 +53,6 @@ class Fork final : public Command {
   }
 
  private:
-  void fill(Invocation& source, const ForkFolder& fork, const StoreBase& shared, const Fd& folder) {
-    if (!from_) {
-      copy_tree({source.pipeline().workspace, fork.files(),
-                 source.pipeline().installation.state_dir, source.cancel_fd()});
-    }
-    Invocation own{source.globals()};
-    own.use_pipeline(fork.history());
-    own.call_internal(AdoptCheckpoints{shared});
-    if (from_) {
-      const Fd records = Fd::checked(
-          ::open(fork.path().c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600), "cannot make a file");
-      FunctionSink sink{[&](Channel channel, std::string_view bytes) {
-        write_all(records.get(), channel == Channel::data ? bytes : "");
-      }};
-      source.call_internal(ExportCheckpoint{shared.checkpoint}, nullptr, &sink);
-      ::lseek(records.get(), 0, SEEK_SET);
-      FdSource input{records.get()};
-      if (const auto outcome = own.call_internal(ApplyToWorkspace{}, &input);
-          outcome.failures > 0) {
-        throw Error{code_named(outcome.first_code), outcome.first_failure};
-      }
-    }
-    // The label keeps the base in the store for as long as the fork lasts.
-    const std::string base = own.call(CreateCheckpoint{"forked"}).id;
-    const char* attempt = "cannot save the fork";
-    const Fd file = Fd::checked(
-        ::openat(folder.get(), ".draft", O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), attempt);
-    write_all(file.get(), base, attempt);
-    if (::fsync(file.get()) != 0 ||
-        ::renameat(folder.get(), ".draft", AT_FDCWD, fork.base_file().c_str()) != 0 ||
-        ::fsync(folder.get()) != 0) {
-      throw system_failure(attempt);
-    }
-  }
-
   std::optional<std::string> from_;
 };
 
@@ -205,7 +141,7 @@ class Drop final : public Command {
               " has work that the workspace lacks or has changed since; `envhost merge --dry-run " +
               fork.name() + "` shows it, and --force deletes it for good"};
     }
-    delete_fork(fork);
+    fork.erase();
     invocation.globals().json ? print_json({}) : print("dropped the fork " + fork.name() + '\n');
     return 0;
   }

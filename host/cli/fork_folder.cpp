@@ -2,12 +2,17 @@
 
 #include <sys/file.h>
 
+#include <envhost/operations/forks.hpp>
+#include <envhost/operations/snapshots.hpp>
 #include <envhost/stable_hash.hpp>
+#include <envhost/streams.hpp>
 
 #include "host/agents/resident.hpp"
 #include "host/core/folders.hpp"
 #include "host/core/local_history.hpp"
+#include "lib/trees/trees.hpp"
 #include "paths/real_path.hpp"
+#include "paths/replace_file.hpp"
 
 namespace envhost::host::cli {
 namespace {
@@ -70,6 +75,60 @@ Fd ForkFolder::lock(bool is_alone) const {
 std::string ForkFolder::base() const {
   const Fd file{::open(base_file().c_str(), O_RDONLY | O_CLOEXEC)};
   return file ? read_all(file.get(), 100) : throw missing();
+}
+
+void ForkFolder::make(const Globals& globals, const std::optional<std::string>& checkpoint) const {
+  Invocation source{globals};
+  source.use_pipeline(local_history(source_));
+  std::filesystem::create_directories(path_);
+  std::filesystem::permissions(path_, std::filesystem::perms::owner_all);
+  const Fd held = lock(/*is_alone=*/true);
+  if (exists(base_file())) {
+    throw Error{Code::conflict, "there is a fork " + in_quotes(name_) +
+                                    " already; drop it, or choose another name"};
+  }
+  remove_tree(files());  // of a try that was cut short
+  try {
+    fill(source, checkpoint);
+  } catch (...) {
+    erase();
+    throw;
+  }
+}
+
+void ForkFolder::fill(Invocation& source, const std::optional<std::string>& checkpoint) const {
+  AdoptCheckpoints shared{source.call_internal(ShareCheckpoints{checkpoint})};
+  if (!checkpoint) {
+    copy_tree({source.pipeline().workspace, files(), source.pipeline().installation.state_dir,
+               source.cancel_fd()});
+    shared.is_copy = source.call_internal(ShareCheckpoints{}).checkpoint == shared.checkpoint;
+  }
+  Invocation own{source.globals()};
+  own.use_pipeline(history());
+  own.call_internal(shared);
+  if (checkpoint) {
+    const Fd records = Fd::checked(::open(path_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600),
+                                   "cannot make a file");
+    FunctionSink sink{[&](Channel channel, std::string_view bytes) {
+      write_all(records.get(), channel == Channel::data ? bytes : "");
+    }};
+    source.call_internal(ExportCheckpoint{shared.checkpoint}, nullptr, &sink);
+    ::lseek(records.get(), 0, SEEK_SET);
+    FdSource input{records.get()};
+    if (const auto outcome = own.call_internal(ApplyToWorkspace{}, &input); outcome.failures > 0) {
+      throw Error{code_named(outcome.first_code), outcome.first_failure};
+    }
+  }
+  // The label keeps the base in the store for as long as the fork lasts.
+  replace_file(base_file(), own.call(CreateCheckpoint{"forked"}).id);
+}
+
+// Its package caches and the like lie apart from its files.
+void ForkFolder::erase() const {
+  std::filesystem::remove(base_file());
+  remove_tree(workspace_state_dir(
+      {.workspace = files(), .installation = with_defaults({}), .workspace_is_folder = true}));
+  remove_tree(path_);
 }
 
 PipelineChoice ForkFolder::own_choice() const {

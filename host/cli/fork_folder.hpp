@@ -3,7 +3,7 @@
 
 #include <envhost/fd.hpp>
 
-#include "host/core/pipeline.hpp"
+#include "host/cli/invocation.hpp"
 
 namespace envhost::host::cli {
 
@@ -27,12 +27,18 @@ class ForkFolder {
   // Throws not_found if the fork is missing, or was never finished.
   [[nodiscard]] std::string base() const;
 
+  // From a checkpoint, or else from the present. Throws conflict if the fork exists.
+  void make(const Globals& globals, const std::optional<std::string>& checkpoint) const;
+  // The caller holds the lock alone.
+  void erase() const;
+
   // For commands, which see the fork at its source's path.
   [[nodiscard]] Pipeline pipeline() const;
   // For its checkpoints alone.
   [[nodiscard]] Pipeline history() const;
 
  private:
+  void fill(Invocation& source, const std::optional<std::string>& checkpoint) const;
   [[nodiscard]] PipelineChoice own_choice() const;
   [[nodiscard]] Pipeline with_own_store(Pipeline pipeline) const;
   [[nodiscard]] Error missing() const;

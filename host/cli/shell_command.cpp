@@ -1,7 +1,4 @@
 // envhost shell
-#include <sys/ioctl.h>
-#include <termios.h>
-
 #include <csignal>
 #include <envhost/operations/checkpoints.hpp>
 #include <envhost/operations/processes.hpp>
@@ -11,46 +8,12 @@
 
 #include "host/cli/command.hpp"
 #include "host/cli/console.hpp"
+#include "host/cli/raw_terminal.hpp"
 #include "host/cli/screen.hpp"
 #include "host/core/log.hpp"
 
 namespace envhost::host::cli {
 namespace {
-
-// Sends every key to the environment's terminal, even Ctrl-C. Does nothing if stdin is no terminal.
-class RawTerminal {
- public:
-  RawTerminal() : is_terminal_{::tcgetattr(STDIN_FILENO, &saved_) == 0} {
-    termios raw = saved_;
-    ::cfmakeraw(&raw);
-    apply(raw);
-  }
-  RawTerminal(const RawTerminal&) = delete;
-  RawTerminal& operator=(const RawTerminal&) = delete;
-  ~RawTerminal() { restore(); }
-
-  void restore() const { apply(saved_); }
-
- private:
-  void apply(const termios& mode) const {
-    if (is_terminal_) {
-      ::tcsetattr(STDIN_FILENO, TCSANOW, &mode);
-    }
-  }
-
-  termios saved_{};
-  bool is_terminal_;
-};
-
-template <class Request>
-Request with_terminal_size(Request request) {
-  winsize size{};
-  const bool known =
-      ::ioctl(STDIN_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0;
-  request.rows = known ? std::min<std::int64_t>(size.ws_row, terminal_size.max) : 24;
-  request.columns = known ? std::min<std::int64_t>(size.ws_col, terminal_size.max) : 80;
-  return request;
-}
 
 // Makes a call that is expected to fail once the shell has ended.
 template <class Operation>

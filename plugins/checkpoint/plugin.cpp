@@ -3,6 +3,7 @@
 
 #include "history/activity.hpp"
 #include "history/forks.hpp"
+#include "history/paused_steps.hpp"
 #include "history/step_runner.hpp"
 #include "review/review.hpp"
 #include "summary.hpp"
@@ -55,6 +56,10 @@ class Checkpoints final : public Middleware {
     });
     offer<wire::RecordActivity>([this](const auto& request, Call& call) {
       return record_activity(history_, request, admitted(call));
+    });
+    offer<wire::FollowChanges>([this](const auto& request, Call& call) {
+      follow_changes(history_, request, admitted(call));
+      return Nothing{};
     });
     offer<ExportCheckpoint>([this](const auto& request, Call& call) {
       return export_checkpoint(history_, request, recovered(call));

@@ -3,13 +3,13 @@
 #include "confinement.hpp"
 #include "link/program_transport.hpp"
 #include "link/run_program.hpp"
+#include "wire/foreground.hpp"
 
 namespace envhost::local {
 namespace {
 
 using Kind = Mount::Kind;
 
-constexpr const char* guest_inside = "/.envhost/envhost-guest";
 constexpr std::int64_t start_ms = 30'000;
 // Without a limit, one environment's /tmp could take half of the machine's memory.
 constexpr std::int64_t usual_scratch_bytes = 4096 * limits::mib;
@@ -114,7 +114,7 @@ std::unique_ptr<link::Transport> start_confined_guest(const Setup& setup,
   // The guest is pid 1, so the kernel ends all other processes inside when the guest ends.
   add(spec, {"--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts",
              "--unshare-cgroup-try", "--as-pid-1", "--cap-drop", "ALL", "--proc", "/proc", "--dev",
-             "/dev", "--ro-bind", guest, guest_inside});
+             "/dev", "--ro-bind", guest, wire::confined_guest});
   if (!confinement.network && !confinement.is_routed) {
     add(spec, {"--unshare-net"});
   }
@@ -139,8 +139,8 @@ std::unique_ptr<link::Transport> start_confined_guest(const Setup& setup,
       add(spec, {"--remount-ro", mount.target});
     }
   }
-  add(spec,
-      {"--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", guest_inside, "confined"});
+  add(spec, {"--remount-ro", "/dev", "--remount-ro", "/", "--chdir", "/", wire::confined_guest,
+             "confined"});
   auto transport = link::start_program(std::move(spec), /*with_errors=*/true);
   check_started(*transport, cancel_fd);
   return transport;

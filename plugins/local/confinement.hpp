@@ -79,6 +79,9 @@ struct View {
 
 Writable writable_folders(const Setup& setup, const Confinement& confinement);
 
+// Whether `path` would do for working_dir.
+bool can_show_workspace_at(const std::string& path, const Confinement& confinement);
+
 // Throws Error for a path in the settings that cannot be used.
 View plan_view(const Setup& setup, const Confinement& confinement);
 

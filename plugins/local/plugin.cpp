@@ -2,12 +2,15 @@
 #include <sys/stat.h>
 
 #include <envhost/limits.hpp>
+#include <envhost/operations/commands.hpp>
+#include <envhost/operations/folders.hpp>
 #include <envhost/operations/forks.hpp>
 #include <envhost/variable.hpp>
 
 #include "confinement.hpp"
 #include "link/program_transport.hpp"
 #include "paths/real_path.hpp"
+#include "wire/options.hpp"
 
 namespace envhost::local {
 namespace {
@@ -110,17 +113,55 @@ class Local final : public link::GuestBackend {
     offer<LocateWorkspace>([this](LocateWorkspace, Call&) {
       return LocateWorkspace::Result{this->setup().workspace};
     });
+    offer<wire::ResolveOptions>([this](const auto& request, Call&) {
+      return wire::ResolveOptions::Result{settings_for(request)};
+    });
     offer_routing([this] { isolate_network(); });
   }
 
   Result call(Call& call) override {
-    if (settings_.confine.value_or(false)) {
-      follow_workspace(call);
+    if (!settings_.confine.value_or(false)) {
+      return GuestBackend::call(call);
     }
-    return GuestBackend::call(call);
+    follow_workspace(call);
+    Result result = GuestBackend::call(call);
+    if (call.operation == WriteFile::about.name || call.operation == MoveFile::about.name) {
+      const json::object& arguments = call.arguments.object();
+      if (is_in_private_home(
+              text_at(arguments, arguments.contains("destination") ? "destination" : "path"))) {
+        add_note(result,
+                 "This home folder is the sandbox's own. The user does not see the file, and it is "
+                 "gone when the environment ends.");
+      }
+    }
+    return result;
   }
 
  private:
+  bool is_in_private_home(std::string_view path) {
+    const std::lock_guard lock{mutex_};
+    const std::string place =
+        path.starts_with("~/") ? home_ + std::string{path.substr(1)} : std::string{path};
+    return lies_in(place, home_) &&
+           std::ranges::none_of(kept_, [&](const std::string& top) { return lies_in(place, top); });
+  }
+
+  [[nodiscard]] json::object settings_for(const wire::ResolveOptions& request) const {
+    json::object settings;
+    const bool is_confined = settings_.confine.value_or(false);
+    if (request.original_path &&
+        (is_confined ? !settings_.confinement.working_dir : request.names_original)) {
+      if (can_show_workspace_at(*request.original_path, settings_.confinement)) {
+        settings["working_dir"] = *request.original_path;
+      }
+      // Of an unconfined command's freedom, it keeps as much as it can.
+      if (!is_confined) {
+        settings.insert({{"confine", true}, {"network", true}, {"tools", true}});
+      }
+    }
+    return settings;
+  }
+
   void isolate_network() {
     if (!settings_.confine.value_or(false) || settings_.confinement.network) {
       throw Error{Code::unsupported,
@@ -191,6 +232,13 @@ class Local final : public link::GuestBackend {
                   "the workspace holds your home folder, so confinement protects little; choose a "
                   "project's folder with --workspace");
     }
+    home_ = view.home;
+    kept_ = {setup().workspace};
+    for (const Mount& mount : view.mounts) {
+      kept_.insert(kept_.end(),
+                   mount.kind == Mount::Kind::read_write || mount.kind == Mount::Kind::link ? 1 : 0,
+                   mount.target);
+    }
     wire::Configure configuration = settings_.configuration(view.workspace);
     configuration.env = clean_environment(settings_.env, confinement, view);
     configuration.beneath_workspace = !confinement.files_beyond_workspace;
@@ -207,6 +255,8 @@ class Local final : public link::GuestBackend {
   std::mutex mutex_;
   std::optional<std::pair<dev_t, ino_t>> mounted_;
   std::optional<ControlGroup> group_;
+  std::string home_;
+  std::vector<std::string> kept_;  // where a write outlasts the environment
 };
 
 }  // namespace

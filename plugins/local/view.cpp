@@ -93,11 +93,22 @@ constexpr const char* caches_inside = "/.envhost/caches";
 constexpr std::array system_folders{"/usr", "/bin",    "/sbin", "/lib", "/lib32",    "/lib64",
                                     "/etc", "/libx32", "/opt",  "/sys", "/nix/store"};
 
+bool is_in_system(const std::string& folder) {
+  return std::ranges::count(system_folders, folder) > 0;
+}
+
+// A system folder is read-only, so only a folder that is in it already can be a mount point.
+bool can_hold_workspace(const std::string& path) {
+  const auto is_in_the_way = [&](const char* folder) {
+    return lies_in(folder, path) || (lies_in(path, folder) && !fs::is_directory(path));
+  };
+  return path.starts_with('/') && std::ranges::none_of(system_folders, is_in_the_way) &&
+         !lies_in(path, "/proc") && !lies_in(path, "/dev");
+}
+
 std::string checked_working_dir(const std::string& path) {
   const std::string normal = (fs::path{path} / "").lexically_normal().parent_path();
-  const auto holds_it = [&](const char* folder) { return lies_in(normal, folder); };
-  if (!normal.starts_with('/') || normal == "/" || std::ranges::any_of(system_folders, holds_it) ||
-      holds_it("/proc") || holds_it("/dev")) {
+  if (!can_hold_workspace(normal)) {
     throw Error{Code::invalid_argument,
                 "[local] working_dir must be an absolute path outside the " +
                     std::string{"system's folders, like /workspace, not "} + in_quotes(path)};
@@ -157,11 +168,6 @@ class Planner {
     return lies_in(path, setup_.workspace) || lies_in(real_path(path).native(), workspace_);
   }
 
-  [[nodiscard]] bool commands_can_replace(const std::string& path) const {
-    const auto holds_it = [&](const std::string& top) { return path != top && lies_in(path, top); };
-    return holds_it(workspace_) || std::ranges::any_of(writable_, holds_it);
-  }
-
   void add_system() {
     for (const char* folder : system_folders) {
       if (fs::is_symlink(folder)) {
@@ -195,7 +201,7 @@ class Planner {
         std::ranges::any_of(writable_, is_chosen) || std::ranges::any_of(read_only_, is_chosen)) {
       return;
     }
-    if (outer->top != workspace_ && !commands_can_replace(outer->top)) {
+    if (outer->top != workspace_ && !untrusted_.can_replace(outer->top)) {
       add(Kind::read_only, outer->top, outer->top);
     }
     add_writable(outer->common, outer->common,
@@ -214,7 +220,7 @@ class Planner {
                    ? lies_in(mount.target, real)
                    : mount.kind <= Kind::read_write && lies_in(real, mount.target);
       };
-      return std::ranges::none_of(view_.mounts, is_shown) && !commands_can_replace(real) &&
+      return std::ranges::none_of(view_.mounts, is_shown) && !untrusted_.can_replace(real) &&
              !lies_in(workspace_, real) && !lies_in(view_.workspace, real) &&
              !lies_in(real, "/proc") && !lies_in(real, "/dev") &&
              !lies_in(real, real_path(setup_.state_root).native()) &&
@@ -227,7 +233,7 @@ class Planner {
       add(Kind::read_only, path, path);
     }
     for (const std::string& path : tools.credentials) {
-      if (!commands_can_replace(path)) {
+      if (!untrusted_.can_replace(path)) {
         add(fs::is_directory(path) ? Kind::hidden_folder : Kind::text, path);
       }
     }
@@ -283,20 +289,20 @@ class Planner {
   // Mounts the read_only and read_write paths. add_writable() covers those in a writable folder.
   void add_configured_paths() {
     for (const std::string& path : read_only_) {
-      if (!commands_can_replace(path) && path != workspace_) {
+      if (!untrusted_.can_replace(path) && path != workspace_) {
         add(Kind::read_only, path, path);
       }
     }
     for (const std::string& path : writable_) {
       const auto clashes = [&](const std::string& top) {
         return path == top ||
-               (lies_in(path, top) && (commands_can_replace(top) || top == workspace_));
+               (lies_in(path, top) && (untrusted_.can_replace(top) || top == workspace_));
       };
       if (std::ranges::any_of(read_only_, clashes)) {
         throw Error{Code::invalid_argument, "[local] read_write: " + in_quotes(path) +
                                                 " is also under read_only; keep one of the two"};
       }
-      if (!commands_can_replace(path) && path != workspace_) {
+      if (!untrusted_.can_replace(path) && path != workspace_) {
         add_writable(path, path);
       }
     }
@@ -340,7 +346,7 @@ class Planner {
                               &std::as_const(tool_spellings_)}) {
       for (const std::string& path : *paths) {
         for (const auto& [link, target] : links_along(path)) {
-          if (commands_can_replace(link)) {
+          if (untrusted_.can_replace(link)) {
             throw Error{Code::invalid_argument,
                         "[local] " + in_quotes(path) + " leads through the link " +
                             in_quotes(link) +
@@ -370,7 +376,7 @@ class Planner {
                           (mount.kind == Kind::scratch && is_beneath &&
                            fs::exists(workspace_ + mount.target.substr(view_.workspace.size())));
       const bool is_above = mount.kind <= Kind::read_write && mount.source != workspace_ &&
-                            lies_in(view_.workspace, mount.target);
+                            lies_in(view_.workspace, mount.target) && !is_in_system(mount.target);
       if (view_.workspace != workspace_ && !is_own && (is_beneath || is_above)) {
         throw Error{Code::invalid_argument,
                     "[local] working_dir overlaps " + in_quotes(mount.target) +
@@ -434,6 +440,17 @@ Writable writable_folders(const Setup& setup, const Confinement& confinement) {
   }
   writable.folders.erase("/");  // then nothing is confined, and no program could be found
   return writable;
+}
+
+bool can_show_workspace_at(const std::string& path, const Confinement& confinement) {
+  const auto overlaps = [&](const std::string& other) {
+    return lies_in(real_path(other).native(), path) || lies_in(path, real_path(other).native());
+  };
+  const auto lies_beneath = [&](const std::string& folder) { return lies_in(folder, path); };
+  return can_hold_workspace(path) && std::ranges::none_of(confinement.read_only, overlaps) &&
+         std::ranges::none_of(confinement.read_write, overlaps) &&
+         std::ranges::none_of(home_folders(), lies_beneath) && !lies_beneath("/tmp") &&
+         !lies_beneath("/var/tmp");
 }
 
 View plan_view(const Setup& setup, const Confinement& confinement) {

@@ -61,7 +61,7 @@ void Journal::add(NetworkConnection connection) {
   lock.unlock();
   setup_.emit(NetworkConnection::type, to_object(connection));
   // A person in `envhost shell` gets no result that could tell them.
-  if (!connection.allowed && !has_command && !setup_.lasting) {
+  if (!connection.allowed && !has_command && !setup_.lasting && !is_quiet_) {
     setup_.log(LogLevel::warning, sentence_on(connection));
   }
 }

@@ -1,6 +1,7 @@
 // Remembers an environment's connections, and which step each belongs to.
 #pragma once
 
+#include <atomic>
 #include <deque>
 #include <envhost/operations/network.hpp>
 #include <envhost/plugin.hpp>
@@ -32,6 +33,8 @@ class Journal {
     std::int64_t start_;
   };
 
+  // Stops the warnings, which would garble a full-screen program. Its front end lists them later.
+  void keep_quiet() { is_quiet_ = true; }
   // Fills in the connection's step.
   void add(NetworkConnection connection);
   std::string note_since(std::int64_t start);
@@ -46,6 +49,7 @@ class Journal {
   };
 
   const Setup& setup_;
+  std::atomic<bool> is_quiet_ = false;
   mutable std::mutex mutex_;
   std::list<std::string> running_;
   std::string last_started_;

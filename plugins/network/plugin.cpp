@@ -4,6 +4,7 @@
 #include <envhost/operations/processes.hpp>
 #include <filesystem>
 
+#include "paths/replace_file.hpp"
 #include "router.hpp"
 
 namespace envhost::network {
@@ -51,6 +52,11 @@ class Network final : public Middleware {
     std::optional<Journal::Step> step;
     if (runs || call.operation == StartProcess::about.name) {
       step.emplace(journal_, call.known_context().execution_id);
+    }
+    if (const json::value* attended =
+            step ? call.arguments.object().if_contains("attended") : nullptr;
+        attended != nullptr && *attended == true) {
+      journal_.keep_quiet();
     }
     Result result = next(call);
     const std::string note = runs && step ? step->note()
@@ -102,15 +108,8 @@ class Network final : public Middleware {
   }
 
   void save_changes(SetNetworkRules changes) const {
-    const char* attempt = "cannot save the network's rules";
-    const std::string draft = changes_file() + ".new";
     std::filesystem::create_directories(setup().state_dir);
-    const Fd file =
-        Fd::checked(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600), attempt);
-    write_all(file.get(), to_text(to_object(changes)), attempt);
-    if (::fsync(file.get()) != 0 || ::rename(draft.c_str(), changes_file().c_str()) != 0) {
-      throw system_failure(attempt);
-    }
+    replace_file(changes_file(), to_text(to_object(changes)));
   }
 
   SetNetworkRules set_rules(const SetNetworkRules& change, const Call& call) {

@@ -24,6 +24,7 @@ struct RecordActivity {
   std::string tool{};
   std::string summary{};
   std::vector<std::string> paths{};
+  std::optional<std::int64_t> began_ms{};
 
   void fields(auto& field) {
     field.required("moment", moment);
@@ -32,6 +33,7 @@ struct RecordActivity {
     field.optional("tool", tool);
     field.optional("summary", summary, "The prompt, the command or the paths.");
     field.optional("paths", paths, "All that the tool can change, if that is known.");
+    field.optional("beganMs", began_ms, "After a call: it had not begun by this time, since 1970.");
   }
 
   struct Result {
@@ -45,6 +47,26 @@ struct RecordActivity {
                      "prompt or call.");
     }
   };
+};
+
+// Runs until it is cancelled, and takes a last checkpoint then.
+struct FollowChanges {
+  static constexpr About about{.name = "follow_changes",
+                               .summary = "Make a step of a program's changes whenever they pause.",
+                               .effect = Effect::environment,
+                               .audience = Audience::internal};
+
+  std::string conversation;
+  std::string summary;
+  bool unsure = false;
+
+  void fields(auto& field) {
+    field.required("conversation", conversation, "As in the prompt that began the turn.");
+    field.required("summary", summary);
+    field.optional("unsure", unsure, "The program is expected to report its steps itself.");
+  }
+
+  using Result = Nothing;
 };
 
 }  // namespace envhost::wire

@@ -9,6 +9,7 @@
 #include <envhost/operations/snapshots.hpp>
 #include <envhost/operations/watches.hpp>
 
+#include "wire/authorship.hpp"
 #include "wire/network.hpp"
 #include "wire/tree_copy.hpp"
 
@@ -26,7 +27,7 @@ using GuestOperations =
                   MakeDirectory, ChangeDirectory, FindFiles, SearchFiles, ExportArchive,
                   ImportArchive, StartWatch, WatchEvents, StopWatch, ScanWorkspace, ReadWorkspace,
                   ApplyToWorkspace, FindWriters, WaitForProcess, DescribeTree, MergeArchive,
-                  ConnectPort>;
+                  ConnectPort, MarkActivity, FindOlderPaths>;
 
 // A backend makes these calls itself, and does not offer them as they are.
 using NetworkOperations = OperationList<RouteNetwork, AwaitNetwork, AnswerLookup, SettleConnection>;

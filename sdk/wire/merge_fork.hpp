@@ -21,7 +21,8 @@ struct MergeFork : RestoreOptions {
     field.required("store", store, "The fork's store, on the host.");
     field.required("base", base, "The checkpoint in it that the fork started from.");
     field.required("tip", tip, "The checkpoint in it to merge.");
-    field.optional("fromStart", from_start, "Compare with the base, and not with the last merge.");
+    field.optional("fromStart", from_start,
+                   "Find all that dropping the fork would lose, merged or not.");
     RestoreOptions::fields(field);
   }
 

@@ -32,9 +32,11 @@ struct MergeArchive : PathArgument {
 
   struct Result {
     std::int64_t conflicts = 0;
+    StringMap copies{};
 
     void fields(auto& field) {
       field.required("conflicts", conflicts, "Changed on both sides. Both versions are kept.");
+      field.optional("copies", copies, "Up to 1000 of those, and where the archive's version is.");
     }
   };
 };

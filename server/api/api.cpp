@@ -43,6 +43,7 @@ Api::Api(const RouteContext& context, std::string token)
   add("DELETE", "/v1/environments/*", delete_environment, false);
   add("POST", "/v1/environments", create_environment);
   add("POST", "/v1/environments/*/fork", fork_environment);
+  add("POST", "/v1/environments/*/merge", merge_environment);
   add("GET", "/v1/environments/*/operations", list_operations);
   add("GET", "/v1/environments/*/ports/*", link_port, false);
   for (const char* method : {"GET", "PUT"}) {

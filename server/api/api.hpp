@@ -34,6 +34,15 @@ struct ForkBody {
   }
 };
 
+struct MergeBody : RestoreOptions {
+  std::string from;
+
+  void fields(auto& field) {
+    field.required("from", from, "The fork's id.");
+    RestoreOptions::fields(field);
+  }
+};
+
 struct EnvironmentList {
   std::vector<Summary> environments;
 
@@ -88,6 +97,7 @@ void list_environments(const RouteContext& context, Exchange& exchange);
 void inspect_environment(const RouteContext& context, Exchange& exchange);
 void delete_environment(const RouteContext& context, Exchange& exchange);
 void fork_environment(const RouteContext& context, Exchange& exchange);
+void merge_environment(const RouteContext& context, Exchange& exchange);
 void list_operations(const RouteContext& context, Exchange& exchange);
 void stream_events(const RouteContext& context, Exchange& exchange);
 // Converts the exception in flight from a call on `served`. Call it inside a catch block.

@@ -39,6 +39,7 @@ Forks make_forks(const RouteContext& context, Exchange& exchange, const ForkBody
             ? Contents::of_checkpoint(*source, *request.checkpoint, scratch, cancel_fd)
             : Contents::of_workspace(*source, entry, scratch, cancel_fd);
     contents.share_store_of(*source, cancel_fd);
+    contents.come_from(*source, cancel_fd);
     if (const auto& checkpoint = contents.checkpoint()) {
       forks.checkpoint = checkpoint->id;
       forks.not_captured = checkpoint->not_captured;
@@ -123,6 +124,22 @@ void fork_environment(const RouteContext& context, Exchange& exchange) {
   const std::string body = exchange.read_body();
   exchange.send(context.idempotency.once(exchange, body, [&] {
     return json_response(201, to_object(make_forks(context, exchange, checked<ForkBody>(body))));
+  }));
+}
+
+void merge_environment(const RouteContext& context, Exchange& exchange) {
+  const std::string body = exchange.read_body();
+  exchange.send(context.idempotency.once(exchange, body, [&] {
+    const auto request = checked<MergeBody>(body);
+    const auto target = context.use(exchange);
+    const ServedEnvironment::Use fork{context.fleet.at(request.from),
+                                      [&exchange] { exchange.cancel(); }};
+    try {
+      return json_response(200, to_object(merge_fork(*target, *fork, request.from, request,
+                                                     Idempotency::cancel_fd(exchange))));
+    } catch (...) {
+      throw http_error_in(target.served());
+    }
   }));
 }
 

@@ -169,6 +169,9 @@ void add_fixed_routes(json::object& document, const Catalogue& catalogue) {
   add_route(document, {"post", one_path + "/fork", "fork_environment",
                        "Make new environments that hold this one's files.", "201",
                        gives_json<Forks>(), body_with_pipeline<ForkBody>(catalogue)});
+  add_route(document, {"post", one_path + "/merge", "merge_environment",
+                       "Bring a fork's changes into this environment, as one step.", "200",
+                       gives_json<Restored>(), json_body(schema_of<MergeBody>(Direction::input))});
   add_route(document,
             {"get", one_path + "/operations", "list_operations",
              "Describe the environment's operations.", "200", gives_json<Describe::Result>()});

@@ -22,6 +22,18 @@ std::int64_t pool_size(const PipelineChoice& choice, const CatalogueEntry& entry
 
 }  // namespace
 
+json::object CatalogueEntry::resolve(const wire::ResolveOptions& options) const {
+  host::Pipeline backend = pipeline;
+  backend.stages.erase(backend.stages.begin(), backend.stages.end() - 1);
+  try {
+    return host::object_at(
+        Environment{backend}.call_directly(Call{}.nested(options), Depth::backend).object(),
+        "settings");
+  } catch (const Error& error) {
+    return error.code() == Code::unsupported ? json::object{} : throw;
+  }
+}
+
 Catalogue::Catalogue(const PipelineChoice& choice)
     : default_{choice.name.value_or(std::string{default_name})} {
   const host::Names named = host::pipeline_names(choice);

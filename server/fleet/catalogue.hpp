@@ -6,6 +6,7 @@
 
 #include "host/core/environment.hpp"
 #include "server/fleet/settings.hpp"
+#include "wire/options.hpp"
 
 namespace envhost::server {
 
@@ -28,6 +29,9 @@ struct CatalogueEntry {
   }
 
   [[nodiscard]] bool has_network_rules() const { return !network_rules.empty(); }
+
+  // The backend's settings for one environment. Empty if it knows no options.
+  [[nodiscard]] json::object resolve(const wire::ResolveOptions& options) const;
 
   // Whether two environments could share files unknowingly. Such a pipeline serves one at a time.
   [[nodiscard]] bool serves_one() const {

@@ -6,6 +6,7 @@
 
 #include "host/core/log.hpp"
 #include "lib/trees/trees.hpp"
+#include "wire/merge_fork.hpp"
 
 namespace envhost::server {
 namespace {
@@ -80,7 +81,38 @@ std::optional<Result> call_if_checkpointed(Environment& environment, const Call&
   return {};
 }
 
+// Python's environments and editable installs name their project by its absolute path.
+bool holds_python_install(const fs::path& folder) {
+  constexpr int deepest = 2;
+  std::error_code problem;
+  for (fs::recursive_directory_iterator
+           entry{folder, fs::directory_options::skip_permission_denied, problem},
+       end;
+       !problem && entry != end; entry.increment(problem)) {
+    const fs::path name = entry->path().filename();
+    if (name == "pyvenv.cfg" || name == "conda-meta" || name.extension() == ".egg-info") {
+      return true;
+    }
+    if (entry.depth() == deepest || name == ".git" || name == "node_modules") {
+      entry.disable_recursion_pending();
+    }
+  }
+  return false;
+}
+
 }  // namespace
+
+void Contents::come_from(std::string path, const std::optional<fs::path>& folder) {
+  origin_ = {std::move(path), folder && holds_python_install(*folder)};
+}
+
+void Contents::come_from(Environment& source, int cancel_fd) {
+  const std::optional<std::string> folder = live_folder_of(source, Depth::backend);
+  if (const std::string path = workspace_inside(source, cancel_fd);
+      path.starts_with('/') || folder) {
+    come_from(path.starts_with('/') ? path : *folder, folder);
+  }
+}
 
 Result Contents::record(Environment& source, Call call, const fs::path& scratch) {
   constexpr std::string_view attempt = "cannot keep the files to fork";
@@ -169,6 +201,22 @@ void Contents::import_into(Environment& environment, int cancel_fd) const {
     throw Error{Code::permission_denied, "cannot fill the fork: " + std::string{failure}};
   }
   detach_from_worktree(environment);
+}
+
+Restored merge_fork(Environment& target, Environment& fork, const std::string& name,
+                    const RestoreOptions& options, int cancel_fd) {
+  if (target.find(Undo::about.name) == nullptr || fork.find(Undo::about.name) == nullptr) {
+    throw Error{Code::unsupported, "a merge needs \"checkpoint\" in both environments' pipelines"};
+  }
+  const Call cause{.cancel_fd = cancel_fd};
+  const auto tip = from_object<StoreBase>(
+      fork.call_directly(cause.nested(ShareCheckpoints{}), Depth::outermost).object());
+  if (!tip.origin || &target == &fork) {
+    throw Error{Code::invalid_argument, "\"from\" must name another environment, which is a fork"};
+  }
+  const wire::MergeFork request{options, name, tip.store, *tip.origin, tip.checkpoint};
+  return from_object<Restored>(
+      target.call_directly(cause.nested(request), Depth::outermost).object());
 }
 
 json::object network_for_fork(Environment& source, const CatalogueEntry& from,

@@ -22,6 +22,11 @@ class Contents {
   // Lets the forks' stores share what the source's holds, if it has one. A failure costs only disk.
   void share_store_of(Environment& source, int cancel_fd);
 
+  // Notes where commands saw these files. `folder` is where they lie on the host, if they do.
+  void come_from(std::string path, const std::optional<fs::path>& folder);
+  void come_from(Environment& source, int cancel_fd);
+  [[nodiscard]] const wire::ResolveOptions& origin() const { return origin_; }
+
   // Saves the contents in an existing folder, so that they outlast their workspace.
   void save_to(const fs::path& folder, int cancel_fd) const;
   static Contents load_from(const fs::path& folder);
@@ -43,7 +48,12 @@ class Contents {
   Fd stream_;
   std::optional<ExportCheckpoint::Result> checkpoint_;
   std::optional<StoreBase> base_;
+  wire::ResolveOptions origin_;
 };
+
+// Brings what has changed in `fork` since it began into `target`, as one step of that one's.
+Restored merge_fork(Environment& target, Environment& fork, const std::string& name,
+                    const RestoreOptions& options, int cancel_fd);
 
 // The arguments for set_network_rules that keep a fork's network as narrow as its source's. On
 // another pipeline only the source's limit carries over. Throws if that pipeline cannot enforce it.

@@ -14,7 +14,12 @@ Contents seed_of(const CatalogueEntry& entry) {
   const host::Pipeline& pipeline = entry.pipeline;
   const bool has_seed =
       entry.gives_own_folder() && pipeline.workspace_is_chosen && fs::exists(pipeline.workspace);
-  return has_seed ? Contents{pipeline.workspace} : Contents{};
+  if (!has_seed) {
+    return {};
+  }
+  Contents seed{pipeline.workspace};
+  seed.come_from(pipeline.workspace, pipeline.workspace);
+  return seed;
 }
 
 // Whether a warm environment has neither seed files nor a first checkpoint. Files imported later
@@ -97,8 +102,12 @@ void Fleet::reserve(const CreateRequest& request, std::vector<Served>& fresh) {
 void Fleet::create_folders(std::span<const Served> fresh, const Contents& contents,
                            int cancel_fd) const {
   std::optional<fs::path> original = contents.folder();
+  const json::object resolved = contents.origin().original_path && !fresh.empty()
+                                    ? fresh[0]->catalogue_entry()->resolve(contents.origin())
+                                    : json::object{};
   for (const Served& served : fresh) {
     const EnvironmentFolder folder = folder_.environment(served->id());
+    served->add_resolved(resolved);
     folder.begin(served->record());
     if (original) {
       copy_tree({.from = *original,

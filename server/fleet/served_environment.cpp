@@ -84,6 +84,8 @@ void ServedEnvironment::open_layers() {
     settings.insert(entry_->traits.sandbox_settings->begin(),
                     entry_->traits.sandbox_settings->end());
   }
+  const json::object resolved = record().resolved;
+  settings.insert(resolved.begin(), resolved.end());
   for (const auto& setting : settings) {
     pipeline.stages.back().settings[setting.key()] = setting.value();
   }
@@ -156,12 +158,18 @@ void ServedEnvironment::publish(std::string_view type, json::object fields) {
 
 void ServedEnvironment::claim(Record record) {
   const std::scoped_lock lock{mutex_};
+  record.resolved = std::move(record_.resolved);
   record_ = std::move(record);
   last_use_ = Clock::now();
   is_spare_ = false;
   if (status_.status != Status::initializing) {
     publish(StatusEvent::type, to_object(StatusEvent{status_}));
   }
+}
+
+void ServedEnvironment::add_resolved(const json::object& settings) {
+  const std::scoped_lock lock{mutex_};
+  record_.resolved.insert(settings.begin(), settings.end());
 }
 
 void ServedEnvironment::take_outcome(const host::CallOutcome& outcome) {

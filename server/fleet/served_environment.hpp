@@ -88,6 +88,8 @@ class ServedEnvironment {
   [[nodiscard]] bool was_ever_lost() const { return was_ever_lost_; }
   // Gives a spare environment to a client, as if it had just started. Writes nothing to disk.
   void claim(Record record);
+  // Call it before the record is first written. Settings that it has already stay.
+  void add_resolved(const json::object& settings);
 
   // If the environment has had no call since `time`, refuses all later calls and returns true.
   bool retire_if_unused_since(Clock::time_point time);

@@ -25,7 +25,8 @@ struct Record {
   std::optional<std::string> forked_from;
   std::optional<bool> stopped;  // by the latest stop_environment or start_environment
   json::object settings;        // these override the backend's settings
-  json::object notes;           // each front end's own data, under its name
+  json::object resolved;  // so do these, which the backend gave for this environment's options
+  json::object notes;     // each front end's own data, under its name
 
   void fields(auto& field) {
     field.required("format", format);
@@ -36,6 +37,7 @@ struct Record {
     field.optional("forkedFrom", forked_from);
     field.optional("stopped", stopped);
     field.optional("settings", settings);
+    field.optional("resolved", resolved);
     field.optional("notes", notes);
   }
 };

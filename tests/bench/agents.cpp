@@ -12,6 +12,7 @@ std::vector<Figure> agents() {
   };
   return {figure("A hook before a call", "before", "shadow git", 1.0 / 30),
           figure("A hook after a call that changed a file", "after", "shadow git", 1.0 / 30),
+          figure("A later run starts its program", "run", "git status and a confined start", 1),
           figure("A fork", "fork", "cp -a", 0.5)};
 }
 

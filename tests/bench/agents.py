@@ -36,6 +36,30 @@ def shadow_git(folder):
     return milliseconds(*git, "add", "-A") + milliseconds(*git, "commit", "-qm", "step")
 
 
+def until_output(*argv):
+    start = time.perf_counter()
+    quiet = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([*argv, "echo"], stdout=subprocess.PIPE, **quiet) as process:
+        assert process.stdout.readline() == b"\n"
+        return 1000 * (time.perf_counter() - start)
+
+
+def measure_run(top):
+    git = ["git", "-c", "user.name=bench", "-c", "user.email=bench@example.com", "-c", "gc.auto=0"]
+    for words in ["init", "-q"], ["add", "-A"], ["commit", "-qm", "all"], ["gc", "-q"]:
+        milliseconds(*git, *words)
+    (top / "bare.toml").write_text('pipeline = ["network", "local"]')
+    confined = [PROGRAM, "-c", top / "bare.toml", "--confine", "exec", "--"]
+    rounds = [
+        (
+            until_output(PROGRAM, "run", "--"),
+            milliseconds("git", "status") + until_output(*confined),
+        )
+        for _ in range(8)
+    ]
+    print("run", *map(statistics.median, zip(*rounds[1:], strict=True)))
+
+
 def measure(top):
     os.environ |= {"ENVHOST_STATE_DIR": str(top / "state"), "HOME": str(top)}
     for number in range(50_000):
@@ -51,10 +75,15 @@ def measure(top):
     before, after, git = map(statistics.median, zip(*rounds[1:], strict=True))
     print("before", before, git)
     print("after", after, git)
-    os.sync()
-    copy = milliseconds("cp", "-a", ".", top / "copy")
-    os.sync()
-    print("fork", milliseconds(PROGRAM, "fork", "a"), copy)
+    milliseconds(PROGRAM, "status")
+    rounds = []
+    for name in "abc":
+        os.sync()
+        copy = milliseconds("cp", "-a", ".", top / name)
+        os.sync()
+        rounds.append((milliseconds(PROGRAM, "fork", name), copy))
+    print("fork", *map(statistics.median, zip(*rounds, strict=True)))
+    measure_run(top)
 
 
 with tempfile.TemporaryDirectory() as scratch:

@@ -41,6 +41,7 @@ add_fuzz_target(docker_stream plugins/docker)
 add_fuzz_target(frames sdk)
 add_fuzz_target(guest_call guest server/served_call.cpp)
 add_fuzz_target(guest_requests guest)
+add_fuzz_target(hook_payload host agents/agents.cpp agents/payload.cpp core/spelling.cpp)
 add_fuzz_target(host_connection sdk)
 add_fuzz_target(image host mcp/image_format.cpp)
 add_fuzz_target(mcp host

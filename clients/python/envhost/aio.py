@@ -17,7 +17,7 @@ from ._settings import Config, refuse_idle_tables
 from ._transport import Address, AsyncioTransport, Request, Take, Transport
 from ._wire import Json, StrPath, fetch_json, post
 from .errors import CancelledError, NotFoundError, UnavailableError
-from .results import EnvironmentStatus, StatusEvent, parse
+from .results import EnvironmentStatus, Restored, StatusEvent, parse
 
 EVENT_WAIT_MS = 60_000
 USUAL_MIDDLEWARE = ("pdf", "checkpoint")
@@ -49,6 +49,14 @@ class AsyncEnvironment(Commands, Files, Checkpoints):
         arguments = {"checkpoint": checkpoint, "pipeline": pipeline, "count": count}
         answer = await fetch_json(self._transport, post(f"{self._path}/fork", arguments))
         return [AsyncEnvironment(self.host, e["id"], is_ours=True) for e in answer["environments"]]
+
+    async def merge(
+        self, fork: "AsyncEnvironment | str", *, force: bool = False, dry_run: bool = False
+    ) -> Restored:
+        """Brings a fork's changes into this environment, as one step. Raises ConflictError."""
+        source = fork if isinstance(fork, str) else fork.id
+        request = post(f"{self._path}/merge", {"from": source, "force": force, "dryRun": dry_run})
+        return parse(Restored, await fetch_json(self._transport, request))
 
     async def events(self, after: int = 0) -> AsyncGenerator[Json, None]:
         """The kept events with a higher `sequence` than `after`, and then each new one."""

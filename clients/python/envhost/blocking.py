@@ -14,7 +14,7 @@ from ._settings import Config
 from ._transport import Address, AsyncioTransport, BlockingTransport, Take
 from ._wire import Json, StrPath
 from .aio import USUAL_MIDDLEWARE, AsyncEnvironment, AsyncHost, settings_for
-from .results import StatusEvent
+from .results import Restored, StatusEvent
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -116,6 +116,13 @@ class Environment:
         """New environments with the live workspace's files, or with a checkpoint's."""
         forks = _finish(self._twin.fork(checkpoint=checkpoint, pipeline=pipeline, count=count))
         return [Environment(each) for each in forks]
+
+    def merge(
+        self, fork: "Environment | str", *, force: bool = False, dry_run: bool = False
+    ) -> Restored:
+        """Brings a fork's changes into this environment, as one step. Raises ConflictError."""
+        source = fork if isinstance(fork, str) else fork.id
+        return _finish(self._twin.merge(source, force=force, dry_run=dry_run))
 
     def events(self, after: int = 0) -> Iterator[Json]:
         """The kept events with a higher `sequence` than `after`, and then each new one."""

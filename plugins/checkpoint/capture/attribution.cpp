@@ -4,6 +4,7 @@
 
 #include "paths/real_path.hpp"
 #include "trees/sqlite.hpp"
+#include "wire/authorship.hpp"
 
 namespace envhost::checkpoint {
 namespace {
@@ -165,12 +166,49 @@ std::set<std::string> find_logs(const Situation& situation, const Differences& d
   return logs;
 }
 
+// The differences in which nothing has changed since that time.
+std::set<std::string> find_older(const Situation& situation, const Differences& differences,
+                                 std::int64_t time_ms) {
+  std::string records;
+  std::vector<const Difference*> owners;
+  for (const Difference& whole : differences) {
+    const auto ask_about = [&](const Difference& part) {
+      encode({part.path}, records);
+      owners.push_back(&whole);
+    };
+    ask_about(whole);
+    if (whole.to.is_folder() && !whole.is_of_mode()) {
+      for_each_leaf(situation.store, whole, ask_about);
+    }
+  }
+  BytesSource source{records};
+  std::set<std::string> older;
+  for (const std::int64_t number :
+       situation.workspace.call(wire::FindOlderPaths{time_ms}, &source).paths) {
+    if (const Difference* whole = std::exchange(owners.at(number), nullptr)) {
+      older.insert(whole->path);
+    }
+  }
+  for (const Difference* newer : owners) {
+    older.erase(newer != nullptr ? newer->path : "");
+  }
+  return older;
+}
+
 }  // namespace
 
 std::vector<Share> attribute(const Situation& situation, const ObjectId& from, const ObjectId& to,
                              const std::vector<Claimant>& claimants) {
   Differences rest = diff_trees(situation.store, from, to);
   std::vector<Share> shares;
+  Differences earlier;
+  if (const Claimant& only = claimants.front();
+      claimants.size() == 1 && only.began_ms > only.step.started_ms) {
+    const std::set<std::string> older = find_older(situation, rest, only.began_ms.value_or(0));
+    const auto is_older = [&](const Difference& one) { return older.contains(one.path); };
+    std::ranges::copy_if(rest, std::back_inserter(earlier), is_older);
+    std::erase_if(rest, is_older);
+  }
   Share of_commands;
   Share of_lingering{.unsure = true};
   for (const Claimant& claimant : claimants) {
@@ -191,6 +229,7 @@ std::vector<Share> attribute(const Situation& situation, const ObjectId& from, c
     claim(rest, std::move(share), shares,
           [&](const Difference& difference) { return !logs.contains(difference.path); });
   }
+  rest.insert(rest.end(), earlier.begin(), earlier.end());
   claim(rest, {}, shares, [](const Difference&) { return true; });
   return shares;
 }

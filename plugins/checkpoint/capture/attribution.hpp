@@ -16,6 +16,7 @@ struct Claimant {
   OpenStep step;
   bool is_alive = true;  // if not, its host died, and nobody knows when it ended
   std::optional<ObjectId> target{};
+  std::optional<std::int64_t> began_ms{};  // until then it waited, as for a person's permission
 };
 
 struct Share {

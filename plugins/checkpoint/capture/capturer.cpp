@@ -129,6 +129,7 @@ Capture Capturer::capture(Transaction& store, const RemoteWorkspace& workspace,
                                 : std::optional<std::int64_t>{};
   }
   written_ = {};
+  is_copy_ = false;
   capture.tree = mirror_->write(store);
   return capture;
 }
@@ -174,8 +175,10 @@ void Capturer::take_in(std::vector<TreeRecord> records, FileIntake& intake,
     if (record.payload >= Payload::chunk) {
       throw Error{Code::internal, "the backend sent a chunk in a scan"};
     }
-    const auto written =
-        record.payload == Payload::as_written ? written_.find(record.path) : written_.end();
+    const bool is_known =
+        record.payload == Payload::as_written ||
+        (is_copy_ && record.state.has_content() && record.payload == Payload::none);
+    const auto written = is_known ? written_.find(record.path) : written_.end();
     if (record.payload == Payload::unchanged) {
       mirror_->set(record.path, mirror_->entry_at(record.path), record.stamp);
       continue;

@@ -33,6 +33,11 @@ class Capturer {
                   bool has_room = true);
   // Tells the next capture what a restore has just written, so that it need not read those files.
   void expect_written(std::unordered_map<std::string, Entry> files) { written_ = std::move(files); }
+  // The same for a new copy of those files, of which the guest knows nothing.
+  void expect_copy(std::unordered_map<std::string, Entry> files) {
+    written_ = std::move(files);
+    is_copy_ = true;
+  }
 
   // Null before the first capture.
   [[nodiscard]] const Mirror* mirror() const { return mirror_ ? &*mirror_ : nullptr; }
@@ -70,6 +75,7 @@ class Capturer {
   std::string generation_;
   std::optional<std::string> token_;
   std::unordered_map<std::string, Entry> written_;
+  bool is_copy_ = false;
   std::set<std::string> settled_;      // the databases that this capture has checked
   std::vector<TreeRecord> postponed_;  // reported by the guest, and left to the next capture
   std::optional<std::optional<std::string>> host_folder_;

@@ -113,6 +113,9 @@ std::vector<Claimant> Recorder::claimants(Transaction& store, const Occasion& oc
                    .target = ObjectId::parse(reversal->target)});
   }
   for (OpenStep& step : store.state().open_steps) {
+    if (step.sequence == occasion.step && occasion.was_idle && occasion.was_idle()) {
+      continue;
+    }
     if (step.sequence == occasion.step) {
       for (const ScanWorkspace::Target& target : facts_.targets) {
         step.paths.push_back(target.path);
@@ -121,6 +124,7 @@ std::vector<Claimant> Recorder::claimants(Transaction& store, const Occasion& oc
     if (step.site == site() && step.kind == StepKind::hooked) {
       all.push_back({step, step.sequence == occasion.step || wall_time_ms() < step.sure_until_ms});
       all.back().step.kind = step.paths.empty() ? StepKind::command : StepKind::files;
+      all.back().began_ms = step.sequence == occasion.step ? occasion.began_ms : std::nullopt;
     } else if (step.site == site()) {
       all.push_back({step, step.sequence == occasion.step || store.is_held(step.sequence)});
     }

@@ -38,6 +38,9 @@ struct Occasion {
   std::optional<std::int64_t> step{};  // the open step that the scan's targets are those of
   const Reversal* reversal = nullptr;
   bool completes = false;  // the reversal has succeeded
+  // These two say what `step` cannot have done. The second is asked right after the scan.
+  std::optional<std::int64_t> began_ms{};
+  std::function<bool()> was_idle{};
 };
 
 // Use it in a transaction, unless a function says otherwise.

@@ -7,7 +7,6 @@ namespace {
 
 using wire::Moment;
 
-constexpr std::string_view hooked_client = "hook:";
 // Agents end most commands by then, or send them to the background.
 constexpr std::int64_t sure_ms = 120'000;
 // Calls that an agent makes side by side begin within this time of each other.
@@ -115,7 +114,8 @@ class Activity {
 
   void end_step() {
     const std::optional<std::int64_t> sequence = open_sequence();
-    history_.recorder().capture(*store_, workspace_, {.step = sequence});
+    history_.recorder().capture(*store_, workspace_,
+                                {.step = sequence, .began_ms = request_.began_ms});
     if (sequence) {
       std::erase_if(store_->state().open_steps,
                     [&](const OpenStep& step) { return step.sequence == sequence; });

@@ -10,6 +10,9 @@
 
 namespace envhost::checkpoint {
 
+// The start of the name of each client that is a conversation.
+inline constexpr std::string_view hooked_client = "hook:";
+
 wire::RecordActivity::Result record_activity(History& history, const wire::RecordActivity& request,
                                              const Call& call);
 

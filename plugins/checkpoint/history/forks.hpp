@@ -12,6 +12,11 @@ ExportCheckpoint::Result export_checkpoint(History& history, const ExportCheckpo
 StoreBase share_checkpoints(History& history, const ShareCheckpoints& request, const Call& call);
 // The fork's store gets hard links to the source's packs, so either can be deleted without the
 // other. No call can name an object that the fork's own log does not lead to.
-void adopt_checkpoints(History& history, StoreBase base, const Call& call);
+void adopt_checkpoints(History& history, const AdoptCheckpoints& request, const Call& call);
+
+// The state that a fork began with, which a merge compares with. None for any other workspace.
+std::optional<Record> origin_of_fork(Transaction& store);
+// Empty if the store lacks the commit.
+std::optional<ObjectId> tree_of_commit(Transaction& store, const std::string& commit);
 
 }  // namespace envhost::checkpoint

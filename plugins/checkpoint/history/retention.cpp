@@ -1,5 +1,6 @@
 #include "history/retention.hpp"
 
+#include "history/forks.hpp"
 #include "trees/tree_format.hpp"
 
 namespace envhost::checkpoint {
@@ -33,6 +34,9 @@ class Selection {
       }
       return true;
     });
+    if (const std::optional<Record> origin = origin_of_fork(store_)) {
+      keep(*origin, /*wholly=*/true);
+    }
     for (const OpenStep& step : store_.state().open_steps) {
       awaited_.insert(step.sequence);
     }

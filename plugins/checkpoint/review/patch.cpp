@@ -4,7 +4,7 @@
 
 #include <charconv>
 
-#include "store/libgit2.hpp"
+#include "git/libgit2.hpp"
 
 namespace envhost::checkpoint {
 namespace {

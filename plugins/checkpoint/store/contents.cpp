@@ -3,7 +3,7 @@
 #include <linux/fs.h>
 #include <sys/ioctl.h>
 
-#include "store/libgit2.hpp"
+#include "git/libgit2.hpp"
 #include "store/object_format.hpp"
 #include "wire/chunker.hpp"
 

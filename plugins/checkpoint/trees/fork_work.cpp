@@ -2,6 +2,7 @@
 
 #include <sstream>
 
+#include "trees/git_index.hpp"
 #include "trees/git_state.hpp"
 
 namespace envhost::checkpoint {
@@ -142,6 +143,9 @@ ForkWork work_of_fork(Transaction& store, const std::string& name, const ForkTre
     if (git_in(trees.tip).contains(mark) && !git_in(trees.base).contains(mark)) {
       work.left_behind.push_back({".git", "is in the middle of a merge or a rebase in the fork"});
     }
+  }
+  if (trees.counts_index && has_staged_only(store, git_in(trees.base).get("index"), trees.tip)) {
+    work.left_behind.push_back({".git/index", "stages content that is nowhere else"});
   }
   const Refs branches = new_branches(name, base, tip, read_refs(store, git));
   if (!entry_at(store, trees.base, ".git").is_folder() ||

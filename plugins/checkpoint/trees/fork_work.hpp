@@ -16,7 +16,8 @@ struct ForkWork {
 struct ForkTrees {
   ObjectId base;
   ObjectId tip;
-  ObjectId now;  // of the source
+  ObjectId now;               // of the source
+  bool counts_index = false;  // what only the fork's index holds is left behind
 };
 
 ForkWork work_of_fork(Transaction& store, const std::string& name, const ForkTrees& trees);

@@ -1,7 +1,7 @@
 #include "trees/git_index.hpp"
 
+#include "git/libgit2.hpp"
 #include "paths/git_index.hpp"
-#include "store/libgit2.hpp"
 #include "trees/tree_diff.hpp"
 
 namespace envhost::checkpoint {
@@ -123,6 +123,24 @@ std::vector<std::string> newly_staged(Transaction& store, const Entry& from, con
     });
   }
   return ids;
+}
+
+bool has_staged_only(Transaction& store, const Entry& earlier, const ObjectId& tree) {
+  const Entry index = entry_at(store, tree, ".git/index");
+  const std::vector<std::string> listed = newly_staged(store, earlier, index);
+  const std::set<std::string> fresh{listed.begin(), listed.end()};
+  const std::string bytes =
+      fresh.empty() ? "" : read_content(store, index, paths::largest_git_index).value_or("");
+  bool differs = false;
+  const auto extensions = paths::read_git_index(
+      bytes, ObjectId::size, [&](std::string_view path, std::string_view entry) {
+        const ObjectId id = ObjectId::from_raw(entry.substr(paths::git_stat_size));
+        differs = differs || (fresh.contains(id.hex()) && entry_at(store, tree, path).id != id);
+      });
+  // A commit notes its tree in the index. Staging sets the count of that tree's entries to -1.
+  constexpr std::size_t count_at = 9;
+  return differs &&
+         !(extensions && extensions->starts_with("TREE") && extensions->at(count_at) != '-');
 }
 
 std::optional<Entry> revert_index(Transaction& store, const Entry& before, const Entry& after,

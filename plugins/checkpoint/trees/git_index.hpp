@@ -12,6 +12,9 @@ bool stage_the_same(Transaction& store, const Entry& one, const Entry& other);
 // The ids of the blobs that `to` stages where `from` does not. None if libgit2 cannot read them.
 std::vector<std::string> newly_staged(Transaction& store, const Entry& from, const Entry& to);
 
+// Whether the tree's index stages content that is in neither `earlier`, the files nor a commit.
+bool has_staged_only(Transaction& store, const Entry& earlier, const ObjectId& tree);
+
 // The index `now`, with each path that differs between the other two as it is in `before`. Empty if
 // such a path has been staged otherwise since, or if libgit2 cannot read them.
 std::optional<Entry> revert_index(Transaction& store, const Entry& before, const Entry& after,

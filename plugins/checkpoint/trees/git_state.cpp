@@ -260,6 +260,10 @@ std::vector<std::string> git_changes(Transaction& store, const Entry& from, cons
   }
   const Listing before = read_listing(store, from);
   Listing after = read_listing(store, to);
+  // A sandbox's mounts keep the folder itself in place.
+  if (before.contains("objects") && !after.contains("objects") && !after.contains("HEAD")) {
+    return {"the repository was deleted"};
+  }
   std::vector<std::string> lines;
   const auto differs = [&](std::string_view name) {
     return !are_same(store, before.get(name), after.get(name));

@@ -1,6 +1,6 @@
 #include "trees/revert.hpp"
 
-#include "store/libgit2.hpp"
+#include "git/merge_text.hpp"
 #include "trees/git_checkouts.hpp"
 #include "trees/git_index.hpp"
 #include "trees/sqlite.hpp"
@@ -48,28 +48,11 @@ struct FolderVersions {
 };
 
 // Empty for binary or large files, and for edits to the same or neighbouring lines.
-std::optional<std::string> merge_text(Transaction& store, const Versions& file) {
-  std::array<std::string, 3> texts;
-  std::array<git_merge_file_input, 3> inputs{};
-  for (std::size_t side = 0; side < texts.size(); ++side) {
-    std::optional<std::string> text =
-        read_content(store, std::array{file.after, file.now, file.before}[side]);
-    if (!text || text->find('\0') != std::string::npos) {
-      return {};
-    }
-    texts[side] = std::move(*text);
-    inputs[side] = {.version = GIT_MERGE_FILE_INPUT_VERSION,
-                    .ptr = texts[side].data(),
-                    .size = texts[side].size()};
-  }
-  git_merge_file_result result{};
-  check_git(LIBGIT2(git_merge_file)(&result, &inputs[0], &inputs[1], &inputs[2], nullptr),
-            "cannot merge a file");
-  const GitOwner<git_merge_file_result> owner{&result, LIBGIT2(git_merge_file_result_free)};
-  if (result.automergeable == 0) {
-    return {};
-  }
-  return result.len > 0 ? std::string{result.ptr, result.len} : "";
+std::optional<std::string> merge_versions(Transaction& store, const Versions& file) {
+  const std::optional<std::string> after = read_content(store, file.after);
+  const std::optional<std::string> now = after ? read_content(store, file.now) : std::nullopt;
+  const std::optional<std::string> before = now ? read_content(store, file.before) : std::nullopt;
+  return after && now && before ? merge_text(*after, *now, *before) : std::nullopt;
 }
 
 bool is_disposable(const Entry& entry) {
@@ -212,7 +195,8 @@ class Reverter {
       result = at.before;
     } else if (!same(content_of(at.before), content_of(at.after)) &&
                !same(content_of(at.before), content_of(at.now))) {
-      const std::optional<std::string> merged = is_plain() ? std::nullopt : merge_text(store_, at);
+      const std::optional<std::string> merged =
+          is_plain() ? std::nullopt : merge_versions(store_, at);
       if (!merged) {
         return conflict(at, changed_since);
       }

@@ -1,6 +1,7 @@
 #include "undo/restorer.hpp"
 
 #include "history/activity.hpp"
+#include "history/forks.hpp"
 #include "paths/real_path.hpp"
 #include "undo/tree_transfer.hpp"
 
@@ -206,14 +207,13 @@ Restored Restorer::merge(const wire::MergeFork& request, Call call) {
   const Record present = history_.recorder().capture(*store, workspace, {.scan = {.full = true}});
   store->share_contents_of(request.store);
   const auto tree_of = [&](const std::string& checkpoint) {
-    if (!store->has(ObjectId::parse(checkpoint))) {
+    const std::optional<ObjectId> tree = tree_of_commit(*store, checkpoint);
+    if (!tree) {
       throw Error{Code::unsupported,
                   "the fork's checkpoints cannot be linked into the store; keep [checkpoint] store "
                   "on the state folder's file system"};
     }
-    // A commit starts with "tree ID".
-    return ObjectId::parse(
-        store->get(ObjectId::parse(checkpoint)).content.substr(5, 2 * ObjectId::size));
+    return *tree;
   };
   Work work{*store, workspace, view, request, present, request.tip};
   work.summary = request.name;
@@ -223,7 +223,7 @@ Restored Restorer::merge(const wire::MergeFork& request, Call call) {
                     view,
                     request.name,
                     {tree_of(request.from_start ? request.base : last_merged(*store, request)),
-                     tree_of(request.tip), work.now},
+                     tree_of(request.tip), work.now, /*counts_index=*/request.from_start},
                     request.force};
     return carry_out(work, planner);
   });

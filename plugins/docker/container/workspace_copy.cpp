@@ -14,6 +14,7 @@
 #include <string>
 #include <vector>
 
+#include "container/copy_base.hpp"
 #include "container/guard_mounts.hpp"
 #include "link/program_transport.hpp"
 #include "link/protected_files.hpp"
@@ -265,6 +266,31 @@ class ProducerSource final : public Source {
   Fd read_;  // closed first, which ends the producer
 };
 
+// Sends on all that is read from it. After a failure, each read throws that failure again.
+class PassingSource final : public Source {
+ public:
+  PassingSource(Source& source, Sink& sink) : source_{source}, sink_{sink} {}
+
+  std::size_t read(std::span<char> buffer) override {
+    if (failure_) {
+      std::rethrow_exception(failure_);
+    }
+    try {
+      const std::size_t count = source_.read(buffer);
+      sink_.write(Channel::data, {buffer.data(), count});
+      return count;
+    } catch (...) {
+      failure_ = std::current_exception();
+      throw;
+    }
+  }
+
+ private:
+  Source& source_;
+  Sink& sink_;
+  std::exception_ptr failure_;
+};
+
 std::string archive_url(const std::string& container, const std::string& path) {
   return "/containers/" + container + "/archive?path=" + url_escaped(path);
 }
@@ -347,7 +373,11 @@ void copy_workspace_in(const BackendContext& context, const GuestLocation& locat
                    call.cancel_fd};
   ArchiveFilter filter{context.setup.workspace, excluded_paths(context.setup, {})};
   const auto pack = [&](Sink& sink) { host.call(ExportArchive{{"."}}, nullptr, &sink); };
-  ProducerSource archive{[&](Sink& sink) { send_filtered(filter, pack, sink); }};
+  ProducerSource archive{[&](Sink& sink) {
+    ProducerSource packed{[&](Sink& inner) { send_filtered(filter, pack, inner); }};
+    PassingSource passing{packed, sink};
+    CopyBase{context.setup, location.container.id()}.keep(passing);
+  }};
   user.call(ImportArchive{{"."}}, &archive);
   ProducerSource receipt{[&](Sink& sink) {
     root.call(wire::DescribeTree{{location.configuration.workspace}}, nullptr, &sink);
@@ -379,9 +409,11 @@ void copy_workspace_back(const BackendContext& context, const std::string& conta
     sink.write(Channel::data, base);
     send_filtered(filter, fetch, sink);
   }};
-  if (const std::int64_t conflicts =
-          host.call(wire::MergeArchive{{"."}, std::ssize(base)}, &input).conflicts;
-      conflicts > 0) {
+  const auto merged = host.call(wire::MergeArchive{{"."}, std::ssize(base)}, &input);
+  const CopyBase texts{context.setup, container};
+  const std::int64_t conflicts = merged.conflicts - texts.join(merged.copies);
+  texts.discard();
+  if (conflicts > 0) {
     context.setup.log(LogLevel::warning,
                       "some files were changed both here and in the container (" +
                           std::to_string(conflicts) +

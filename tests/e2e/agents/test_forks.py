@@ -179,3 +179,19 @@ def test_merge_agrees_with_git_merge_file(desk, tmp_path):
             (fork / name).write_text("".join(base))
     desk.envhost("merge", "a")
     assert {name: (desk.project / name).read_text() for name in merged} == merged
+
+
+def test_drop_refuses_content_that_is_only_staged(desk, forked):
+    forked("echo staged >> lines; git add lines; seq 9 > lines")
+    desk.envhost("drop", "a", code=1)
+    forked("git commit -qm second")
+    desk.envhost("merge", "a")
+    desk.envhost("drop", "a")
+
+
+def test_a_fork_s_first_checkpoint_has_its_files_though_it_reads_none(desk, bubblewrap):
+    desk.sh("for n in 1 2 3; do head -c ${n}000000 /dev/urandom > $n; done; seq 99999 > text")
+    desk.envhost("fork", "a")
+    desk.envhost("--fork", "a", "exec", "rm 1 2; echo >> 3; echo >> text")
+    desk.envhost("--fork", "a", "undo")
+    assert desk.envhost("--fork", "a", "exec", "cksum *").stdout == desk.sh("cksum *")

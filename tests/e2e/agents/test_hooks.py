@@ -247,8 +247,8 @@ def test_the_documented_payloads_of_other_agents(desk, name):
 
 AS_OPENCODE = """
 import { rmSync } from "node:fs";
-import { Envhost } from "./plugin.mjs";
-const hooks = await Envhost({ directory: "project" });
+import plugin from "./plugin.mjs";
+const hooks = await plugin.server({ directory: "project" });
 const call = { tool: "bash", sessionID: "s", callID: "1" }, result = { output: "" };
 await hooks["chat.message"]({ sessionID: "s" }, { parts: [{ text: "tidy up" }] });
 await hooks["tool.execute.before"](call, { args: { command: "rm -r data" } });
@@ -259,11 +259,39 @@ console.log(result.output);
 """
 
 
-def test_opencode_s_plugin(desk):
+AS_OPENCODE_2 = """
+import { rmSync } from "node:fs";
+import plugin from "./plugin.mjs";
+const hooks = {}, domain = { hook: async (name, handler) => (hooks[name] = handler) };
+await plugin.setup({ location: { directory: "project" }, session: domain, tool: domain });
+const call = { tool: "shell", sessionID: "s", id: "1", input: { command: "rm -r data" } };
+await hooks.prompt({ sessionID: "s", prompt: { text: "tidy up" } });
+await hooks["execute.before"](call);
+rmSync("project/data", { recursive: true });
+const result = { content: [] };
+await hooks["execute.after"]({ ...call, status: "completed", result });
+console.log(result.content[0].text);
+"""
+
+
+@pytest.mark.parametrize("script", [AS_OPENCODE, AS_OPENCODE_2], ids=["1", "2"])
+def test_opencode_s_plugin(desk, script):
     desk.envhost("setup", "opencode")
     desk.sh("mkdir data; (cd data; seq 30 | xargs touch)")
     (desk.home / ".config/opencode/plugins/envhost.js").rename(desk.home / "plugin.mjs")
-    (desk.home / "main.mjs").write_text(AS_OPENCODE)
+    (desk.home / "main.mjs").write_text(script)
     assert "deleted much" in run("node", "main.mjs", cwd=desk.home).stdout
     assert "tidy up" in desk.envhost("undo", "--turn").stdout
     assert len(desk.sh("ls data").split()) == 30
+
+
+def test_what_a_person_saves_while_the_agent_waits_for_permission_stays(desk, claude):
+    desk.sh("mkdir old; touch old/gone edited deleted")
+    call = {"tool_name": "Bash", "tool_input": {"command": "work"}, "tool_use_id": "1"}
+    claude.send("PreToolUse", **call)
+    desk.sh("echo mine > edited; rm old/gone; mkdir -p mine/deep both; touch mine/deep/a both/a")
+    time.sleep(2.2)
+    desk.sh("rm deleted; touch -d 2001-01-01 made")
+    claude.send("PostToolUse", **call, duration_ms=50)
+    desk.envhost("undo")
+    assert desk.sh("ls; ls old; cat edited") == "both\ndeleted\nedited\nmine\nold\nmine\n"

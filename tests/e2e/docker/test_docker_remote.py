@@ -219,3 +219,13 @@ def test_a_dead_hosts_copy_is_kept_until_a_run_fetches_it(lab):
 def test_a_volume_inside_a_copied_workspace_is_refused(lab):
     volumes = {str(lab.folder): "/workspace/data"}
     assert "mount it elsewhere" in lab.refusal(copy_workspace=True, volumes=volumes)
+
+
+def test_edits_to_different_lines_of_one_file_are_joined(lab):
+    (lab.workspace / "sub").mkdir()
+    (lab.workspace / "sub/lines").write_text("1\n2\n3\n4\n5\n")
+    with lab.mcp(copy_workspace=True) as client:
+        client.sh("sed -i s/1/theirs/ sub/lines")
+        (lab.workspace / "sub/lines").write_text("1\n2\n3\n4\nmine\n")
+    assert os.listdir(lab.workspace / "sub") == ["lines"]
+    assert (lab.workspace / "sub/lines").read_text() == "theirs\n2\n3\n4\nmine\n"

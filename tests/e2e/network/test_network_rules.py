@@ -203,6 +203,7 @@ for count in range(600):
 @pytest.mark.parametrize("victim", ["host", "guest"])
 def test_killing_the_host_or_the_guest_opens_nothing(routed, victim):
     """A container's processes can outlive both, unlike confined ones."""
+    routed.backend["docker"]["auto_remove"] = False  # or any other envhost clears the orphan away
     agent = routed.agent("allowed.test")
     (routed.machine.workspace / "try.py").write_text(KEEP_TRYING)
     container = agent.container()

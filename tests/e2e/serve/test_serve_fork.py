@@ -4,7 +4,7 @@ import pytest
 from raw_http import HeldCall
 from server_fixtures import body_of, refusal
 
-pytest_plugins = ["server_fixtures"]
+pytest_plugins = ["server_fixtures", "confine_fixtures"]
 
 PROJECT = """set -e
 mkdir -p .git node_modules/package empty
@@ -128,3 +128,40 @@ def test_all_forks_are_made_or_none(serve):
     assert server.ids() == [source]
     assert [each.name for each in server.workspace(source).parents[1].iterdir()] == [source]
     assert len(forks_of(server, source, count=2)) == 2
+
+
+def test_a_fork_is_merged_as_one_step_also_after_its_history_was_cut(serve):
+    server = serve("[checkpoint]\nmax_checkpoints = 10")
+    server.sh("default", "seq 9 > lines")
+    first, second = forks_of(server, "default", count=2)
+    server.sh(first, "sed -i s/2/first/ lines; touch new")
+    for number in range(30):
+        server.sh(first, f"echo {number} > new")
+    server.sh(second, "sed -i s/8/second/ lines")
+    server.sh("default", "sed -i s/8/mine/ lines")
+    assert server.call("default", "merge", **{"from": first}, dryRun=True)["changeCount"] == 2
+    assert server.call("default", "merge", **{"from": first})["merged"] == ["lines"]
+    assert server.sh("default", "grep '[a-z]' lines; cat new") == "first\nmine\n29\n"
+    assert refusal(server.post("default", "merge", **{"from": second})) == (409, "conflict")
+    assert refusal(server.post(first, "merge", **{"from": "default"})) == (400, "invalid_argument")
+    assert refusal(server.post(first, "merge", **{"from": "nobody"})) == (404, "not_found")
+    server.call("default", "undo")
+    assert server.sh("default", "grep '[a-z]' lines; ls") == "mine\nlines\n"
+
+
+@pytest.mark.parametrize("settings", ["", "[local]\nconfine = true"])
+@pytest.mark.parametrize("by_checkpoint", [False, True])
+def test_a_fork_runs_its_own_code_and_not_its_source_s(serve, bubblewrap, settings, by_checkpoint):
+    server = serve(settings)
+    source = server.create()
+    install = """/usr/bin/python3 -m venv --without-pip .venv; echo 'print("source")' > code_.py
+        pwd > $(echo .venv/lib/*/site-packages)/code.pth"""
+    server.sh(source, install)
+    body = {"checkpoint": server.call(source, "create_checkpoint")["id"]} if by_checkpoint else {}
+    [child] = forks_of(server, source, **body)
+    [grandchild] = forks_of(server, child)
+    server.restart()
+    use = "cd .venv; bin/python -Bc 'import code_'"
+    for each in child, grandchild:
+        assert server.sh(each, f"sed -i s/source/{each}/ code_.py; {use}") == f"{each}\n"
+    assert server.sh(source, use) == "source\n"

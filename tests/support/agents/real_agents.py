@@ -8,6 +8,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -36,28 +37,33 @@ class Transcript:
     tools: dict[str, dict]
     results: list[ToolResult]
     request: dict
+    stderr: str = ""
 
 
 class Agent:
     def __init__(self, home, workspace):
         self.home, self.workspace = home, workspace
 
-    def work(self, server, calls, variables=None):
-        """Starts the agent with `server`, a command line, as its MCP server. It may be empty."""
-        argv, own_variables = self.configure([str(word) for word in server])
+    def work(self, server, calls, variables=None, *, under=(), resumes=False):
+        """Starts the agent with `server`, a command line, as its MCP server. It may be empty.
+
+        `under` is the start of an `envhost run` command line.
+        """
+        argv, own_variables = self.configure([str(word) for word in server], under, resumes)
+        files = Path(tempfile.mkdtemp(dir=self.home))
         job = {
-            "argv": [str(self.program), *argv],
+            "argv": [*map(str, under), str(self.program), *argv],
             "cwd": str(self.workspace),
             "env": {"HOME": str(self.home), "PATH": os.environ["PATH"], "LANG": "C.UTF-8"}
             | own_variables
             | (variables or {}),
             "calls": calls,
-            "record": str(self.home / "requests.json"),
+            "record": str(files / "requests.json"),
         }
-        (self.home / "job.json").write_text(json.dumps(job))
+        (files / "job.json").write_text(json.dumps(job))
         apart = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
         done = subprocess.run(
-            [*apart, sys.executable, scripted_model.__file__, self.home / "job.json"],
+            [*apart, sys.executable, scripted_model.__file__, files / "job.json"],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,
@@ -67,6 +73,7 @@ class Agent:
         requests = json.loads(Path(job["record"]).read_text())
         transcript = self.transcript([each for each in requests if each.get("tools")][-1])
         assert len(transcript.results) == len(calls)
+        transcript.stderr = done.stderr
         return transcript
 
 
@@ -74,9 +81,9 @@ class Codex(Agent):
     name = "codex"
     program = AGENTS / "codex/codex_cli_bin/bin/codex"
 
-    def configure(self, server):
+    def configure(self, server, under, resumes):
         (self.home / ".codex").mkdir(exist_ok=True)
-        (self.home / ".codex/config.toml").write_text(f"""
+        settings = f"""
             model = "scripted"
             model_provider = "scripted"
             approval_policy = "never"
@@ -87,8 +94,13 @@ class Codex(Agent):
             wire_api = "responses"
             request_max_retries = 0
             stream_max_retries = 0
-        """)
-        argv = ["exec", "--skip-git-repo-check", "Follow the script."]
+        """
+        if server or not (self.home / ".codex/config.toml").exists():
+            (self.home / ".codex/config.toml").write_text(settings)
+        again = ["resume", "--last"] if resumes else []
+        argv = ["exec", *again, "--skip-git-repo-check", "Follow the script."]
+        if under or resumes:
+            return argv, {}
         if not server:
             return [*argv, "--dangerously-bypass-hook-trust", "-s", "danger-full-access"], {}
         with (self.home / ".codex/config.toml").open("a") as file:
@@ -103,7 +115,11 @@ class Codex(Agent):
 
     @staticmethod
     def shell(command):
-        return {"server": None, "tool": "exec_command", "arguments": {"cmd": command}}
+        return {
+            "server": None,
+            "tool": "exec_command",
+            "arguments": {"cmd": command, "yield_time_ms": 30_000},
+        }
 
     def write(self, path, line):
         patch = f"*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch"
@@ -129,9 +145,10 @@ class ClaudeCode(Agent):
     name = "claude"
     program = AGENTS / "claude/claude_agent_sdk/_bundled/claude"
 
-    def configure(self, server):
+    def configure(self, server, under, resumes):
         servers = {SERVER: {"command": server[0], "args": server[1:]}} if server else {}
         argv = ["-p", "Follow the script.", "--allowedTools", f"mcp__{SERVER},Bash,Write"]
+        argv += ["--continue"] if resumes else []
         return [*argv, "--mcp-config", json.dumps({"mcpServers": servers})], {
             "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{PORT}",
             "ANTHROPIC_API_KEY": "none",

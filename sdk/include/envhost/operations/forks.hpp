@@ -37,11 +37,13 @@ struct StoreBase {
   std::string store;
   std::string environment;
   std::string checkpoint;
+  std::optional<std::string> origin{};
 
   void fields(auto& field) {
     field.required("store", store, "The source's store, on the host.");
     field.required("environment", environment, "The source's id.");
     field.required("checkpoint", checkpoint);
+    field.optional("origin", origin, "If the source is a fork too, the checkpoint it began with.");
   }
 };
 
@@ -64,6 +66,14 @@ struct AdoptCheckpoints : StoreBase {
       .summary = "Share the source's stored contents, but not its history.",
       .effect = Effect::none,
       .audience = Audience::internal};
+
+  bool is_copy = false;
+
+  void fields(auto& field) {
+    StoreBase::fields(field);
+    field.optional("isCopy", is_copy, "The files are that checkpoint's, so none need be read.");
+  }
+
   using Result = Nothing;
 };
 

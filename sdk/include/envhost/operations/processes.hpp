@@ -23,6 +23,7 @@ struct StartProcess : CommandLine {
   std::int64_t timeout_ms = 0;
   bool open_input = true;
   bool paced = false;
+  bool attended = false;
   std::optional<std::string> shell_id{};
 
   void fields(auto& field) {
@@ -44,6 +45,10 @@ struct StartProcess : CommandLine {
         "Hold it back rather than drop output that nobody has read, unless nobody has "
         "read for 10 seconds. Its timeout, and a wait for output, end with its own process.",
         {.operator_only = true});
+    field.optional("attended", attended,
+                   "With paced: it is a person's foreground program. It waits for its reader, and "
+                   "its input waits for it, however long that takes.",
+                   {.operator_only = true});
   }
 
   struct Result {

@@ -6,7 +6,7 @@
 #include <memory>
 #include <string>
 
-namespace envhost::checkpoint {
+namespace envhost {
 
 template <class T>
 using GitOwner = std::unique_ptr<T, void (*)(T*)>;
@@ -24,4 +24,4 @@ void* libgit2_function(const char* name);
 
 void check_git(int outcome, const std::string& attempt);
 
-}  // namespace envhost::checkpoint
+}  // namespace envhost

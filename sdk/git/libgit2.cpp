@@ -1,10 +1,10 @@
-#include "store/libgit2.hpp"
+#include "git/libgit2.hpp"
 
 #define BOOST_DLL_USE_STD_FS
 #include <boost/dll/shared_library.hpp>
 #include <envhost/error.hpp>
 
-namespace envhost::checkpoint {
+namespace envhost {
 namespace {
 
 using boost::dll::shared_library;
@@ -46,4 +46,4 @@ void check_git(int outcome, const std::string& attempt) {
   }
 }
 
-}  // namespace envhost::checkpoint
+}  // namespace envhost

@@ -13,7 +13,8 @@ namespace envhost::host::agents {
 class AgentHome {
  public:
   // `place` is for this run alone, and lasts until the next. Commands must not be running in it.
-  AgentHome(const Needs& needs, std::filesystem::path place, const std::filesystem::path& cwd);
+  AgentHome(const Needs& needs, std::filesystem::path place, std::filesystem::path workspace,
+            const std::filesystem::path& cwd);
 
   [[nodiscard]] const std::filesystem::path& path() const { return home_.path(); }
   // The user's folders that it links to.
@@ -22,20 +23,22 @@ class AgentHome {
 
   // A token that one side has renewed no longer works for the other, so call this often.
   void share_login();
-  // Call it once the agent has ended.
-  void finish();
+  // Call it once the agent has ended. False if something could not be copied back.
+  bool finish();
 
  private:
   [[nodiscard]] std::filesystem::path inside(const std::string& name) const;
   void copy_settings();
-  void carry_transcripts_out();
+  bool carry_transcripts_out();
+  [[nodiscard]] bool is_new(const std::filesystem::path& file) const;
   void carry_transcripts_in();
   [[nodiscard]] bool is_of_this_project(int file) const;
 
   const Needs& needs_;
   std::filesystem::path place_;
+  std::filesystem::path workspace_;
   PrivateFolder home_;
-  Transcripts transcripts_;
+  std::string transcripts_;
   Texts shown_;
 };
 

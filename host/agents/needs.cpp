@@ -3,10 +3,13 @@
 #include <toml++/toml.h>
 #include <unistd.h>
 
+#include <boost/locale/encoding_utf.hpp>
+#include <charconv>
 #include <envhost/variable.hpp>
 
 #include "host/agents/json_text.hpp"
 #include "host/agents/setup.hpp"
+#include "host/core/folders.hpp"
 
 namespace envhost::host::agents {
 namespace {
@@ -97,7 +100,8 @@ const std::vector<Needs>& all_needs() {
        .login = {},
        .variable_prefixes = {"COPILOT_"},
        .hosts = {"*.githubcopilot.com:443", "api.github.com:443"},
-       .project_paths = {".github/hooks", ".github/mcp.json"}},
+       .project_paths = {".github/hooks", ".github/mcp.json", ".github/lsp.json", ".github/copilot",
+                         ".github/agents"}},
       {.agent = agent_named("opencode"),
        .programs = {"opencode"},
        .copied = {"opencode.jsonc", "AGENTS.md"},
@@ -107,7 +111,7 @@ const std::vector<Needs>& all_needs() {
        .variable_prefixes = {"ANTHROPIC_", "OPENAI_", "OPENCODE_API_KEY"},
        .hosts = {"opencode.ai:443", "models.dev:443", "api.anthropic.com:443",
                  "api.openai.com:443"},
-       .project_paths = {".opencode/", "opencode.json", "opencode.jsonc"}}};
+       .project_paths = {".opencode", "opencode.json", "opencode.jsonc"}}};
   return all;
 }
 
@@ -145,24 +149,34 @@ Wishes wishes_for(const Needs& needs) {
   return wishes;
 }
 
-Transcripts transcripts_of(const Agent& agent, const std::filesystem::path& cwd) {
-  if (agent.name == "codex") {
-    return {"sessions", R"("cwd":)" + json::serialize(json::string_view{cwd.native()})};
-  }
+std::string transcripts_of(const Agent& agent, const std::filesystem::path& cwd) {
   if (agent.name != "claude") {
-    return {};
+    return agent.name == "codex" ? "sessions" : "";
   }
-  // Claude Code puts a dash for each UTF-16 unit that is no ASCII letter or digit.
+  // Claude Code puts a dash for each UTF-16 unit that is no ASCII letter or digit. It cuts a long
+  // name, and adds a hash.
+  constexpr std::size_t longest = 200;
   std::string name;
-  for (const char letter : cwd.native()) {
-    const auto byte = static_cast<unsigned char>(letter);
-    if (byte < 0x80 && std::isalnum(byte) != 0) {
-      name += letter;
-    } else {
-      name.append(byte >= 0xF0 ? 2 : (byte & 0xC0U) != 0x80 ? 1 : 0, '-');
-    }
+  std::uint32_t hash = 0;
+  for (const char16_t unit : boost::locale::conv::utf_to_utf<char16_t>(cwd.native())) {
+    name += unit < 0x80 && std::isalnum(unit) != 0 ? static_cast<char>(unit) : '-';
+    hash = (hash * 31) + unit;
   }
-  return {"projects/" + name};
+  if (name.size() > longest) {
+    std::array<char, 8> digits{};
+    std::to_chars(digits.begin(), digits.end(),
+                  std::abs(std::int64_t{static_cast<std::int32_t>(hash)}), 36);
+    name = name.substr(0, longest) + '-' + digits.data();
+  }
+  return "projects/" + name;
+}
+
+std::filesystem::path login_file(const Agent& agent, const std::string& name) {
+  if (agent.name == "opencode") {
+    return resolve_path(variable("XDG_DATA_HOME").value_or("~/.local/share"), ".") /
+           "opencode/auth.json";
+  }
+  return user_file(agent, name);
 }
 
 }  // namespace envhost::host::agents

@@ -18,8 +18,9 @@ struct Needs {
   Texts login;     // files
   Texts linked{};  // from the home folder, for an agent that has no variable to move its folder
   Texts variable_prefixes;
-  Texts hosts;          // as network rules
-  Texts project_paths;  // from the workspace: settings in it that can name a program to run
+  Texts hosts;  // as network rules
+  // From the workspace: settings that can name a program. A missing folder with a slash is made.
+  Texts project_paths;
 };
 
 const std::vector<Needs>& all_needs();
@@ -35,13 +36,9 @@ struct Wishes {
 
 Wishes wishes_for(const Needs& needs);
 
-// The folder with the transcripts of conversations that were held in `cwd`. It may hold others'
-// too, and `mark` is then in the start of each that counts. The folder is empty if none is known.
-struct Transcripts {
-  std::string folder{};
-  std::string mark{};
-};
-
-Transcripts transcripts_of(const Agent& agent, const std::filesystem::path& cwd);
+// The folder with the transcripts of conversations that were held in `cwd`. Empty if none is known.
+std::string transcripts_of(const Agent& agent, const std::filesystem::path& cwd);
+// Where the user has one of the files of `login`.
+std::filesystem::path login_file(const Agent& agent, const std::string& name);
 
 }  // namespace envhost::host::agents

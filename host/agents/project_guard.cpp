@@ -22,12 +22,18 @@ std::string identity_at(const fs::path& path) {
 
 }  // namespace
 
-ProjectGuard::ProjectGuard(fs::path workspace, const Needs* running)
+ProjectGuard::ProjectGuard(fs::path workspace, const fs::path& start, const Needs* running)
     : workspace_{std::move(workspace)} {
-  for (const Needs& needs : all_needs()) {
-    for (const std::string& name : needs.project_paths) {
-      guard(name,
-            name.ends_with('/') && (&needs == running || fs::exists(user_folder(needs.agent))));
+  // Agents read such settings in each folder from their own up to the repository's top.
+  for (fs::path folder = start == "." ? "" : start;; folder = folder.parent_path()) {
+    for (const Needs& needs : all_needs()) {
+      for (const std::string& name : needs.project_paths) {
+        guard(folder / name,
+              name.ends_with('/') && (&needs == running || fs::exists(user_folder(needs.agent))));
+      }
+    }
+    if (folder.empty()) {
+      break;
     }
   }
   for (const char* name : {".git/commondir", ".git/config.worktree", ".vscode/tasks.json"}) {
@@ -51,6 +57,7 @@ void ProjectGuard::guard(std::string name, bool makes_folder) {
   // Another run may have made an empty folder, and its removal would take the mount away.
   if (!is_mounted || real != path || (is_directory(real, missing) && fs::is_empty(real, missing))) {
     watched_[name] = identity_at(path);
+    held_.emplace_back(::open(path.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
   }
 }
 

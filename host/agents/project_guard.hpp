@@ -5,14 +5,18 @@
 // user has is made empty for the time. Anything else that appears is renamed at the end.
 #pragma once
 
+#include <envhost/fd.hpp>
+
 #include "host/agents/needs.hpp"
 
 namespace envhost::host::agents {
 
 class ProjectGuard {
  public:
-  // `running` is null for a program that is no known agent.
-  ProjectGuard(std::filesystem::path workspace, const Needs* running);
+  // The program starts at `start`, from the workspace. `running` is null for a program that is no
+  // known agent.
+  ProjectGuard(std::filesystem::path workspace, const std::filesystem::path& start,
+               const Needs* running);
   ProjectGuard(const ProjectGuard&) = delete;
   ProjectGuard& operator=(const ProjectGuard&) = delete;
   ~ProjectGuard();
@@ -27,7 +31,8 @@ class ProjectGuard {
   std::filesystem::path workspace_;
   Texts read_only_;
   Texts made_;
-  StringMap watched_;  // each path that is not read-only, and what it led to at the start
+  std::vector<Fd> held_;  // so that no new folder gets a watched one's inode
+  StringMap watched_;     // each path that is not read-only, and what it led to at the start
 };
 
 }  // namespace envhost::host::agents

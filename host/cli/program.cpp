@@ -155,8 +155,10 @@ std::vector<std::string> words_of(const CLI::App& app) {
 }
 
 Command* chosen_command(const CLI::App& app, const Commands& commands) {
-  const auto found = std::ranges::find_if(
-      commands, [&](const auto& command) { return app.got_subcommand(command->usage().name); });
+  const std::vector<CLI::App*> given = app.get_subcommands();
+  const auto found = std::ranges::find_if(commands, [&](const auto& command) {
+    return !given.empty() && given[0]->get_name() == command->usage().name;
+  });
   return found != commands.end() ? found->get() : nullptr;
 }
 
@@ -188,11 +190,21 @@ void parse(std::vector<std::string> arguments, const Commands& commands, Parsed&
   options.flag("--manual", wants_manual, "Print the man page");
   options.text("--completion", "SHELL", shell, "Print the completion script for bash, zsh or fish");
   declare_globals(app, parsed.globals);
+  const auto dashes = std::ranges::find(arguments, "--");
+  const auto is_given = [&](std::string_view word) {
+    return std::find(arguments.begin(), dashes, word) != dashes;
+  };
+  // Declaring every command would take longer than the rest of a hook's start.
+  const bool needs_all = std::ranges::any_of(std::array{"-h", "--help", "--manual"}, is_given) ||
+                         std::any_of(arguments.begin(), dashes, [](const std::string& word) {
+                           return word.starts_with("--completion");
+                         });
   for (const auto& command : commands) {
-    declare_command(app, *command, parsed.globals);
+    if (needs_all || is_given(command->usage().name)) {
+      declare_command(app, *command, parsed.globals);
+    }
   }
 
-  const auto dashes = std::ranges::find(arguments, "--");
   std::vector<std::string> reversed(std::make_reverse_iterator(dashes), arguments.rend());
   std::ranges::replace(reversed, "++", hidden_pluses);
   try {

@@ -112,14 +112,19 @@ class RunCommand final : public Command {
     const fs::path cwd = lies_in(here.native(), top.native()) ? here : top;
     Pipeline pipeline = invocation.pipeline();
     const agents::Needs* needs = agents::needs_of(words[0]);
-    const agents::Wishes wishes = needs != nullptr ? agents::wishes_for(*needs) : agents::Wishes{};
+    agents::Wishes wishes = needs != nullptr ? agents::wishes_for(*needs) : agents::Wishes{};
     const Place place{pipeline, needs != nullptr ? needs->agent.name : "program"};
     const fs::path socket_file = place.path() / run_socket_name;
     RunSocket socket{socket_file};
-    const agents::ProjectGuard guard{real_path(pipeline.workspace), needs};
+    const agents::ProjectGuard guard{real_path(pipeline.workspace), cwd.lexically_relative(top),
+                                     needs};
 
     StartProcess start;
     start.argv = words.all;
+    // Codex refuses a flag that is given twice.
+    std::erase_if(wishes.arguments, [&](const std::string& flag) {
+      return flag.starts_with("--") && std::ranges::count(words.all, flag) > 0;
+    });
     start.argv->insert(start.argv->begin() + 1, wishes.arguments.begin(), wishes.arguments.end());
     start.cwd = cwd;
     json::object& sandbox = pipeline.stages.back().settings;
@@ -131,7 +136,7 @@ class RunCommand final : public Command {
     append(sandbox, "inherit_env", wishes.variables);
     std::optional<agents::AgentHome> home;
     if (needs != nullptr) {
-      start.env = home.emplace(*needs, place.path(), cwd).variables();
+      start.env = home.emplace(*needs, place.path(), top, cwd).variables();
       append(sandbox, "read_write", {home->path()});
       append(sandbox, "read_only", home->shown(), top);
     }
@@ -166,7 +171,7 @@ class RunCommand final : public Command {
                 "; read it, and rename it if you want it\n";
       }
     });
-    try_to(LogLevel::error, [&] { home ? home->finish() : void(); });
+    try_to(LogLevel::error, [&] { std::ignore = home && home->finish(); });
     try_to(LogLevel::error, [&] { text.insert(0, steps.summary(fs::path{words[0]}.filename())); });
     try_to(LogLevel::debug, [&] { write_all(STDERR_FILENO, text); });
     return exit_code;

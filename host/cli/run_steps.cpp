@@ -1,5 +1,6 @@
 #include "host/cli/run_steps.hpp"
 
+#include <envhost/operations/environment.hpp>
 #include <envhost/operations/forks.hpp>
 
 #include "host/cli/console.hpp"
@@ -35,6 +36,14 @@ typename Operation::Result RunSteps::call(Operation request, int cancel_fd) {
 
 RunSteps::RunSteps(Invocation& invocation, std::string command, bool expects_hooks)
     : invocation_{invocation}, following_{random_id(), std::move(command), expects_hooks} {
+  // The sandbox starts while the last checkpoint is loaded. A failure shows in the next call too.
+  const std::jthread starter{[&environment = invocation.environment()] {
+    try {
+      environment.call_directly(Call{}.nested(StartEnvironment{}), Depth::backend);
+    } catch (const Error& error) {
+      log(LogLevel::debug, error.what());
+    }
+  }};
   ProgressBar bar{nullptr};
   start_ =
       invocation

@@ -120,7 +120,8 @@ class FileCopier {
   }
 
   ssize_t copy_some(int from, int to, off_t at, off_t most) {
-    if (can_copy_ranges_) {
+    // For a small file, the pipe that the kernel would set up costs more than a buffer does.
+    if (can_copy_ranges_ && most > buffer_size) {
       off64_t read_at = at;
       off64_t write_at = at;
       const ssize_t count = ::copy_file_range(from, &read_at, to, &write_at, most, 0);

@@ -73,11 +73,11 @@ def test_the_workspace_is_the_repository_and_the_rest_is_out_of_reach(desk, monk
     desk.sh("git init -q; mkdir sub .vscode; echo 1 > ../private; echo '{}' > .mcp.json")
     script = """pwd; echo "[$TOKEN]"; touch ../top; cat ~/private; echo 1 > ../.mcp.json
         mkdir ../.codex; touch ../.codex/config.toml ../.vscode/tasks.json ../.git/commondir
-        ln -s sub ../.claude"""
+        ln -s sub ../.claude; touch opencode.json"""
     done = under_run(desk, script, cwd=desk.project / "sub")
     assert done.stdout == f"{desk.project}/sub\n[]\n"
     assert desk.sh("cat .mcp.json; ls top") == "{}\ntop\n"
-    planted = [".claude", ".codex", ".git/commondir", ".vscode/tasks.json"]
+    planted = [".claude", ".codex", ".git/commondir", ".vscode/tasks.json", "sub/opencode.json"]
     assert not any(os.path.lexists(desk.project / path) for path in planted)
     assert all(f"{path}.from-sandbox" in done.stderr for path in planted)
     assert under_run(desk, "echo $TOKEN", "--env", "TOKEN").stdout == "secret\n"
@@ -113,13 +113,14 @@ def test_a_renewed_login_comes_back_and_no_setting_does(desk, pretend):
     (own / "skills").mkdir()
     (own / "skills/one").write_text("skill\n")
     renew = """cd $CLAUDE_CONFIG_DIR; cat skills/one .credentials.json; ! touch skills/two
-        echo '{"token": 2}' > .credentials.json; echo '{"disableAllHooks": true}' > settings.json"""
+        echo '{"token": 2, "fetch": {"type": "wellknown"}}' > .credentials.json
+        echo '{"disableAllHooks": true}' > settings.json"""
     assert pretend("claude", renew) == 'skill\n{"token": 1}'
     assert json.loads((own / ".credentials.json").read_text()) == {"token": 2}
     assert (own / "settings.json").read_text() == '{"model": "mine"}'
-    spoil = "cd $CLAUDE_CONFIG_DIR; cat settings.json; echo '{\"a\": 1}' > .credentials.json"
+    spoil = 'cd $CLAUDE_CONFIG_DIR; cat settings.json; echo \'{"token": ""}\' > .credentials.json'
     assert set(json.loads(pretend("claude", spoil))) == {"model", "hooks"}
-    assert pretend("claude", "cat $CLAUDE_CONFIG_DIR/.credentials.json") == '{"token": 2}\n'
+    assert pretend("claude", "cat $CLAUDE_CONFIG_DIR/.credentials.json") == '{"token":2}'
     (own / ".credentials.json").unlink()
     pretend("claude", "test ! -e $CLAUDE_CONFIG_DIR/.credentials.json")
 
@@ -141,7 +142,7 @@ def test_links_in_the_agent_s_folder_lead_the_host_nowhere(desk, pretend):
 def test_history_only_grows_and_other_projects_stay_hidden(desk, pretend):
     sessions = desk.home / ".codex/sessions"
     sessions.mkdir(parents=True)
-    head = json.dumps({"cwd": str(desk.project)}, separators=(",", ":")) + "\n"
+    head = json.dumps({"payload": {"cwd": f"{desk.project}/sub"}}) + "\n"
     for number in range(51):
         (sessions / f"{number}.jsonl").write_text(head + "one\n")
         os.utime(sessions / f"{number}.jsonl", (number, number))
@@ -152,6 +153,8 @@ def test_history_only_grows_and_other_projects_stay_hidden(desk, pretend):
     texts = [(sessions / f"{name}.jsonl").read_text() for name in [1, 2, 3, "new"]]
     assert texts == [head + "one\ntwo\n", *[head + "one\n"] * 3]
     assert not (sessions / "planted.jsonl").exists()
+    [aside] = sessions.glob("3.jsonl.from-sandbox-*")
+    assert aside.read_text() == head + "a longer lie\n"
     (sessions / "new.jsonl").unlink()
     pretend("codex", "test ! -e $CODEX_HOME/sessions/new.jsonl")
     assert not (sessions / "new.jsonl").exists()

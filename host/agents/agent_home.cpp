@@ -182,6 +182,13 @@ void AgentHome::copy_settings() {
   for (const std::string& name : needs_.shown) {
     if (const fs::path folder = user_file(agent, name); fs::is_directory(folder)) {
       home_.link(inside(name), shown_.emplace_back(real_path(folder)));
+      // People link their skills and commands there from a folder of dotfiles.
+      for (const fs::directory_entry& entry : fs::directory_iterator{folder}) {
+        if (entry.is_symlink() && entry.exists() &&
+            !lies_in(real_path(user_folder(agent)).native(), real_path(entry).native())) {
+          shown_.emplace_back(real_path(entry));
+        }
+      }
     }
   }
   for (const std::string& folder : needs_.linked) {

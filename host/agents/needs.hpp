@@ -19,7 +19,7 @@ struct Needs {
   Texts linked{};  // from the home folder, for an agent that has no variable to move its folder
   Texts variable_prefixes;
   Texts hosts;  // as network rules
-  // From the workspace: settings that can name a program. A missing folder with a slash is made.
+  // From the workspace: settings that can name a program.
   Texts project_paths;
 };
 

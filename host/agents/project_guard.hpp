@@ -1,11 +1,14 @@
 // Keeps a confined program from leaving settings in the project that an agent, an editor or git
 // would later obey outside the sandbox.
 //
-// What exists is read-only. What does not cannot be mounted, so the folder of each agent that the
-// user has is made empty for the time. Anything else that appears is renamed at the end.
+// Read-only mounts would stop a `git checkout` halfway, and cannot cover a file that does not exist
+// yet. So the settings are copied at the start, and put back at the end. Runs that overlap share
+// one copy, since the later one could take what the earlier one planted for the user's own.
 #pragma once
 
 #include <envhost/fd.hpp>
+#include <filesystem>
+#include <set>
 
 #include "host/agents/needs.hpp"
 
@@ -13,26 +16,30 @@ namespace envhost::host::agents {
 
 class ProjectGuard {
  public:
-  // The program starts at `start`, from the workspace. `running` is null for a program that is no
-  // known agent.
-  ProjectGuard(std::filesystem::path workspace, const std::filesystem::path& start,
-               const Needs* running);
-  ProjectGuard(const ProjectGuard&) = delete;
-  ProjectGuard& operator=(const ProjectGuard&) = delete;
-  ~ProjectGuard();
+  // The copy lies in `folder`.
+  ProjectGuard(std::filesystem::path workspace, std::filesystem::path folder);
 
-  [[nodiscard]] const Texts& read_only() const { return read_only_; }
-  // Call it once the program has ended. Returns the new name of each path that it renamed.
+  // Whether a run was killed before it could call set_aside(). Ask before watch().
+  [[nodiscard]] bool was_abandoned() const;
+  // The program starts at `start`, from the workspace.
+  void watch(const std::filesystem::path& start);
+  // Renames what is new or changed, and puts back what was there. Returns the new names.
   [[nodiscard]] StringMap set_aside() const;
+  // Takes back set_aside(), for a user who wants the changes.
+  void keep(const StringMap& renamed) const;
+  // Deletes the copy, unless another run needs it.
+  void finish();
 
  private:
-  void guard(std::string name, bool makes_folder);
+  [[nodiscard]] Fd take_turn() const;
+  [[nodiscard]] std::set<std::string> watched() const;
+  [[nodiscard]] std::filesystem::path entry_of(const std::filesystem::path& name) const;
+  void save(const std::filesystem::path& entry) const;
 
   std::filesystem::path workspace_;
-  Texts read_only_;
-  Texts made_;
-  std::vector<Fd> held_;  // so that no new folder gets a watched one's inode
-  StringMap watched_;     // each path that is not read-only, and what it led to at the start
+  std::filesystem::path folder_;
+  std::filesystem::path saved_ = folder_ / "saved";
+  Fd running_;  // each run holds a shared lock on it
 };
 
 }  // namespace envhost::host::agents

@@ -1,5 +1,6 @@
 // envhost run
 #include <sys/file.h>
+#include <termios.h>
 
 #include <sstream>
 
@@ -116,8 +117,6 @@ class RunCommand final : public Command {
     const Place place{pipeline, needs != nullptr ? needs->agent.name : "program"};
     const fs::path socket_file = place.path() / run_socket_name;
     RunSocket socket{socket_file};
-    const agents::ProjectGuard guard{real_path(pipeline.workspace), cwd.lexically_relative(top),
-                                     needs};
 
     StartProcess start;
     start.argv = words.all;
@@ -130,7 +129,6 @@ class RunCommand final : public Command {
     json::object& sandbox = pipeline.stages.back().settings;
     append(sandbox, "read_only", {socket_file, fs::read_symlink("/proc/self/exe")}, top);
     append(sandbox, "read_only", files_of_program(words[0], top), top);
-    append(sandbox, "read_only", guard.read_only());
     append(sandbox, "inherit_env", {terminal_variables.begin(), terminal_variables.end()});
     append(sandbox, "inherit_env", variables_);
     append(sandbox, "inherit_env", wishes.variables);
@@ -142,37 +140,43 @@ class RunCommand final : public Command {
     }
     start.env[run_socket_variable] = socket_file;
     add_network(pipeline, invocation.globals().choice, wishes.rules);
+    agents::ProjectGuard guard{real_path(pipeline.workspace), place.path().parent_path() / "guard"};
+    if (guard.was_abandoned()) {
+      review(guard, guard.set_aside());
+    }
     invocation.use_pipeline(std::move(pipeline));
 
     RunSteps steps{invocation, joined_words(words.all), needs != nullptr};
     if (home) {
       link_folders(invocation, *needs, home->path());
     }
-    ForegroundProgram program{invocation, std::move(start), socket_file};
+    guard.watch(cwd.lexically_relative(top));
+    std::optional<ForegroundProgram> program;
+    try {
+      program.emplace(invocation, std::move(start), socket_file);
+    } catch (const Error&) {
+      guard.finish();
+      throw;
+    }
     socket.serve(
         {.on_hook = [&](const agents::Payload& payload) { return steps.record(payload); },
          .on_stop =
              [&] {
                steps.pause();
-               program.suspend();
+               program->suspend();
                steps.resume();
              },
          .each_second =
              [&] { try_to(LogLevel::debug, [&] { home ? home->share_login() : void(); }); }});
-    const int exit_code = program.attend();
+    const int exit_code = program->attend();
     socket.close();
+    program.reset();
 
-    std::string text;
     try_to(LogLevel::error, [&] { steps.finish(); });
-    try_to(LogLevel::error, [&] {
-      for (const auto& [path, aside] : guard.set_aside()) {
-        text += "envhost: " + printable(path) +
-                " could make a program run outside the sandbox, so it is now " + printable(aside) +
-                "; read it, and rename it if you want it\n";
-      }
-    });
     try_to(LogLevel::error, [&] { std::ignore = home && home->finish(); });
-    try_to(LogLevel::error, [&] { text.insert(0, steps.summary(fs::path{words[0]}.filename())); });
+    try_to(LogLevel::error, [&] { review(guard, guard.set_aside()); });
+    std::string text;
+    try_to(LogLevel::error, [&] { text = steps.summary(fs::path{words[0]}.filename()); });
     try_to(LogLevel::debug, [&] { write_all(STDERR_FILENO, text); });
     return exit_code;
   }
@@ -185,6 +189,29 @@ class RunCommand final : public Command {
     } catch (...) {
       log(level, current_error().what());
     }
+  }
+
+  // The files are renamed before the question, so that an interrupt leaves nothing in force.
+  static void review(agents::ProjectGuard& guard, const StringMap& renamed) {
+    std::string text;
+    for (const auto& [path, aside] : renamed) {
+      text += "envhost: " + printable(path) +
+              " changed during a run, and could start a program outside the sandbox. The new "
+              "version is now " +
+              printable(aside) + '\n';
+    }
+    const bool asks = !text.empty() && ::isatty(STDIN_FILENO) != 0 && ::isatty(STDERR_FILENO) != 0;
+    if (asks) {
+      ::tcflush(STDIN_FILENO, TCIFLUSH);
+      text += "envhost: have you read that, and should it be used? [y/N] ";
+    }
+    try_to(LogLevel::debug, [&] { write_all(STDERR_FILENO, text); });
+    if (std::array<char, 64> answer{}; asks &&
+                                       ::read(STDIN_FILENO, answer.data(), answer.size()) > 0 &&
+                                       std::tolower(answer[0]) == 'y') {
+      guard.keep(renamed);
+    }
+    guard.finish();
   }
 
   static std::string joined_words(const std::vector<std::string>& words) {

@@ -170,7 +170,10 @@ std::string RunSteps::summary(const std::string& program) {
   const std::string envhost =
       "  envhost " + (globals.fork ? "--fork " + *globals.fork + ' ' : "") +
       (globals.is_session_given ? "--session " + globals.session + ' ' : "");
-  if (has_changed) {
+  if (!status.git.empty() ||
+      std::ranges::any_of(status.changes,
+                          [](const auto& change) { return !change.sessions.empty(); }) ||
+      status.change_count > std::ssize(status.changes)) {
     text += "envhost: to take back the latest step, the latest turn, or all that changed\n" +
             envhost + "undo\n" + envhost + "undo --turn\n" + envhost + "restore " +
             start_.substr(0, 8) + '\n';

@@ -35,6 +35,7 @@ class Journal {
 
   // Stops the warnings, which would garble a full-screen program. Its front end lists them later.
   void keep_quiet() { is_quiet_ = true; }
+  [[nodiscard]] bool is_quiet() const { return is_quiet_; }
   // Fills in the connection's step.
   void add(NetworkConnection connection);
   std::string note_since(std::int64_t start);

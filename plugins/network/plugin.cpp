@@ -80,7 +80,7 @@ class Network final : public Middleware {
     for (const std::string& rule : journal_.sufficient_rules()) {
       list.append(list.empty() ? "" : ", ").append('"' + rule + '"');
     }
-    if (was_public && !list.empty()) {
+    if (was_public && !list.empty() && !journal_.is_quiet()) {
       setup().log(setup().lasting ? LogLevel::info : LogLevel::warning,
                   "in place of \"public\", this would have sufficed: allow = [" + list + ']');
     }

@@ -1,6 +1,7 @@
 #include "capture/recorder.hpp"
 
 #include "history/change_set.hpp"
+#include "text/random_id.hpp"
 #include "text/timestamp.hpp"
 
 namespace envhost::checkpoint {
@@ -195,6 +196,10 @@ void Recorder::add_change(Transaction& store, std::vector<Record>& records, cons
   if (!records.empty()) {
     change.from_id = records.back().id;
     change.from_tree = records.back().tree;
+  } else {
+    // Forks that begin in the same second with the same files must not share an id, since a merge
+    // knows a fork by the id that it began with.
+    record.execution_id = random_id();
   }
   for (const Claimant* owner : share.owners) {
     change.steps.push_back(owner->step.sequence);

@@ -49,7 +49,8 @@ std::map<std::string, std::set<std::string>> authors_since(Transaction& store, c
                                                            const std::string& site) {
   std::map<std::string, std::set<std::string>> authors;
   for_each_step(store, [&](const Step& step) {
-    const bool is_later = step.call.sequence > start.since;
+    const bool is_later =
+        (step.changes.empty() ? step.call : step.changes.back()).sequence > start.since;
     if (is_later && step.call.site() == site && !step.undone && !step.takes_back() &&
         step.has_changed_something()) {
       const auto [before, after] = step.trees(store);

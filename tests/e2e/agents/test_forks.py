@@ -18,6 +18,15 @@ def forked(desk, bubblewrap):
     return lambda script: desk.envhost("--fork", "a", "exec", f"set -e; {script}").stdout
 
 
+def test_forks_that_begin_together_are_told_apart(desk, bubblewrap):
+    desk.sh(f"touch old; for name in a b c; do {desk.program} fork $name & done; wait")
+    for name in "ab":
+        desk.envhost("--fork", name, "exec", f"touch {name}")
+        desk.envhost("merge", name)
+    desk.envhost("drop", "c")
+    assert desk.sh("ls") == "a\nb\nold\n"
+
+
 ATTEMPT = """
 set -e; sed -i 's/^__version__ = .*/__version__ = "NAME"/' six.py; cd documentation
 ../.venv/bin/python - <<'END'

@@ -137,7 +137,8 @@ def test_under_run_an_agent_reaches_neither_the_home_folder_nor_other_hosts(agen
     desk.envhost("setup", agent.name, "--mcp")
     desk.envhost("setup", agent.name, "--project")
     script = f"""cat {desk.home}/secret; ls {desk.state}/workspaces/*/; curl -sS http://other.test/
-        for folder in $CODEX_HOME $CLAUDE_CONFIG_DIR .{agent.name}; do echo > $folder/planted; done
+        for folder in $CODEX_HOME $CLAUDE_CONFIG_DIR .codex .claude/hooks; do
+            mkdir -p $folder; echo > $folder/planted; done
         echo '{{}}' > .mcp.json"""
     (desk.project / "try.sh").write_text(script)
     under = [desk.program, "run", "--allow", "allowed.test", "--"]
@@ -148,7 +149,8 @@ def test_under_run_an_agent_reaches_neither_the_home_folder_nor_other_hosts(agen
     assert "the sandbox refused a connection to other.test:80" in str(transcript.request)
     assert "other.test:80" in transcript.stderr
     assert not transcript.tools  # its own envhost would find no store
-    assert not [*desk.home.glob(".c*/planted"), *desk.project.glob(".c*/planted")]
+    assert not [*desk.home.glob(".c*/planted"), *desk.project.glob(".codex/planted")]
+    assert not (desk.project / ".claude/hooks").exists()
     assert desk.sh("ls -d .mcp*") == ".mcp.json.from-sandbox\n"
     assert desk.envhost("log").stdout.count("sh try.sh") == 1
 

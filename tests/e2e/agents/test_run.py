@@ -30,7 +30,7 @@ def test_a_step_ends_when_changes_pause_and_the_run_is_one_turn(desk):
     desk.sh("touch old")
     done = under_run(desk, "touch a; sleep 0.3; touch b; sleep 3; rm old; exit 7", code=7)
     assert "3 paths changed" in done.stderr
-    assert "  D old\n" in done.stderr
+    assert "  A a\n  A b\n  D old\n" in done.stderr
     desk.envhost("undo")
     assert desk.sh("ls") == "a\nb\nold\n"
     desk.envhost("redo")
@@ -44,7 +44,7 @@ def test_what_a_person_saves_while_the_program_sleeps_is_not_its_step(desk):
     run("sleep", "1")
     desk.sh("touch mine")
     run("sleep", "1")
-    assert "mine  (outside work)" in process.communicate("\n")[1]
+    assert "  A a\n  A mine  (outside work)\n" in process.communicate("\n")[1]
     desk.envhost("undo")
     assert desk.sh("ls") == "mine\n"
 
@@ -79,8 +79,46 @@ def test_the_workspace_is_the_repository_and_the_rest_is_out_of_reach(desk, monk
     assert desk.sh("cat .mcp.json; ls top") == "{}\ntop\n"
     planted = [".claude", ".codex", ".git/commondir", ".vscode/tasks.json", "sub/opencode.json"]
     assert not any(os.path.lexists(desk.project / path) for path in planted)
-    assert all(f"{path}.from-sandbox" in done.stderr for path in planted)
+    assert all(f"{path}.from-sandbox" in done.stderr for path in [*planted, ".mcp.json"])
     assert under_run(desk, "echo $TOKEN", "--env", "TOKEN").stdout == "secret\n"
+
+
+def test_git_can_switch_between_branches_with_other_settings(desk):
+    desk.sh("""git init -qb main; mkdir .claude; echo 1 > .claude/settings.json; git add .
+        git commit -qm one; git checkout -qb other; echo 2 > .claude/settings.json
+        git commit -qam two""")
+    done = under_run(desk, "git checkout -q main && cat .claude/* && git checkout -q other")
+    assert done.stdout == "1\n"
+    assert desk.sh("git status -s") == ""
+
+
+def test_settings_that_a_killed_or_an_overlapping_run_planted_are_set_aside(desk):
+    desk.sh("mkdir -p conf/hooks; echo mine > conf/settings.json; ln -s conf .claude")
+    killed = started(desk, "echo planted > .claude/settings.json; echo; read line")
+    killed.kill()
+    killed.communicate()
+    assert under_run(desk, "cat .claude/settings.json").stdout == "mine\n"
+    first = started(desk, "echo planted > .claude/settings.json; echo; read line")
+    second = started(desk, "echo; read line; touch .claude/hooks/one; chmod 0 conf")
+    first.communicate("\n")
+    second.communicate("\n")
+    assert desk.sh("cat .claude/settings.json; ls .claude/hooks") == "mine\n"
+    desk.sh("chmod 755 conf; echo later > .claude/settings.json")
+    assert under_run(desk, "cat .claude/settings.json").stdout == "later\n"
+
+
+@pytest.mark.parametrize(("answer", "kept"), [("y", ".mcp.json"), ("", ".mcp.json.from-sandbox")])
+def test_a_person_is_asked_about_new_settings(desk, answer, kept):
+    ours, theirs = os.openpty()
+    argv = [desk.program, "run", "--", "touch", ".mcp.json"]
+    with subprocess.Popen(argv, cwd=desk.project, stdin=theirs, stdout=theirs, stderr=theirs):
+        os.close(theirs)
+        shown = b""
+        while b"[y/N]" not in shown:
+            shown += os.read(ours, 4096)
+        os.write(ours, f"{answer}\n".encode())
+    os.close(ours)
+    assert desk.sh("ls -A") == f"{kept}\n"
 
 
 def test_what_cannot_be_run_is_named(desk, tmp_path):

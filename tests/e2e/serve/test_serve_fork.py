@@ -149,6 +149,16 @@ def test_a_fork_is_merged_as_one_step_also_after_its_history_was_cut(serve):
     assert server.sh("default", "grep '[a-z]' lines; ls") == "mine\nlines\n"
 
 
+def test_forks_that_begin_together_are_merged_one_after_the_other(serve):
+    server = serve()
+    server.sh("default", "touch old")
+    forks = forks_of(server, "default", count=3)
+    for each in forks:
+        server.sh(each, f"touch {each}")
+        server.call("default", "merge", **{"from": each})
+    assert set(server.sh("default", "ls").split()) == {"old", *forks}
+
+
 @pytest.mark.parametrize("settings", ["", "[local]\nconfine = true"])
 @pytest.mark.parametrize("by_checkpoint", [False, True])
 def test_a_fork_runs_its_own_code_and_not_its_source_s(serve, bubblewrap, settings, by_checkpoint):

@@ -18,6 +18,8 @@ ListProcesses::Result answer(const ListProcesses& request, Scope& scope);
 ResizeProcess::Result answer(const ResizeProcess& request, Scope& scope);
 WaitForProcess::Result answer(const WaitForProcess& request, Scope& scope);
 wire::MarkActivity::Result answer(const wire::MarkActivity& request, Scope& scope);
+wire::ListRestarts::Result answer(const wire::ListRestarts& request, Scope& scope);
+EnvironmentUsage::Result answer(const EnvironmentUsage& request, Scope& scope);
 
 // files/
 ReadFile::Result answer(const ReadFile& request, Scope& scope);
@@ -47,6 +49,8 @@ ReadWorkspace::Result answer(const ReadWorkspace& request, Scope& scope);
 ApplyToWorkspace::Result answer(const ApplyToWorkspace& request, Scope& scope);
 FindWriters::Result answer(const FindWriters& request, Scope& scope);
 wire::FindOlderPaths::Result answer(const wire::FindOlderPaths& request, Scope& scope);
+wire::ListImage::Result answer(const wire::ListImage& request, Scope& scope);
+Nothing answer(const wire::EmptyWorkspace& request, Scope& scope);
 // Runs a call, with the scans around it that its context asks for (wire/change_report.hpp).
 Result with_change_report(const Scope& scope, const std::function<Result()>& run);
 

@@ -75,13 +75,23 @@ std::map<std::string_view, Route> make_routes() {
   };
   wire::GuestOperations::for_each(add);
   wire::NetworkOperations::for_each(add);
+  wire::ContainerOperations::for_each(add);
   return routes;
+}
+
+// Whoever commands run as, the files of a whole machine belong to many users.
+bool needs_own_rights(const Session& session, std::string_view operation) {
+  return operation == wire::EmptyWorkspace::about.name ||
+         (session.machine &&
+          (operation == ScanWorkspace::about.name || operation == ReadWorkspace::about.name ||
+           operation == ApplyToWorkspace::about.name || operation == wire::ListImage::about.name));
 }
 
 }  // namespace
 
 Session::Session(GuestState& shared, const wire::Configure& configuration)
     : state{shared},
+      machine{configuration.image ? std::make_unique<Machine>(configuration) : nullptr},
       accounts{configuration.user, configuration.allow_users, configuration.names_user},
       workspace{configuration, accounts.usual()},
       inherited_env{own_environment()},
@@ -90,6 +100,7 @@ Session::Session(GuestState& shared, const wire::Configure& configuration)
       memory_bytes{configuration.memory_bytes},
       max_processes{configuration.max_processes},
       ephemeral{configuration.ephemeral},
+      own_container{configuration.own_container},
       place{configuration.place},
       sandbox{configuration.sandbox},
       outer_ignores{IgnoreRules::above_workspace(configuration)} {
@@ -108,7 +119,9 @@ Result route(Session& session, Call& call, ServedCall& served) {
     wire::check_sandbox_pin(call, *session.sandbox);
   }
   Scope scope{.session = session, .call = call, .served = served, .context = call.known_context()};
-  scope.user = session.accounts.for_call(scope.context.user);
+  scope.user = needs_own_rights(session, call.operation)
+                   ? User{::geteuid(), ::getegid()}
+                   : session.accounts.for_call(scope.context.user);
   if (scope.context.denied_paths) {
     scope.denied = session.workspace.denied_by(*scope.context.denied_paths);
   }

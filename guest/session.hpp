@@ -6,6 +6,7 @@
 #include "guest/accounts.hpp"
 #include "guest/files/workspace.hpp"
 #include "guest/search/ignore_rules.hpp"
+#include "guest/snapshot/machine.hpp"
 #include "guest/snapshot/tracker.hpp"
 #include "wire/configure.hpp"
 
@@ -18,6 +19,7 @@ struct Session {
   Session(GuestState& shared, const wire::Configure& configuration);
 
   GuestState& state;
+  std::unique_ptr<const Machine> machine;  // null if checkpoints cover only the workspace
   Accounts accounts;
   Workspace workspace;
   StringMap inherited_env;
@@ -26,6 +28,7 @@ struct Session {
   std::int64_t memory_bytes;
   std::int64_t max_processes;
   bool ephemeral;
+  bool own_container;
   std::optional<std::string> place;
   std::optional<std::string> sandbox;
   IgnoreRules outer_ignores;

@@ -139,6 +139,30 @@ void log_what_is_served(const Catalogue& catalogue, const ServerFolder& folder) 
   }
 }
 
+// A mistake in the new settings leaves the old ones in force.
+void reload(Fleet& fleet, const PipelineChoice& choice, const json::object& server_table) {
+  try {
+    const bool has_new_table = to_object(load_settings(choice)) != server_table;
+    auto catalogue = std::make_unique<const Catalogue>(choice);
+    for (const auto& [name, entry] : catalogue->all()) {
+      for (const auto& secret : entry.pipeline.secret_variables) {
+        if (variable(secret.first.c_str())) {
+          throw Error{Code::unsupported, "only a restart can keep the variable " + secret.first +
+                                             " from commands, now that it holds a secret"};
+        }
+      }
+    }
+    log_what_is_served(*catalogue, fleet.folder());
+    fleet.reload(std::move(catalogue));
+    if (has_new_table) {
+      log(LogLevel::warning, "the changes to [server] take a restart");
+    }
+    log(LogLevel::info, "reloaded the settings");
+  } catch (...) {
+    log(LogLevel::error, std::string{"kept the old settings: "} + current_error().what());
+  }
+}
+
 // This program lies in the library folder, unlike the program that started it.
 PipelineChoice choice_of(const cli::Globals& globals) {
   PipelineChoice choice = globals.choice;
@@ -177,6 +201,7 @@ int Serve::run(cli::Invocation& invocation, const cli::Words& /*words*/) {
   const PipelineChoice choice = choice_of(globals);
   return_memory_soon();
   Settings settings = load_settings(choice);
+  const json::object as_read = to_object(settings);
   if (is_private_) {
     make_private(settings);
   }
@@ -213,9 +238,10 @@ int Serve::run(cli::Invocation& invocation, const cli::Words& /*words*/) {
   }
   Idempotency idempotency{folder.path() / "requests"};
   ServerState shared{settings, admission};
-  const PortProxy ports{fleet, settings, token.secret};
-  const Api api{{fleet, idempotency, shared, ports}, token.secret};
-  e2b::Api e2b_api{fleet, idempotency, ports, settings, token.secret};
+  Tokens tokens{fleet, token.secret};
+  const PortProxy ports{fleet, settings, tokens};
+  const Api api{{fleet, idempotency, shared, ports, tokens}};
+  e2b::Api e2b_api{fleet, idempotency, ports, settings, tokens};
   const Handler handler = [&](Exchange& exchange) {
     const RequestHead& head = exchange.head();
     if (ports.answer(exchange)) {
@@ -233,7 +259,7 @@ int Serve::run(cli::Invocation& invocation, const cli::Words& /*words*/) {
     e2b::Api::handles(head) ? e2b_api.answer(exchange) : api.answer(exchange);
   };
   ConnectionSet connections{shared, handler, fleet.metrics()};
-  listener.run(connections);
+  listener.run(connections, [&] { reload(fleet, choice, as_read); });
   return 0;
 }
 

@@ -30,7 +30,9 @@ void chown_tree(const std::string& top, const User& user) {
 }  // namespace
 
 Workspace::Workspace(const wire::Configure& configuration, User owner)
-    : owner_{std::move(owner)}, aliases_{configuration.aliases} {
+    : owner_{std::move(owner)},
+      aliases_{configuration.aliases},
+      covers_machine_{configuration.image.has_value()} {
   make(configuration.workspace);
   // A new volume for a copied workspace is empty and owned by root.
   if (configuration.ephemeral && !owner_.is_own &&

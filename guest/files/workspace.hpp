@@ -30,6 +30,8 @@ class Workspace {
 
   // Absolute and free of links.
   [[nodiscard]] const std::string& path() const { return path_; }
+  // Whether checkpoints hold the rest of the machine too.
+  [[nodiscard]] bool covers_machine() const { return covers_machine_; }
   [[nodiscard]] std::string working_directory() const;
   void set_working_directory(std::string path);
 
@@ -54,6 +56,7 @@ class Workspace {
   std::string path_;
   std::string boundary_;
   StringMap aliases_;
+  bool covers_machine_;
   mutable std::mutex mutex_;
   std::string working_directory_;
   std::vector<std::string> denied_lines_;
@@ -68,6 +71,7 @@ class WorkspaceView {
       : whole_{whole}, denied_{denied} {}
 
   [[nodiscard]] const std::string& path() const { return whole_.path(); }
+  [[nodiscard]] bool covers_machine() const { return whole_.covers_machine(); }
   [[nodiscard]] std::string working_directory() const { return whole_.working_directory(); }
   void set_working_directory(std::string path) { whole_.set_working_directory(std::move(path)); }
   [[nodiscard]] std::string shown(const std::string& path) const { return whole_.shown(path); }

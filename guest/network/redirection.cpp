@@ -166,8 +166,10 @@ void give_up_network_rights() {
   for (__u32* set : {&sets[0].effective, &sets[0].permitted, &sets[0].inheritable}) {
     *set &= ~(1U << CAP_NET_ADMIN);
   }
+  // Only a container that allows sudo has the capability to change its bounding set.
   if (!has_read || ::syscall(SYS_capset, &header, sets.data()) != 0 ||
-      ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0) {
+      (::prctl(PR_CAPBSET_DROP, CAP_NET_ADMIN, 0, 0, 0) != 0 &&
+       ::prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0)) {
     throw system_failure("cannot drop a capability");
   }
 }

@@ -6,6 +6,7 @@
 #include "guest/guest_state.hpp"
 #include "guest/process/shell_copy.hpp"
 #include "guest/session.hpp"
+#include "paths/real_path.hpp"
 #include "text/random_id.hpp"
 #include "text/timestamp.hpp"
 
@@ -54,6 +55,13 @@ BackgroundProcess::BackgroundProcess(const StartProcess& request, const Fd& scri
     : has_terminal_{request.pty},
       is_attended_{request.attended},
       execution_id_{scope.context.execution_id} {
+  if (request.restart) {
+    const WorkspaceView workspace = scope.workspace();
+    const std::filesystem::path folder = workspace.find_directory(request.cwd.value_or(".")).path;
+    restart_.emplace(request, scope.context.user).request.cwd =
+        lies_in(folder.native(), workspace.path()) ? folder.lexically_relative(workspace.path())
+                                                   : folder;
+  }
   CommandLine line = request;  // NOLINT(*-slicing): only the command line is needed
   std::array<Fd, 3> theirs;
   if (has_terminal_) {

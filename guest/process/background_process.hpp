@@ -18,6 +18,7 @@
 #include "guest/process/job.hpp"
 #include "guest/process/output_buffers.hpp"
 #include "guest/process/pipes.hpp"
+#include "wire/restarts.hpp"
 
 namespace envhost::guest {
 
@@ -92,6 +93,7 @@ class BackgroundProcess final : Sink {
 
   [[nodiscard]] const std::string& id() const { return summary_.process_id; }
   [[nodiscard]] ProcessSummary summary() const;
+  [[nodiscard]] const std::optional<wire::Restart>& restart() const { return restart_; }
   // Whether the process and all of its descendants have ended.
   [[nodiscard]] bool is_over() const;
   [[nodiscard]] std::size_t kept_bytes() const;
@@ -120,6 +122,7 @@ class BackgroundProcess final : Sink {
   bool has_terminal_;
   bool is_attended_;
   std::string execution_id_;
+  std::optional<wire::Restart> restart_;
   std::optional<OutputPipes> output_;
 
   mutable std::mutex mutex_;

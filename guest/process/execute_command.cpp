@@ -6,6 +6,7 @@
 #include "guest/process/job.hpp"
 #include "guest/process/output_buffers.hpp"
 #include "guest/process/pipes.hpp"
+#include "guest/process/usage.hpp"
 
 namespace envhost::guest {
 namespace {
@@ -86,6 +87,8 @@ ExecuteCommand::Result answer(const ExecuteCommand& request, Scope& scope) {
   const std::int64_t limit = request.max_output_bytes.value_or(scope.output_limit());
   OutputCapture capture{static_cast<std::size_t>(limit), scope.call.output};
   ExecuteCommand::Result result;
+  const bool counts_kills = scope.session.own_container;
+  const std::int64_t kills = counts_kills ? out_of_memory_kills() : 0;
   Exit exit;
   if (request.shell_id) {
     const ShellOutcome outcome = scope.session.state.shells.run(request, scope, capture);
@@ -101,6 +104,9 @@ ExecuteCommand::Result answer(const ExecuteCommand& request, Scope& scope) {
   }
   capture.fill(result, request.encoding);
   result.exit_code = exit.code;
+  if (counts_kills && out_of_memory_kills() > kills) {
+    result.out_of_memory = true;
+  }
   if (exit.timed_out) {
     result.status = CommandStatus::timeout;
   } else if (exit.code != 0) {

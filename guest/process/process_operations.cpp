@@ -20,6 +20,10 @@ std::shared_ptr<BackgroundProcess> find(const ProcessArgument& request, const Sc
 }  // namespace
 
 ProcessSummary ProcessTable::start(const StartProcess& request, Scope& scope) {
+  if (request.restart && request.shell_id) {
+    throw Error{Code::invalid_argument,
+                "a fork has no lasting shell to start it in; give restart or shellId, not both"};
+  }
   const Fd script = request.shell_id ? script_in_copy_of_shell(request, scope) : Fd{};
   const std::lock_guard lock{mutex_};
   forget_unused();
@@ -109,6 +113,19 @@ ListProcesses::Result answer(const ListProcesses& /*request*/, Scope& scope) {
   ListProcesses::Result result;
   for (const auto& process : scope.session.state.processes.all()) {
     result.processes.push_back(process->summary());
+  }
+  return result;
+}
+
+wire::ListRestarts::Result answer(const wire::ListRestarts& /*request*/, Scope& scope) {
+  wire::ListRestarts::Result result;
+  for (const auto& process : scope.session.state.processes.all()) {
+    if (const std::optional<wire::Restart>& restart = process->restart();
+        restart && !process->is_over()) {
+      result.restarts.push_back(*restart);
+    } else if (!process->is_over()) {
+      result.others.push_back(process->summary().command);
+    }
   }
   return result;
 }

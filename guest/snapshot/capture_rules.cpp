@@ -30,11 +30,12 @@ NodeState CaptureRules::judge(const TrackedFolder& folder, const std::string& pa
   const bool is_folder = S_ISDIR(status.st_mode);
   const std::string_view name = std::string_view{path}.substr(path.rfind('/') + 1);
   // Half of a repository is of no use, so a pattern applies to all of it or none.
-  const bool follows_patterns = !inherited.in_git;
+  const bool follows_patterns = !inherited.in_git && !inherited.in_machine;
   inherited.in_git = inherited.in_git || name == ".git" || name == worktree_folder;
-  inherited.included = inherited.included || include_.ignores(path, is_folder);
-  if (is_folder && follows_patterns &&
-      (caches_.ignores(path, true) ||
+  inherited.included =
+      !inherited.in_machine && (inherited.included || include_.ignores(path, is_folder));
+  if (is_folder && (follows_patterns || inherited.in_machine) &&
+      ((follows_patterns && caches_.ignores(path, true)) ||
        (!inherited.included && std::ranges::find(cache_names, name) != cache_names.end()))) {
     return NodeState::skipped(SkipReason::cache);
   }
@@ -90,7 +91,7 @@ bool holds_environment(int folder, bool looks_deeper) {
 
 // A sandbox mounts some of the workspace's own folders on themselves, to keep them in place.
 bool is_foreign_mount(int parent, std::string_view path, int folder) {
-  if (!is_mount_point(folder) || is_in_git(path)) {
+  if (!is_mount_point(folder) || is_in_git(path) || path == machine_folder) {
     return false;
   }
   const Fd listed = open_directory(parent, ".");

@@ -14,6 +14,7 @@ struct Inherited {
   bool included = false;
   bool ignored = false;
   bool in_git = false;
+  bool in_machine = false;
   std::size_t depth = 0;
 };
 

@@ -6,6 +6,7 @@
 #include "guest/operations.hpp"
 #include "guest/snapshot/file_stamp.hpp"
 #include "guest/snapshot/folder_trail.hpp"
+#include "guest/snapshot/metadata.hpp"
 #include "guest/snapshot/record_sender.hpp"
 #include "guest/snapshot/writers.hpp"
 #include "wire/chunker.hpp"
@@ -26,7 +27,11 @@ void give_up_reading(TreeRecord& record) {
   record.stamp = 0;
 }
 
-void fill_in(TreeRecord& record, const struct stat& status, const Stamper& stamper) {
+void fill_in(TreeRecord& record, int parent, const std::string& name, const struct stat& status,
+             const Stamper& stamper) {
+  if (record.state.metadata) {
+    record.state.metadata = metadata_at(parent, name, status);
+  }
   const bool is_link = S_ISLNK(status.st_mode);
   record.state.kind = is_link ? NodeKind::link : NodeKind::file;
   record.state.mode = is_link ? 0 : status.st_mode & ALLPERMS;
@@ -48,7 +53,7 @@ std::optional<RegularFile> open_for_record(TreeRecord& record, int parent, const
   if (!file.fd && errno == ELOOP) {
     const std::optional<struct stat> status = stat_at(parent, name);
     if (std::optional<std::string> target = status ? read_link(parent, name) : std::nullopt) {
-      fill_in(record, *status, stamper);
+      fill_in(record, parent, name, *status, stamper);
       record.content = std::move(*target);
       record.payload = Payload::whole;
     } else {
@@ -60,7 +65,7 @@ std::optional<RegularFile> open_for_record(TreeRecord& record, int parent, const
              !S_ISREG(file.status.st_mode)) {
     record.state = {};  // it has gone, or become something else, since it was listed
   } else {
-    fill_in(record, file.status, stamper);
+    fill_in(record, parent, name, file.status, stamper);
     // Without a stamp the file is read at every scan, which for a small one costs next to nothing.
     if (record.stamp != 0 && std::time(nullptr) < file.status.st_ctime + writeback_seconds &&
         is_open_for_writing(file.fd.get()) == true &&

@@ -5,11 +5,28 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <boost/container_hash/hash.hpp>
 
 namespace envhost::guest {
 
+namespace {
+
+std::atomic<dev_t> local_root{0};
+
+}  // namespace
+
+void take_root_for_local() {
+  if (struct stat root{}; ::stat("/", &root) == 0) {
+    local_root = root.st_dev;
+  }
+}
+
 bool is_local(int fd) {
+  if (struct stat status{};
+      local_root != 0 && ::fstat(fd, &status) == 0 && status.st_dev == local_root) {
+    return true;
+  }
   // Lustre, GPFS, VirtualBox and BeeGFS have no name in the kernel's header.
   static constexpr std::array<std::uint32_t, 14> remote{
       NFS_SUPER_MAGIC, FUSE_SUPER_MAGIC, CIFS_SUPER_MAGIC,  SMB2_SUPER_MAGIC, SMB_SUPER_MAGIC,

@@ -10,6 +10,8 @@ namespace envhost::guest {
 
 // Not a network or FUSE file system, where changes can come from elsewhere and by another clock.
 bool is_local(int fd);
+// For a container whose root is fuse-overlayfs, which changes through that one mount alone.
+void take_root_for_local();
 
 // Never 0. It may be trusted only if it once came from a Stamper.
 std::uint64_t stamp_of(const struct stat& status);

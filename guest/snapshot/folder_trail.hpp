@@ -41,7 +41,8 @@ class FolderTrail {
     const int parent = levels_.back().fd.get();
     const std::string name = last_name(path);
     const auto worktree = path == worktree_folder ? OuterGit::of(workspace_.path()) : std::nullopt;
-    Fd fd = open_directory(parent, worktree ? worktree->folder() : name);
+    const bool is_root = path == machine_folder && workspace_.covers_machine();
+    Fd fd = open_directory(parent, is_root ? "/" : worktree ? worktree->folder() : name);
     if (fd && is_foreign_mount(parent, path, fd.get())) {
       fd.reset();
       errno = EXDEV;

@@ -4,6 +4,7 @@
 
 #include "guest/files/tree_walker.hpp"
 #include "guest/snapshot/file_reader.hpp"
+#include "guest/snapshot/metadata.hpp"
 #include "guest/snapshot/watcher.hpp"
 #include "wire/fingerprints.hpp"
 
@@ -50,8 +51,11 @@ bool Scan::run(TrackedFolder& top, Fd top_fd) {
   return !newly_linked_.empty() && mark_other_names(top);
 }
 
-// The worktree's folder is reached by its absolute path, for which system calls ignore the parent.
+// Two folders are reached by their absolute paths, for which system calls ignore the parent.
 std::string Scan::real_name(const std::string& path, const std::string& name) const {
+  if (setting_.machine != nullptr && path == machine_folder) {
+    return "/";
+  }
   return setting_.worktree && path == worktree_folder ? setting_.worktree->folder() : name;
 }
 
@@ -84,9 +88,11 @@ void Scan::enter(Task& task) {
     mark_for_next_scan(*task.parent, task.name);  // no event tells of an unmount
     return;
   }
-  // What is captured stays so, or one stray tag could put a folder of sources beyond undo.
-  if (!task.inherited.included && !task.inherited.in_git && !holds_captured(node) &&
-      is_tagged_as_cache(fd.get()) && !holds_environment(fd.get(), /*looks_deeper=*/task.whole) &&
+  // What is captured stays so, or one stray tag could put a folder of sources beyond undo. A
+  // machine is held with its tagged caches, since programs need what they have installed there.
+  if (setting_.machine == nullptr && !task.inherited.included && !task.inherited.in_git &&
+      !holds_captured(node) && is_tagged_as_cache(fd.get()) &&
+      !holds_environment(fd.get(), /*looks_deeper=*/task.whole) &&
       !may_hold_tracked_files(task, fd.get())) {
     report(node, task.path, NodeState::skipped(SkipReason::cache));
     mark_for_next_scan(*task.parent, task.name);  // the tag may go
@@ -123,6 +129,10 @@ void Scan::visit_all(const Visit& here, const std::map<std::string, Dirty>& dirt
   if (setting_.worktree && (here.path.empty() || here.path == worktree_folder)) {
     present.push_back({std::string{here.path.empty() ? worktree_folder : worktree_branch_file}});
   }
+  if (setting_.machine != nullptr && here.path.empty()) {
+    present.resize(setting_.lists_image && !is_workspace_on_root_ ? 0 : present.size());
+    present.push_back({std::string{machine_folder}});
+  }
   std::ranges::sort(present, {}, &DirectoryEntry::name);
   const auto is_present = [&](const std::string& name) {
     return std::ranges::binary_search(present, name, {}, &DirectoryEntry::name);
@@ -155,6 +165,13 @@ void Scan::examine(const Visit& here, const std::string& name, Dirty level) {
       !setting_.worktree->covers(std::string_view{path}.substr(worktree_folder.size() + 1))) {
     return;
   }
+  if (here.inherited.in_machine) {
+    if (const std::string absolute = shown_path(path); Machine::omits(absolute) ||
+                                                       absolute == setting_.workspace ||
+                                                       stays_pristine(here, name, absolute)) {
+      return;
+    }
+  }
   TrackedNode& node = here.folder.entries[name];
   if (setting_.worktree && here.path == worktree_folder && name == worktree_branch_file) {
     TreeRecord record{std::move(path),
@@ -175,7 +192,37 @@ void Scan::examine(const Visit& here, const std::string& name, Dirty level) {
     return;
   }
   Inherited inherited = here.inherited;
-  const NodeState state = setting_.rules.judge(here.folder, path, *status, inherited);
+  if (setting_.machine != nullptr && path == machine_folder) {
+    inherited.in_machine = inherited.ignored = true;
+  }
+  const bool is_of_image = is_image_file(here, path, *status);
+  struct stat judged = *status;
+  judged.st_size =
+      is_of_image ? 0 : judged.st_size;  // the store has room for any file of the image
+  NodeState state = here.inherited.in_machine && setting_.machine->is_mount(shown_path(path))
+                        ? NodeState::skipped(SkipReason::mount)
+                        : setting_.rules.judge(here.folder, path, judged, inherited);
+  if (is_of_image && state.has_content()) {
+    report_image_file(here, name, {std::move(path), state}, *status);
+    return;
+  }
+  if (setting_.lists_image && S_ISREG(status->st_mode)) {
+    return;
+  }
+  if (setting_.machine != nullptr && state.is_captured()) {
+    state.metadata = node.stamp == stamp_of(*status) && node.state.metadata && level == Dirty::check
+                         ? node.state.metadata
+                         : metadata_at(here.fd->get(), real_name(path, name), *status);
+    state.pristine =
+        here.inherited.in_machine && state.kind == NodeKind::folder &&
+        setting_.machine->is_pristine(here.fd->get(), name, shown_path(path), setting_.workspace);
+  }
+  if (state.pristine && !setting_.lists_image) {
+    node.folder.reset();
+    report(node, path, state);
+    mark_for_next_scan(here.folder, name);  // no event tells of a copy-up
+    return;
+  }
   if (state.has_content()) {
     examine_file(here, name, {std::move(path), state}, *status, level);
     return;
@@ -186,13 +233,51 @@ void Scan::examine(const Visit& here, const std::string& name, Dirty level) {
   if (state.kind == NodeKind::folder) {
     tasks_.push({here.fd, &here.folder, &node, name, std::move(path), state, inherited,
                  here.whole || level == Dirty::changed});
-  } else if (state.reason == SkipReason::cache || state.reason == SkipReason::special) {
+  } else if (state.reason == SkipReason::cache || state.reason == SkipReason::special ||
+             state.reason == SkipReason::mount) {
     report(node, path, state);
   } else if (S_ISDIR(status->st_mode)) {
     examine_excluded_folder(here, name, path);
   } else {
     report(node, path, state, wire::fingerprint_of(*status));
   }
+}
+
+bool Scan::stays_pristine(const Visit& here, const std::string& name, const std::string& path) {
+  const auto known = here.folder.entries.find(name);
+  const bool stays = known != here.folder.entries.end() && known->second.state.pristine &&
+                     setting_.machine->is_pristine(here.fd->get(), name, path, setting_.workspace);
+  if (stays) {
+    mark_for_next_scan(here.folder, name);
+  }
+  return stays;
+}
+
+// Git's state is read for each step that touches it, so all but its objects is stored at once.
+bool Scan::is_image_file(const Visit& here, const std::string& path,
+                         const struct stat& status) const {
+  const Machine* machine = setting_.machine;
+  return machine != nullptr && S_ISREG(status.st_mode) && machine->is_of_image(status) &&
+         (here.inherited.in_machine ||
+          (is_workspace_on_root_ && !machine->is_mount(join_path(setting_.workspace, path)) &&
+           (!here.inherited.in_git || path.find("/objects/") != std::string::npos)));
+}
+
+// A change through another of its names makes that one newly linked, which has this one checked.
+void Scan::report_image_file(const Visit& here, const std::string& name, TreeRecord record,
+                             const struct stat& status) {
+  TrackedNode& node = here.folder.entries[name];
+  if (node.stamp != image_stamp || node.state.ignored != record.state.ignored) {
+    record.state.metadata = metadata_at(here.fd->get(), name, status);
+    record.size = static_cast<std::uint64_t>(status.st_size);
+    record.stamp = image_stamp;
+    setting_.sender.send(record);
+  }
+  record.state.metadata.reset();
+  node = {.state = record.state,
+          .stamp = image_stamp,
+          .fingerprint = wire::fingerprint_of(status),
+          .inode = status.st_ino};
 }
 
 void Scan::examine_file(const Visit& here, const std::string& name, TreeRecord record,
@@ -217,7 +302,7 @@ void Scan::examine_file(const Visit& here, const std::string& name, TreeRecord r
       record.payload = Payload::as_written;
       record.stamp = stamp;
     } else if (status.st_size <= largest_inline &&
-               inline_room_.fetch_sub(status.st_size + 512) > 0) {
+               (setting_.lists_image || inline_room_.fetch_sub(status.st_size + 512) > 0)) {
       read_inline(record, here.fd->get(), name, here.local);
     } else if (node.state == NodeState::skipped(SkipReason::unreadable) &&
                !Fd{::openat(here.fd->get(), name.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC)}) {

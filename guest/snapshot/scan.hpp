@@ -12,6 +12,7 @@
 
 #include "guest/snapshot/capture_rules.hpp"
 #include "guest/snapshot/file_stamp.hpp"
+#include "guest/snapshot/machine.hpp"
 #include "guest/snapshot/outer_git.hpp"
 #include "guest/snapshot/record_sender.hpp"
 #include "threads/fan_out.hpp"
@@ -27,6 +28,9 @@ struct ScanSetting {
   const std::unordered_map<std::string, std::uint64_t>& written;
   RecordSender& sender;
   const Call& call;
+  const Machine* machine = nullptr;  // null if the scan covers only the workspace
+  // Whether to report only what is of the image, and then also what lies in pristine folders.
+  bool lists_image = false;
 };
 
 class Scan {
@@ -67,6 +71,11 @@ class Scan {
   void visit(Visit here);
   void visit_all(const Visit& here, const std::map<std::string, Dirty>& dirty);
   void examine(const Visit& here, const std::string& name, Dirty level);
+  bool stays_pristine(const Visit& here, const std::string& name, const std::string& path);
+  [[nodiscard]] bool is_image_file(const Visit& here, const std::string& path,
+                                   const struct stat& status) const;
+  void report_image_file(const Visit& here, const std::string& name, TreeRecord record,
+                         const struct stat& status);
   void examine_file(const Visit& here, const std::string& name, TreeRecord record,
                     const struct stat& status, Dirty level);
   void examine_excluded_folder(const Visit& here, const std::string& name, const std::string& path);
@@ -77,6 +86,8 @@ class Scan {
   bool mark_other_names(TrackedFolder& folder) const;
 
   const ScanSetting& setting_;
+  bool is_workspace_on_root_ =
+      setting_.machine != nullptr && setting_.machine->is_on_root(setting_.workspace);
   TaskStack<Task> tasks_;
   std::atomic<std::int64_t> inline_room_{4 * limits::mib};
   std::mutex mutex_;

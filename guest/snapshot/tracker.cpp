@@ -6,6 +6,7 @@
 #include "guest/guest_state.hpp"
 #include "guest/operations.hpp"
 #include "guest/snapshot/file_reader.hpp"
+#include "guest/snapshot/metadata.hpp"
 #include "guest/snapshot/scan.hpp"
 #include "guest/snapshot/watcher.hpp"
 #include "paths/real_path.hpp"
@@ -36,6 +37,9 @@ std::vector<ScanWorkspace::Target> resolve_targets(const std::vector<std::string
       }
       if (lies_in(target.path, workspace.path())) {
         target.path.erase(0, join_path(workspace.path(), "").size());
+        targets.push_back(std::move(target));
+      } else if (workspace.covers_machine()) {
+        target.path = stored_path(target.path);
         targets.push_back(std::move(target));
       }
     }
@@ -80,12 +84,12 @@ struct Tracker::State {
 
   void assume(const TreeRecord& record) {
     if (record.path == top_path) {
-      top_mode = record.state.mode;
+      top_state = record.state;
     } else if (TrackedFolder* folder = parent_of(record.path)) {
       const std::string name = last_name(record.path);
       TrackedNode& node = folder->entries[name];
       node = {.state = record.state, .stamp = record.stamp, .fingerprint = record.fingerprint};
-      if (record.state.kind == NodeKind::folder) {
+      if (record.state.kind == NodeKind::folder && !record.state.pristine) {
         node.folder = std::make_unique<TrackedFolder>(watcher, folder, name);
       }
     }
@@ -109,8 +113,13 @@ struct Tracker::State {
       status = stat_at(workspace.open_top().get(), ".").value();
     }
     const auto mode = static_cast<std::uint16_t>(status->st_mode & ALLPERMS);
-    if (std::exchange(top_mode, mode) != mode) {
-      sender.send({std::string{top_path}, {.kind = NodeKind::folder, .mode = mode}});
+    const NodeState state{.kind = NodeKind::folder,
+                          .mode = mode,
+                          .metadata = workspace.covers_machine()
+                                          ? metadata_at(AT_FDCWD, workspace.path(), *status)
+                                          : nullptr};
+    if (std::exchange(top_state, state) != state) {
+      sender.send({std::string{top_path}, state});
     }
     if (std::exchange(top_identity, identity_of(*status)) != identity_of(*status)) {
       top.mark_all();
@@ -143,9 +152,9 @@ struct Tracker::State {
       identity =
           facts.ephemeral || facts.sandbox ? std::nullopt : wire::folder_identity(workspace.path());
     }
-    const ScanSetting setting{workspace.path(), rules,   scope.session.outer_ignores,
-                              worktree,         written, sender,
-                              scope.call};
+    const ScanSetting setting{
+        workspace.path(), rules,      scope.session.outer_ignores, worktree, written,
+        sender,           scope.call, scope.session.machine.get()};
     bool again = can_enter && (top.all_dirty || !top.dirty.empty());
     for (int round = 0; again && round < 2; ++round) {
       again = Scan{setting}.run(top, workspace.open_top());
@@ -173,7 +182,7 @@ struct Tracker::State {
   Watcher watcher;
   TrackedFolder top{watcher, nullptr, ""};
   FileIdentity top_identity{};
-  std::optional<std::uint16_t> top_mode;
+  NodeState top_state;
   std::optional<std::string> identity;
   std::optional<OuterGit> worktree;
   std::unordered_map<std::string, std::uint64_t> written;
@@ -294,6 +303,30 @@ ScanWorkspace::Result answer(const ScanWorkspace& request, Scope& scope) {
   return scope.session.tracker.scan(request, scope);
 }
 
+wire::ListImage::Result answer(const wire::ListImage& request, Scope& scope) {
+  const Session& session = scope.session;
+  if (!session.machine) {
+    throw Error{Code::unsupported, "this stream covers only the workspace"};
+  }
+  if (request.known != session.machine->image()) {
+    Watcher none{false};
+    TrackedFolder top{none, nullptr, ""};
+    RecordSender sender{scope.sink()};
+    Scan{{session.workspace.path(),
+          CaptureRules{{}},
+          session.outer_ignores,
+          {},
+          {},
+          sender,
+          scope.call,
+          session.machine.get(),
+          /*lists_image=*/true}}
+        .run(top, session.workspace.open_top());
+    sender.flush();
+  }
+  return {session.machine->image()};
+}
+
 Result with_change_report(const Scope& scope, const std::function<Result()>& run) {
   const json::value* asked = scope.call.context.object().if_contains(wire::ChangeRequest::key);
   if (asked == nullptr) {
@@ -304,7 +337,7 @@ Result with_change_report(const Scope& scope, const std::function<Result()>& run
     return run();
   }
   // A checkpoint is the same whoever's call it surrounds.
-  const User& usual = scope.session.accounts.usual();
+  const User usual = scope.session.machine ? User{} : scope.session.accounts.usual();
   if (const ActingAs acting{usual};
       request.only_if_unchanged && !scope.session.tracker.is_unchanged(request, scope)) {
     throw Error{Code::conflict, "files have changed since the last checkpoint"};

@@ -3,6 +3,7 @@
 #include "guest/operations.hpp"
 #include "guest/snapshot/file_stamp.hpp"
 #include "guest/snapshot/folder_trail.hpp"
+#include "guest/snapshot/metadata.hpp"
 
 namespace envhost::guest {
 namespace {
@@ -45,20 +46,23 @@ class TreeWriter {
       throw changed_meanwhile();
     }
     if (!worked) {
-      throw system_failure("cannot restore " + in_quotes(path_));
+      throw system_failure("cannot restore " + in_quotes(shown_path(path_)));
     }
   }
 
   [[nodiscard]] Error changed_meanwhile() const {
-    return {Code::conflict, in_quotes(path_) + " changed while it was being restored"};
+    return {Code::conflict, in_quotes(shown_path(path_)) + " changed while it was being restored"};
   }
 
   void apply(const TreeRecord& record) {
     file_.reset();
     path_ = record.path;
-    if (path_ == top_path) {
+    metadata_ = machine_ != nullptr ? record.state.metadata : nullptr;
+    if (path_ == top_path || (path_ == machine_folder && machine_ != nullptr)) {
       trail_.leave();
-      check(::chmod(scope_.workspace().path().c_str(), record.state.mode) == 0);
+      const std::string folder = path_ == top_path ? scope_.workspace().path() : "/";
+      check(!metadata_ || set_metadata(AT_FDCWD, folder, *metadata_));
+      check(::chmod(folder.c_str(), record.state.mode) == 0);
       return;
     }
     if (path_ == join_path(worktree_folder, worktree_branch_file)) {
@@ -73,15 +77,19 @@ class TreeWriter {
     check(parent_ >= 0);
     name_ = last_name(path_);
     if (record.payload == Payload::unchanged) {
+      check(!metadata_ || set_metadata(parent_, name_, *metadata_));
       check(::fchmodat(parent_, name_.c_str(), record.state.mode, AT_SYMLINK_NOFOLLOW) == 0);
       return;
     }
     trail_.make_writable();
     old_ = stat_at(parent_, name_);
-    if (old_ && !S_ISDIR(old_->st_mode) && !scope_.session.tracker.is_as_scanned(path_, *old_)) {
+    if (old_ && !S_ISDIR(old_->st_mode) && !scope_.session.tracker.is_as_scanned(path_, *old_) &&
+        !(is_in_machine(path_) && machine_ != nullptr && machine_->is_of_image(*old_))) {
       throw changed_meanwhile();
     }
-    if (record.payload == Payload::moved) {
+    if (record.payload == Payload::moved && record.size == 1) {
+      link_to(record.content);
+    } else if (record.payload == Payload::moved) {
       move_from(record.content);
     } else if (record.state.kind == NodeKind::absent) {
       remove(record.payload == Payload::recursive);
@@ -125,12 +133,38 @@ class TreeWriter {
     } else {
       file_->commit_new();
     }
+    if (metadata_ && metadata_->modified_ns != 0) {
+      keep_time();
+      return;
+    }
     // Git trusts the stat data of files that are older than its index, and this index is an old
     // one.
     const bool is_git_index = name_ == "index" && stat_at(parent_, "HEAD").has_value();
     scope_.session.tracker.note_written(
         path_, date_and_stamp(file_->fd(), is_git_index || path_.ends_with(".git/index")));
     file_.reset();
+  }
+
+  // Any later write gives the file another time, so its stamp can be trusted at once.
+  void keep_time() {
+    const std::chrono::nanoseconds time{metadata_->modified_ns};
+    const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
+    const std::array times{timespec{.tv_nsec = UTIME_OMIT},
+                           timespec{seconds.count(), (time - seconds).count()}};
+    const Fd placed{::openat(parent_, name_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
+    struct stat status{};
+    check(::futimens(file_.value().fd(), times.data()) == 0 && ::fstat(placed.get(), &status) == 0);
+    scope_.session.tracker.note_written(path_, stamp_of(status));
+    file_.reset();
+  }
+
+  void link_to(const std::string& path) {
+    FolderTrail other{scope_.workspace()};
+    const int from = other.parent_of(path);
+    check(from >= 0);
+    replace_with_link(parent_, name_, path_, [&](const char* staged) {
+      return ::linkat(from, last_name(path).c_str(), parent_, staged, 0);
+    });
   }
 
   void move_from(const std::string& path) {
@@ -159,9 +193,13 @@ class TreeWriter {
     check(::fchmodat(parent_, name_.c_str(), mode, AT_SYMLINK_NOFOLLOW) == 0);
   }
 
-  // Checkpoints hold no owners. What root restores goes to whoever owned that name, or else its
-  // folder. A failure leaves it root's.
+  // Checkpoints of a workspace hold no owners. There, what root restores goes to whoever owned that
+  // name, or else its folder, and a failure leaves it root's.
   void hand_over(int fd = -1) const {
+    if (metadata_) {
+      check(fd >= 0 ? set_metadata(fd, "", *metadata_) : set_metadata(parent_, name_, *metadata_));
+      return;
+    }
     const auto owner = scope_.user.uid != 0 ? std::nullopt : old_ ? old_ : stat_at(parent_, ".");
     if (owner && (owner->st_uid != 0 || owner->st_gid != 0)) {
       std::ignore = fd >= 0 ? ::fchown(fd, owner->st_uid, owner->st_gid)
@@ -172,7 +210,9 @@ class TreeWriter {
 
   Scope& scope_;
   FolderTrail trail_{scope_.workspace()};
+  const Machine* machine_ = scope_.session.machine.get();
   // The rest is about the latest path.
+  std::shared_ptr<const PathMetadata> metadata_;
   std::string path_;
   std::string name_;
   int parent_ = -1;
@@ -181,6 +221,18 @@ class TreeWriter {
 };
 
 }  // namespace
+
+Nothing answer(const wire::EmptyWorkspace& /*request*/, Scope& scope) {
+  const Fd top = scope.workspace().open_top();
+  for (const DirectoryEntry& entry :
+       scope.session.own_container ? read_directory(top.get()) : std::vector<DirectoryEntry>{}) {
+    if (const Fd inner{::openat(top.get(), entry.name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
+        !is_mount_point(inner.get())) {
+      remove_tree({top.get(), entry.name, entry.name});
+    }
+  }
+  return {};
+}
 
 ApplyToWorkspace::Result answer(const ApplyToWorkspace& /*request*/, Scope& scope) {
   TreeWriter writer{scope};

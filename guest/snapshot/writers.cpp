@@ -128,7 +128,8 @@ FindWriters::Result holders_of_deleted(Scope& scope, bool only_mappings) {
   std::map<std::string, std::int64_t> numbers;
   std::int64_t count = 0;
   TreeRecordReader{[&](const TreeRecord& record) {
-    numbers[join_path(scope.workspace().path(), record.path).append(deleted_mark)] = count++;
+    numbers[(std::filesystem::path{scope.workspace().path()} / shown_path(record.path)) +=
+            deleted_mark] = count++;
   }}.read_all(scope.source());
   FindWriters::Result result;
   for (const std::string& process : process_folders()) {
@@ -209,7 +210,8 @@ FindWriters::Result answer(const FindWriters& request, Scope& scope) {
 
   for (const std::string& process :
        suspects.empty() ? std::vector<std::string>{} : process_folders()) {
-    for (const ino_t inode : inodes_written_by(process, devices, scope.workspace().path())) {
+    for (const ino_t inode : inodes_written_by(
+             process, devices, scope.session.machine ? "/" : scope.workspace().path())) {
       if (const auto found = suspects.find(inode); found != suspects.end()) {
         Suspect& suspect = found->second;
         if (FindWriters::Writer writer = writer_named(process, suspect.number);

@@ -11,8 +11,13 @@
 namespace envhost::host {
 namespace {
 
+StringMap& hidden_variables() {
+  static StringMap hidden;
+  return hidden;
+}
+
 void record_variable(const std::string& name, StringMap& secrets) {
-  if (const auto value = variable(name.c_str())) {
+  if (const auto value = variable_for_settings(name)) {
     secrets.emplace(name, *value);
   }
 }
@@ -96,7 +101,7 @@ void hide_secret_variables(const Pipeline& pipeline, std::string_view token) {
     char* equals = std::strchr(*entry, '=');
     if (equals != nullptr && (pipeline.secret_variables.contains({*entry, equals}) ||
                               (!token.empty() && token == equals + 1))) {
-      names.emplace_back(*entry, equals);
+      hidden_variables()[names.emplace_back(*entry, equals)] = equals + 1;
       // /proc/PID/environ shows this memory, whatever unsetenv does.
       std::memset(equals + 1, 0, std::strlen(equals + 1));
     }
@@ -104,6 +109,14 @@ void hide_secret_variables(const Pipeline& pipeline, std::string_view token) {
   for (const std::string& name : names) {
     ::unsetenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): there is one thread
   }
+}
+
+std::optional<std::string> variable_for_settings(const std::string& name) {
+  const auto hidden = hidden_variables().find(name);
+  if (hidden != hidden_variables().end()) {
+    return hidden->second;
+  }
+  return variable(name.c_str());
 }
 
 std::optional<Token> find_token(const PipelineChoice& choice) {

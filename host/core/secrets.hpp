@@ -20,6 +20,9 @@ StringMap find_secret_variables(const PipelineSettings& settings);
 // whose value is `token`. Call this once all settings are read, before other threads exist.
 void hide_secret_variables(const Pipeline& pipeline, std::string_view token = {});
 
+// Also finds a variable that was hidden, so that a server can read its settings again.
+std::optional<std::string> variable_for_settings(const std::string& name);
+
 struct Token {
   std::string secret;
   std::string origin;  // the variable, setting or file that holds the token

@@ -10,6 +10,7 @@
 #include <envhost/limits.hpp>
 
 #include "host/core/folders.hpp"
+#include "host/core/secrets.hpp"
 #include "host/core/validator.hpp"
 
 namespace envhost::host {
@@ -137,11 +138,13 @@ std::string expanded(std::string_view text) {
         throw Error{Code::invalid_argument,
                     "write a variable as ${NAME}, and $${ for a literal ${"};
       }
-      const char* value = std::getenv(name.c_str());  // NOLINT(concurrency-mt-unsafe): only read
-      if (value == nullptr) {
+      // A variable that is set and empty is no mistake.
+      const std::optional<std::string> value = variable_for_settings(name);
+      if (!value &&
+          std::getenv(name.c_str()) == nullptr) {  // NOLINT(concurrency-mt-unsafe): only read
         throw Error{Code::invalid_argument, "the environment variable " + name + " is not set"};
       }
-      result += value;
+      result += value.value_or("");
       text.remove_prefix(end + 1);
     } else {
       result += text.front();

@@ -67,6 +67,15 @@ class Checkpoints final : public Middleware {
     offer<ShareCheckpoints>([this](const auto& request, Call& call) {
       return share_checkpoints(history_, request, request.id ? recovered(call) : admitted(call));
     });
+    offer<wire::SaveMachine>([this](const auto& request, Call& call) {
+      return history_.covers_machine()
+                 ? save_machine(history_, request, request.id ? recovered(call) : admitted(call))
+                 : wire::SaveMachine::Result{};
+    });
+    offer<wire::LoadMachine>([this](const auto& request, Call& call) {
+      load_machine(history_, request, call);
+      return Nothing{};
+    });
     offer<AdoptCheckpoints>([this](const auto& request, Call& call) {
       adopt_checkpoints(history_, request, call);
       return Nothing{};

@@ -10,7 +10,11 @@ namespace envhost::checkpoint {
 enum class Detection : std::uint8_t { watch, scan };
 BOOST_DESCRIBE_ENUM(Detection, watch, scan)
 
+enum class Coverage : std::uint8_t { workspace, machine };
+BOOST_DESCRIBE_ENUM(Coverage, workspace, machine)
+
 struct Settings {
+  std::optional<Coverage> scope;
   std::optional<std::string> store;
   Detection detect = Detection::watch;
   std::vector<std::string> include;
@@ -22,6 +26,8 @@ struct Settings {
   std::vector<std::string> own_folders;  // no setting: a pattern for a store inside the workspace
 
   void fields(auto& field) {
+    field.optional("scope", scope,
+                   "By default machine for a served container or pod that is made from an image.");
     field.optional("store", store, "The git directory for this workspace's checkpoints.",
                    {.path = true, .keeps_state = true});
     field.optional("detect", detect, "scan looks at every file each time and uses no inotify.");

@@ -1,28 +1,57 @@
 // The Docker backend: the guest runs in a container, and is reached over one exec.
+#include <ctime>
 #include <envhost/operations/forks.hpp>
 #include <set>
 #include <thread>
 
+#include "container/client_options.hpp"
 #include "container/compose_service.hpp"
 #include "container/own_container.hpp"
 #include "container/ownership.hpp"
+#include "engine/image_build.hpp"
 
 namespace envhost::docker {
 namespace {
 
 void check_settings(const Settings& settings, const json::object& given) {
-  if (settings.image.has_value() == settings.compose.has_value()) {
+  const bool takes_images =
+      settings.image || !settings.allow_images.empty() || settings.allow_build;
+  if (takes_images == settings.compose.has_value()) {
     throw Error{Code::invalid_argument,
                 "[docker] needs either image = \"NAME\" or compose = { service = \"NAME\" }"};
   }
   for (const char* key : {"container_name", "copy_workspace", "volumes", "ports", "network",
-                          "memory", "cpus", "pids", "read_only_root", "runtime"}) {
+                          "memory", "cpus", "pids", "read_only_root", "runtime",
+                          "workspace_in_image", "sudo", "capabilities", "shm_size", "gpus"}) {
     if (settings.compose && given.contains(key)) {
       throw Error{Code::invalid_argument,
                   std::string{"[docker] "} + key +
                       " has no effect on a Compose service; set it in the Compose file"};
     }
   }
+}
+
+Settings with_own_project(Settings settings, const Setup& setup) {
+  if (const std::optional<ComposeSettings>& each = settings.compose_each) {
+    if (settings.compose || each->project || !each->project_root) {
+      throw Error{Code::invalid_argument,
+                  "[docker] compose_each needs project_root, and takes neither project nor compose "
+                  "beside it"};
+    }
+    settings.compose = each;
+    settings.compose->project = "envhost-" + setup.environment_id;
+  }
+  return settings;
+}
+
+// The engine gives its times in UTC. Returns 0 for any other form.
+std::int64_t milliseconds_of(const std::string& time) {
+  std::tm parts{};
+  const char* rest = ::strptime(time.c_str(), "%FT%T", &parts);
+  return rest != nullptr && time.ends_with('Z')
+             ? (1000 * ::timegm(&parts)) +
+                   static_cast<std::int64_t>(1000 * std::strtod(rest, nullptr))
+             : 0;
 }
 
 // Whether this process uses the engine for the first time.
@@ -37,7 +66,8 @@ class Docker final : public link::GuestBackend {
  public:
   using Settings = docker::Settings;
 
-  explicit Docker(const Setup& given) : Docker{given, from_object<Settings>(given.settings)} {}
+  explicit Docker(const Setup& given)
+      : Docker{given, with_own_project(from_object<Settings>(given.settings), given)} {}
 
   Docker(const Setup& given, Settings settings)
       : GuestBackend{given, "docker", settings.auto_start},
@@ -51,6 +81,10 @@ class Docker final : public link::GuestBackend {
       provider_ = std::make_unique<ComposeService>(context_, *settings_.compose);
     } else {
       provider_ = std::make_unique<OwnContainer>(context_);
+      offer_machine([this](Setup passing) { return make_twin(std::move(passing)); });
+      offer<wire::BuildImage>([this](const auto& request, Call& call) {
+        return build_image(engine_, settings_, request, setup().state_root, call);
+      });
     }
     offer<LocateWorkspace>([this](LocateWorkspace, Call&) {
       return LocateWorkspace::Result{
@@ -76,6 +110,31 @@ class Docker final : public link::GuestBackend {
   }
 
  private:
+  wire::ResolveOptions::Result resolve(const wire::ResolveOptions& request,
+                                       const Call& call) override {
+    if (settings_.compose || settings_.container_name) {
+      return GuestBackend::resolve(request, call);
+    }
+    return {request.is_probe || request.is_for_fork ? json::object{}
+                                                    : settings_for(context_, request, call),
+            /*is_for_each=*/true};
+  }
+
+  std::unique_ptr<GuestBackend> make_twin(Setup passing) {
+    const std::lock_guard lock{id_mutex_};
+    Settings twin;
+    twin.image = image_id_.empty() ? settings_.image : image_id_;
+    twin.host = settings_.host;
+    twin.working_dir = settings_.working_dir;
+    twin.runtime = settings_.runtime;
+    twin.user = "0";
+    twin.network = "none";
+    twin.workspace_in_image = true;
+    twin.expose_common_ports = twin.protect_files = false;
+    passing.settings = {};
+    return std::make_unique<Docker>(passing, std::move(twin));
+  }
+
   void isolate_network() {
     if (settings_.compose || settings_.network.value_or("none") != "none" ||
         !settings_.ports.empty()) {
@@ -114,9 +173,17 @@ class Docker final : public link::GuestBackend {
                   diagnose().reason.value_or(error.what())};  // it may have just exited
     }
     const bool is_direct = dynamic_cast<link::SocketTransport*>(transport.get()) != nullptr;
+    wire::Configure& configuration = location.configuration;
+    if (covers_machine()) {
+      configuration.image = string_at(location.container.details, {"Image"});
+      configuration.created_ms =
+          milliseconds_of(string_at(location.container.details, {"Created"}));
+      configuration.sandbox = location.container.id();
+    }
     return {.transport = std::move(transport),
-            .configuration = std::move(location.configuration),
+            .configuration = configuration,
             .container_id = location.container.id(),
+            .sandbox_id = configuration.sandbox,
             .ports = location.container.ports(),
             .passes_sockets = is_direct};
   }
@@ -129,6 +196,7 @@ class Docker final : public link::GuestBackend {
     GuestLocation location = provider_->bring_up(call);
     const std::lock_guard id_lock{id_mutex_};
     container_id_ = location.container.id();
+    image_id_ = string_at(location.container.details, {"Image"});
     return location;
   }
 
@@ -248,6 +316,7 @@ class Docker final : public link::GuestBackend {
   std::atomic<bool> was_used_{false};
   std::mutex id_mutex_;
   std::string container_id_;
+  std::string image_id_;
   std::jthread orphan_sweep_;
 };
 

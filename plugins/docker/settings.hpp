@@ -46,6 +46,15 @@ struct Settings : link::GuestSettings {
   std::int64_t pids = 4096;
   bool read_only_root = false;
   std::optional<std::string> runtime;
+  bool workspace_in_image = false;
+  std::vector<std::string> allow_images;
+  bool allow_build = false;
+  std::string build_network = "none";
+  bool sudo = false;
+  std::vector<std::string> capabilities;
+  std::optional<ByteSize> shm_size;
+  std::optional<std::int64_t> gpus;
+  std::optional<ComposeSettings> compose_each;
   // These two are not settings.
   bool is_served = false;
   bool is_routed = false;  // the network middleware is its way out
@@ -84,6 +93,17 @@ struct Settings : link::GuestSettings {
     field.optional("read_only_root", read_only_root,
                    "Only the workspace, volumes and /tmp can change.");
     field.optional("runtime", runtime, "An OCI runtime, such as runsc.");
+    field.optional("workspace_in_image", workspace_in_image,
+                   "Work on the image's own files at working_dir, and mount no folder there.");
+    field.optional("allow_images", allow_images, "Patterns of the images that a client may name.");
+    field.optional("allow_build", allow_build, "Let clients build images from their Dockerfiles.");
+    field.optional("build_network", build_network, "The Docker network of those builds.");
+    field.optional("sudo", sudo, "Let sudo and other setuid programs gain privileges.");
+    field.optional("capabilities", capabilities, "More capabilities, such as SYS_PTRACE.");
+    field.optional("shm_size", shm_size, "The size of /dev/shm; by default the engine's.");
+    field.optional("gpus", gpus, "How many GPUs it gets; -1 is all.", {.min = -1, .max = 64});
+    field.optional("compose_each", compose_each,
+                   "Like compose, but each environment has a project of its own.");
     GuestSettings::fields(field);
   }
 };

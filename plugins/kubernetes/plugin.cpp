@@ -14,6 +14,7 @@ namespace envhost::kubernetes {
 namespace {
 
 constexpr std::int64_t longest_ms = 300'000;
+constexpr std::int64_t twin_memory = 256 * limits::mib;
 
 link::Finished run_in_pod(Cluster& cluster, const ExecTarget& target,
                           const std::vector<std::string>& argv, std::string_view input,
@@ -97,7 +98,17 @@ class Kubernetes final : public link::GuestBackend {
         settings_{checked_settings(given.settings)},
         cluster_{
             Cluster::find({settings_.kubeconfig, settings_.context, settings_.namespace_name})},
-        lease_{setup(), settings_, *cluster_} {}
+        lease_{setup(), settings_, *cluster_} {
+    if (!lease_.is_attached()) {
+      offer_machine([this](Setup passing) {
+        passing.settings["image"] = lease_.pinned_image();
+        passing.settings["auto_remove"] = true;
+        passing.settings["memory"] = twin_memory;
+        passing.settings["cpu_request"] = "10m";
+        return std::make_unique<Kubernetes>(passing);
+      });
+    }
+  }
 
   void close(Closing how) override {
     const bool ends = how == Closing::destroy && settings_.auto_remove;
@@ -117,6 +128,43 @@ class Kubernetes final : public link::GuestBackend {
     traits.own_files = lease_.has_own_files();
   }
 
+  wire::ResolveOptions::Result resolve(const wire::ResolveOptions& request,
+                                       const Call& call) override {
+    const Manifest* manifest = lease_.manifest();
+    if (manifest == nullptr) {
+      return GuestBackend::resolve(request, call);
+    }
+    if (request.is_for_fork) {
+      return {{{"image", lease_.pinned_image()}}};
+    }
+    json::object resolved;
+    if (request.image) {
+      if (request.image != manifest->image) {
+        wire::check_image_is_allowed(*request.image, settings_.allow_images, "kubernetes");
+      }
+      resolved["image"] = *request.image;
+    }
+    if (request.working_dir) {
+      wire::check_working_dir(*request.working_dir);
+      resolved["workspace"] = *request.working_dir;
+      resolved["workspace_in_image"] = true;
+    }
+    if (request.memory) {
+      wire::check_memory(*request.memory, settings_.memory.value_or(ByteSize{2048 * limits::mib}));
+      resolved["memory"] = request.memory->bytes;
+    }
+    if (request.cpus) {
+      const auto cores = [](const Cores& count) {
+        return static_cast<double>(count.thousandths) / 1000;
+      };
+      wire::check_cpus(*request.cpus, cores(settings_.cpus.value_or(Cores{2000})));
+      resolved["cpus"] = *request.cpus;
+      resolved["cpu_request"] =
+          std::min(*request.cpus, cores(settings_.cpu_request.value_or(Cores{100})));
+    }
+    return {resolved};
+  }
+
   Guest connect(const Call& call) override {
     const ExecTarget target = lease_.acquire(call, may_replace_lost_pod(call));
     const std::string program = place_guest(target, call.cancel_fd);
@@ -133,6 +181,10 @@ class Kubernetes final : public link::GuestBackend {
     configuration.ephemeral = true;
     configuration.place = lease_.place();
     configuration.sandbox = target.pod;
+    configuration.own_container = !lease_.is_attached();
+    if (covers_machine()) {
+      configuration.image = lease_.pin_image(call.cancel_fd);
+    }
     return {.transport = std::make_unique<ExecTransport>(
                 cluster_, std::move(guest),
                 [this](int cancel_fd) { return lease_.find_loss(cancel_fd).has_value(); },

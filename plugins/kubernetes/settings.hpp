@@ -45,6 +45,8 @@ struct PodSettings {
   std::optional<Cores> cpu_request;
   std::optional<Duration> deadline;
   Duration schedule_timeout;
+  std::vector<std::string> allow_images;
+  bool workspace_in_image = false;
 
   void fields(auto& field) {
     field.optional("image", image, "Run a pod of this image. Give this, pod_template or pod.");
@@ -59,6 +61,9 @@ struct PodSettings {
     field.optional("deadline", deadline, "The time after which it is ended; by default a day.");
     field.optional("schedule_timeout", schedule_timeout,
                    "How long to wait for a node with room, as from an autoscaler.");
+    field.optional("allow_images", allow_images, "Patterns of the images that a client may name.");
+    field.optional("workspace_in_image", workspace_in_image,
+                   "Mount no volume on /workspace, so that the image's files there show.");
   }
 };
 

@@ -113,9 +113,6 @@ class Local final : public link::GuestBackend {
     offer<LocateWorkspace>([this](LocateWorkspace, Call&) {
       return LocateWorkspace::Result{this->setup().workspace};
     });
-    offer<wire::ResolveOptions>([this](const auto& request, Call&) {
-      return wire::ResolveOptions::Result{settings_for(request)};
-    });
     offer_routing([this] { isolate_network(); });
   }
 
@@ -146,11 +143,25 @@ class Local final : public link::GuestBackend {
            std::ranges::none_of(kept_, [&](const std::string& top) { return lies_in(place, top); });
   }
 
-  [[nodiscard]] json::object settings_for(const wire::ResolveOptions& request) const {
+  wire::ResolveOptions::Result resolve(const wire::ResolveOptions& request,
+                                       const Call& /*call*/) override {
     json::object settings;
     const bool is_confined = settings_.confine.value_or(false);
-    if (request.original_path &&
-        (is_confined ? !settings_.confinement.working_dir : request.names_original)) {
+    wire::refuse_option(request.image.has_value(), "image");
+    wire::refuse_option(request.cpus.has_value(), "cpus");
+    wire::refuse_option(request.memory && !is_confined, "memory");
+    if (request.memory) {
+      wire::check_memory(*request.memory, settings_.confinement.memory);
+      settings["memory"] = request.memory->bytes;
+    }
+    if (request.working_dir) {
+      wire::check_working_dir(*request.working_dir);
+      wire::refuse_option(
+          !is_confined || !can_show_workspace_at(*request.working_dir, settings_.confinement),
+          "workingDir");
+      settings["working_dir"] = *request.working_dir;
+    } else if (request.original_path &&
+               (is_confined ? !settings_.confinement.working_dir : request.names_original)) {
       if (can_show_workspace_at(*request.original_path, settings_.confinement)) {
         settings["working_dir"] = *request.original_path;
       }
@@ -159,7 +170,7 @@ class Local final : public link::GuestBackend {
         settings.insert({{"confine", true}, {"network", true}, {"tools", true}});
       }
     }
-    return settings;
+    return {settings};
   }
 
   void isolate_network() {

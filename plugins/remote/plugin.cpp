@@ -13,6 +13,20 @@ constexpr std::int64_t create_ms = 1'800'000;
 constexpr std::int64_t describe_ms = 60'000;
 constexpr std::int64_t delete_ms = 120'000;
 
+json::object creation_body(Settings settings) {
+  json::object body = to_object(settings);
+  for (const char* own : {"url", "environment", "token", "ca_file", "working_dir", "timeout"}) {
+    body.erase(own);
+  }
+  if (settings.working_dir) {
+    body["workingDir"] = *settings.working_dir;
+  }
+  if (settings.timeout) {
+    body["timeoutMs"] = settings.timeout->ms;
+  }
+  return body;
+}
+
 class Remote final : public Backend {
  public:
   using Settings = remote::Settings;
@@ -49,11 +63,13 @@ class Remote final : public Backend {
 
   Remote(const Setup& setup, const Settings& settings)
       : Backend{setup}, server_{settings, setup}, is_own_{!settings.environment} {
-    if (settings.environment && settings.pipeline) {
+    const json::object options = creation_body(settings);
+    if (settings.environment && !options.empty()) {
       throw Error{Code::invalid_argument,
-                  "\"pipeline\" is for creating an environment; drop it or \"environment\""};
+                  in_quotes(options.begin()->key()) +
+                      " is for creating an environment; drop it or \"environment\""};
     }
-    id_ = settings.environment ? *settings.environment : create_environment(settings.pipeline);
+    id_ = settings.environment ? *settings.environment : create_environment(to_text(options));
     try {
       Describe::Result described = fetch_description();
       operations_ = std::move(described.operations);
@@ -71,8 +87,7 @@ class Remote final : public Backend {
     return std::string{environments}.append("/").append(http_client::url_escaped(id_));
   }
 
-  std::string create_environment(const std::optional<std::string>& pipeline) {
-    const std::string body = pipeline ? to_text(json::object{{"pipeline", *pipeline}}) : "{}";
+  std::string create_environment(const std::string& body) {
     const Document created = server_.ask({.method = "POST",
                                           .url = environments,
                                           .headers = {{"Content-Type", "application/json"}},

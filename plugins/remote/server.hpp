@@ -1,6 +1,8 @@
 // The client of one `envhost serve`: it adds the address and token, and words the failures.
 #pragma once
 
+#include <envhost/byte_size.hpp>
+#include <envhost/duration.hpp>
 #include <envhost/plugin.hpp>
 
 #include "http/client.hpp"
@@ -13,6 +15,14 @@ struct Settings {
   std::optional<std::string> pipeline;
   std::optional<std::string> token;
   std::optional<std::string> ca_file;
+  std::optional<std::string> image;
+  std::optional<std::string> working_dir;
+  std::optional<StringMap> env;
+  std::optional<ByteSize> memory;
+  std::optional<double> cpus;
+  std::optional<std::vector<std::string>> allow;
+  std::optional<StringMap> labels;
+  std::optional<Duration> timeout;
 
   void fields(auto& field) {
     field.required("url", url, "Where envhost serve listens, like http://127.0.0.1:7464.");
@@ -25,6 +35,14 @@ struct Settings {
                    {.secret = true});
     field.optional("ca_file", ca_file, "The certificates to trust for https, in PEM.",
                    {.path = true});
+    field.optional("image", image, "This and the rest are options of the created environment.");
+    field.optional("working_dir", working_dir, "The workspace's path there.");
+    field.optional("env", env, "Environment variables for every command.");
+    field.optional("memory", memory, "Its memory limit.");
+    field.optional("cpus", cpus, "How many cores it may use.", {.max = 4096});
+    field.optional("allow", allow, "Network rules, which narrow the pipeline's.");
+    field.optional("labels", labels, "For finding it on the server.");
+    field.optional("timeout", timeout, "The time after which the server deletes it.");
   }
 };
 

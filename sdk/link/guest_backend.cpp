@@ -51,10 +51,41 @@ GuestBackend::GuestBackend(const Setup& setup, std::string type, bool auto_start
   offer<StopEnvironment>([this](auto stop, Call& call) { return stop_environment(stop, call); });
   offer<ForwardPort>(
       [this](const auto& port, Call& call) { return forwarder_.forward(port, call); });
+  offer<wire::ResolveOptions>(
+      [this](const auto& request, Call& call) { return resolve(request, call); });
   offer<Prepare>([this](auto, Call& call) {
     report_status(call);
     return Nothing{};
   });
+}
+
+void GuestBackend::offer_machine(std::function<std::unique_ptr<GuestBackend>(Setup)> make_twin) {
+  wire::ContainerOperations::for_each([this]<class Operation>() { declare<Operation>(); });
+  twin_.emplace(setup(), [this, make_twin = std::move(make_twin)] {
+    Setup passing = setup();
+    passing.lasting = false;
+    passing.environment_id += "-image";
+    std::unique_ptr<GuestBackend> twin = make_twin(std::move(passing));
+    twin->covers_machine_ = twin->is_twin_ = true;
+    return twin;
+  });
+  offer<wire::CoverMachine>([this](auto, Call&) {
+    covers_machine_ = true;
+    return Nothing{};
+  });
+  offer<wire::ReadImage>([this](auto, Call& call) {
+    twin_.value().read(call);
+    return Nothing{};
+  });
+}
+
+wire::ResolveOptions::Result GuestBackend::resolve(const wire::ResolveOptions& request,
+                                                   const Call& /*call*/) {
+  wire::refuse_option(request.image.has_value(), "image");
+  wire::refuse_option(request.working_dir.has_value(), "workingDir");
+  wire::refuse_option(request.memory.has_value(), "memory");
+  wire::refuse_option(request.cpus.has_value(), "cpus");
+  return {};
 }
 
 void GuestBackend::declare_traits(Traits& traits) const {
@@ -98,6 +129,7 @@ Result GuestBackend::call(Call& call) {
 }
 
 void GuestBackend::close(Closing /*how*/) {
+  twin_.reset();
   forwarder_.stop();
   reconnector_.stop();
   disconnect("the environment was closed");
@@ -141,6 +173,7 @@ std::shared_ptr<Connection> GuestBackend::open_connection(const Call& call) {
     add_outer_ignores(setup().workspace, guest.configuration, call.cancel_fd);
   }
   guest.configuration.routes = routes_;
+  guest.configuration.names_user = guest.configuration.names_user && !is_twin_;
   passes_sockets_ = guest.passes_sockets;
   Connection::Listener listener{
       .on_event =
@@ -276,7 +309,7 @@ void GuestBackend::set_status(Status status, std::optional<std::string> message)
     state_.ports.reset();
   }
   state_.message = std::move(message);
-  if (emits_status()) {
+  if (emits_status() && !is_twin_) {
     setup().emit(StatusEvent::type, to_object(static_cast<StatusEvent&>(state_)));
   }
 }

@@ -11,9 +11,11 @@
 #include <mutex>
 
 #include "link/connection.hpp"
+#include "link/image_twin.hpp"
 #include "link/port_forwarder.hpp"
 #include "link/reconnector.hpp"
 #include "wire/configure.hpp"
+#include "wire/options.hpp"
 
 namespace envhost::link {
 
@@ -89,6 +91,14 @@ class GuestBackend : public Backend {
   // Offers the calls that the network middleware needs. It runs `isolate` before the first start,
   // after which connect() must leave the guest no other way out. `isolate` throws if it cannot.
   void offer_routing(std::function<void()> isolate);
+  // For a backend that makes its container from an image. `make_twin` gives another such backend,
+  // whose container has the same image and workspace path, and ends with it.
+  void offer_machine(std::function<std::unique_ptr<GuestBackend>(Setup)> make_twin);
+  // If so, connect() must set the configuration's image and sandbox.
+  [[nodiscard]] bool covers_machine() const { return covers_machine_; }
+  // Turns a client's options into settings. By default it refuses them all.
+  virtual wire::ResolveOptions::Result resolve(const wire::ResolveOptions& request,
+                                               const Call& call);
 
   std::shared_ptr<Connection> connected(const Call& call);
   [[nodiscard]] EnvironmentState state() const;
@@ -123,6 +133,9 @@ class GuestBackend : public Backend {
   std::shared_ptr<Connection> connection_;
   std::optional<wire::RouteNetwork> routes_;  // under the lifecycle mutex
   std::atomic<bool> passes_sockets_{false};
+  std::atomic<bool> covers_machine_{false};
+  bool is_twin_ = false;
+  std::optional<ImageTwin> twin_;
   std::weak_ptr<Flag> on_connected_;
   PortForwarder forwarder_{[this](const Call& call) { connected(call)->call(call); }};
   Reconnector reconnector_{[this](int cancel_fd) { return try_reconnecting(cancel_fd); }};

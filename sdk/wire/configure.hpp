@@ -39,6 +39,9 @@ struct Configure {
   std::string user_ignores;
   std::optional<RouteNetwork> routes;
   bool names_user = false;
+  bool own_container = false;
+  std::optional<std::string> image;
+  std::int64_t created_ms = 0;
 
   void fields(auto& field) {
     field.required("workspace", workspace, "Made if missing.");
@@ -59,6 +62,9 @@ struct Configure {
     field.optional("userIgnores", user_ignores, "The text of git's core.excludesFile.");
     field.optional("routes", routes, "Given if the network leads through the host.");
     field.optional("namesUser", names_user, "Add the user to /etc/passwd if it is missing there.");
+    field.optional("ownContainer", own_container, "The control group is this environment's alone.");
+    field.optional("image", image, "Its id, if scans are to cover the whole machine.");
+    field.optional("createdMs", created_ms, "No later than the container was made; 0 if unknown.");
   }
 
   struct Result {

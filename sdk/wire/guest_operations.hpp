@@ -3,6 +3,7 @@
 #pragma once
 
 #include <envhost/operations/archives.hpp>
+#include <envhost/operations/environment.hpp>
 #include <envhost/operations/folders.hpp>
 #include <envhost/operations/processes.hpp>
 #include <envhost/operations/search.hpp>
@@ -10,7 +11,9 @@
 #include <envhost/operations/watches.hpp>
 
 #include "wire/authorship.hpp"
+#include "wire/machine.hpp"
 #include "wire/network.hpp"
+#include "wire/restarts.hpp"
 #include "wire/tree_copy.hpp"
 
 namespace envhost::wire {
@@ -27,7 +30,10 @@ using GuestOperations =
                   MakeDirectory, ChangeDirectory, FindFiles, SearchFiles, ExportArchive,
                   ImportArchive, StartWatch, WatchEvents, StopWatch, ScanWorkspace, ReadWorkspace,
                   ApplyToWorkspace, FindWriters, WaitForProcess, DescribeTree, MergeArchive,
-                  ConnectPort, MarkActivity, FindOlderPaths>;
+                  ConnectPort, MarkActivity, FindOlderPaths, ListRestarts>;
+
+// Only a backend that makes its container from an image offers these.
+using ContainerOperations = OperationList<EnvironmentUsage, ListImage, EmptyWorkspace>;
 
 // A backend makes these calls itself, and does not offer them as they are.
 using NetworkOperations = OperationList<RouteNetwork, AwaitNetwork, AnswerLookup, SettleConnection>;

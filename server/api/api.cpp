@@ -6,6 +6,7 @@ namespace envhost::server::http {
 namespace {
 
 void send_metrics(const RouteContext& context, Exchange& exchange) {
+  exchange.access().require_operator();
   const std::string text = context.fleet.metrics().text(
       {{"envhost_environments", "Created environments.", context.fleet.size()},
        {"envhost_connections", "Open connections.", context.shared.connections},
@@ -27,8 +28,8 @@ void link_port(const RouteContext& context, Exchange& exchange) {
 
 }  // namespace
 
-Api::Api(const RouteContext& context, std::string token)
-    : context_{context}, token_{std::move(token)}, mcp_{context.fleet, context.shared.settings} {
+Api::Api(const RouteContext& context)
+    : context_{context}, mcp_{context.fleet, context.shared.settings} {
   const auto add = [this](const char* method, const char* path,
                           void (*route)(const RouteContext&, Exchange&), bool is_call = true) {
     router_.add(method, path,
@@ -41,6 +42,9 @@ Api::Api(const RouteContext& context, std::string token)
   add("GET", "/v1/environments", list_environments, false);
   add("GET", "/v1/environments/*", inspect_environment, false);
   add("DELETE", "/v1/environments/*", delete_environment, false);
+  add("DELETE", "/v1/tokens/*", revoke_token, false);
+  add("POST", "/v1/tokens", issue_token, false);
+  add("POST", "/v1/images", build_image);
   add("POST", "/v1/environments", create_environment);
   add("POST", "/v1/environments/*/fork", fork_environment);
   add("POST", "/v1/environments/*/merge", merge_environment);
@@ -59,13 +63,19 @@ Api::Api(const RouteContext& context, std::string token)
 }
 
 void Api::answer(Exchange& exchange) const {
-  check_bearer(exchange.head(), token_);
+  exchange.grant(context_.tokens.authenticate(exchange.head()));
   const Route* route = router_.find(exchange.head());
   if (route == nullptr) {
     throw Error{
         Code::not_found,
         "there is no route " + in_quotes(exchange.head().path()) + "; /openapi.json lists them",
         {.kind = "no_route"}};
+  }
+  // Every route of one environment is guarded here, so that no new route can forget to.
+  if (const std::vector<std::string>& segments = exchange.head().segments;
+      !exchange.access().is_operator() &&
+      (segments[0] == "mcp" || (segments.size() > 2 && segments[1] == "environments"))) {
+    context_.fleet.at(segments[0] == "mcp" ? default_name : segments[2], exchange.access());
   }
   if (route->is_call) {
     exchange.admit();

@@ -173,6 +173,12 @@ void McpEndpoint::answer(Exchange& exchange, mcp::Message message) {
       return;
     }
   }
+  for (const json::value& one : message.tree.is_array()
+                                    ? std::span<const json::value>{message.tree.get_array()}
+                                    : std::span<const json::value>{&message.tree, 1}) {
+    const json::object& call = mcp::object_at(envelope_of(one), "params");
+    exchange.access().check_call(text_at(call, "name"), mcp::object_at(call, "arguments"));
+  }
   const Served served = environment_of(exchange);
   std::shared_ptr<mcp::Session> session;
   if (!is_modern && !initializes && !message.fault) {

@@ -130,6 +130,15 @@ void add_route(json::object& document, RouteSpec route) {
   item.as_object().emplace(route.method, std::move(operation));
 }
 
+constexpr const char* label_parameters = R"([{"name": "label", "in": "query",
+  "description": "KEY=VALUE. It may be repeated.", "schema": {"type": "string", "pattern": "="}}])";
+constexpr const char* build_parameters = R"([
+  {"name": "pipeline", "in": "query", "schema": {"type": "string"}},
+  {"name": "dockerfile", "in": "query", "schema": {"type": "string"}},
+  {"name": "force", "in": "query", "schema": {"type": "boolean"}}])";
+constexpr const char* token_parameters = R"([{"name": "token", "in": "path", "required": true,
+  "description": "The token's id.", "schema": {"type": "string"}}])";
+
 const std::string all_path = "/v1/environments";
 const std::string one_path = all_path + "/{id}";
 
@@ -160,8 +169,33 @@ void add_fixed_routes(json::object& document, const Catalogue& catalogue) {
                        json::parse(event_parameters).as_array()});
   add_route(document, {"post", all_path, "create_environment", "Make an environment and start it.",
                        "201", gives_json<Summary>(), body_with_pipeline<CreateBody>(catalogue)});
-  add_route(document, {"get", all_path, "list_environments", "List the environments, oldest first.",
-                       "200", gives_json<EnvironmentList>()});
+  add_route(document, {"get",
+                       all_path,
+                       "list_environments",
+                       "List the environments, oldest first.",
+                       "200",
+                       gives_json<EnvironmentList>(),
+                       {},
+                       json::parse(label_parameters).as_array()});
+  add_route(document, {"post",
+                       "/v1/images",
+                       "build_image",
+                       "Build an image from a tar archive of a Dockerfile's folder.",
+                       "201",
+                       gives_json<wire::BuildImage::Result>(),
+                       {{"content", content(tar_type)}},
+                       json::parse(build_parameters).as_array()});
+  add_route(document, {"post", "/v1/tokens", "issue_token",
+                       "Make a token for one environment or for a tenant.", "201",
+                       gives_json<IssuedToken>(), json_body(schema_of<Access>(Direction::input))});
+  add_route(document, {"delete",
+                       "/v1/tokens/{token}",
+                       "revoke_token",
+                       "Revoke a token.",
+                       "204",
+                       {},
+                       {},
+                       json::parse(token_parameters).as_array()});
   add_route(document, {"get", one_path, "inspect_environment",
                        "Tell an environment's pipeline and status.", "200", gives_json<Summary>()});
   add_route(document, {"delete", one_path, "delete_environment",

@@ -181,6 +181,7 @@ Response run(const RouteContext& context, Exchange& exchange, CallPlan& plan,
     request.context.read_set = name;
   }
   add_query(request.arguments, head, operation);
+  exchange.access().check_call(plan.operation, request.arguments);
   request.arguments.insert(plan.defaults.begin(), plan.defaults.end());
   if (plan.format == Format::bytes &&
       object_at(operation.input_schema, "properties").contains("raw")) {

@@ -48,6 +48,29 @@ http::HttpError with_files_status(const http::HttpError& failure, bool body_was_
   return {status, failure.code(), failure.what(), failure.headers()};
 }
 
+// Lets the pages of allowed_origins read the daemon's answers. Returns true for a preflight, which
+// bears no token and is answered here.
+bool answers_browser(Exchange& exchange, const Settings& settings) {
+  const http::RequestHead& head = exchange.head();
+  const std::string origin{head.header("origin")};
+  if (origin.empty() || std::ranges::none_of(settings.allowed_origins, [&](const std::string& one) {
+        return one == "*" || http::lower_case(one) == http::lower_case(origin);
+      })) {
+    return false;
+  }
+  exchange.responder().add_headers({{"Access-Control-Allow-Origin", origin},
+                                    {"Access-Control-Expose-Headers", "*"},
+                                    {"Vary", "Origin"}});
+  if (head.method == "OPTIONS") {
+    exchange.send({.status = 204,
+                   .headers = {{"Access-Control-Allow-Methods", "GET, POST"},
+                               {"Access-Control-Allow-Headers",
+                                std::string{head.header("access-control-request-headers")}},
+                               {"Access-Control-Max-Age", "7200"}}});
+  }
+  return head.method == "OPTIONS";
+}
+
 void expect_type(const Exchange& exchange, std::string_view type) {
   if (exchange.head().media_type() != type) {
     throw Error{Code::unsupported, "this method takes only " + std::string{type}};
@@ -57,13 +80,13 @@ void expect_type(const Exchange& exchange, std::string_view type) {
 }  // namespace
 
 Api::Api(Fleet& fleet, http::Idempotency& idempotency, const http::PortProxy& ports,
-         const Settings& settings, std::string key)
+         const Settings& settings, const http::Tokens& tokens)
     : sandboxes_{fleet},
       snapshots_{fleet.folder().path() / "snapshots", settings.max_environments},
       control_{fleet, sandboxes_, snapshots_, ports},
       idempotency_{idempotency},
       settings_{settings},
-      key_{std::move(key)} {
+      tokens_{tokens} {
   add_control_routes();
   add_daemon_routes();
 }
@@ -78,6 +101,7 @@ void Api::add_control_routes() {
     control_routes_.add("POST", path, connect_sandbox);
   }
   control_routes_.add("GET", "/sandboxes/*", get_sandbox);
+  control_routes_.add("GET", "/sandboxes/*/metrics", get_metrics);
   control_routes_.add("DELETE", "/sandboxes/*", kill_sandbox);
   control_routes_.add("POST", "/sandboxes/*/timeout", set_timeout);
   control_routes_.add("POST", "/sandboxes/*/refreshes", refresh_sandbox);
@@ -158,6 +182,9 @@ bool Api::handles(const http::RequestHead& head) {
 
 void Api::answer(Exchange& exchange) {
   try {
+    if (is_for_daemon(exchange.head()) && answers_browser(exchange, settings_)) {
+      return;
+    }
     is_for_daemon(exchange.head()) ? answer_daemon(exchange) : answer_control(exchange);
   } catch (...) {
     send_error(exchange, http::current_http_error());
@@ -166,13 +193,23 @@ void Api::answer(Exchange& exchange) {
 
 void Api::answer_control(Exchange& exchange) {
   const http::RequestHead& head = exchange.head();
-  if (!http::is_same_secret(head.header("x-api-key"), key_)) {
+  const std::optional<Access> access = tokens_.access_of(head.header("x-api-key"));
+  if (!access || access->environment) {
     throw http::HttpError{401, Code::permission_denied,
                           "the API key is missing or wrong; set E2B_API_KEY to the server's token"};
   }
   const ControlRoute* route = control_routes_.find(head);
   if (route == nullptr) {
     throw not_served(head);
+  }
+  exchange.grant(*access);
+  // Every route of one sandbox is guarded here, so that no new route can forget to.
+  if (const std::size_t at = head.segments[0] == "v2" ? 1 : 0;
+      head.segments[at] == "sandboxes" && head.segments.size() > at + 1) {
+    if (const SandboxRef sandbox = sandboxes_.find(head.segments[at + 1]);
+        sandbox && !access->reaches(*sandbox->served())) {
+      throw no_such_sandbox(sandbox->id());
+    }
   }
   if (head.method == "POST") {
     exchange.admit();
@@ -206,6 +243,11 @@ void Api::answer_daemon(Exchange& exchange) {
     DaemonContext context{exchange, sandbox, user_named_by(head)};
     (*route)(context);
   } catch (...) {
+    // On these words the SDKs ask /health, and so tell a kill from a timeout.
+    if (!sandboxes_.find(sandbox->id()) && exchange.responder().status() != 0) {
+      throw Error{Code::unavailable,
+                  "the connection to the sandbox ended before the stream completed"};
+    }
     if (!sandboxes_.find(sandbox->id()) || sandbox->is_paused()) {
       throw not_running(sandbox->is_paused());
     }

@@ -25,6 +25,9 @@ struct ControlRequest {
   json::object body;
 
   [[nodiscard]] const http::RequestHead& head() const { return exchange.head(); }
+  [[nodiscard]] const std::optional<std::string>& tenant() const {
+    return exchange.access().tenant;
+  }
   [[nodiscard]] bool is_v2() const { return head().segments[0] == "v2"; }
   // The ID in /sandboxes/ID/..., with or without /v2.
   [[nodiscard]] const std::string& id() const { return head().segments.at(is_v2() ? 2 : 1); }
@@ -52,6 +55,7 @@ NetworkLimit limit_in(const json::object& network, bool has_internet);
 // listing_routes.cpp
 Response get_sandbox(const ControlContext& control, const ControlRequest& request);
 Response list_sandboxes(const ControlContext& control, const ControlRequest& request);
+Response get_metrics(const ControlContext& control, const ControlRequest& request);
 Response list_snapshots(const ControlContext& control, const ControlRequest& request);
 // Returns what a client needs to use the sandbox.
 json::object connection_info(const Sandbox& sandbox, const ControlContext& control,
@@ -63,7 +67,7 @@ class Api {
  public:
   // The arguments must outlive this object.
   Api(Fleet& fleet, http::Idempotency& idempotency, const http::PortProxy& ports,
-      const Settings& settings, std::string key);
+      const Settings& settings, const http::Tokens& tokens);
 
   // Whether the request comes from one of E2B's clients, or is for one of its routes.
   static bool handles(const http::RequestHead& head);
@@ -82,7 +86,7 @@ class Api {
   ControlContext control_;
   http::Idempotency& idempotency_;
   const Settings& settings_;
-  std::string key_;
+  const http::Tokens& tokens_;
   http::Router<ControlRoute> control_routes_;
   http::Router<std::function<void(DaemonContext&)>> daemon_routes_;
 };

@@ -134,6 +134,31 @@ const EnvironmentState& DaemonContext::state() {
   return state_.value();
 }
 
+const std::string& DaemonContext::home() {
+  static const std::string of_root = "/root";
+  return user_ == "root" && (state().container_id || state().sandbox_id) ? of_root
+                                                                         : state().workspace;
+}
+
+bool DaemonContext::make_folder_as_root(const std::string& path) {
+  constexpr const char* script = R"sh(make() {
+      [ -d "$1" ] || { make "$(dirname "$1")" "$2" && mkdir "$1" && chown "$2" "$1"; }
+    }; make "$1" "$2")sh";
+  const std::optional<std::string> own = user_;
+  bool is_made = false;
+  try {
+    ExecuteCommand command;
+    command.argv = {"/bin/sh", "-c", R"sh(printf %s "$(id -u):$(id -g)")sh"};
+    command.argv = {"/bin/sh", "-c", script, "sh", path, call(command).out};
+    user_ = "root";
+    is_made = call(command).exit_code == 0;
+  } catch (const Error& error) {
+    log(LogLevel::debug, std::string{"cannot make a folder as root: "} + error.what());
+  }
+  user_ = own;
+  return is_made;
+}
+
 std::string DaemonContext::absolute(std::string_view path) {
   const bool names_home = path == "~" || path.starts_with("~/");
   return joined_path(home(), names_home ? '.' + std::string{path.substr(1)} : std::string{path});

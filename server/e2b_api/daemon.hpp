@@ -20,6 +20,9 @@ std::string user_named_by(const http::RequestHead& head);
 // The words and status by which E2B's clients know a sandbox that is gone or paused.
 http::HttpError not_running(bool is_paused = false);
 
+// E2B keeps a file's metadata in the extended attributes whose names start with "user." and this.
+inline constexpr std::string_view metadata_prefix = "e2b.";
+
 using host::object_at;
 using http::Exchange;
 
@@ -46,8 +49,11 @@ class DaemonContext {
         call(Operation::about.name, to_object(request), streams).object());
   }
 
-  // The workspace, as commands see it.
-  const std::string& home() { return state().workspace; }
+  // The workspace as commands see it, except for root in a container.
+  const std::string& home();
+  // E2B's daemon makes folders as root, and gives them to the user. Where calls may act as root,
+  // this makes what is missing of that folder so, and returns true.
+  bool make_folder_as_root(const std::string& path);
   // Resolves a client's path, which is relative to home().
   std::string absolute(std::string_view path);
   // Resolves a path in an operation's result, which is relative to the working directory.

@@ -112,12 +112,25 @@ StringMap metadata_in(const http::RequestHead& head) {
 
 json::object write_one(DaemonContext& context, const std::string& path, Source& contents) {
   WriteFile write{{path}};
-  write.attributes = metadata_in(context.exchange().head());
+  const StringMap metadata = metadata_in(context.exchange().head());
+  StringMap& attributes = write.attributes.emplace();
+  for (const auto& [name, value] : metadata) {
+    attributes[std::string{metadata_prefix} + name] = value;
+  }
+  // The contents can be sent only once, so a folder outside the home folder is seen to first.
+  if (const std::string folder = std::filesystem::path{path}.parent_path();
+      !(folder + '/').starts_with(context.home() + '/')) {
+    try {
+      context.call(StatFile{{folder}});
+    } catch (const Error& error) {
+      std::ignore = error.code() == Code::not_found && context.make_folder_as_root(folder);
+    }
+  }
   context.call(write, {.input = &contents});
   json::object written{
       {"name", std::filesystem::path{path}.filename().native()}, {"path", path}, {"type", "file"}};
-  if (!write.attributes->empty()) {
-    written["metadata"] = to_json(write.attributes);
+  if (StringMap shown = metadata; !shown.empty()) {
+    written["metadata"] = to_json(shown);
   }
   return written;
 }

@@ -49,8 +49,11 @@ json::object entry_from(FileEntry entry, const std::string& absolute_path) {
             .lexically_normal()
             .native();
   }
-  if (entry.attributes && !entry.attributes->empty()) {
-    info["metadata"] = to_json(entry.attributes);
+  for (const auto& [name, value] : entry.attributes.value_or(StringMap{})) {
+    info.emplace("metadata", json::object{})
+        .first->value()
+        .as_object()[name.substr(name.starts_with(metadata_prefix) ? metadata_prefix.size() : 0)] =
+        value;
   }
   return info;
 }
@@ -130,6 +133,9 @@ json::object make_dir(DaemonContext& context, const json::object& request) {
   try {
     context.call(MakeDirectory{{path}, /*parents=*/true});
   } catch (const Error& error) {
+    if (error.code() == Code::permission_denied && context.make_folder_as_root(path)) {
+      return {{"entry", entry_at(context, path)}};
+    }
     const bool is_file = error.code() == Code::already_exists &&
                          entry_at(context, path).at("type") != type_name(EntryType::directory);
     throw Error{is_file ? Code::invalid_argument : error.code(), error.what()};

@@ -76,7 +76,7 @@ std::vector<SandboxRef> create_sandboxes(const ControlContext& control, CreateRe
                                          Notes notes, std::int64_t seconds) {
   // The real timeout is set once the sandbox is ready, however long its image takes to pull.
   notes.end_ms = now_ms() + 1000 * (seconds + default_timeout_seconds);
-  creation.settings = backend_settings(creation.entry, notes.has_internet);
+  creation.model.settings = backend_settings(creation.entry, notes.has_internet);
   creation.notes = [&notes] {
     notes.access_token = random_id(48);
     return json::object{{Notes::key, to_object(notes)}};
@@ -139,9 +139,12 @@ Response create_sandbox(const ControlContext& control, const ControlRequest& req
   notes.auto_resume = wanted.auto_resume.enabled;
   const SnapshotRef snapshot = names_a_pipeline(control, notes.template_id)
                                    ? nullptr
-                                   : control.snapshots.find(notes.template_id);
+                                   : control.snapshots.find(notes.template_id, request.tenant());
   CreateRequest creation{.entry = entry_for(control, notes.template_id, snapshot.get()),
                          .cancel_fd = request.cancel_fd()};
+  request.exchange.access().check_pipeline(creation.entry);
+  creation.model.tenant = request.tenant();
+  FieldReader{wanted.network}.optional("allowPublicTraffic", creation.model.public_ports);
   if (const NetworkLimit limit = limit_in(wanted.network, notes.has_internet);
       creation.entry.has_network_rules() && !(limit.allow.empty() && limit.deny.empty())) {
     creation.network = to_object(SetNetworkRules{.limit = limit});
@@ -151,6 +154,7 @@ Response create_sandbox(const ControlContext& control, const ControlRequest& req
   }
   if (snapshot) {
     creation.contents = [&] { return control.snapshots.contents_of(*snapshot); };
+    creation.model.resolved = snapshot->resolved;
     notes.env.insert(snapshot->env.begin(), snapshot->env.end());
   }
   const std::int64_t seconds =
@@ -164,18 +168,18 @@ Response fork_sandbox(const ControlContext& control, const ControlRequest& reque
   const auto wanted = from_object<ForkSandboxBody>(request.body);
   const SandboxRef source = control.sandboxes.at(request.id());
   const ServedEnvironment::Use use{source->served(), [&] { request.exchange.cancel(); }};
-  const CatalogueEntry& entry = *source->served()->catalogue_entry();
+  const CatalogueEntry& own = *source->served()->catalogue_entry();
+  const CatalogueEntry& entry = control.fleet.catalogue().successor_of(own);
+  request.exchange.access().check_pipeline(entry);
   const auto gather = [&] {
-    Contents contents =
-        Contents::of_workspace(*use, entry, control.fleet.folder().path(), request.cancel_fd());
-    contents.share_store_of(*use, request.cancel_fd());
-    return contents;
+    return Contents::of(use, {entry, control.fleet.scratch(), {}, request.cancel_fd()});
   };
   const CreateRequest creation{.entry = entry,
                                .count = wanted.count,
-                               .forked_from = source->id(),
+                               .model = model_for_fork(use, entry),
                                .contents = gather,
-                               .network = network_for_fork(*use, entry, entry),
+                               .network = network_for_fork(*use, own, entry),
+                               .restarts = processes_of(use, request.cancel_fd()).restarts,
                                .cancel_fd = request.cancel_fd()};
   json::array forks;
   for (const SandboxRef& fork :
@@ -195,11 +199,11 @@ Response create_snapshot(const ControlContext& control, const ControlRequest& re
   }
   const ServedEnvironment::Use use{source->served(), [&] { request.exchange.cancel(); }};
   return http::json_response(
-      201, view_of(*control.snapshots.take(*source, *use, name, request.cancel_fd())));
+      201, view_of(*control.snapshots.take(*source, use, name, request.cancel_fd())));
 }
 
 Response delete_snapshot(const ControlContext& control, const ControlRequest& request) {
-  control.snapshots.remove(request.head().segments.at(1));
+  control.snapshots.remove(request.head().segments.at(1), request.tenant());
   return {204};
 }
 

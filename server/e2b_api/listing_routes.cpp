@@ -1,4 +1,6 @@
 // What clients are told of sandboxes and snapshots.
+#include <cmath>
+
 #include "server/e2b_api/api.hpp"
 #include "text/timestamp.hpp"
 
@@ -114,6 +116,42 @@ Response get_sandbox(const ControlContext& control, const ControlRequest& reques
                              details_of(*control.sandboxes.at(request.id()), control, request));
 }
 
+// No history is kept, so the list has one sample. A share of the processor takes two readings.
+Response get_metrics(const ControlContext& control, const ControlRequest& request) {
+  constexpr std::int64_t sample_ms = 200;
+  const SandboxRef sandbox = control.sandboxes.at(request.id());
+  if (sandbox->is_paused()) {
+    return http::json_response(200, json::array{});
+  }
+  const ServedEnvironment::Use use{sandbox->served(), [&] { request.exchange.cancel(); }};
+  if (use->find(EnvironmentUsage::about.name) == nullptr) {
+    throw http::HttpError{501, Code::unsupported, "only a container or a pod has metrics"};
+  }
+  const auto read = [&] {
+    return from_object<EnvironmentUsage::Result>(
+        use->call({.operation = EnvironmentUsage::about.name, .cancel_fd = request.cancel_fd()})
+            .object());
+  };
+  const std::int64_t earlier_ms = read().cpu_ms;
+  wait_for(request.cancel_fd(), POLLIN, after_ms(sample_ms));
+  const EnvironmentUsage::Result usage = read();
+  const double cpus = usage.cpus.value_or(std::thread::hardware_concurrency());
+  const timespec now = wall_time();
+  const json::object sample{
+      {"timestamp", timestamp(now)},
+      {"timestampUnix", now.tv_sec},
+      {"cpuCount", static_cast<std::int64_t>(std::ceil(cpus))},
+      {"cpuUsedPct",
+       std::min(100.0, 100 * static_cast<double>(usage.cpu_ms - earlier_ms) / sample_ms / cpus)},
+      {"memUsed", usage.memory_bytes - usage.cache_bytes},
+      {"memTotal",
+       usage.memory_limit_bytes.value_or(::sysconf(_SC_PHYS_PAGES) * ::sysconf(_SC_PAGESIZE))},
+      {"memCache", usage.cache_bytes},
+      {"diskUsed", usage.disk_used_bytes},
+      {"diskTotal", usage.disk_bytes}};
+  return http::json_response(200, json::array(1, sample));
+}
+
 Response list_sandboxes(const ControlContext& control, const ControlRequest& request) {
   const http::RequestHead& head = request.head();
   const std::string_view states = request.is_v2() ? head.parameter("state") : "running";
@@ -122,6 +160,9 @@ Response list_sandboxes(const ControlContext& control, const ControlRequest& req
   const std::string earliest = started_after.empty() ? "" : in_utc(started_after);
   Items items;
   for (const SandboxRef& sandbox : control.sandboxes.all()) {
+    if (!request.exchange.access().reaches(*sandbox->served())) {
+      continue;
+    }
     const Notes notes = sandbox->notes();
     json::object details = details_of(*sandbox, control, request);
     details.erase("envdAccessToken");
@@ -145,10 +186,11 @@ Response list_sandboxes(const ControlContext& control, const ControlRequest& req
 Response list_snapshots(const ControlContext& control, const ControlRequest& request) {
   const std::string_view sandbox = request.head().parameter("sandboxID");
   const std::string_view name = request.head().parameter("name");
-  const SnapshotRef named = name.empty() ? nullptr : control.snapshots.find(name);
+  const SnapshotRef named = name.empty() ? nullptr : control.snapshots.find(name, request.tenant());
   Items items;
   for (const Snapshot& snapshot : control.snapshots.all()) {
-    if ((sandbox.empty() || sandbox == snapshot.sandbox) &&
+    if (request.exchange.access().reaches("", snapshot.tenant) &&
+        (sandbox.empty() || sandbox == snapshot.sandbox) &&
         (name.empty() || (named && named->id == snapshot.id))) {
       items.emplace(snapshot.created + snapshot.id, view_of(snapshot));
     }

@@ -7,13 +7,12 @@ namespace envhost::server::e2b {
 NetworkLimit limit_in(const json::object& network, bool has_internet) {
   for (const auto& [key, value] : network) {
     const bool is_served = key == "allowOut" || key == "denyOut" ||
-                           key == "allow_internet_access" ||
-                           (key == "allowPublicTraffic" && value == false) ||
+                           key == "allow_internet_access" || key == "allowPublicTraffic" ||
                            (key == "exposeLocalhostPorts" && value == true);
     if (!is_served && !value.is_null() && value != json::object{} && value != json::array{}) {
-      throw Error{Code::unsupported,
-                  "envhost does not serve that value of network." + std::string{key} +
-                      "; it serves allowOut and denyOut, and ports always need a token"};
+      throw Error{Code::unsupported, "envhost does not serve that value of network." +
+                                         std::string{key} +
+                                         "; it serves allowOut, denyOut and allowPublicTraffic"};
     }
   }
   NetworkLimit limit;
@@ -41,6 +40,9 @@ Response update_network(const ControlContext& control, const ControlRequest& req
   use->call(
       {.operation = SetNetworkRules::about.name,
        .arguments = to_object(SetNetworkRules{.limit = limit_in(request.body, has_internet)})});
+  sandbox->served()->update_record([&](Record& record) {
+    FieldReader{request.body}.optional("allowPublicTraffic", record.public_ports);
+  });
   return {204};
 }
 

@@ -15,10 +15,6 @@ constexpr std::int64_t shortest_sleep_ms = 50;
 
 }  // namespace
 
-std::int64_t now_ms() {
-  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds{1};
-}
-
 Notes Sandbox::notes() const {
   const std::scoped_lock lock{mutex_};
   return notes_;
@@ -78,6 +74,11 @@ void Sandbox::expire(Fleet& fleet) {
   }
 }
 
+Error no_such_sandbox(std::string_view id) {
+  return {Code::not_found, "The sandbox was not found: " + in_quotes(id) +
+                               " was killed, ran out of time or never existed"};
+}
+
 Sandboxes::Sandboxes(Fleet& fleet) : fleet_{fleet}, reaper_{[this] { reap(); }} {}
 
 Sandboxes::~Sandboxes() {
@@ -106,8 +107,7 @@ SandboxRef Sandboxes::find(std::string_view id) {
 SandboxRef Sandboxes::at(std::string_view id) {
   SandboxRef sandbox = find(id);
   if (!sandbox) {
-    throw Error{Code::not_found, "The sandbox was not found: " + in_quotes(id) +
-                                     " was killed, ran out of time or never existed"};
+    throw no_such_sandbox(id);
   }
   return sandbox;
 }

@@ -7,8 +7,6 @@ namespace envhost::server::e2b {
 
 inline constexpr std::int64_t default_timeout_seconds = 300;
 
-std::int64_t now_ms();
-
 // A sandbox's own data, which is kept in its environment's record.
 struct Notes {
   static constexpr std::string_view key = "e2b";
@@ -89,6 +87,8 @@ class Sandbox {
 };
 
 using SandboxRef = std::shared_ptr<Sandbox>;
+
+Error no_such_sandbox(std::string_view id);
 
 // Finds the sandboxes in a fleet, and ends them when their time is up. Safe from many threads.
 class Sandboxes {

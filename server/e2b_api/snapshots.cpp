@@ -39,7 +39,7 @@ Snapshots::Snapshots(fs::path folder, std::int64_t most) : folder_{std::move(fol
   std::ranges::sort(kept_, {}, &Snapshot::created);
 }
 
-SnapshotRef Snapshots::take(const Sandbox& sandbox, Environment& environment,
+SnapshotRef Snapshots::take(const Sandbox& sandbox, const ServedEnvironment::Use& use,
                             const std::optional<std::string>& name, int cancel_fd) {
   if (name && (without_tag(*name).empty() || name->size() > longest_name)) {
     throw Error{Code::invalid_argument, "a snapshot's name must have 1 to 256 bytes"};
@@ -54,11 +54,13 @@ SnapshotRef Snapshots::take(const Sandbox& sandbox, Environment& environment,
                     .sandbox = sandbox.id(),
                     .pipeline = entry.name,
                     .backend = entry.pipeline.backend_name(),
-                    .env = sandbox.notes().env};
+                    .env = sandbox.notes().env,
+                    .tenant = sandbox.served()->tenant(),
+                    .resolved = model_for_fork(use, entry).resolved};
   const fs::path folder = folder_ / snapshot.id;
   fs::create_directory(folder);
   try {
-    Contents::of_workspace(environment, entry, folder, cancel_fd).save_to(folder, cancel_fd);
+    Contents::of(use, {entry, folder, {}, cancel_fd}).save_to(folder, cancel_fd);
     snapshot.created = timestamp(wall_time());
     write_whole_file(folder / record_file, to_text(to_object(snapshot)));
   } catch (...) {
@@ -69,10 +71,12 @@ SnapshotRef Snapshots::take(const Sandbox& sandbox, Environment& environment,
   return kept_.emplace_back(std::make_shared<Snapshot>(std::move(snapshot)));
 }
 
-SnapshotRef Snapshots::find(std::string_view wanted) const {
+SnapshotRef Snapshots::find(std::string_view wanted,
+                            const std::optional<std::string>& tenant) const {
   const std::scoped_lock lock{mutex_};
   const auto found = std::find_if(kept_.rbegin(), kept_.rend(), [&](const SnapshotRef& snapshot) {
-    return snapshot->id == without_tag(wanted) || snapshot->name == without_tag(wanted);
+    return (snapshot->id == without_tag(wanted) && (!tenant || tenant == snapshot->tenant)) ||
+           (snapshot->name == without_tag(wanted) && tenant == snapshot->tenant);
   });
   return found != kept_.rend() ? *found : nullptr;
 }
@@ -80,9 +84,10 @@ SnapshotRef Snapshots::find(std::string_view wanted) const {
 std::vector<Snapshot> Snapshots::all() const {
   const std::scoped_lock lock{mutex_};
   std::vector<Snapshot> snapshots;
-  std::set<std::optional<std::string>> names;
+  std::set<std::array<std::optional<std::string>, 2>> names;
   for (const SnapshotRef& kept : kept_ | std::views::reverse) {
-    if (Snapshot& snapshot = snapshots.emplace_back(*kept); !names.insert(snapshot.name).second) {
+    if (Snapshot& snapshot = snapshots.emplace_back(*kept);
+        !names.insert({snapshot.tenant, snapshot.name}).second) {
       snapshot.name.reset();
     }
   }
@@ -94,8 +99,8 @@ Contents Snapshots::contents_of(const Snapshot& snapshot) const {
   return Contents::load_from(folder_ / snapshot.id);
 }
 
-void Snapshots::remove(std::string_view wanted) {
-  const SnapshotRef snapshot = find(wanted);
+void Snapshots::remove(std::string_view wanted, const std::optional<std::string>& tenant) {
+  const SnapshotRef snapshot = find(wanted, tenant);
   std::unique_lock lock{mutex_};
   if (std::ranges::count(kept_, snapshot) == 0) {
     throw Error{Code::not_found, "there is no snapshot " + in_quotes(wanted)};

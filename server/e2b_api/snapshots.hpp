@@ -1,4 +1,4 @@
-// Copies of sandboxes' workspaces, from which new sandboxes start.
+// Copies of sandboxes' files, from which new sandboxes start.
 #pragma once
 
 #include "server/e2b_api/sandbox.hpp"
@@ -14,6 +14,8 @@ struct Snapshot {
   std::string backend;
   std::string created;
   StringMap env;
+  std::optional<std::string> tenant{};
+  json::object resolved{};  // as in the sandbox's record
 
   void fields(auto& field) {
     field.required("format", format, "", {.min = 1, .max = 1});
@@ -24,6 +26,8 @@ struct Snapshot {
     field.required("backend", backend);
     field.required("created", created);
     field.optional("env", env);
+    field.optional("tenant", tenant);
+    field.optional("resolved", resolved);
   }
 };
 
@@ -36,14 +40,15 @@ class Snapshots {
   Snapshots(std::filesystem::path folder, std::int64_t most);
 
   // An older snapshot with the same name keeps only its id.
-  SnapshotRef take(const Sandbox& sandbox, Environment& environment,
+  SnapshotRef take(const Sandbox& sandbox, const ServedEnvironment::Use& use,
                    const std::optional<std::string>& name, int cancel_fd);
-  // Finds by id or name, with or without E2B's default tag. Null if there is none.
-  SnapshotRef find(std::string_view wanted) const;
+  // Finds by id or name, with or without E2B's default tag. Null if there is none. A tenant finds
+  // only its own. The operator finds any by its id, and its own by their names.
+  SnapshotRef find(std::string_view wanted, const std::optional<std::string>& tenant) const;
   // Oldest first. If several snapshots were given one name, only the newest shows it.
   [[nodiscard]] std::vector<Snapshot> all() const;
   [[nodiscard]] Contents contents_of(const Snapshot& snapshot) const;
-  void remove(std::string_view wanted);
+  void remove(std::string_view wanted, const std::optional<std::string>& tenant);
 
  private:
   std::filesystem::path folder_;

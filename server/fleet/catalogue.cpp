@@ -22,16 +22,13 @@ std::int64_t pool_size(const PipelineChoice& choice, const CatalogueEntry& entry
 
 }  // namespace
 
-json::object CatalogueEntry::resolve(const wire::ResolveOptions& options) const {
+json::object CatalogueEntry::ask_backend(Call call, const json::object& settings) const {
   host::Pipeline backend = pipeline;
   backend.stages.erase(backend.stages.begin(), backend.stages.end() - 1);
-  try {
-    return host::object_at(
-        Environment{backend}.call_directly(Call{}.nested(options), Depth::backend).object(),
-        "settings");
-  } catch (const Error& error) {
-    return error.code() == Code::unsupported ? json::object{} : throw;
+  for (const auto& setting : settings) {
+    backend.stages.back().settings[setting.key()] = setting.value();
   }
+  return Environment{backend}.call_directly(std::move(call), Depth::backend).object();
 }
 
 Catalogue::Catalogue(const PipelineChoice& choice)
@@ -60,6 +57,16 @@ void Catalogue::add(const std::string& name, PipelineChoice choice) {
   if (probe.find(SetNetworkRules::about.name) != nullptr) {
     entry.network_rules = probe.call({.operation = SetNetworkRules::about.name}).object();
   }
+  try {
+    wire::ResolveOptions question;
+    question.is_probe = true;
+    entry.resolves_each = from_object<wire::ResolveOptions::Result>(
+                              probe.call_directly(Call{}.nested(question), Depth::backend).object())
+                              .is_for_each;
+    entry.takes_options = true;
+  } catch (const Error& error) {
+    log(LogLevel::debug, std::string{"the backend takes no options: "} + error.what());
+  }
   entry.warm = pool_size(choice, entry);
   entries_.emplace(name, std::move(entry));
 }
@@ -75,6 +82,15 @@ const CatalogueEntry& Catalogue::at(std::string_view name) const {
   }
   throw Error{Code::not_found, "there is no pipeline " + in_quotes(name) +
                                    host::suggestion(name, names(), "there are")};
+}
+
+const CatalogueEntry& Catalogue::successor_of(const CatalogueEntry& entry) const {
+  const CatalogueEntry& now = at(entry.name);
+  if (now.pipeline.backend_name() != entry.pipeline.backend_name()) {
+    throw Error{Code::conflict, "the pipeline " + in_quotes(entry.name) +
+                                    " has another backend now; name a pipeline for the fork"};
+  }
+  return now;
 }
 
 host::Names Catalogue::names() const {

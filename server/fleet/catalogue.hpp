@@ -22,6 +22,9 @@ struct CatalogueEntry {
   Traits traits;
   json::object network_rules;  // as the settings give them; empty without the network middleware
   std::int64_t warm = 0;       // the size of its pool
+  bool takes_options = false;
+  bool resolves_each =
+      false;  // its backend has settings for every environment, like the image's id
 
   // Whether each environment works in a folder that the server makes.
   [[nodiscard]] bool gives_own_folder() const {
@@ -30,8 +33,8 @@ struct CatalogueEntry {
 
   [[nodiscard]] bool has_network_rules() const { return !network_rules.empty(); }
 
-  // The backend's settings for one environment. Empty if it knows no options.
-  [[nodiscard]] json::object resolve(const wire::ResolveOptions& options) const;
+  // Calls the backend, with those settings in place of its own, in no environment.
+  [[nodiscard]] json::object ask_backend(Call call, const json::object& settings = {}) const;
 
   // Whether two environments could share files unknowingly. Such a pipeline serves one at a time.
   [[nodiscard]] bool serves_one() const {
@@ -47,6 +50,9 @@ class Catalogue {
 
   // Throws not_found, with a message that lists the known pipelines.
   [[nodiscard]] const CatalogueEntry& at(std::string_view name) const;
+  // The pipeline of that name as it is now, since a reload may have changed it. Throws if it is
+  // gone.
+  [[nodiscard]] const CatalogueEntry& successor_of(const CatalogueEntry& entry) const;
   [[nodiscard]] const CatalogueEntry* find(std::string_view name) const;
   [[nodiscard]] const std::map<std::string, CatalogueEntry, std::less<>>& all() const {
     return entries_;

@@ -6,6 +6,7 @@
 
 #include "host/core/log.hpp"
 #include "lib/trees/trees.hpp"
+#include "text/random_id.hpp"
 #include "wire/merge_fork.hpp"
 
 namespace envhost::server {
@@ -103,7 +104,8 @@ bool holds_python_install(const fs::path& folder) {
 }  // namespace
 
 void Contents::come_from(std::string path, const std::optional<fs::path>& folder) {
-  origin_ = {std::move(path), folder && holds_python_install(*folder)};
+  origin_.original_path = std::move(path);
+  origin_.names_original = folder && holds_python_install(*folder);
 }
 
 void Contents::come_from(Environment& source, int cancel_fd) {
@@ -128,79 +130,159 @@ Result Contents::record(Environment& source, Call call, const fs::path& scratch)
   return source.call_directly(std::move(call), Depth::outermost);
 }
 
-Contents Contents::of_workspace(Environment& source, const CatalogueEntry& destination,
-                                const fs::path& scratch, int cancel_fd) {
-  if (destination.gives_own_folder()) {
-    if (const std::optional<std::string> folder = live_folder_of(source, Depth::outermost)) {
-      return Contents{*folder};
-    }
-  }
-  Contents contents;
-  const ExportArchive request{{workspace_inside(source, cancel_fd)}};
-  contents.record(source, Call{.cancel_fd = cancel_fd}.nested(request), scratch);
-  return contents;
-}
-
-Contents Contents::of_checkpoint(Environment& source, const std::string& id,
-                                 const fs::path& scratch, int cancel_fd) {
-  if (source.find(ListCheckpoints::about.name) == nullptr) {
+Contents Contents::of(const ServedEnvironment::Use& source, const Request& request) {
+  if (request.checkpoint && source->find(ListCheckpoints::about.name) == nullptr) {
     throw Error{Code::unsupported,
                 "this environment's pipeline takes no checkpoints; fork it without \"checkpoint\""};
   }
   Contents contents;
-  const Result result =
-      contents.record(source, Call{.cancel_fd = cancel_fd}.nested(ExportCheckpoint{id}), scratch);
-  contents.checkpoint_ = from_object<ExportCheckpoint::Result>(result.object());
+  if (source.served().catalogue_entry()->name != request.destination.name ||
+      !contents.take_machine(*source, request)) {
+    contents.take_workspace(*source, request);
+  }
+  contents.come_from(*source, request.cancel_fd);
   return contents;
 }
 
-void Contents::share_store_of(Environment& source, int cancel_fd) {
-  const ShareCheckpoints request{checkpoint_ ? std::optional{checkpoint_->id} : std::nullopt};
+// Returns whether that holds all that is wanted of the workspace too.
+bool Contents::take_machine(Environment& source, const Request& request) {
+  if (source.find(ListCheckpoints::about.name) == nullptr) {
+    return false;
+  }
+  machine_ = {new fs::path{request.scratch / ("machine-" + random_id())},
+              [](const fs::path* folder) {
+                std::error_code left;  // the next server clears it away
+                fs::remove_all(*folder, left);
+                delete folder;  // NOLINT(cppcoreguidelines-owning-memory)
+              }};
+  wire::SaveMachine::Result saved;
+  try {
+    const Call call = Call{.cancel_fd = request.cancel_fd}.nested(
+        wire::SaveMachine{*machine_, request.checkpoint});
+    saved = from_object<wire::SaveMachine::Result>(
+        source.call_directly(call, Depth::outermost).object());
+  } catch (const Error& error) {
+    // Behind the remote backend, the checkpoints are another server's.
+    if (error.code() != Code::unsupported) {
+      throw;
+    }
+  }
+  checkpoint_ = saved.checkpoint;
+  if (!checkpoint_) {
+    machine_.reset();
+    return false;
+  }
+  return request.checkpoint ||
+         (saved.has_whole_workspace && !live_folder_of(source, Depth::backend));
+}
+
+void Contents::take_workspace(Environment& source, const Request& request) {
+  const Call cause{.cancel_fd = request.cancel_fd};
+  if (request.checkpoint) {
+    is_archive_ = false;
+    checkpoint_ = from_object<ExportCheckpoint::Result>(
+        record(source, cause.nested(ExportCheckpoint{*request.checkpoint}), request.scratch)
+            .object());
+    // What lies outside the workspace is left behind as a whole.
+    std::erase_if(checkpoint_->not_captured,
+                  [](const NotCaptured& one) { return one.path.starts_with('/'); });
+  } else {
+    folder_ = request.destination.gives_own_folder() ? live_folder_of(source, Depth::outermost)
+                                                     : std::nullopt;
+    if (!folder_) {
+      record(source, cause.nested(ExportArchive{{workspace_inside(source, request.cancel_fd)}}),
+             request.scratch);
+    }
+    if (checkpoint_) {
+      std::erase_if(checkpoint_->not_captured,
+                    [](const NotCaptured& one) { return !one.path.starts_with('/'); });
+    }
+  }
+  // The forks' stores share what the source's holds. A failure costs only disk.
+  const ShareCheckpoints sharing{checkpoint_ ? std::optional{checkpoint_->id} : std::nullopt};
   if (const std::optional<Result> base =
-          call_if_checkpointed(source, Call{.cancel_fd = cancel_fd}.nested(request))) {
+          machine_ ? std::nullopt : call_if_checkpointed(source, cause.nested(sharing))) {
     base_ = from_object<StoreBase>(base->object());
   }
 }
 
 void Contents::save_to(const fs::path& folder, int cancel_fd) const {
+  if (machine_) {
+    fs::rename(*machine_, folder / "machine");
+  }
   if (folder_) {
     copy_tree({.from = *folder_, .to = folder / "files", .cancel_fd = cancel_fd});
-  } else {
+  } else if (stream_) {
     fs::copy_file(path_of_fd(stream_.get()), folder / "files.tar");
   }
 }
 
 Contents Contents::load_from(const fs::path& folder) {
-  if (fs::exists(folder / "files")) {
-    return Contents{folder / "files"};
-  }
   Contents contents;
-  contents.stream_ = Fd::checked(::open((folder / "files.tar").c_str(), O_RDONLY | O_CLOEXEC),
-                                 "cannot read the snapshot");
+  if (fs::exists(folder / "machine")) {
+    contents.machine_ = std::make_shared<const fs::path>(folder / "machine");
+  }
+  if (fs::exists(folder / "files")) {
+    contents.folder_ = folder / "files";
+  } else if (!contents.machine_ || fs::exists(folder / "files.tar")) {
+    contents.stream_ = Fd::checked(::open((folder / "files.tar").c_str(), O_RDONLY | O_CLOEXEC),
+                                   "cannot read the snapshot");
+  }
   return contents;
 }
 
 // The import bypasses the middleware, since otherwise the first undo would empty the fork.
-void Contents::import_into(Environment& environment, int cancel_fd) const {
-  const Call cause{.cancel_fd = cancel_fd};
-  if (base_) {
-    call_if_checkpointed(environment, cause.nested(AdoptCheckpoints{*base_}));
-  }
-  if (!stream_) {
-    if (folder_) {
-      detach_from_worktree(environment);
-    }
-    return;
-  }
+void Contents::import_stream(Environment& environment, const Call& cause) const {
   environment.call_directly(cause.nested(StartEnvironment{}), Depth::backend);
+  try {
+    environment.call_directly(cause.nested(wire::EmptyWorkspace{}), Depth::backend);
+  } catch (const Error& error) {
+    if (error.code() != Code::unsupported) {
+      throw;
+    }
+  }
   FileSource input{stream_.get()};
-  Call call = checkpoint_ ? cause.nested(ApplyToWorkspace{}) : cause.nested(ImportArchive{{"."}});
+  Call call = is_archive_ ? cause.nested(ImportArchive{{"."}}) : cause.nested(ApplyToWorkspace{});
   call.input = &input;
   const Result result = environment.call_directly(std::move(call), Depth::backend);
   if (const std::string_view failure = text_at(result.object(), "firstFailure"); !failure.empty()) {
     throw Error{Code::permission_denied, "cannot fill the fork: " + std::string{failure}};
   }
-  detach_from_worktree(environment);
+}
+
+void Contents::import_into(Environment& environment, int cancel_fd) const {
+  const Call cause{.cancel_fd = cancel_fd};
+  if (base_) {
+    call_if_checkpointed(environment, cause.nested(AdoptCheckpoints{*base_}));
+  }
+  if (stream_) {
+    import_stream(environment, cause);
+  }
+  if (machine_) {
+    environment.call_directly(cause.nested(StartEnvironment{}), Depth::backend);
+    environment.call_directly(cause.nested(wire::LoadMachine{*machine_, folder_ || stream_}),
+                              Depth::outermost);
+  }
+  if (folder_ || stream_ || machine_) {
+    detach_from_worktree(environment);
+  }
+}
+
+wire::ListRestarts::Result processes_of(const ServedEnvironment::Use& source, int cancel_fd) {
+  try {
+    if (source.served().summary().status == Status::connected) {
+      return from_object<wire::ListRestarts::Result>(
+          source
+              ->call_directly(Call{.cancel_fd = cancel_fd}.nested(wire::ListRestarts{}),
+                              Depth::backend)
+              .object());
+    }
+  } catch (const Error& error) {
+    if (error.code() != Code::unsupported) {
+      throw;
+    }
+  }
+  return {};
 }
 
 Restored merge_fork(Environment& target, Environment& fork, const std::string& name,
@@ -235,10 +317,10 @@ json::object network_for_fork(Environment& source, const CatalogueEntry& from,
   }
   // A list that is as the settings have it is left out, so that it still follows them.
   const auto usual = from_object<SetNetworkRules>(from.network_rules);
-  return to_object(
-      SetNetworkRules{&from == &to && rules.allow != usual.allow ? rules.allow : std::nullopt,
-                      &from == &to && rules.deny != usual.deny ? rules.deny : std::nullopt,
-                      is_limited ? rules.limit : std::nullopt});
+  return to_object(SetNetworkRules{
+      from.name == to.name && rules.allow != usual.allow ? rules.allow : std::nullopt,
+      from.name == to.name && rules.deny != usual.deny ? rules.deny : std::nullopt,
+      is_limited ? rules.limit : std::nullopt});
 }
 
 }  // namespace envhost::server

@@ -29,18 +29,62 @@ bool spares_are_empty(const CatalogueEntry& entry) {
          std::ranges::count(entry.operations, ListCheckpoints::about.name, &Description::name) == 0;
 }
 
+// A fork has its source's settings already, and its image may be one that no name leads to now.
+json::object resolve_for(const ServedEnvironment& served, const Contents& contents, int cancel_fd) {
+  const CatalogueEntry& entry = *served.catalogue_entry();
+  const Record record = served.record();
+  wire::ResolveOptions request = contents.origin();
+  static_cast<wire::MachineOptions&>(request) = from_object<wire::MachineOptions>(record.options);
+  request.has_files = contents.folder().has_value();
+  if (!entry.takes_options && !(record.options.empty() && record.env.empty())) {
+    wire::refuse_option(true, record.options.empty() ? "env" : record.options.begin()->key_c_str());
+  }
+  const bool has_question = entry.resolves_each || request.original_path || !record.options.empty();
+  if (!entry.takes_options || !has_question || record.resolved.contains("image")) {
+    return {};
+  }
+  return host::object_at(
+      entry.ask_backend(Call{.cancel_fd = cancel_fd}.nested(request), record.settings), "settings");
+}
+
 }  // namespace
 
-Record Fleet::new_record(const CatalogueEntry& entry, std::string id) {
-  return {.id = std::move(id),
-          .pipeline = entry.name,
-          .backend = entry.pipeline.backend_name(),
-          .created = timestamp(wall_time())};
+Record model_for_fork(const ServedEnvironment::Use& source, const CatalogueEntry& destination) {
+  const Record record = source.served().record();
+  Record model{.forked_from = record.id};
+  if (record.pipeline == destination.name &&
+      record.backend == destination.pipeline.backend_name()) {
+    model.settings = record.settings;
+    model.resolved = record.resolved;
+    model.options = record.options;
+    if (source.served().catalogue_entry()->takes_options) {
+      wire::ResolveOptions question;
+      question.is_for_fork = true;
+      const Result pins = source->call_directly(Call{}.nested(question), Depth::backend);
+      for (const auto& pin : host::object_at(pins.object(), "settings")) {
+        model.resolved[pin.key()] = pin.value();
+      }
+    }
+  }
+  model.env = record.env;
+  model.labels = record.labels;
+  model.tenant = record.tenant;
+  model.timeout_ms = record.timeout_ms;
+  model.public_ports = record.public_ports;
+  return model;
+}
+
+Record Fleet::new_record(const CatalogueEntry& entry, std::string id, Record model) {
+  model.id = std::move(id);
+  model.pipeline = entry.name;
+  model.backend = entry.pipeline.backend_name();
+  model.created = timestamp(wall_time());
+  return model;
 }
 
 // The caller holds the lock.
 void Fleet::check_room(const CatalogueEntry& entry, std::int64_t count, bool is_default) const {
-  const auto taken = sizes_.find(&entry);
+  const auto taken = sizes_.find(entry.name);
   if (entry.serves_one() && count + (taken != sizes_.end() ? taken->second : 0) > 1) {
     throw Error{Code::busy, "the pipeline " + in_quotes(entry.name) +
                                 (entry.pipeline.binding != Binding::none
@@ -59,8 +103,9 @@ void Fleet::check_room(const CatalogueEntry& entry, std::int64_t count, bool is_
 // Gathers the request's contents early if they decide whether the pool can be used.
 std::vector<Served> Fleet::take_warm(const CreateRequest& request,
                                      std::optional<Contents>& contents) {
-  const auto pool = pools_.find(&request.entry);
-  if (pool == pools_.end() || !request.settings.empty() ||
+  const std::shared_ptr<WarmPool> pool = pool_of(request.entry);
+  const Record& model = request.model;
+  if (!pool || !model.settings.empty() || !model.options.empty() || !model.env.empty() ||
       (request.contents && !spares_are_empty(request.entry))) {
     return {};
   }
@@ -72,17 +117,16 @@ std::vector<Served> Fleet::take_warm(const CreateRequest& request,
   if (request.contents && contents.emplace(request.contents()).folder()) {
     return {};
   }
-  return pool->second.take(request.count);
+  return pool->take(request.count);
 }
 
 // Claims the spare environments in `fresh`, and adds new ones up to the requested count.
 void Fleet::reserve(const CreateRequest& request, std::vector<Served>& fresh) {
   std::vector<Record> records;
   for (std::size_t index = 0; std::cmp_less(index, request.count); ++index) {
-    Record& record = records.emplace_back(new_record(
-        request.entry, index < fresh.size() ? fresh[index]->id() : random_id(id_digits)));
-    record.forked_from = request.forked_from;
-    record.settings = request.settings;
+    Record& record = records.emplace_back(
+        new_record(request.entry, index < fresh.size() ? fresh[index]->id() : random_id(id_digits),
+                   request.model));
     record.notes = request.notes ? request.notes() : json::object{};
   }
   const std::scoped_lock lock{mutex_};
@@ -102,9 +146,8 @@ void Fleet::reserve(const CreateRequest& request, std::vector<Served>& fresh) {
 void Fleet::create_folders(std::span<const Served> fresh, const Contents& contents,
                            int cancel_fd) const {
   std::optional<fs::path> original = contents.folder();
-  const json::object resolved = contents.origin().original_path && !fresh.empty()
-                                    ? fresh[0]->catalogue_entry()->resolve(contents.origin())
-                                    : json::object{};
+  const json::object resolved =
+      fresh.empty() ? json::object{} : resolve_for(*fresh[0], contents, cancel_fd);
   for (const Served& served : fresh) {
     const EnvironmentFolder folder = folder_.environment(served->id());
     served->add_resolved(resolved);
@@ -122,6 +165,30 @@ void Fleet::create_folders(std::span<const Served> fresh, const Contents& conten
   }
 }
 
+// These pass through the middleware, as any client's calls do.
+void Fleet::start_programs(Environment& environment, const CreateRequest& request) const {
+  if (const auto found = settings_.start_commands.find(request.entry.name);
+      found != settings_.start_commands.end()) {
+    const auto done =
+        from_object<ExecuteCommand::Result>(environment
+                                                .call({.operation = ExecuteCommand::about.name,
+                                                       .arguments = {{"command", found->second}},
+                                                       .cancel_fd = request.cancel_fd})
+                                                .object());
+    if (done.status != CommandStatus::success) {
+      throw Error{Code::unavailable, "the pipeline's start command failed with the exit code " +
+                                         std::to_string(done.exit_code) + ": " +
+                                         done.err.substr(0, 2000)};
+    }
+  }
+  for (wire::Restart restart : request.restarts) {
+    environment.call({.operation = StartProcess::about.name,
+                      .arguments = to_object(restart.request),
+                      .context = {.user = restart.user},
+                      .cancel_fd = request.cancel_fd});
+  }
+}
+
 // The first `warm` environments in `fresh` have started already.
 void Fleet::fill(const std::vector<Served>& fresh, std::size_t warm, const Contents& contents,
                  const CreateRequest& request) {
@@ -134,6 +201,11 @@ void Fleet::fill(const std::vector<Served>& fresh, std::size_t warm, const Conte
     }
     start_backend(*use, cancel_fd);
     contents.import_into(*use, cancel_fd);
+    start_programs(*use, request);
+    if (const std::optional<std::int64_t>& timeout = request.model.timeout_ms) {
+      served->update_record([&](Record& record) { record.end_ms = now_ms() + *timeout; });
+      has_timeouts_ = true;
+    }
   });
   // Stop if the client has gone, since it would never learn the ids of these environments.
   Call{.cancel_fd = cancel_fd}.throw_if_cancelled();
@@ -190,11 +262,11 @@ std::vector<Served> Fleet::create(const CreateRequest& request) {
       const std::scoped_lock lock{mutex_};
       listed_.emplace(served->id(), served);
     }
-    json::object fields{{"environmentId", served->id()}, {"pipeline", request.entry.name}};
-    if (request.forked_from) {
-      fields["forkedFrom"] = *request.forked_from;
+    json::object fields{{"pipeline", request.entry.name}};
+    if (request.model.forked_from) {
+      fields["forkedFrom"] = *request.model.forked_from;
     }
-    events_.add("environment_created", fields);
+    announce("environment_created", *served, fields);
   }
   return fresh;
 }

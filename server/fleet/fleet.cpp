@@ -24,7 +24,7 @@ std::int64_t descriptors_for(const CatalogueEntry* entry) {
 Fleet::Fleet(const Settings& settings, const Catalogue& catalogue, const ServerFolder& folder,
              DescriptorBudget& budget, std::string default_session)
     : settings_{settings},
-      catalogue_{catalogue},
+      catalogue_{&catalogue},
       folder_{folder},
       budget_{budget},
       events_{{}, most_events, folder.earlier_runs() % 900'000 * events_per_run},
@@ -36,13 +36,48 @@ Fleet::Fleet(const Settings& settings, const Catalogue& catalogue, const ServerF
                 .discard = [this](const Served& served) { discard(served); },
                 .room = [this] { return settings_.max_environments - size_; }} {
   std::vector<Served> unfinished = recover();  // before the pools add folders
-  for (const auto& [name, entry] : catalogue.all()) {
-    if (entry.warm > 0) {
-      pools_.try_emplace(&entry, entry, provider_);
-    }
-  }
+  remove_tree(scratch_);
+  std::error_code full;  // a server must start on a full disk
+  fs::create_directory(scratch_, full);
+  open_pools();
   housekeeper_ =
       std::thread{[this, unfinished = std::move(unfinished)] { run_housekeeping(unfinished); }};
+}
+
+// The old pools end first, since their spares may hold the room or the ports that the new ones
+// need.
+void Fleet::open_pools() {
+  std::unique_lock lock{pools_mutex_};
+  Pools pools = std::exchange(pools_, {});
+  lock.unlock();
+  pools.clear();
+  for (const auto& [name, entry] : catalogue().all()) {
+    if (entry.warm > 0) {
+      pools[&entry] = std::make_shared<WarmPool>(entry, provider_);
+    }
+  }
+  lock.lock();
+  pools_ = std::move(pools);
+}
+
+std::shared_ptr<WarmPool> Fleet::pool_of(const CatalogueEntry& entry) const {
+  const std::scoped_lock lock{pools_mutex_};
+  const auto found = pools_.find(&entry);
+  return found != pools_.end() ? found->second : nullptr;
+}
+
+// One thread at a time calls it.
+void Fleet::reload(std::unique_ptr<const Catalogue> catalogue) {
+  catalogue_ = reloaded_.emplace_back(std::move(catalogue)).get();
+  open_pools();
+}
+
+void Fleet::announce(const char* type, const ServedEnvironment& served, json::object fields) {
+  fields["environmentId"] = served.id();
+  if (const std::optional<std::string>& tenant = served.tenant()) {
+    fields["tenant"] = *tenant;
+  }
+  events_.add(type, fields);
 }
 
 Fleet::~Fleet() {
@@ -56,13 +91,14 @@ Fleet::~Fleet() {
 
 // The caller holds the lock.
 Served Fleet::adopt(Record record, std::optional<EnvironmentFolder> folder, Ownership ownership) {
-  const CatalogueEntry* entry = catalogue_.find(record.pipeline);
+  const CatalogueEntry* entry = catalogue().find(record.pipeline);
   // An environment that was made in a container must not continue under another backend.
   if (entry != nullptr && entry->pipeline.backend_name() != record.backend) {
     entry = nullptr;
   }
   size_ += folder && ownership != Ownership::spare ? 1 : 0;
-  ++sizes_[entry];
+  ++sizes_[record.pipeline];
+  has_timeouts_ = has_timeouts_ || record.end_ms;
   budget_.add_for_environments(descriptors_for(entry));
   return std::make_shared<ServedEnvironment>(services_, entry, std::move(record), std::move(folder),
                                              ownership);
@@ -108,11 +144,18 @@ void Fleet::run_housekeeping(const std::vector<Served>& unfinished) {
     }
   });
   const std::chrono::milliseconds idle_timeout{settings_.idle_timeout.ms};
-  while (idle_timeout.count() > 0 && !wait_for(closing_.fd(), POLLIN, after_ms(idle_check_ms))) {
-    for (const Served& served : all()) {
+  const bool ends_idle = idle_timeout.count() > 0;
+  while (!wait_for(closing_.fd(), POLLIN, after_ms(idle_check_ms))) {
+    for (const Served& served : ends_idle || has_timeouts_ ? all() : std::vector<Served>{}) {
       try {
-        if (served->catalogue_entry() != nullptr &&
-            served->retire_if_unused_since(Clock::now() - idle_timeout)) {
+        if (served->catalogue_entry() == nullptr) {
+          continue;
+        }
+        if (served->has_expired()) {
+          log(LogLevel::info, "deleting an environment whose time is up",
+              {{"environment", served->id()}});
+          remove(served);
+        } else if (ends_idle && served->retire_if_unused_since(Clock::now() - idle_timeout)) {
           log(LogLevel::info, "deleting an idle environment", {{"environment", served->id()}});
           remove(served);
         }
@@ -133,10 +176,18 @@ Served Fleet::at(std::string_view id) {
   if (id != default_name) {
     throw no_such_environment(id);
   }
-  const CatalogueEntry& entry = catalogue_.at(default_name);
+  const CatalogueEntry& entry = catalogue().at(default_name);
   check_room(entry, 1, /*is_default=*/true);
   has_default_ = true;
   return listed_[std::string{id}] = adopt(new_record(entry, std::string{id}), std::nullopt);
+}
+
+Served Fleet::at(std::string_view id, const Access& access) {
+  const Served known = find(id);
+  if (!access.reaches(id, known ? known->tenant() : std::nullopt)) {
+    throw no_such_environment(id);
+  }
+  return known ? known : at(id);
 }
 
 Served Fleet::find(std::string_view id) const {
@@ -162,9 +213,10 @@ std::vector<Served> Fleet::all() const {
 
 std::vector<Metrics::Pool> Fleet::pool_stats() const {
   std::vector<Metrics::Pool> stats;
+  const std::scoped_lock lock{pools_mutex_};
   stats.reserve(pools_.size());
   for (const auto& [entry, pool] : pools_) {
-    stats.push_back(pool.stats());
+    stats.push_back(pool->stats());
   }
   return stats;
 }
@@ -185,7 +237,7 @@ bool Fleet::remove(const Served& served) {
     }
   }
   const std::optional<Error> failure = discard(served);
-  events_.add("environment_deleted", {{"environmentId", served->id()}});
+  announce("environment_deleted", *served);
   if (failure) {
     throw Error{Code::internal, std::string{"the environment has ended, but "} + failure->what() +
                                     "; the next server tries again"};
@@ -209,7 +261,7 @@ std::optional<Error> Fleet::discard(const Served& served) {
   }
   const std::scoped_lock lock{mutex_};
   size_ -= folder && !served->is_spare() ? 1 : 0;
-  --sizes_[served->catalogue_entry()];
+  --sizes_[served->summary().pipeline];
   budget_.add_for_environments(-descriptors_for(served->catalogue_entry()));
   provider_.note_change();
   if (!folder) {

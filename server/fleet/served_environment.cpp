@@ -1,5 +1,7 @@
 #include "server/fleet/served_environment.hpp"
 
+#include "text/timestamp.hpp"
+
 namespace envhost::server {
 
 Error no_such_environment(std::string_view id) {
@@ -8,12 +10,17 @@ Error no_such_environment(std::string_view id) {
               "; it may have been deleted, and GET /v1/environments lists the rest"};
 }
 
+std::int64_t now_ms() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds{1};
+}
+
 ServedEnvironment::ServedEnvironment(const FleetServices& services, const CatalogueEntry* entry,
                                      Record record, std::optional<EnvironmentFolder> folder,
                                      Ownership ownership)
     : services_{services},
       entry_{entry},
       id_{record.id},
+      tenant_{record.tenant},
       folder_{std::move(folder)},
       is_spare_{ownership == Ownership::spare},
       record_{std::move(record)} {
@@ -89,6 +96,10 @@ void ServedEnvironment::open_layers() {
   for (const auto& setting : settings) {
     pipeline.stages.back().settings[setting.key()] = setting.value();
   }
+  for (const auto& [name, value] : record().env) {
+    json::object& backend = pipeline.stages.back().settings;
+    backend.emplace("env", json::object{}).first->value().as_object()[name] = value;
+  }
   host::EnvironmentOptions options{
       .on_event = [this](const json::object& event) { take_event(event); },
       .on_call = [this](const host::CallOutcome& call) { take_outcome(call); }};
@@ -153,12 +164,17 @@ void ServedEnvironment::take_event(const json::object& event) {
 
 void ServedEnvironment::publish(std::string_view type, json::object fields) {
   fields["environmentId"] = id_;
+  fields.erase("tenant");
+  if (tenant_) {
+    fields["tenant"] = *tenant_;
+  }
   services_.events.add(type, fields);
 }
 
 void ServedEnvironment::claim(Record record) {
   const std::scoped_lock lock{mutex_};
   record.resolved = std::move(record_.resolved);
+  tenant_ = record.tenant;
   record_ = std::move(record);
   last_use_ = Clock::now();
   is_spare_ = false;
@@ -182,8 +198,20 @@ void ServedEnvironment::take_outcome(const host::CallOutcome& outcome) {
 
 Summary ServedEnvironment::summary() const {
   const std::scoped_lock lock{mutex_};
-  return {
+  Summary summary{
       id_, record_.pipeline, record_.created, status_.status, status_.message, record_.forked_from};
+  FieldReader{record_.options}.optional("image", summary.image);
+  summary.labels = record_.labels.empty() ? std::nullopt : std::optional{record_.labels};
+  summary.tenant = record_.tenant;
+  if (const std::optional<std::int64_t>& end = record_.end_ms) {
+    summary.expires = timestamp({*end / 1000, *end % 1000 * 1'000'000});
+  }
+  return summary;
+}
+
+bool ServedEnvironment::has_expired() const {
+  const std::scoped_lock lock{mutex_};
+  return record_.end_ms && *record_.end_ms <= now_ms();
 }
 
 Record ServedEnvironment::record() const {

@@ -21,6 +21,10 @@ struct Summary {
   Status status = Status::initializing;
   std::optional<std::string> message;
   std::optional<std::string> forked_from;
+  std::optional<std::string> image{};
+  std::optional<StringMap> labels{};
+  std::optional<std::string> tenant{};
+  std::optional<std::string> expires{};
 
   void fields(auto& field) {
     field.required("id", id);
@@ -29,6 +33,10 @@ struct Summary {
     field.required("status", status, "Of its backend, as last seen.");
     field.optional("message", message, "Why it is disconnected or in error.");
     field.optional("forkedFrom", forked_from);
+    field.optional("image", image, "If its client chose one.");
+    field.optional("labels", labels);
+    field.optional("tenant", tenant);
+    field.optional("expires", expires, "When it is deleted.");
   }
 };
 
@@ -45,6 +53,8 @@ struct FleetServices {
 enum class Ownership : std::uint8_t { claimed, spare };
 
 Error no_such_environment(std::string_view id);
+// Since 1970.
+std::int64_t now_ms();
 
 // Safe from many threads.
 class ServedEnvironment {
@@ -80,6 +90,9 @@ class ServedEnvironment {
   [[nodiscard]] Summary summary() const;
   [[nodiscard]] Record record() const;
   [[nodiscard]] bool is_stopped() const;
+  [[nodiscard]] bool has_expired() const;
+  // Only for an environment that is no spare.
+  [[nodiscard]] const std::optional<std::string>& tenant() const { return tenant_; }
   // Changes the record, on disk too.
   void update_record(const std::function<void(Record&)>& change);
 
@@ -109,6 +122,7 @@ class ServedEnvironment {
   const FleetServices& services_;
   const CatalogueEntry* entry_;
   std::string id_;
+  std::optional<std::string> tenant_;
   std::optional<EnvironmentFolder> folder_;
   std::atomic<bool> is_spare_;
   std::atomic<bool> was_ever_lost_ = false;

@@ -27,6 +27,13 @@ struct Record {
   json::object settings;        // these override the backend's settings
   json::object resolved;  // so do these, which the backend gave for this environment's options
   json::object notes;     // each front end's own data, under its name
+  json::object options;   // what its client asked of the backend
+  StringMap env;          // for every command
+  StringMap labels;
+  std::optional<std::string> tenant;
+  std::optional<std::int64_t> timeout_ms;
+  std::optional<std::int64_t> end_ms;  // since 1970
+  bool public_ports = false;           // they need no token
 
   void fields(auto& field) {
     field.required("format", format);
@@ -39,6 +46,13 @@ struct Record {
     field.optional("settings", settings);
     field.optional("resolved", resolved);
     field.optional("notes", notes);
+    field.optional("options", options);
+    field.optional("env", env);
+    field.optional("labels", labels);
+    field.optional("tenant", tenant);
+    field.optional("timeoutMs", timeout_ms);
+    field.optional("endMs", end_ms);
+    field.optional("publicPorts", public_ports);
   }
 };
 

@@ -34,6 +34,7 @@ struct Settings {
   std::string port_domain = "localhost";
   host::mcp::ToolOptions mcp;
   std::optional<Duration> longest_mcp_call;
+  StringMap start_commands;  // by pipeline
   Duration idle_timeout;
   Duration drain_timeout{30'000};
   Duration client_timeout{30'000};
@@ -57,6 +58,7 @@ struct Settings {
     field.optional("core_tools", mcp.core_tools);
     field.optional("mcp_results", mcp.results);
     field.optional("longest_mcp_call", longest_mcp_call);
+    field.optional("start_commands", start_commands);
     field.optional("idle_timeout", idle_timeout);
     field.optional("drain_timeout", drain_timeout);
     field.optional("client_timeout", client_timeout);

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "host/core/any_of.hpp"
+#include "server/fleet/access.hpp"
 #include "server/fleet/descriptor_budget.hpp"
 #include "server/http/request_reader.hpp"
 #include "server/http/responder.hpp"
@@ -70,6 +71,9 @@ class Exchange {
   ~Exchange();
 
   [[nodiscard]] const RequestHead& head() const { return head_; }
+  // Whose request it is. Set it once the token has been checked.
+  [[nodiscard]] const Access& access() const { return access_.value(); }
+  void grant(Access access) { access_ = std::move(access); }
   // Counts this request among the calls in flight, which may mean waiting. Throws busy.
   void admit();
 
@@ -108,6 +112,7 @@ class Exchange {
   Socket& socket_;
   RequestReader& reader_;
   RequestHead head_;
+  std::optional<Access> access_;
   const Cancellation& cancellation_;
   Responder responder_;
   std::unique_ptr<Source> source_;

@@ -50,18 +50,4 @@ bool is_same_secret(std::string_view one, std::string_view other) {
   return CRYPTO_memcmp(digest.data(), sha256({other}).data(), digest.size()) == 0;
 }
 
-void check_bearer(const RequestHead& head, std::string_view token) {
-  constexpr std::string_view scheme = "bearer ";
-  const std::string_view given = head.header("authorization");
-  const bool has_scheme = lower_case(given.substr(0, scheme.size())) == scheme;
-  if (!has_scheme || !is_same_secret(given.substr(scheme.size()), token)) {
-    throw HttpError{401,
-                    Code::permission_denied,
-                    std::string{has_scheme ? "the token is wrong"
-                                           : "send the header \"Authorization: Bearer TOKEN\""} +
-                        "; the server's log says where its token is kept",
-                    {{"WWW-Authenticate", "Bearer"}}};
-  }
-}
-
 }  // namespace envhost::server::http

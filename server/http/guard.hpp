@@ -1,4 +1,4 @@
-// Checks of a request's token, Host and Origin.
+// Checks of a request's Host and Origin, and of secrets.
 #pragma once
 
 #include "server/fleet/settings.hpp"
@@ -11,8 +11,5 @@ void check_host_and_origin(const RequestHead& head, const Settings& settings);
 
 // Compares in constant time.
 bool is_same_secret(std::string_view one, std::string_view other);
-
-// Throws an HttpError unless the request bears the token.
-void check_bearer(const RequestHead& head, std::string_view token);
 
 }  // namespace envhost::server::http

@@ -102,7 +102,10 @@ Response Idempotency::once(Exchange& exchange, std::string_view body,
   if (key.size() > longest_key) {
     throw Error{Code::invalid_argument, "an Idempotency-Key can have at most 255 characters"};
   }
-  const std::string name = boost::algorithm::hex_lower(sha256({key}));
+  // No header holds a line break, so nobody can guess another bearer's key.
+  Access access = exchange.access();
+  const std::string name = boost::algorithm::hex_lower(
+      sha256({key, access.is_operator() ? "" : '\n' + to_text(to_object(access))}));
   const std::string fingerprint =
       boost::algorithm::hex_lower(sha256({head.method, " ", head.target, " ", body}));
   const fs::path path = folder_ / name;

@@ -71,12 +71,14 @@ class Listener::Loop {
     set_nonblocking(socket);
   }
 
-  void run(ConnectionSet& connections) {
+  void run(ConnectionSet& connections, const std::function<void()>& reload) {
     connections_ = &connections;
+    await_hangup(reload);
     await_client();
     await_signal();
     await_tick();
     context_.run();
+    reloader_ = {};
   }
 
   [[nodiscard]] bool has_tls() const { return settings_.tls.has_value(); }
@@ -134,6 +136,19 @@ class Listener::Loop {
     });
   }
 
+  // Each reload waits for the one before it, so that clients need not.
+  void await_hangup(const std::function<void()>& reload) {
+    hangups_.async_wait([this, &reload](const ErrorCode& problem, int /*signal*/) {
+      if (!problem) {
+        reloader_ = std::jthread{[&reload, earlier = std::move(reloader_)]() mutable {
+          earlier = {};
+          reload();
+        }};
+        await_hangup(reload);
+      }
+    });
+  }
+
   void await_tick() {
     ticks_.expires_after(drain_end_ ? drain_tick : heartbeat_tick);
     ticks_.async_wait([this](const ErrorCode& /*problem*/) {
@@ -150,6 +165,8 @@ class Listener::Loop {
   asio::io_context context_{1};
   tcp::acceptor acceptor_{context_};
   asio::signal_set signals_{context_, SIGTERM, SIGINT};
+  asio::signal_set hangups_{context_, SIGHUP};
+  std::jthread reloader_;
   asio::steady_timer ticks_{context_};
   asio::steady_timer pause_{context_};
   ConnectionSet* connections_ = nullptr;
@@ -169,6 +186,8 @@ std::string Listener::url() const {
 
 bool Listener::is_on_loopback() const { return loop_->endpoint.address().is_loopback(); }
 
-void Listener::run(ConnectionSet& connections) { loop_->run(connections); }
+void Listener::run(ConnectionSet& connections, const std::function<void()>& reload) {
+  loop_->run(connections, reload);
+}
 
 }  // namespace envhost::server::http

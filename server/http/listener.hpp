@@ -7,15 +7,16 @@ namespace envhost::server::http {
 
 class Listener {
  public:
-  // Binds to the settings' address. SIGTERM and SIGINT are held for run() from here on.
+  // Binds to the settings' address. SIGTERM, SIGINT and SIGHUP are held for run() from here on.
   explicit Listener(const Settings& settings);
   ~Listener();
 
   [[nodiscard]] std::string url() const;
   [[nodiscard]] bool is_on_loopback() const;
 
-  // Serves until a signal has come and the drain is over.
-  void run(ConnectionSet& connections);
+  // Serves until SIGTERM or SIGINT has come and the drain is over. `reload` runs for SIGHUP, on a
+  // thread of its own, and must not throw.
+  void run(ConnectionSet& connections, const std::function<void()>& reload);
 
  private:
   class Loop;

@@ -82,7 +82,8 @@ void RequestHead::split_target() {
     const std::size_t equals = std::min(pair.find('='), pair.size());
     const std::string name = decoded_text(pair.substr(0, equals), true);
     const std::string_view value = pair.substr(std::min(equals + 1, pair.size()));
-    if (!pair.empty() && !query.emplace(name, decoded_text(value, true)).second) {
+    if (!pair.empty() && !query.emplace(name, decoded_text(value, true)).second &&
+        name != "label") {
       throw Error{Code::invalid_argument, in_quotes(name) + " is in the query twice; keep one"};
     }
   }

@@ -53,7 +53,8 @@ std::string target_without_token(const RequestHead& head) {
 }  // namespace
 
 std::string PortProxy::token_for(std::string_view environment) const {
-  return boost::algorithm::hex_lower(sha256({"ports:", environment, ":", token_}).substr(0, 20));
+  return boost::algorithm::hex_lower(
+      sha256({"ports:", environment, ":", tokens_.own()}).substr(0, 20));
 }
 
 std::string PortProxy::domain_for(const RequestHead& head) const {
@@ -90,10 +91,13 @@ std::optional<PortProxy::Target> PortProxy::target_of(const RequestHead& head) c
 void PortProxy::check_token(const RequestHead& head, const Target& target) const {
   const std::string own = token_for(target.environment);
   const auto is_own = [&](std::string_view given) { return is_same_secret(given, own); };
+  const std::optional<Access> bearer = tokens_.access_of(bearer_in(head.header("authorization")));
+  const Served served = fleet_.find(target.environment);
   if (is_own(head.header("e2b-traffic-access-token")) ||
       std::ranges::any_of(split_query(head).first, is_own) ||
       is_same_secret(head.header("authorization"), "Bearer " + own) ||
-      is_same_secret(head.header("authorization"), "Bearer " + token_)) {
+      (bearer && bearer->reaches(target.environment, served ? served->tenant() : std::nullopt)) ||
+      (served && served->record().public_ports)) {
     return;
   }
   // A browser sends the cookie for any page that asks, so it counts only for this environment's.
@@ -123,8 +127,10 @@ Headers PortProxy::headers_for(const RequestHead& head, const Target& target) co
   for (auto [name, value] : head.headers) {
     value = name == "cookie" ? without_token(value, ';').second : value;
     const bool has_token =
-        value == token_ || value.ends_with(' ' + token_) || value.find(own) != std::string::npos;
-    if (!has_token && !name.starts_with("e2b-") && (name != "cookie" || !value.empty())) {
+        tokens_.access_of(std::string_view{value}.substr(value.rfind(' ') + 1)) ||
+        value.find(own) != std::string::npos;
+    if (!has_token && !name.starts_with("e2b-") && name != "x-access-token" &&
+        (name != "cookie" || !value.empty())) {
       kept.emplace_back(std::move(name), std::move(value));
     }
   }

@@ -6,6 +6,7 @@
 
 #include "server/fleet/fleet.hpp"
 #include "server/http/exchange.hpp"
+#include "server/http/tokens.hpp"
 
 namespace envhost::server::http {
 
@@ -22,8 +23,8 @@ struct PortLink {
 // Safe from many threads.
 class PortProxy {
  public:
-  PortProxy(Fleet& fleet, const Settings& settings, std::string token)
-      : fleet_{fleet}, settings_{settings}, token_{std::move(token)} {}
+  PortProxy(Fleet& fleet, const Settings& settings, const Tokens& tokens)
+      : fleet_{fleet}, settings_{settings}, tokens_{tokens} {}
 
   // Returns false, having done nothing, if the request is not for a port.
   bool answer(Exchange& exchange) const;
@@ -47,7 +48,7 @@ class PortProxy {
 
   Fleet& fleet_;
   const Settings& settings_;
-  std::string token_;
+  const Tokens& tokens_;
 };
 
 }  // namespace envhost::server::http

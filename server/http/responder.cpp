@@ -18,7 +18,7 @@ std::string http_date() {
 }
 
 // Returns the status line and the headers, without the empty line that ends them.
-std::string head_of(const Response& response) {
+std::string head_of(const Response& response, const Headers& common) {
   namespace beast = boost::beast::http;
   std::string head = "HTTP/1.1 " + std::to_string(response.status) + ' ';
   head += beast::obsolete_reason(beast::int_to_status(static_cast<unsigned>(response.status)));
@@ -34,8 +34,10 @@ std::string head_of(const Response& response) {
   if (response.status == 429) {
     add("Retry-After", "1");
   }
-  for (const auto& [name, value] : response.headers) {
-    add(name, value);
+  for (const Headers* headers : {&response.headers, &common}) {
+    for (const auto& [name, value] : *headers) {
+      add(name, value);
+    }
   }
   return head;
 }
@@ -51,7 +53,7 @@ void Responder::put(std::string_view bytes) {
 }
 
 void Responder::send(const Response& response, bool then_close) {
-  std::string bytes = head_of(response);
+  std::string bytes = head_of(response, common_headers_);
   if (response.status != 204) {
     bytes += "Content-Length: " + std::to_string(response.body.size()) + "\r\n";
   }
@@ -100,7 +102,7 @@ void Responder::write_chunk(std::string_view bytes, bool is_last) {
   if (status_ == 0) {
     const Response& head = plan_.value().head;
     status_ = head.status;
-    framed = head_of(head) + "X-Accel-Buffering: no\r\n" +
+    framed = head_of(head, common_headers_) + "X-Accel-Buffering: no\r\n" +
              (options_.takes_chunks ? "Transfer-Encoding: chunked" : "Connection: close") +
              "\r\n\r\n";
   }

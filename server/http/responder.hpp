@@ -35,6 +35,8 @@ class Responder {
 
   void send(const Response& response, bool then_close);
   void send_continue();
+  // Adds these to whatever response is sent. Call it before any.
+  void add_headers(Headers headers) { common_headers_ = std::move(headers); }
 
   // Sends a part of another server's response as it is. The connection ends after it.
   void relay(int status, std::string_view bytes);
@@ -61,6 +63,7 @@ class Responder {
   void put(std::string_view bytes);
 
   Socket& socket_;
+  Headers common_headers_;
   Options options_;
   mutable std::mutex mutex_;
   std::optional<StreamPlan> plan_;

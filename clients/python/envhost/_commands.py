@@ -32,6 +32,7 @@ class Commands(Calls):
         max_output_bytes: int | None = None,
         on_stdout: OnText | None = None,
         on_stderr: OnText | None = None,
+        execution_id: str | None = None,
     ) -> results.CommandResult:
         """Runs shell text or `argv` to its end, or for `timeout` seconds."""
         data = None if isinstance(stdin, str) else stdin
@@ -46,6 +47,7 @@ class Commands(Calls):
             "user": user,
             "shellId": shell_id,
             "maxOutputBytes": max_output_bytes,
+            "executionId": execution_id,
         }
         out, err = (self._transport.adopt(on) if on else None for on in (on_stdout, on_stderr))
         if (out or err) and len(data or b"") <= MOST_BYTES_BESIDE_LIVE_OUTPUT:
@@ -69,6 +71,8 @@ class Commands(Calls):
         shell_id: str | None = None,
         timeout: float | None = None,
         user: str | None = None,
+        restart: bool = False,
+        execution_id: str | None = None,
     ) -> results.Process:
         answer = await self.call(
             "start_process",
@@ -80,6 +84,8 @@ class Commands(Calls):
             shellId=shell_id,
             timeoutMs=milliseconds(timeout),
             user=user,
+            restart=restart or None,
+            executionId=execution_id,
         )
         return parse(results.Process, answer)
 
@@ -108,7 +114,13 @@ class Commands(Calls):
         return parse(results.ProcessOutput, answer)
 
     async def write_to_process(
-        self, process_id: ProcessId, text: str, *, press_enter: bool = False, close: bool = False
+        self,
+        process_id: ProcessId,
+        text: str,
+        *,
+        press_enter: bool = False,
+        close: bool = False,
+        execution_id: str | None = None,
     ) -> None:
         await self.call(
             "write_to_process",
@@ -116,6 +128,7 @@ class Commands(Calls):
             input=text,
             pressEnter=press_enter,
             close=close,
+            executionId=execution_id,
         )
 
     async def terminate_process(self, process_id: ProcessId, *, signal: str | None = None) -> int:

@@ -40,6 +40,7 @@ class Files(Calls):
         mode: WriteMode = "overwrite",
         user: str | None = None,
         force: bool = False,
+        execution_id: str | None = None,
     ) -> results.WrittenFile:
         """`data` may also be an open binary file, or anything else that yields bytes."""
         if isinstance(data, str) or not isinstance(data, Iterable):
@@ -48,7 +49,13 @@ class Files(Calls):
             raise InvalidArgumentError('write_bytes takes bytes; open the file with "rb"')
         if not isinstance(data, bytes | bytearray | memoryview):
             data = _only_bytes(data)
-        arguments = {"path": path, "mode": mode, "user": user, "force": force or None}
+        arguments = {
+            "path": path,
+            "mode": mode,
+            "user": user,
+            "force": force or None,
+            "executionId": execution_id,
+        }
         request = post(f"{self._path}/write_file", arguments, data)
         return parse(results.WrittenFile, await fetch_json(self._transport, request))
 
@@ -85,6 +92,7 @@ class Files(Calls):
         charset: str | None = None,
         user: str | None = None,
         force: bool = False,
+        execution_id: str | None = None,
     ) -> results.WrittenFile:
         if isinstance(content, bytes | bytearray | memoryview):
             raise InvalidArgumentError("write_file takes text; for bytes, use write_bytes")
@@ -96,6 +104,7 @@ class Files(Calls):
             charset=charset,
             user=user,
             force=force or None,
+            executionId=execution_id,
         )
         return parse(results.WrittenFile, answer)
 
@@ -107,6 +116,7 @@ class Files(Calls):
         *,
         replace_all: bool = False,
         charset: str | None = None,
+        execution_id: str | None = None,
     ) -> int:
         """Returns the number of replacements."""
         answer = await self.call(
@@ -115,15 +125,27 @@ class Files(Calls):
             search=search,
             replace=replace,
             replaceAll=replace_all,
+            executionId=execution_id,
             charset=charset,
         )
         return int(answer["replacements"])
 
     async def apply_patch(
-        self, patch: str, *, charset: str | None = None, force: bool = False
+        self,
+        patch: str,
+        *,
+        charset: str | None = None,
+        force: bool = False,
+        execution_id: str | None = None,
     ) -> results.Changes | None:
         """Takes a unified diff, or the form that starts with *** Begin Patch. All files or none."""
-        answer = await self.call("apply_patch", patch=patch, charset=charset, force=force or None)
+        answer = await self.call(
+            "apply_patch",
+            patch=patch,
+            charset=charset,
+            force=force or None,
+            executionId=execution_id,
+        )
         return results.changes_in(answer)
 
     async def list_files(
@@ -151,12 +173,22 @@ class Files(Calls):
     async def stat_file(self, path: StrPath, *, details: bool = False) -> results.Entry:
         return parse(results.Entry, await self.call("stat_file", path=path, details=details))
 
-    async def delete_file(self, path: StrPath, *, force: bool = False) -> results.Changes | None:
+    async def delete_file(
+        self, path: StrPath, *, force: bool = False, execution_id: str | None = None
+    ) -> results.Changes | None:
         """A folder goes with all that is in it. `force` also deletes what is not captured."""
-        return results.changes_in(await self.call("delete_file", path=path, force=force or None))
+        return results.changes_in(
+            await self.call("delete_file", path=path, force=force or None, executionId=execution_id)
+        )
 
     async def move_file(
-        self, path: StrPath, destination: StrPath, *, overwrite: bool = False, force: bool = False
+        self,
+        path: StrPath,
+        destination: StrPath,
+        *,
+        overwrite: bool = False,
+        force: bool = False,
+        execution_id: str | None = None,
     ) -> results.Changes | None:
         answer = await self.call(
             "move_file",
@@ -164,13 +196,21 @@ class Files(Calls):
             destination=destination,
             overwrite=overwrite,
             force=force or None,
+            executionId=execution_id,
         )
         return results.changes_in(answer)
 
     async def make_directory(
-        self, path: StrPath, *, parents: bool = False, exist_ok: bool = False
+        self,
+        path: StrPath,
+        *,
+        parents: bool = False,
+        exist_ok: bool = False,
+        execution_id: str | None = None,
     ) -> results.Changes | None:
-        answer = await self.call("make_directory", path=path, parents=parents, existOk=exist_ok)
+        answer = await self.call(
+            "make_directory", path=path, parents=parents, existOk=exist_ok, executionId=execution_id
+        )
         return results.changes_in(answer)
 
     async def change_directory(self, path: StrPath) -> str:

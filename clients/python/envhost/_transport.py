@@ -32,7 +32,7 @@ Take = Callable[[T], Awaitable[None]]
 class Request:
     method: str
     path: str
-    query: Mapping[str, str] = field(default_factory=dict)
+    query: Mapping[str, str | list[str]] = field(default_factory=dict)
     headers: Mapping[str, str] = field(default_factory=dict)
     body: Iterable[bytes] = ()
 

@@ -3,37 +3,45 @@
 import asyncio
 import contextlib
 import logging
+import os
 import ssl
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, Unpack
+from urllib.parse import quote
 
+from ._archives import Archives, packed
 from ._calls import environment_path
 from ._checkpoints import Checkpoints
 from ._commands import Commands
 from ._files import Files
 from ._opening import Opening
+from ._options import Options, body_for
 from ._private_host import PrivateHost
 from ._settings import Config, refuse_idle_tables
 from ._transport import Address, AsyncioTransport, Request, Take, Transport
 from ._wire import Json, StrPath, fetch_json, post
 from .errors import CancelledError, NotFoundError, UnavailableError
-from .results import EnvironmentStatus, Restored, StatusEvent, parse
+from .results import EnvironmentStatus, Origin, Restored, StatusEvent, Token, Usage, parse
 
 EVENT_WAIT_MS = 60_000
 USUAL_MIDDLEWARE = ("pdf", "checkpoint")
 
 
-class AsyncEnvironment(Commands, Files, Checkpoints):
+class AsyncEnvironment(Commands, Files, Archives, Checkpoints):
     """One workspace with its processes and history. Cancelling a task cancels its call."""
 
     def __init__(self, host: "AsyncHost", environment_id: str, *, is_ours: bool = False) -> None:
         super().__init__(host._transport, environment_id)
         self.host = host
+        self.origin: Origin | None = None  # of one that `fork` returned
         self._is_ours = is_ours
         self._owns_host = False
 
     async def status(self) -> EnvironmentStatus:
         return parse(EnvironmentStatus, await self.call("environment_status"))
+
+    async def usage(self) -> Usage:
+        return parse(Usage, await self.call("environment_usage"))
 
     async def start(self) -> EnvironmentStatus:
         return parse(EnvironmentStatus, await self.call("start_environment"))
@@ -48,7 +56,10 @@ class AsyncEnvironment(Commands, Files, Checkpoints):
         """New environments with the live workspace's files, or with a checkpoint's."""
         arguments = {"checkpoint": checkpoint, "pipeline": pipeline, "count": count}
         answer = await fetch_json(self._transport, post(f"{self._path}/fork", arguments))
-        return [AsyncEnvironment(self.host, e["id"], is_ours=True) for e in answer["environments"]]
+        forks = [AsyncEnvironment(self.host, e["id"], is_ours=True) for e in answer["environments"]]
+        for fork in forks:
+            fork.origin = parse(Origin, answer)
+        return forks
 
     async def merge(
         self, fork: "AsyncEnvironment | str", *, force: bool = False, dry_run: bool = False
@@ -145,19 +156,49 @@ class AsyncHost:
         task.add_done_callback(self._tasks.discard)
         return task
 
-    async def create(self, pipeline: str | None = None) -> AsyncEnvironment:
+    async def create(
+        self, pipeline: str | None = None, **options: Unpack[Options]
+    ) -> AsyncEnvironment:
         """A new environment, with a workspace of its own."""
-        answer = await fetch_json(self._transport, post("/environments", {"pipeline": pipeline}))
+        request = post("/environments", {"pipeline": pipeline, **body_for(options)})
+        answer = await fetch_json(self._transport, request)
         return AsyncEnvironment(self, answer["id"], is_ours=True)
+
+    async def build_image(
+        self,
+        folder: StrPath,
+        *,
+        dockerfile: str = "Dockerfile",
+        pipeline: str = "default",
+        force: bool = False,
+    ) -> str:
+        """Returns the image's name, for `create`. The same files are built only once."""
+        query = {"pipeline": pipeline, "dockerfile": dockerfile, "force": str(force).lower()}
+        with packed(os.path.realpath(folder)) as context:
+            request = Request(
+                "POST", "/images", query, {"Content-Type": "application/x-tar"}, context
+            )
+            return str((await fetch_json(self._transport, request))["image"])
+
+    async def create_token(
+        self, *, environment: str | None = None, tenant: str | None = None
+    ) -> Token:
+        """For one environment's id, or for the environments that a tenant creates."""
+        request = post("/tokens", {"environment": environment, "tenant": tenant})
+        return parse(Token, await fetch_json(self._transport, request))
+
+    async def revoke_token(self, token_id: str) -> None:
+        await fetch_json(self._transport, Request("DELETE", f"/tokens/{quote(token_id, safe='')}"))
 
     async def get(self, environment_id: str) -> AsyncEnvironment:
         """The id "default" is the one that works in the configured workspace itself."""
         await fetch_json(self._transport, Request("GET", environment_path(environment_id)))
         return AsyncEnvironment(self, environment_id)
 
-    async def list(self) -> list[AsyncEnvironment]:
-        """Oldest first."""
-        answer = await fetch_json(self._transport, Request("GET", "/environments"))
+    async def list(self, *, labels: Mapping[str, str] | None = None) -> list[AsyncEnvironment]:
+        """Oldest first. With `labels`, only those that have them all."""
+        query = {"label": [f"{key}={value}" for key, value in (labels or {}).items()]}
+        answer = await fetch_json(self._transport, Request("GET", "/environments", query))
         return [AsyncEnvironment(self, each["id"]) for each in answer["environments"]]
 
     async def _sole_environment(self, *, in_place: bool) -> AsyncEnvironment:

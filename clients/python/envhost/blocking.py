@@ -7,14 +7,15 @@ import logging
 import ssl
 import threading
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar, Unpack
 
+from ._options import Options
 from ._private_host import PrivateHost
 from ._settings import Config
 from ._transport import Address, AsyncioTransport, BlockingTransport, Take
 from ._wire import Json, StrPath
 from .aio import USUAL_MIDDLEWARE, AsyncEnvironment, AsyncHost, settings_for
-from .results import Restored, StatusEvent
+from .results import Restored, StatusEvent, Token
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -74,6 +75,7 @@ class Environment:
     def __init__(self, twin: AsyncEnvironment) -> None:
         self.id = twin.id
         self.host = Host(twin.host)
+        self.origin = twin.origin
         self._twin = twin
 
     call = _blocking(AsyncEnvironment.call)
@@ -98,6 +100,9 @@ class Environment:
     change_directory = _blocking(AsyncEnvironment.change_directory)
     find_files = _blocking(AsyncEnvironment.find_files)
     search_files = _blocking(AsyncEnvironment.search_files)
+    export_archive = _blocking(AsyncEnvironment.export_archive)
+    import_archive = _blocking(AsyncEnvironment.import_archive)
+    export_patch = _blocking(AsyncEnvironment.export_patch)
     create_checkpoint = _blocking(AsyncEnvironment.create_checkpoint)
     list_checkpoints = _blocking(AsyncEnvironment.list_checkpoints)
     diff_checkpoint = _blocking(AsyncEnvironment.diff_checkpoint)
@@ -105,6 +110,7 @@ class Environment:
     undo = _blocking(AsyncEnvironment.undo)
     redo = _blocking(AsyncEnvironment.redo)
     status = _blocking(AsyncEnvironment.status)
+    usage = _blocking(AsyncEnvironment.usage)
     start = _blocking(AsyncEnvironment.start)
     stop = _blocking(AsyncEnvironment.stop)
     delete = _blocking(AsyncEnvironment.delete)
@@ -170,17 +176,37 @@ class Host:
         """Uses a running `envhost serve`. `trust` takes the place of the usual certificates."""
         return cls(_finish(AsyncHost(BlockingTransport(Address(url, token, trust)))._checked()))
 
-    def create(self, pipeline: str | None = None) -> Environment:
+    def create(self, pipeline: str | None = None, **options: Unpack[Options]) -> Environment:
         """A new environment, with a workspace of its own."""
-        return Environment(_finish(self._twin.create(pipeline)))
+        return Environment(_finish(self._twin.create(pipeline, **options)))
+
+    def build_image(
+        self,
+        folder: StrPath,
+        *,
+        dockerfile: str = "Dockerfile",
+        pipeline: str = "default",
+        force: bool = False,
+    ) -> str:
+        """Returns the image's name, for `create`. The same files are built only once."""
+        return _finish(
+            self._twin.build_image(folder, dockerfile=dockerfile, pipeline=pipeline, force=force)
+        )
+
+    def create_token(self, *, environment: str | None = None, tenant: str | None = None) -> Token:
+        """For one environment's id, or for the environments that a tenant creates."""
+        return _finish(self._twin.create_token(environment=environment, tenant=tenant))
+
+    def revoke_token(self, token_id: str) -> None:
+        _finish(self._twin.revoke_token(token_id))
 
     def get(self, environment_id: str) -> Environment:
         """The id "default" is the one that works in the configured workspace itself."""
         return Environment(_finish(self._twin.get(environment_id)))
 
-    def list(self) -> list[Environment]:
-        """Oldest first."""
-        return [Environment(each) for each in _finish(self._twin.list())]
+    def list(self, *, labels: Mapping[str, str] | None = None) -> list[Environment]:
+        """Oldest first. With `labels`, only those that have them all."""
+        return [Environment(each) for each in _finish(self._twin.list(labels=labels))]
 
     def close(self) -> None:
         """Ends a private host with all its environments. A served one goes on."""

@@ -22,6 +22,7 @@ from inspect_ai.util import (
 )
 
 from envhost import AsyncEnvironment, AsyncHost, EnvhostError
+from envhost._inspect_task import COMPOSE_FILES, is_dockerfile, settings_for
 
 __all__ = ["EnvhostSandboxEnvironment"]
 
@@ -43,6 +44,7 @@ _USER_REFUSALS = ("calls may not act as ", "cannot act as ", "there is no user "
 
 # All samples with the same settings file share a host.
 _hosts: dict[Path, AsyncHost] = {}
+_images: dict[Path, str] = {}  # by their Dockerfiles
 
 
 @sandboxenv(name="envhost")
@@ -52,6 +54,10 @@ class EnvhostSandboxEnvironment(SandboxEnvironment):
     def __init__(self, environment: AsyncEnvironment) -> None:
         super().__init__()
         self.environment = environment
+
+    @classmethod
+    def config_files(cls) -> list[str]:
+        return [*COMPOSE_FILES, "Dockerfile"]
 
     @classmethod
     async def task_init(cls, task_name: str, config: SandboxEnvironmentConfigType | None) -> None:
@@ -69,7 +75,7 @@ class EnvhostSandboxEnvironment(SandboxEnvironment):
         cls, task_name: str, config: SandboxEnvironmentConfigType | None, metadata: dict[str, str]
     ) -> dict[str, SandboxEnvironment]:
         host = await _host_for(config)
-        return {"default": cls(await host.create())}
+        return {"default": cls(await host.create(image=_images.get(_settings_file(config))))}
 
     @classmethod
     async def sample_cleanup(
@@ -172,7 +178,7 @@ def _settings_file(config: SandboxEnvironmentConfigType | None) -> Path:
         return _DEFAULT_SETTINGS
     if not isinstance(config, str):
         raise TypeError(
-            f"the envhost sandbox takes the path of a TOML file, not a {type(config).__name__}"
+            f"the envhost sandbox takes the path of a TOML, Compose or Docker file, not a {type(config).__name__}"
         )
     return Path(config).absolute()
 
@@ -180,7 +186,15 @@ def _settings_file(config: SandboxEnvironmentConfigType | None) -> Path:
 async def _host_for(config: SandboxEnvironmentConfigType | None) -> AsyncHost:
     settings = _settings_file(config)
     if settings not in _hosts:
-        host = await AsyncHost.start(settings)
+        host = await AsyncHost.start(settings_for(settings))
+        try:
+            if is_dockerfile(settings):
+                _images[settings] = await host.build_image(
+                    settings.parent, dockerfile=settings.name
+                )
+        except BaseException:
+            await host.close()
+            raise
         if _hosts.setdefault(settings, host) is not host:
             await host.close()  # another task started one meanwhile
     return _hosts[settings]

@@ -19,6 +19,16 @@ class NotCaptured:
 
 
 @dataclass(frozen=True)
+class Origin:
+    """What a fork got of its source, and what did not come along."""
+
+    scope: Literal["machine", "workspace"] = "workspace"
+    checkpoint: str | None = None
+    not_captured: list[NotCaptured] = field(default_factory=list)
+    not_restarted: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Changes:
     """What one call changed. `lost` is what it destroyed that undo cannot bring back."""
 
@@ -46,6 +56,27 @@ class CommandResult:
     lossy: bool
     duration_ms: int
     changes: Changes | None = None
+    out_of_memory: bool = False
+
+
+@dataclass(frozen=True)
+class Usage:
+    cpu_ms: int
+    memory_bytes: int
+    cache_bytes: int
+    out_of_memory_kills: int
+    processes: int
+    disk_used_bytes: int
+    disk_bytes: int
+    peak_memory_bytes: int | None = None
+    memory_limit_bytes: int | None = None
+    cpus: float | None = None
+
+
+@dataclass(frozen=True)
+class Token:
+    id: str
+    token: str = field(repr=False)
 
 
 @dataclass(frozen=True)

@@ -65,7 +65,7 @@ void claim_for_file_operation(const Claimant& operation, Differences& rest,
 
 bool has_only_grown(Transaction& store, const Entry& from, const Entry& to) {
   if (!from.is_file() || !to.is_file() || from.state.mode != to.state.mode || from.id == to.id ||
-      (from.chunked && !to.chunked)) {
+      (from.chunked && !to.chunked) || from.id.is_of_image() || to.id.is_of_image()) {
     return false;
   }
   if (!to.chunked) {

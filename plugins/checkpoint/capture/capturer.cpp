@@ -109,7 +109,7 @@ Capture Capturer::capture(Transaction& store, const RemoteWorkspace& workspace,
                           const ScanOptions& options, bool has_room) {
   load(store);
   std::vector<TreeRecord> records = std::exchange(postponed_, {});
-  Capture capture{.facts = scan(workspace, options, records)};
+  Capture capture{.facts = scan(store, workspace, options, records)};
   if (!records.empty()) {
     const Room room = has_room ? Room::in(store, settings_) : Room{};
     unsaved_stamps_ += records.size();
@@ -117,9 +117,9 @@ Capture Capturer::capture(Transaction& store, const RemoteWorkspace& workspace,
     settled_.clear();
     for (int tries = 1; !records.empty(); ++tries) {
       FileIntake intake{store, workspace, *mirror_, room, progress_};
-      take_in(std::exchange(records, {}), intake, workspace, capture);
+      take_in(store, std::exchange(records, {}), intake, workspace, capture);
       if (!databases.empty()) {
-        records = check_databases(workspace, databases, tries == tries_at_a_database);
+        records = check_databases(store, workspace, databases, tries == tries_at_a_database);
       }
     }
     const bool is_short = std::ranges::any_of(
@@ -134,8 +134,8 @@ Capture Capturer::capture(Transaction& store, const RemoteWorkspace& workspace,
   return capture;
 }
 
-ScanWorkspace::Result Capturer::scan(const RemoteWorkspace& workspace, const ScanOptions& options,
-                                     std::vector<TreeRecord>& records) {
+ScanWorkspace::Result Capturer::scan(Transaction& store, const RemoteWorkspace& workspace,
+                                     const ScanOptions& options, std::vector<TreeRecord>& records) {
   PathBudget budget;
   TreeRecordReader reader{[&](TreeRecord& record) {
     budget.count(record);
@@ -152,6 +152,13 @@ ScanWorkspace::Result Capturer::scan(const RemoteWorkspace& workspace, const Sca
   }
   // The guest is a new one, or has lost track.
   if (!facts.token) {
+    if (image_ != nullptr) {
+      const ObjectId earlier = Image::tree_in(store);
+      image_->learn(store, workspace);
+      if (earlier != Image::tree_in(store)) {
+        mirror_.emplace();  // its pristine folders and its stamps were another image's
+      }
+    }
     const std::string known = mirror_->records();
     BytesSource source{known};
     facts = workspace.call(ScanWorkspace{.targets = options.targets,
@@ -168,7 +175,7 @@ ScanWorkspace::Result Capturer::scan(const RemoteWorkspace& workspace, const Sca
 }
 
 // The records may be those of several scans, so a later one can overrule an earlier.
-void Capturer::take_in(std::vector<TreeRecord> records, FileIntake& intake,
+void Capturer::take_in(Transaction& store, std::vector<TreeRecord> records, FileIntake& intake,
                        const RemoteWorkspace& workspace, Capture& capture) {
   std::map<std::string_view, TreeRecord*> wanted;
   for (TreeRecord& record : records) {
@@ -184,7 +191,13 @@ void Capturer::take_in(std::vector<TreeRecord> records, FileIntake& intake,
       continue;
     }
     wanted.erase(record.path);
-    if (written != written_.end()) {
+    const Entry of_image =
+        image_ != nullptr && (record.stamp == image_stamp || record.state.pristine)
+            ? image_->entry_for(store, record)
+            : Entry{};
+    if (!of_image.is_absent()) {
+      mirror_->set(record.path, of_image, record.stamp);
+    } else if (written != written_.end()) {
       mirror_->set(record.path, {record.state, written->second.id, written->second.chunked},
                    record.stamp);
     } else if (record.state.has_content() && record.payload != Payload::whole) {
@@ -221,7 +234,8 @@ void Capturer::take_in(std::vector<TreeRecord> records, FileIntake& intake,
 std::set<std::string> Capturer::databases_in(const std::vector<TreeRecord>& records) const {
   std::set<std::string> databases;
   for (const TreeRecord& record : records) {
-    if (record.state.kind == NodeKind::file && record.payload <= Payload::whole) {
+    if (record.state.kind == NodeKind::file && record.payload <= Payload::whole &&
+        record.stamp != image_stamp) {
       const std::array<std::string, 4> files = database_files(record.path);
       if (record.path != files[0]
               ? record.path != files[3]
@@ -236,11 +250,12 @@ std::set<std::string> Capturer::databases_in(const std::vector<TreeRecord>& reco
 // A copy of a database is sound if its main file stood still while it and its journal were read.
 // This scans once more to find out, and keeps in `databases` those that must be read again. One
 // that never stands still is left out, since a torn copy is worse than none.
-std::vector<TreeRecord> Capturer::check_databases(const RemoteWorkspace& workspace,
+std::vector<TreeRecord> Capturer::check_databases(Transaction& store,
+                                                  const RemoteWorkspace& workspace,
                                                   std::set<std::string>& databases,
                                                   bool is_last_try) {
   std::vector<TreeRecord> records;
-  scan(workspace, {}, records);
+  scan(store, workspace, {}, records);
   std::set<std::string> torn;
   for (const TreeRecord& record : records) {
     if (databases.contains(record.path) && record.payload != Payload::unchanged &&

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "capture/file_intake.hpp"
+#include "capture/image.hpp"
 #include "wire/change_report.hpp"
 
 namespace envhost::checkpoint {
@@ -26,7 +27,9 @@ struct Capture {
 // Use it in a transaction, but for progress().
 class Capturer {
  public:
-  Capturer(const Setup& setup, const Settings& settings) : setup_{setup}, settings_{settings} {}
+  // `image` is null if checkpoints cover only the workspace.
+  Capturer(const Setup& setup, const Settings& settings, Image* image)
+      : setup_{setup}, settings_{settings}, image_{image} {}
 
   // The tree counts once the store has been flushed. Call forget() if that does not happen.
   Capture capture(Transaction& store, const RemoteWorkspace& workspace, const ScanOptions& options,
@@ -60,17 +63,18 @@ class Capturer {
 
  private:
   void load(Transaction& store);
-  ScanWorkspace::Result scan(const RemoteWorkspace& workspace, const ScanOptions& options,
-                             std::vector<TreeRecord>& records);
-  void take_in(std::vector<TreeRecord> records, FileIntake& intake,
+  ScanWorkspace::Result scan(Transaction& store, const RemoteWorkspace& workspace,
+                             const ScanOptions& options, std::vector<TreeRecord>& records);
+  void take_in(Transaction& store, std::vector<TreeRecord> records, FileIntake& intake,
                const RemoteWorkspace& workspace, Capture& capture);
   [[nodiscard]] std::set<std::string> databases_in(const std::vector<TreeRecord>& records) const;
-  std::vector<TreeRecord> check_databases(const RemoteWorkspace& workspace,
+  std::vector<TreeRecord> check_databases(Transaction& store, const RemoteWorkspace& workspace,
                                           std::set<std::string>& databases, bool is_last_try);
   const std::optional<std::string>& host_folder(const RemoteWorkspace& workspace);
 
   const Setup& setup_;
   const Settings& settings_;
+  Image* image_;
   std::optional<Mirror> mirror_;
   std::string generation_;
   std::optional<std::string> token_;

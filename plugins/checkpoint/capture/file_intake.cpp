@@ -146,7 +146,7 @@ void FileIntake::fetch_large(const TreeRecord& file) {
   const Entry previous = mirror_.entry_at(file.path);
   lock.unlock();
   std::vector<ObjectId> known =
-      previous.chunked ? read_chunk_list(store_, previous.id) : std::vector<ObjectId>{};
+      previous.has_stored_chunks() ? read_chunk_list(store_, previous.id) : std::vector<ObjectId>{};
   std::erase_if(known, [this](const ObjectId& chunk) { return !store_.has_chunk(chunk); });
   // A file that cannot fit is still tried, in case it is all zeros or already stored.
   const bool may_fit =

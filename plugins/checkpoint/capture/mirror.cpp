@@ -18,6 +18,9 @@ void Mirror::load(Transaction& store, Node& folder, const std::string& prefix,
   for (const auto& [name, entry] : read_listing(store, folder.entry)) {
     Node& node = folder.children->emplace_hint(folder.children->end(), name, Node{entry})->second;
     ++size_;
+    if (entry.state.pristine) {
+      continue;
+    }
     if (entry.is_folder()) {
       load(store, node, prefix + name + '/', stamps);
     } else if (entry.is_uncaptured()) {
@@ -37,7 +40,7 @@ void Mirror::adopt_stamps(Transaction& store, Node& folder, const Node& other) {
     if (twin != other.children->end() && node.children && twin->second.children) {
       adopt_stamps(store, node, twin->second);
     } else if (twin != other.children->end() && node.entry == twin->second.entry &&
-               (!node.entry.chunked || has_all_chunks(store, node.entry))) {
+               (!node.entry.has_stored_chunks() || has_all_chunks(store, node.entry))) {
       node.stamp = twin->second.stamp;
     }
   }
@@ -59,15 +62,15 @@ void Mirror::set(const std::string& path, const Entry& entry, std::uint64_t stam
   size_ += is_new ? 1 : 0;
   Node& node = place->second;
   node.stamp = stamp;
-  const Entry whole =
-      entry.is_folder() && node.children ? Entry{entry.state, node.entry.id} : entry;
+  const bool is_open = entry.is_folder() && (!entry.state.pristine || entry.id == ObjectId{});
+  const Entry whole = is_open && node.children ? Entry{entry.state, node.entry.id} : entry;
   if (std::exchange(node.entry, whole) != whole) {
     for (Node* folder : trail) {
       folder->stale = true;
     }
   }
   uncaptured_.erase(path);
-  if (!entry.is_folder()) {
+  if (!is_open) {
     forget_children(node, path);
   } else if (!node.children) {
     node.children = std::make_unique<Nodes>();

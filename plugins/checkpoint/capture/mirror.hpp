@@ -19,7 +19,8 @@ class Mirror {
     adopt_stamps(store, top_, other.top_);
   }
 
-  // Throws if the path's folder is not known. A folder's entry needs no id.
+  // Throws if the path's folder is not known. A folder's entry needs no id, and a pristine one
+  // that has an id is held without what is in it.
   void set(const std::string& path, const Entry& entry, std::uint64_t stamp = 0);
   // An absent entry if there is none.
   [[nodiscard]] Entry entry_at(std::string_view path) const;

@@ -51,8 +51,8 @@ class Recorder {
   // A store has this note once a checkpoint in it may be of a sandbox.
   static constexpr std::string_view sandboxes_note = "sandboxes";
 
-  Recorder(const Setup& setup, const Settings& settings)
-      : setup_{setup}, capturer_{setup, settings} {}
+  Recorder(const Setup& setup, const Settings& settings, Image* image)
+      : setup_{setup}, capturer_{setup, settings, image} {}
 
   // Records what has changed, and returns the newest record of these files.
   Record capture(Transaction& store, const RemoteWorkspace& workspace,

@@ -76,6 +76,13 @@ ChangeSet::ChangeSet(Transaction& store, const ObjectId& from, const ObjectId& t
   for (std::vector<FileChange>* later : {&ignored_lines_, &git_lines_}) {
     std::ranges::move(std::exchange(*later, {}), std::back_inserter(lines));
   }
+  for (FileChange& line : lines) {
+    line.path = shown_path(line.path);
+  }
+  for (NotCaptured& path : left_out) {
+    path.path = shown_path(path.path);
+  }
+  std::ranges::transform(lost, lost.begin(), shown_path);
 }
 
 void ChangeSet::add_leaf(const Difference& leaf, const ChangeView& view) {
@@ -114,7 +121,7 @@ void ChangeSet::add_git_folder(Transaction& store, const Difference& folder) {
                                                : git_changes(store, folder.from, folder.to);
   const std::string repository = parent_path(folder.path);
   for (const std::string& line : changes) {
-    git.push_back(repository.empty() ? line : repository + ": " + line);
+    git.push_back(repository.empty() ? line : shown_path(repository) + ": " + line);
   }
   if (!changes.empty()) {
     ++counts.at(static_cast<std::size_t>(kind_of(folder)));

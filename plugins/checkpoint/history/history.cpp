@@ -4,12 +4,14 @@
 
 #include "history/retention.hpp"
 #include "paths/real_path.hpp"
+#include "wire/machine.hpp"
 
 namespace envhost::checkpoint {
 namespace {
 
 // Each takes a descriptor. A client over HTTP often goes without saying so.
 constexpr std::size_t most_clients = 8;
+constexpr std::string_view machine_note = "machine";
 
 StoreOptions store_options(const Setup& setup, const Settings& settings,
                            const std::string& workspace) {
@@ -22,6 +24,28 @@ StoreOptions store_options(const Setup& setup, const Settings& settings,
           .warn = [&setup](const std::string& message) { setup.log(LogLevel::warning, message); }};
 }
 
+// A history that began with the workspace alone goes on so, unless the settings say otherwise.
+std::unique_ptr<Image> image_if_covered(const Setup& setup, const Settings& settings,
+                                        const Store& store) {
+  if (settings.scope ? settings.scope == Coverage::workspace
+                     : !setup.lasting || (store.has_note("log") && !store.has_note(machine_note))) {
+    return nullptr;
+  }
+  try {
+    call_layer(*setup.next, Call{}.nested(wire::CoverMachine{}));
+  } catch (const Error& error) {
+    if (!settings.scope) {
+      return nullptr;
+    }
+    throw error.code() != Code::unsupported
+        ? error
+        : Error{Code::invalid_argument,
+                "scope = \"machine\" needs a container or pod that envhost makes from an image; "
+                "remove the setting, or give [docker] or [kubernetes] an image"};
+  }
+  return std::make_unique<Image>();
+}
+
 }  // namespace
 
 History::History(const Setup& setup, Settings settings)
@@ -29,19 +53,29 @@ History::History(const Setup& setup, Settings settings)
       workspace_{real_path(setup.workspace)},
       settings_{completed(std::move(settings), setup, workspace_)},
       store_{open_git_store(store_options(setup, settings_, workspace_))},
-      recorder_{setup, settings_} {}
+      image_{image_if_covered(setup, settings_, *store_)},
+      recorder_{setup, settings_, image_.get()} {}
 
 std::unique_ptr<Transaction> History::begin(const RemoteWorkspace& workspace) {
   if (!workspace_accepted_) {
     check_workspace(workspace_, settings_);
     workspace_accepted_ = true;
   }
-  return store_->begin([&] {
+  std::unique_ptr<Transaction> store = store_->begin([&] {
     workspace.throw_if_cancelled();
     if (const std::optional<Progress> progress = recorder_.capturer().progress()) {
       workspace.report(*progress);
     }
   });
+  if (image_) {
+    if (!store_->has_note(machine_note)) {
+      store->write_note(machine_note, "", /*sync=*/true);
+    }
+    store->fetch_from_image = [this, &open = *store, workspace](std::span<ImageFile> files) {
+      image_->fetch(open, workspace, files);
+    };
+  }
+  return store;
 }
 
 ChangeView History::view_for(const Call& call,
@@ -53,6 +87,9 @@ ChangeView History::view_for(const Call& call,
     for (std::string& path : *paths) {
       if (!inside.empty() && (path + '/').starts_with(inside + '/')) {
         path.replace(0, inside.size(), ".");
+      } else if (image_ && path.starts_with('/') &&
+                 (workspace_.empty() || !lies_in(path, workspace_))) {
+        path = stored_path(std::filesystem::path{path}.lexically_normal().native());
       }
     }
   }

@@ -17,6 +17,7 @@ class History {
 
   [[nodiscard]] const Setup& setup() const { return setup_; }
   [[nodiscard]] const Store& store() const { return *store_; }
+  [[nodiscard]] bool covers_machine() const { return image_ != nullptr; }
   // Use it in a transaction.
   Recorder& recorder() { return recorder_; }
 
@@ -59,6 +60,7 @@ class History {
   std::string workspace_;
   Settings settings_;
   std::unique_ptr<Store> store_;
+  std::unique_ptr<Image> image_;
   Recorder recorder_;
   std::atomic<bool> workspace_accepted_{false};
   std::deque<std::pair<std::string, std::unique_ptr<Hold>>> clients_;

@@ -25,15 +25,19 @@ PathHiding::PathHiding(const RemoteWorkspace& workspace) {
   denied_.emplace(*lines, top_);
 }
 
+std::string PathHiding::absolute(const std::string& path) const {
+  return is_in_machine(path) || path.starts_with('/') ? shown_path(path) : top_ + path;
+}
+
 bool PathHiding::hides(const std::string& path, bool is_folder) const {
-  return denied_ && denied_->rule_for(top_ + path, is_folder) != nullptr;
+  return denied_ && denied_->rule_for(absolute(path), is_folder) != nullptr;
 }
 
 void PathHiding::check(const PathFilter& filter) const {
   for (const std::string& path : filter.paths()) {
     if (denied_) {
-      denied_->check(top_ + path, /*is_folder=*/true, path);
-      denied_->check(top_ + path, /*is_folder=*/false, path);
+      denied_->check(absolute(path), /*is_folder=*/true, shown_path(path));
+      denied_->check(absolute(path), /*is_folder=*/false, shown_path(path));
     }
   }
 }
@@ -49,6 +53,7 @@ bool PathHiding::hides(const Difference& leaf) const {
 std::vector<std::string> PathHiding::visible(std::vector<std::string> paths) const {
   std::erase_if(
       paths, [this](const std::string& path) { return hides(path, true) || hides(path, false); });
+  std::ranges::transform(paths, paths.begin(), shown_path);
   return paths;
 }
 
@@ -56,6 +61,9 @@ std::vector<NotCaptured> PathHiding::visible(std::vector<NotCaptured> listed) co
   std::erase_if(listed, [this](const NotCaptured& entry) {
     return hides(entry.path, true) || hides(entry.path, false);
   });
+  for (NotCaptured& entry : listed) {
+    entry.path = shown_path(entry.path);
+  }
   return listed;
 }
 

@@ -23,6 +23,7 @@ class PathHiding {
   [[nodiscard]] std::string visible_text(std::string text) const;
 
  private:
+  [[nodiscard]] std::string absolute(const std::string& path) const;
   [[nodiscard]] bool hides(const std::string& path, bool is_folder) const;
 
   std::string top_ = "/workspace/";  // any will do, unless a rule is absolute

@@ -1,5 +1,6 @@
 #include "history/retention.hpp"
 
+#include "capture/image.hpp"
 #include "history/forks.hpp"
 #include "trees/tree_format.hpp"
 
@@ -25,6 +26,7 @@ class Selection {
         idle_calls_left_{changes_left_} {}
 
   void choose(const std::string& site) {
+    mark_folder(Image::tree_in(store_), false);
     keep(store_.head(site).value(), /*wholly=*/true);
     // Another site's record may be the newest, and numbers must never be given out twice.
     keep(store_.find_record([](const Record&) { return true; }).value(), /*wholly=*/true);
@@ -121,6 +123,9 @@ class Selection {
         mark(*note);
       }
       for (const auto& [name, entry] : read_listing(store_, Entry::folder(tree))) {
+        if (entry.id.is_of_image()) {
+          continue;
+        }
         if (entry.is_folder()) {
           mark_folder(entry.id, is_ignored || entry.state.ignored);
         } else if (entry.state.has_content()) {

@@ -69,11 +69,14 @@ void refuse_to_destroy(const Call& call, const std::set<std::string>& doomed,
       const auto& [path, reason] = uncaptured;
       // The guest itself stops at a mount.
       const bool is_inside = lies_in(path, target.path) && reason != SkipReason::mount;
-      if (holds_data(uncaptured) && (is_inside || lies_in(target.path, path)) &&
+      // A volume beside the workspace has its own life, and is no part of the machine.
+      const bool is_volume = reason == SkipReason::mount && is_in_machine(path);
+      if (holds_data(uncaptured) && !is_volume && (is_inside || lies_in(target.path, path)) &&
           !target.path.empty()) {
         throw Error{
             Code::conflict,
-            in_quotes(path) + " is not captured (" + boost::describe::enum_to_string(reason, "") +
+            in_quotes(shown_path(path)) + " is not captured (" +
+                boost::describe::enum_to_string(reason, "") +
                 "), so undo could not take this back; nothing was changed. To go ahead, set force"};
       }
     }

@@ -119,7 +119,8 @@ std::string patch_for(Transaction& store, const Difference& file, const DiffChec
     text += "old mode " + mode_of(from) + "new mode " + mode_of(to);
   }
   if (file.from.id == file.to.id) {
-    return text;
+    // Git has no words for a new owner or attribute, and takes a bare header for an error.
+    return from.mode != to.mode ? text : "";
   }
   if (file.ignored_at > 0 && !request.include_ignored) {
     // With a header and no hunks, `git apply` would fail, or make an empty file.
@@ -139,12 +140,42 @@ std::string patch_for(Transaction& store, const Difference& file, const DiffChec
   return hunks.empty() ? text : text + "--- " + old_name + "\n+++ " + new_name + '\n' + hunks;
 }
 
+// A file that was written again with the image's own bytes turns out to be unchanged.
+void fetch_old_versions(Transaction& store, ChangeSet& changes, const DiffCheckpoint& request) {
+  std::vector<ImageFile> wanted;
+  std::vector<Entry*> sides;
+  for (Difference& file : changes.files) {
+    for (Entry* entry : {&file.from, &file.to}) {
+      if (entry->id.is_of_image() && file.from.id != file.to.id && store.fetch_from_image &&
+          (file.ignored_at == 0 || request.include_ignored || request.stat)) {
+        wanted.push_back({file.path, entry->id});
+        sides.push_back(entry);
+      }
+    }
+    file.path = shown_path(file.path);
+  }
+  if (wanted.empty()) {
+    return;
+  }
+  store.fetch_from_image(wanted);
+  for (std::size_t index = 0; index < sides.size(); ++index) {
+    sides[index]->id = wanted[index].id;
+  }
+  std::set<std::string> unchanged;
+  std::erase_if(changes.files, [&](const Difference& file) {
+    return are_same(store, file.from, file.to) && unchanged.insert(file.path).second;
+  });
+  std::erase_if(changes.lines,
+                [&](const FileChange& line) { return unchanged.contains(line.path); });
+}
+
 }  // namespace
 
 DiffCheckpoint::Result render_diff(Transaction& store, ChangeSet changes,
                                    const DiffCheckpoint& request, std::int64_t max_bytes,
                                    const Call& call) {
   constexpr std::int64_t bytes_beside_path = 32;
+  fetch_old_versions(store, changes, request);
   DiffCheckpoint::Result result{.git = first_of(std::move(changes.git), most_listed)};
   std::int64_t room = max_bytes;
   for (FileChange& line : changes.lines) {

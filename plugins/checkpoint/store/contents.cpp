@@ -214,9 +214,9 @@ void Contents::compact() {
   chunks_.merge(no_rebuild);
 }
 
-void Contents::share_contents_of(const fs::path& store) {
-  objects_.link_packs_of(store);
-  chunks_.link_packs_of(store);
+void Contents::share_contents_of(const fs::path& store, bool copies) {
+  objects_.link_packs_of(store, copies);
+  chunks_.link_packs_of(store, copies);
 }
 
 void Contents::pack_loose_objects() {

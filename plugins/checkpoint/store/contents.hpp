@@ -39,7 +39,7 @@ class Contents {
   void discard_damaged();
   bool needs_compacting() { return objects_.needs_merging() || chunks_.needs_merging(); }
   void compact();
-  void share_contents_of(const fs::path& store);
+  void share_contents_of(const fs::path& store, bool copies);
   // Moves the loose objects that format 1 and `git gc` leave into a pack, and drops damaged ones.
   void pack_loose_objects();
 

@@ -89,7 +89,16 @@ class GitTransaction final : public Transaction {
     return contents_.put(type, content);
   }
   bool has(const ObjectId& id) override { return contents_.has(id); }
-  Object get(const ObjectId& id) override { return contents_.get(id); }
+  Object get(const ObjectId& id) override {
+    ImageFile file{.id = id};
+    if (id.is_of_image() && !fetch_from_image) {
+      throw Error{Code::unsupported, "that needs a file of an image which this environment lacks"};
+    }
+    if (id.is_of_image()) {
+      fetch_from_image({&file, 1});
+    }
+    return contents_.get(file.id);
+  }
   void put_chunk(const ObjectId& id, std::string_view bytes) override {
     contents_.put_chunk(id, bytes);
   }
@@ -221,7 +230,9 @@ class GitTransaction final : public Transaction {
 
   bool needs_compacting() override { return contents_.needs_compacting(); }
   void compact() override { contents_.compact(); }
-  void share_contents_of(const std::string& store) override { contents_.share_contents_of(store); }
+  void share_contents_of(const std::string& store, bool copies) override {
+    contents_.share_contents_of(store, copies);
+  }
 
  private:
   void use_reserve() {

@@ -43,6 +43,13 @@ ObjectId ObjectId::of(ObjectType type, std::string_view content) {
   return sha1_of(object_header(type, content.size()), content);
 }
 
+ObjectId ObjectId::of_image_file(std::string_view path, std::uint64_t bytes,
+                                 std::int64_t modified_ns) {
+  ObjectId id = sha1_of(std::to_string(bytes) + ' ' + std::to_string(modified_ns) + ' ', path);
+  std::ranges::copy(image_prefix, id.bytes.begin());
+  return id;
+}
+
 ObjectId ObjectId::from_raw(std::string_view raw) {
   ObjectId id;
   raw.copy(reinterpret_cast<char*>(id.bytes.data()), size);

@@ -17,6 +17,7 @@ enum class ObjectType : std::uint8_t { commit = 1, tree = 2, blob = 3 };
 
 struct ObjectId {
   static constexpr std::size_t size = 20;
+  static constexpr std::string_view image_prefix = "in image";
   std::array<unsigned char, size> bytes{};
 
   static ObjectId of(ObjectType type, std::string_view content);
@@ -25,6 +26,11 @@ struct ObjectId {
   // Gives all zeros, which name no object, for text that is no id.
   static ObjectId parse(std::string_view hex) { return from_hex(hex).value_or(ObjectId{}); }
 
+  // Stands for the contents of a file of the image, which the store does not hold.
+  static ObjectId of_image_file(std::string_view path, std::uint64_t bytes,
+                                std::int64_t modified_ns);
+
+  [[nodiscard]] bool is_of_image() const { return raw().starts_with(image_prefix); }
   [[nodiscard]] std::string hex() const;
   [[nodiscard]] std::string_view raw() const {
     return {reinterpret_cast<const char*>(bytes.data()), size};

@@ -291,16 +291,26 @@ void PackSet::discard(const Filter& is_sound, const Rebuild& rebuild) {
 }
 
 // A pack that the other store deletes meanwhile is simply not shared.
-void PackSet::link_packs_of(const fs::path& store) {
+void PackSet::link_packs_of(const fs::path& store, bool copies) {
   const std::lock_guard lock{mutex_};
   list();
+  const auto share = [&](const fs::path& file) {
+    const fs::path own = folder_ / file.filename();
+    const bool is_linked = ::link(file.c_str(), own.c_str()) == 0;
+    if (!is_linked && copies && errno != EEXIST) {
+      NewFile copy{store_};
+      fs::copy_file(file, path_of_fd(copy.fd()), fs::copy_options::overwrite_existing);
+      copy.sync();
+      copy.move_to(own);
+    }
+    return is_linked || copies;
+  };
   std::error_code problem;
   for (const fs::path& path :
        fs::directory_iterator{store / folder_.lexically_relative(store_), problem}) {
     const fs::path pack = fs::path{path}.replace_extension(".pack");
-    if (path.extension() == ".idx" &&
-        ::link(pack.c_str(), (folder_ / pack.filename()).c_str()) == 0) {
-      std::ignore = ::link(path.c_str(), (folder_ / path.filename()).c_str());
+    if (path.extension() == ".idx" && share(pack)) {
+      share(path);
     }
   }
   sync_folder(folder_);

@@ -44,7 +44,7 @@ class PackSet {
   void sweep(const Filter& keeps, const Rebuild& rebuild);
   // Takes the entries that are not sound out of use, however few they are.
   void discard(const Filter& is_sound, const Rebuild& rebuild);
-  void link_packs_of(const fs::path& store);
+  void link_packs_of(const fs::path& store, bool copies);
 
  private:
   // A full pack of chunks is synced while the next one is written. It is published only later,

@@ -102,10 +102,19 @@ struct Survivors {
   bool is_complete = true;  // false if damage may have hidden some objects, so that all must stay
 };
 
+struct ImageFile {
+  std::string path;  // where it is likely to be in the image; may be empty
+  ObjectId id;
+};
+
 // The functions for contents are safe from many threads. Readers throw errors of damage_kind.
 class Transaction {
  public:
   virtual ~Transaction() = default;
+
+  // Stores those files of the image, and replaces each id with that of its contents. get() calls it
+  // for one file, so a caller who needs many calls it first. It is set where there is an image.
+  std::function<void(std::span<ImageFile>)> fetch_from_image;
 
   virtual ObjectId put(ObjectType type, std::string_view content) = 0;
   virtual bool has(const ObjectId& id) = 0;
@@ -171,7 +180,8 @@ class Transaction {
   virtual bool needs_compacting() = 0;
   virtual void compact() = 0;
   // Shares the contents of another store, at no cost in disk if they are on one file system.
-  virtual void share_contents_of(const std::string& store) = 0;
+  // Across two, it gets nothing unless it `copies`.
+  virtual void share_contents_of(const std::string& store, bool copies) = 0;
 };
 
 class Store {

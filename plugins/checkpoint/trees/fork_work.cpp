@@ -130,7 +130,8 @@ void add_objects(Transaction& store, const ForkTrees& trees, const std::string& 
 
 }  // namespace
 
-ForkWork work_of_fork(Transaction& store, const std::string& name, const ForkTrees& trees) {
+ForkWork work_of_fork(Transaction& store, const std::string& name, ForkTrees trees) {
+  trees.tip = with_machine_of(store, trees.tip, trees.base);  // a merge brings only the workspace
   ForkWork work{.with_branches = trees.now};
   work.files = files_of(store, trees, work.left_behind);
   const auto git_in = [&](const ObjectId& tree) {

@@ -20,6 +20,6 @@ struct ForkTrees {
   bool counts_index = false;  // what only the fork's index holds is left behind
 };
 
-ForkWork work_of_fork(Transaction& store, const std::string& name, const ForkTrees& trees);
+ForkWork work_of_fork(Transaction& store, const std::string& name, ForkTrees trees);
 
 }  // namespace envhost::checkpoint

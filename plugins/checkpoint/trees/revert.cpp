@@ -76,8 +76,8 @@ class Reverter {
     if (!is_plain() && path.ends_with("/info/refs") && is_in_git(path)) {
       return revert_if_untouched(at);
     }
-    // These two are not the workspace's to make or to delete.
-    if ((path == top_path || path == worktree_folder) &&
+    // These three are not the workspace's to make or to delete.
+    if ((path == top_path || path == worktree_folder || path == machine_folder) &&
         !(before.is_folder() && after.is_folder() && now.is_folder())) {
       return now;
     }
@@ -132,24 +132,26 @@ class Reverter {
     return Reverter{store_, {.on_conflict = OnConflict::keep_present}, notes_}.revert(at);
   }
 
-  std::uint16_t mode_for(const Versions& at) {
+  // The state whose mode, owner and attributes the path is to have.
+  NodeState rights_for(const Versions& at) {
     const auto& [path, before, after, now] = at;
     if (after.is_absent()) {
-      return (is_plain() ? before : now).state.mode;
+      return (is_plain() ? before : now).state;
     }
-    if (before.state.mode == after.state.mode || before.state.mode == now.state.mode) {
-      return now.state.mode;
+    if (before.state.has_rights_of(after.state) || before.state.has_rights_of(now.state)) {
+      return now.state;
     }
-    return (after.state.mode == now.state.mode ? before : conflict(at, changed_since)).state.mode;
+    return (after.state.has_rights_of(now.state) ? before : conflict(at, changed_since)).state;
   }
 
   Entry revert_top(const Versions& at) {
-    const std::uint16_t mode = mode_for(at);
+    Entry top = Entry::folder({});
+    top.state.take_rights_of(rights_for(at));
     if (constexpr std::uint16_t entering = 0500;
-        (at.now.state.mode & entering) != entering && mode != at.now.state.mode) {
-      notes_.to_reopen.emplace_back(at.path, mode);
+        (at.now.state.mode & entering) != entering && top.state.mode != at.now.state.mode) {
+      notes_.to_reopen.emplace_back(at.path, top.state.mode);
     }
-    return Entry::folder({}, mode);
+    return top;
   }
 
   Entry revert_to_uncaptured(const Versions& at) {
@@ -203,7 +205,7 @@ class Reverter {
       result = write_content(store_, *merged, 0);
       notes_.merged.push_back(at.path);
     }
-    result.state.mode = mode_for(at);
+    result.state.take_rights_of(rights_for(at));
     result.state.ignored = at.now.state.ignored;
     return result;
   }
@@ -236,7 +238,7 @@ class Reverter {
         return at.before;
       }
     } else {
-      result.state.mode = mode_for(at);
+      result.state.take_rights_of(rights_for(at));
     }
     result.id = write_listing(store_, listing);
     return result;
@@ -333,7 +335,7 @@ class Reverter {
       overrules((path == worktree_folder ? ".git" : path) + '/' + harm.path, harm.reason);
     }
     Entry reverted{now.state, write_listing(store_, result)};
-    reverted.state.mode = mode_for(at);
+    reverted.state.take_rights_of(rights_for(at));
     return reverted;
   }
 
@@ -346,7 +348,7 @@ class Reverter {
           return revert(at);
         }
         if (stage_the_same(store_, at.before, at.after)) {
-          return at.before.state.mode == at.after.state.mode ? at.now : revert_if_untouched(at);
+          return at.before.state.has_rights_of(at.after.state) ? at.now : revert_if_untouched(at);
         }
         if (const std::optional<Entry> index = revert_index(store_, at.before, at.after, at.now)) {
           return *index;
@@ -420,7 +422,9 @@ class Reverter {
     for (const auto& [name, entry] : folder.before) {
       result[name] = bring_back_objects(folder.at(name));
     }
-    return Entry::folder(write_listing(store_, result), mode_for(at));
+    Entry objects = Entry::folder(write_listing(store_, result));
+    objects.state.take_rights_of(rights_for(at));
+    return objects;
   }
 
   // The log of the stash is the list of stashes. The others only tell where refs have been.
@@ -523,7 +527,8 @@ ObjectId revert_trees(Transaction& store, const ObjectId& before, const ObjectId
       options.follows_renames ? diff_trees(store, before, after) : std::vector<Difference>{};
   for (const auto& [from, to] : find_renames(store, differences)) {
     const std::string old_folder = parent_path(from->path);
-    if (to->to.state.has_content() || is_in_git(old_folder) || is_in_git(parent_path(to->path))) {
+    if (to->to.state.has_content() || is_in_machine(from->path) || is_in_machine(to->path) ||
+        is_in_git(old_folder) || is_in_git(parent_path(to->path))) {
       continue;
     }
     const Entry moved = entry_at(store, now, to->path);

@@ -12,7 +12,9 @@ constexpr std::size_t most_chosen_paths = 1000;
 Difference beneath(const Difference& folder, const std::string& name, const Entry& from,
                    const Entry& to) {
   Difference inner{child_path(folder.path, name), from, to, folder.ignored_at};
-  if (inner.ignored_at == 0 && (from.state.ignored || to.state.ignored)) {
+  // What lies outside the workspace is no source, and is shown as ignored files are.
+  if (inner.ignored_at == 0 && (from.state.ignored || to.state.ignored ||
+                                (is_in_machine(inner.path) && !inner.is_of_mode()))) {
     inner.ignored_at = inner.path.size();
   }
   return inner;
@@ -27,12 +29,14 @@ void compare_folders(Transaction& store, const Difference& folder, const PathFil
   }
   for (const auto& [name, to] : both) {
     const Entry from = old_listing.get(name);
-    if (are_same(store, from, to) || (name == top_path && (from.is_absent() || to.is_absent()))) {
+    // A state that lacks one of these two merely does not know it.
+    const bool is_implied = name == top_path || (name == machine_folder && folder.path.empty());
+    if (are_same(store, from, to) || (is_implied && (from.is_absent() || to.is_absent()))) {
       continue;
     }
     const Difference inner = beneath(folder, name, from, to);
     const bool is_chosen = filter.takes(inner.path);
-    if (is_chosen && (!inner.is_of_mode() || from.state.mode != to.state.mode)) {
+    if (is_chosen && (!inner.is_of_mode() || !from.state.has_rights_of(to.state))) {
       found.push_back(inner);
     }
     if (is_chosen ? inner.is_of_mode() && from.id != to.id : filter.leads_on(inner.path)) {
@@ -55,7 +59,7 @@ Entry edit_folder(Transaction& store, Entry folder, const std::string& prefix,
                entry.is_folder() && entry.id == ObjectId{} && name != top_path) {
       if (const auto known = listing.find(name);
           known != listing.end() && known->second.is_folder()) {
-        known->second.state.mode = entry.state.mode;
+        known->second.state.take_rights_of(entry.state);
       }
     } else {
       listing[name] = entry;
@@ -87,6 +91,7 @@ PathFilter::PathFilter(const std::optional<std::vector<std::string>>& paths,
     throw Error{Code::invalid_argument, "paths must have 1 to 1000 items; leave it out for all"};
   }
   paths_.clear();
+  is_chosen_ = true;
   for (const std::string& given : *paths) {
     const std::string path = (fs::path{workspace} / given / "")
                                  .lexically_normal()
@@ -102,21 +107,23 @@ PathFilter::PathFilter(const std::optional<std::vector<std::string>>& paths,
 }
 
 bool PathFilter::takes(std::string_view path) const {
-  return std::ranges::any_of(paths_,
-                             [&](const std::string& chosen) { return lies_in(path, chosen); });
+  return !is_chosen_ ||
+         std::ranges::any_of(paths_, [path = stored_path(path)](const std::string& chosen) {
+           return lies_in(path, chosen) && is_in_machine(path) == is_in_machine(chosen);
+         });
 }
 
 bool PathFilter::leads_on(std::string_view path) const {
-  return std::ranges::any_of(paths_,
-                             [&](const std::string& chosen) { return lies_in(chosen, path); });
+  return std::ranges::any_of(
+      paths_, [&](const std::string& chosen) { return lies_in(chosen, stored_path(path)); });
 }
 
 bool are_same(Transaction& store, const Entry& one, const Entry& other) {
-  if (one.state.kind != other.state.kind || one.state.mode != other.state.mode ||
+  if (one.state.kind != other.state.kind || !one.state.has_rights_of(other.state) ||
       one.state.reason != other.state.reason) {
     return false;
   }
-  if (one.chunked == other.chunked) {
+  if (one.chunked == other.chunked || one.id.is_of_image() || other.id.is_of_image()) {
     return one.id == other.id;
   }
   // Format 1 stored large files whole.
@@ -176,7 +183,7 @@ std::vector<Rename> find_renames(Transaction& store, const std::vector<Differenc
 
 Entry entry_at(Transaction& store, const ObjectId& tree, std::string_view path) {
   Entry entry = Entry::folder(tree);
-  for_each_name(path, [&](std::string_view name, bool /*is_last*/) {
+  for_each_name(stored_path(path), [&](std::string_view name, bool /*is_last*/) {
     if (!path.empty() && !entry.is_uncaptured()) {
       entry = read_listing(store, entry).get(name);
     }
@@ -188,11 +195,18 @@ void check_paths_known(Transaction& store, const ObjectId& one, const ObjectId& 
                        const PathFilter& filter) {
   for (const std::string& path : filter.paths()) {
     if (entry_at(store, one, path).is_absent() && entry_at(store, other, path).is_absent()) {
-      throw Error{
-          Code::not_found,
-          in_quotes(path) + " is in neither state of the workspace; paths start at its top"};
+      throw Error{Code::not_found,
+                  in_quotes(shown_path(path)) +
+                      " is in neither state of the workspace; paths start at its top"};
     }
   }
+}
+
+ObjectId with_machine_of(Transaction& store, const ObjectId& tree, const ObjectId& other) {
+  const Entry machine = entry_at(store, other, machine_folder);
+  return machine == entry_at(store, tree, machine_folder)
+             ? tree
+             : edit_tree(store, tree, {{std::string{machine_folder}, machine}});
 }
 
 ObjectId edit_tree(Transaction& store, const ObjectId& tree, const TreeEdits& edits,

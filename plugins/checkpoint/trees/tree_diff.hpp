@@ -17,9 +17,12 @@ class PathFilter {
   // It is a folder above a chosen path.
   [[nodiscard]] bool leads_on(std::string_view path) const;
   [[nodiscard]] const std::vector<std::string>& paths() const { return paths_; }
+  // If not, it takes all. The chosen path "" is the workspace, without the rest of the machine.
+  [[nodiscard]] bool is_chosen() const { return is_chosen_; }
 
  private:
   std::vector<std::string> paths_{""};
+  bool is_chosen_ = false;
 };
 
 // If both sides are folders, only the mode differs. A folder on one side stands for all that is in
@@ -75,5 +78,7 @@ using TreeEdits = std::map<std::string, Entry, std::less<>>;
 // a path are made, with the modes that they have in `model`.
 ObjectId edit_tree(Transaction& store, const ObjectId& tree, const TreeEdits& edits,
                    const ObjectId& model = {});
+// The workspace of `tree`, with the rest of the machine as `other` has it.
+ObjectId with_machine_of(Transaction& store, const ObjectId& tree, const ObjectId& other);
 
 }  // namespace envhost::checkpoint

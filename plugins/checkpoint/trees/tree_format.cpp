@@ -112,6 +112,13 @@ void apply_note(std::string_view note, Listing& listing) {
       entry = Entry::uncaptured(entry.state.reason, std::strtoull(value.c_str(), nullptr, 16));
     } else if (word == "chunked") {
       entry.chunked = true;
+    } else if (word == "image") {
+      entry = {state_of(file_mode), ObjectId::parse(value)};
+      entry.state.metadata = PathMetadata::shared({});
+    } else if (word == "pristine") {
+      entry.state.pristine = true;
+    } else if (word == "metadata") {
+      entry.state.metadata = PathMetadata::parse(value);
     } else {
       entry.state.kind = word == "top" ? NodeKind::folder : entry.state.kind;
       entry.state.ignored = word == "ignored";
@@ -142,14 +149,25 @@ void TreeBuilder::add(const std::string& name, const Entry& entry) {
       add_to_note("fingerprint", digits_of(entry.fingerprint(), 16), name);
     }
   } else if (!entry.is_absent()) {
-    const std::string_view mode = git_mode_of(state);
-    add_to_git(stored_name(name, state.kind), mode, entry.id);
-    if (state != state_of(mode)) {
+    const bool is_of_image = entry.id.is_of_image();
+    const std::string_view mode = is_of_image ? file_mode : git_mode_of(state);
+    if (is_of_image) {
+      add_to_note("image", entry.id.hex(), name);
+    } else {
+      add_to_git(stored_name(name, state.kind), mode, entry.id);
+    }
+    if (state.pristine) {
+      add_to_note("pristine", "-", name);
+    }
+    if (state.ignored || state.mode != state_of(mode).mode) {
       add_to_note(state.ignored ? "ignored" : "mode", digits_of(state.mode, 8), name);
     }
     if (entry.chunked) {
       add_to_note("chunked", "-", name);
     }
+  }
+  if (state.metadata && (!entry.id.is_of_image() || *state.metadata != PathMetadata{})) {
+    add_to_note("metadata", state.metadata->text(), name);
   }
 }
 
@@ -261,6 +279,18 @@ std::optional<std::string> read_content(Transaction& store, const Entry& entry, 
     bytes += store.get_chunk(chunk);
   }
   return bytes;
+}
+
+void fetch_image_files(Transaction& store, const std::unordered_map<std::string, Entry>& files) {
+  std::vector<ImageFile> wanted;
+  for (const auto& [path, entry] : files) {
+    if (entry.id.is_of_image()) {
+      wanted.push_back({path, entry.id});
+    }
+  }
+  if (!wanted.empty() && store.fetch_from_image) {
+    store.fetch_from_image(wanted);
+  }
 }
 
 Entry write_content(Transaction& store, std::string_view bytes, std::uint16_t mode) {

@@ -25,6 +25,8 @@ struct Entry {
   [[nodiscard]] bool is_skipped_as(SkipReason reason) const {
     return is_uncaptured() && state.reason == reason;
   }
+  // Asking about the chunks of a large file of the image would fetch it.
+  [[nodiscard]] bool has_stored_chunks() const { return chunked && !id.is_of_image(); }
   [[nodiscard]] std::uint64_t fingerprint() const;
   bool operator==(const Entry&) const = default;
 };
@@ -66,6 +68,8 @@ std::int64_t size_of(const std::vector<ObjectId>& chunks);
 // A file's bytes or a link's target. Empty for all else, and for more than `most` bytes.
 std::optional<std::string> read_content(Transaction& store, const Entry& entry,
                                         std::int64_t most = max_whole_file);
+// Gets those of the files that only the image holds, in one go.
+void fetch_image_files(Transaction& store, const std::unordered_map<std::string, Entry>& files);
 // An ordinary file with those bytes.
 Entry write_content(Transaction& store, std::string_view bytes, std::uint16_t mode);
 

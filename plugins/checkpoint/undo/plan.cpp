@@ -98,7 +98,7 @@ Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const Cha
 
 // The present, with the chosen paths as they are in the checkpoint.
 ObjectId Planner::chosen_part_of(const ObjectId& checkpoint, const ObjectId& now) {
-  if (view_.filter.takes("")) {
+  if (!view_.filter.is_chosen()) {
     return checkpoint;
   }
   TreeEdits edits;
@@ -110,7 +110,8 @@ ObjectId Planner::chosen_part_of(const ObjectId& checkpoint, const ObjectId& now
       edits[path] = entry_at(store_, checkpoint, path);
     }
   }
-  return edit_tree(store_, now, edits, checkpoint);
+  return edit_tree(store_, edits.erase("") > 0 ? with_machine_of(store_, checkpoint, now) : now,
+                   edits, checkpoint);
 }
 
 void Planner::find_moved_refs(const State& checkpoint, const ObjectId& now) {
@@ -177,11 +178,12 @@ void Planner::note_reopened(const Plan& plan, const ObjectId& now) {
 void Planner::check_contents(Plan& plan, const ObjectId& now) {
   const TreeTransfer transfer{store_, now, plan.target};
   for (const Difference& file : transfer.overwritten()) {
-    if (file.from.state.has_content() && !file.from.chunked) {
+    if (file.from.state.has_content() && !file.from.chunked && !file.from.id.is_of_image()) {
       store_.get(file.from.id);
     }
   }
   const std::unordered_map<std::string, Entry> written = transfer.written();
+  fetch_image_files(store_, written);
   TreeEdits dropped;
   for (const auto& [path, entry] : written) {
     if (entry.chunked && !has_all_chunks(store_, entry)) {
@@ -218,7 +220,8 @@ void Planner::check_writers(Plan& plan, const ObjectId& now) {
     paths.insert({file.path, database_files(file.path)[0]});
   }
   for (const Conflict& conflict : plan.notes.conflicts) {
-    paths.insert({conflict.path, database_files(conflict.path)[0]});
+    const std::string path = stored_path(conflict.path);
+    paths.insert({path, database_files(path)[0]});
   }
   for (const auto& [path, entry] : written) {
     const std::array<std::string, 4> files = database_files(path);
@@ -238,7 +241,7 @@ void Planner::check_writers(Plan& plan, const ObjectId& now) {
   for (const auto& [path, writer] : writers) {
     // A server's log would otherwise stand in the way of every restore.
     if (!options_.is_restore || !is_named_like_a_log(path)) {
-      throw busy(writer.process + " has " + in_quotes(view_.hiding.visible_text(path)) +
+      throw busy(writer.process + " has " + in_quotes(view_.hiding.visible_text(shown_path(path))) +
                  " open for writing. End that process");
     }
     logs[path] = entry_at(store_, now, path);
@@ -258,7 +261,7 @@ void Planner::check_git_locks(const Plan& plan, const ObjectId& now) {
   }
   for (const std::string& lock : locks) {
     if (entry_at(store_, now, lock).is_file() && entry_at(store_, plan.target, lock).is_file()) {
-      throw busy("git is at work, as " + in_quotes(lock) +
+      throw busy("git is at work, as " + in_quotes(shown_path(lock)) +
                  " shows. Let it end, or delete that file if no git is running");
     }
   }
@@ -278,7 +281,7 @@ void Planner::refuse(const Plan& plan) const {
   for (const Conflict& conflict :
        std::span{conflicts}.first(std::min(conflicts.size(), most_conflicts_named))) {
     const bool is_hidden = view_.hiding.visible(std::vector{conflict.path}).empty();
-    message.append(is_hidden ? "a denied path" : in_quotes(conflict.path))
+    message.append(is_hidden ? "a denied path" : in_quotes(shown_path(conflict.path)))
         .append(1, ' ')
         .append(conflict.reason)
         .append("; ");

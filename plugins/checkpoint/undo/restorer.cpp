@@ -38,8 +38,9 @@ Restored report(Transaction& store, const ObjectId& now, Plan plan, const Change
       changes.left_out.empty() ? std::vector<Difference>{} : diff_trees(store, now, plan.target);
   const std::vector<Rename> renames = find_renames(store, differences);
   for (NotCaptured& path : changes.left_out) {
-    const bool is_renamed = std::ranges::any_of(
-        renames, [&](const Rename& rename) { return lies_in(path.path, rename.to->path); });
+    const bool is_renamed = std::ranges::any_of(renames, [&](const Rename& rename) {
+      return lies_in(stored_path(path.path), rename.to->path);
+    });
     path.missing = is_renamed ? std::nullopt : std::optional{true};
     left.push_back(std::move(path));
   }
@@ -205,7 +206,7 @@ Restored Restorer::merge(const wire::MergeFork& request, Call call) {
   const RemoteWorkspace workspace = history_.workspace_for(call);
   const std::unique_ptr<Transaction> store = begin_alone(workspace);
   const Record present = history_.recorder().capture(*store, workspace, {.scan = {.full = true}});
-  store->share_contents_of(request.store);
+  store->share_contents_of(request.store, /*copies=*/false);
   const auto tree_of = [&](const std::string& checkpoint) {
     const std::optional<ObjectId> tree = tree_of_commit(*store, checkpoint);
     if (!tree) {
@@ -323,9 +324,9 @@ Restored Restorer::carry_out(Work& work, Planner& planner) {
 }
 
 std::optional<Error> Restorer::transfer(Transaction& store, const RemoteWorkspace& workspace,
-                                        const ObjectId& from, const ObjectId& to) {
+                                        const ObjectId& from, const ObjectId& to, bool is_exact) {
   try {
-    const TreeTransfer transfer{store, from, to};
+    const TreeTransfer transfer{store, from, to, is_exact};
     history_.recorder().capturer().expect_written(transfer.written());
     const ApplyToWorkspace::Result outcome = transfer.apply(workspace);
     if (outcome.failures == 0) {
@@ -373,15 +374,28 @@ void Restorer::seed(const Call& call, const std::string& sandbox) {
     return;
   }
   Recorder& recorder = history_.recorder();
+  const std::string image = Image::id_in(*store);
   const ObjectId fresh = recorder.peek(*store, workspace);
   if (recorder.facts().place != latest->place) {
     return;
   }
   RevertNotes notes;
   const std::optional<Error> failure = history_.reading(*store, [&] {
-    const ObjectId target = revert_trees(*store, latest->tree_id(), fresh, fresh,
-                                         {OnConflict::go_back, /*is_restore=*/true}, notes);
-    std::optional<Error> error = transfer(*store, workspace, fresh, target);
+    const bool is_exact = history_.covers_machine();
+    ObjectId target = is_exact ? latest->tree_id()
+                               : revert_trees(*store, latest->tree_id(), fresh, fresh,
+                                              {OnConflict::go_back, /*is_restore=*/true}, notes);
+    if (is_exact && Image::id_in(*store) != image) {
+      history_.setup().log(LogLevel::warning,
+                           "the image has changed, so the new container gets "
+                           "only the workspace of the last checkpoint");
+      target = with_machine_of(*store, target, fresh);
+    }
+    // A mounted workspace has outlived its container, and may be newer than the checkpoint.
+    if (is_exact && !recorder.facts().ephemeral) {
+      target = with_machine_of(*store, fresh, target);
+    }
+    std::optional<Error> error = transfer(*store, workspace, fresh, target, is_exact);
     if (error && (is_damage(*error) || error->code() == Code::cancelled)) {
       throw Error{*error};
     }

@@ -37,7 +37,7 @@ class Restorer {
   Restored carry_out(Work& work, Planner& planner);
   Plan plan_and_reopen(Work& work, Planner& planner);
   std::optional<Error> transfer(Transaction& store, const RemoteWorkspace& workspace,
-                                const ObjectId& from, const ObjectId& to);
+                                const ObjectId& from, const ObjectId& to, bool is_exact = false);
   std::optional<Error> move_on_to(Transaction& store, const RemoteWorkspace& workspace,
                                   const ObjectId& from, const ObjectId& to);
 

@@ -90,13 +90,19 @@ class RecordSource final : public Source {
 
 }  // namespace
 
-TreeTransfer::TreeTransfer(Transaction& store, const ObjectId& from, const ObjectId& to)
-    : store_{store} {
+TreeTransfer::TreeTransfer(Transaction& store, const ObjectId& from, const ObjectId& to,
+                           bool is_exact)
+    : store_{store}, is_exact_{is_exact} {
   const std::vector<Difference> differences = diff_trees(store, from, to);
   std::set<const Difference*> renamed;
   for (const auto& [old_place, new_place] : find_renames(store, differences)) {
+    // The workspace may be another mount, and an overlay renames no folder of the image.
+    const bool may_move = !is_exact && !is_in_machine(old_place->path) &&
+                          !is_in_machine(new_place->path) &&
+                          !(new_place->to.state.metadata && new_place->to.is_folder() &&
+                            read_listing(store, new_place->to).empty());
     // A file is written anew, so that it is dated now and has no other names.
-    if (!new_place->to.state.has_content() || new_place->to.chunked) {
+    if (may_move && (!new_place->to.state.has_content() || new_place->to.chunked)) {
       first_.push_back({{new_place->path, new_place->to.state, Payload::moved, old_place->path}});
       renamed.insert({old_place, new_place});
     }
@@ -117,10 +123,28 @@ TreeTransfer::TreeTransfer(Transaction& store, const ObjectId& from, const Objec
     }
     add_creation(difference.path, difference.to);
   }
+  link_other_names();
   // A folder is shut only after all that is in it, and a call has whole folders to itself.
   std::ranges::reverse(last_);
   std::ranges::stable_sort(files_, {}, [](const Action& file) {
     return std::string_view{file.record.path}.substr(0, file.record.path.rfind('/') + 1);
+  });
+}
+
+// The number of a file's names is part of its state, so a change to one name writes them all.
+void TreeTransfer::link_other_names() {
+  std::map<std::pair<std::uint64_t, ObjectId>, std::string> first_names;
+  std::erase_if(files_, [&](const Action& action) {
+    const NodeState& state = action.file.state;
+    if (!state.metadata || state.metadata->inode == 0) {
+      return false;
+    }
+    const auto [first, is_new] =
+        first_names.try_emplace({state.metadata->inode, action.file.id}, action.record.path);
+    if (!is_new) {
+      last_.push_back({{action.record.path, state, Payload::moved, first->second, /*size=*/1}});
+    }
+    return !is_new;
   });
 }
 
@@ -141,11 +165,16 @@ void TreeTransfer::add_removal(const Difference& difference) {
 void TreeTransfer::add_creation(const std::string& path, const Entry& entry) {
   if (entry.state.has_content() && !(path.ends_with(".lock") && is_in_git(parent_path(path)))) {
     files_.push_back({{path, entry.state, Payload::whole}, entry});
+    if (entry.state.metadata && !is_exact_) {
+      PathMetadata undated = *entry.state.metadata;
+      undated.modified_ns = 0;
+      files_.back().record.state.metadata = PathMetadata::shared(std::move(undated));
+    }
   } else if (entry.is_folder()) {
     NodeState open = entry.state;
     open.mode |= owners_rights;
     first_.push_back({{path, open}});
-    if (open != entry.state) {
+    if (open.mode != entry.state.mode) {
       last_.push_back({{path, entry.state, Payload::unchanged}});
     }
     for (const auto& [name, inner] : read_listing(store_, entry)) {
@@ -163,6 +192,7 @@ std::unordered_map<std::string, Entry> TreeTransfer::written() const {
 }
 
 ApplyToWorkspace::Result TreeTransfer::apply(const RemoteWorkspace& workspace) const {
+  fetch_image_files(store_, written());
   ApplyToWorkspace::Result outcome;
   std::mutex mutex;
   const auto send_parts = [&](std::vector<std::span<const Action>> parts) {
@@ -199,7 +229,19 @@ ApplyToWorkspace::Result TreeTransfer::apply(const RemoteWorkspace& workspace) c
   return outcome;
 }
 
+void TreeTransfer::require_contents(const PathHiding& hiding) const {
+  for (const auto& [path, entry] : written()) {
+    if (entry.has_stored_chunks() && !has_all_chunks(store_, entry)) {
+      throw Error{Code::not_found, "that checkpoint's version of " +
+                                       in_quotes(hiding.visible_text(shown_path(path))) +
+                                       " was dropped to keep the store within [checkpoint] "
+                                       "max_store_size; label a checkpoint to keep all of it"};
+    }
+  }
+}
+
 void TreeTransfer::send(const Call& call) const {
+  fetch_image_files(store_, written());
   RecordSource source{store_, {first_, files_, last_}};
   std::string buffer(limits::mib / 4, '\0');
   while (const std::size_t count = source.read(buffer)) {

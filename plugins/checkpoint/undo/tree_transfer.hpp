@@ -5,6 +5,7 @@
 // stream has room for it, a chunk at a time.
 #pragma once
 
+#include "history/path_hiding.hpp"
 #include "history/remote_workspace.hpp"
 #include "trees/tree_diff.hpp"
 
@@ -13,13 +14,17 @@ namespace envhost::checkpoint {
 class TreeTransfer {
  public:
   // It leaves alone what `to` has as not captured, and makes no lock file of git's.
-  TreeTransfer(Transaction& store, const ObjectId& from, const ObjectId& to);
+  // An exact copy renames nothing, and keeps the files' times. Otherwise files are dated now, so
+  // that a build notices them.
+  TreeTransfer(Transaction& store, const ObjectId& from, const ObjectId& to, bool is_exact = false);
 
   // The files that it would replace or delete.
   [[nodiscard]] const std::vector<Difference>& overwritten() const { return overwritten_; }
   // The files that it would write, by their paths.
   [[nodiscard]] std::unordered_map<std::string, Entry> written() const;
 
+  // Throws not_found if a clean-up has dropped one of them.
+  void require_contents(const PathHiding& hiding) const;
   [[nodiscard]] ApplyToWorkspace::Result apply(const RemoteWorkspace& workspace) const;
   void send(const Call& call) const;
 
@@ -32,7 +37,10 @@ class TreeTransfer {
   void add_removal(const Difference& difference);
   void add_creation(const std::string& path, const Entry& entry);
 
+  void link_other_names();
+
   Transaction& store_;
+  bool is_exact_;
   std::vector<Action> first_;
   std::vector<Action> files_;
   std::vector<Action> last_;

@@ -134,6 +134,9 @@ GuestLocation prepare_guest_in_service(const BackendContext& context, Container 
                               ? mounted->second
                               : string_at(container.details, {"Config", "WorkingDir"});
   workspace = settings.working_dir.value_or(workspace);
+  if (settings.compose_each && workspace.size() <= 1) {
+    workspace = "/workspace";
+  }
   if (workspace.empty() || workspace == "/") {
     throw Error{Code::invalid_argument, "the service " + in_quotes(service) +
                                             " neither mounts the workspace " +
@@ -247,8 +250,11 @@ void ComposeService::start_service(const json::array& before, const Call& call) 
   try {
     const bool makes_it =
         !project_.service_container(before) && context_.engine.endpoint().is_local();
-    run_compose(context_.engine.endpoint(), compose_, project_.root(),
-                {"up", "-d", "--no-recreate", "--", compose_.service}, call.cancel_fd,
+    std::vector<std::string> up{"up", "-d", "--no-recreate"};
+    if (!context_.settings.compose_each) {
+      up.insert(up.end(), {"--", compose_.service});
+    }
+    run_compose(context_.engine.endpoint(), compose_, project_.root(), up, call.cancel_fd,
                 makes_it ? files_with_guards(call) : std::vector<std::string>{});
   } catch (const Error&) {
     failure = std::current_exception();  // services that did start must still be recorded
@@ -285,20 +291,26 @@ void ComposeService::take_down(const Call& call, bool remove) {
     return started_.services.contains(compose_label(summary, "service"));
   });
   // Compose stops the services in order, each with its own grace period.
-  if (!started_.services.empty() && all_ours) {
+  // A project that is about to go with its volumes has nothing to save.
+  const bool is_dropped = remove && context_.settings.compose_each;
+  if (!started_.services.empty() && all_ours && !is_dropped) {
     run_compose(context_.engine.endpoint(), compose_, project_.root(), {"stop"}, call.cancel_fd);
   }
   for (const json::value& summary : project) {
     if (const auto ours = started_.services.find(compose_label(summary, "service"));
         ours != started_.services.end()) {
-      stop_container(context_.engine, string_at(summary, {"Id"}), std::nullopt);
+      stop_container(context_.engine, string_at(summary, {"Id"}),
+                     is_dropped ? std::optional{0} : std::nullopt);
       if (remove && ours->second) {
         remove_container(context_.engine, string_at(summary, {"Id"}));
       }
     }
   }
   // Only the networks need `down`, which cannot remove anonymous volumes yet keep named ones.
-  if (remove && started_.made_project && all_ours) {
+  if (remove && started_.made_project && context_.settings.compose_each) {
+    run_compose(context_.engine.endpoint(), compose_, project_.root(),
+                {"down", "--volumes", "--rmi", "local"}, call.cancel_fd);
+  } else if (remove && started_.made_project && all_ours) {
     run_compose(context_.engine.endpoint(), compose_, project_.root(), {"down"}, call.cancel_fd);
   }
   if (remove) {

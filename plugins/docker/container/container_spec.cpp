@@ -44,6 +44,7 @@ ContainerSpec::ContainerSpec(const BackendContext& context)
       working_dir_{
           checked_target(context.settings.working_dir.value_or("/workspace"), "working_dir")},
       copies_workspace_{
+          !context.settings.workspace_in_image &&
           context.settings.copy_workspace.value_or(!context.engine.endpoint().is_local())},
       ports_{configured_ports(context.settings)} {
   if (const auto& memory = context.settings.memory; memory && memory->bytes < 6 * limits::mib) {
@@ -51,7 +52,7 @@ ContainerSpec::ContainerSpec(const BackendContext& context)
                 "[docker] memory is " + memory->text() +
                     ", and Docker needs 6 MiB; give a unit, like \"512MiB\""};
   }
-  if (!copies_workspace_) {
+  if (mounts_workspace()) {
     add_bind(context.setup.workspace, working_dir_);
   } else if (context.settings.read_only_root) {
     mounts_.push_back({{"Type", "volume"}, {"Target", working_dir_}});
@@ -82,7 +83,13 @@ void ContainerSpec::add_bind(const std::string& source, std::string target) {
 
 std::string ContainerSpec::fingerprint() const {
   Settings settings = context_.settings;
+  const bool has_more = settings.workspace_in_image || settings.sudo ||
+                        !settings.capabilities.empty() || settings.shm_size || settings.gpus;
   return (settings.is_routed ? "routed-" : "") +
+         (has_more ? stable_hash(to_text(json::array{
+                         settings.workspace_in_image, settings.sudo, to_json(settings.capabilities),
+                         settings.shm_size.value_or(ByteSize{}).bytes, settings.gpus.value_or(0)}))
+                   : "") +
          stable_hash(to_text(json::array{
              context_.setup.workspace, working_dir_, copies_workspace_, to_json(settings.image),
              to_json(settings.volumes), to_json(settings.ports),
@@ -92,7 +99,7 @@ std::string ContainerSpec::fingerprint() const {
 }
 
 std::vector<Mount> ContainerSpec::guards() const {
-  if (copies_workspace_ && !context_.engine.endpoint().is_local()) {
+  if (!mounts_workspace() && !context_.engine.endpoint().is_local()) {
     return {};  // the volumes are another machine's folders
   }
   std::vector<Mount> mounts;
@@ -105,17 +112,31 @@ std::vector<Mount> ContainerSpec::guards() const {
 
 json::object ContainerSpec::host_config() const {
   const Settings& settings = context_.settings;
-  json::object config{{"CapDrop", json::array{"ALL"}},
-                      {"CapAdd", capabilities},
-                      {"SecurityOpt", json::array{"no-new-privileges"}},
-                      {"PidsLimit", settings.pids},
-                      {"ReadonlyRootfs", settings.read_only_root},
-                      {"NetworkMode", settings.network.value_or("default")},
-                      {"Runtime", settings.runtime.value_or("")},
-                      {"NanoCpus", static_cast<std::int64_t>(settings.cpus.value_or(0) * 1e9)},
-                      {"Mounts", mounts_}};
+  json::object config{
+      {"CapDrop", json::array{"ALL"}},
+      {"CapAdd", capabilities},
+      {"SecurityOpt", settings.sudo ? json::array{} : json::array{"no-new-privileges"}},
+      {"PidsLimit", settings.pids},
+      {"ReadonlyRootfs", settings.read_only_root},
+      {"NetworkMode", settings.network.value_or("default")},
+      {"Runtime", settings.runtime.value_or("")},
+      {"NanoCpus", static_cast<std::int64_t>(settings.cpus.value_or(0) * 1e9)},
+      {"Mounts", mounts_}};
   if (settings.memory) {
     config["Memory"] = config["MemorySwap"] = settings.memory->bytes;
+  }
+  json::array& added = config["CapAdd"].as_array();
+  added.insert(added.end(), settings.capabilities.begin(), settings.capabilities.end());
+  if (settings.sudo) {
+    // With the second, the guest takes NET_ADMIN out of the reach of setuid programs.
+    added.insert(added.end(), {"AUDIT_WRITE", "SETPCAP"});
+  }
+  if (settings.shm_size) {
+    config["ShmSize"] = settings.shm_size->bytes;
+  }
+  if (settings.gpus.value_or(0) != 0) {
+    config["DeviceRequests"].emplace_array().emplace_back(json::object{
+        {"Count", settings.gpus.value_or(0)}, {"Capabilities", json::parse(R"([["gpu"]])")}});
   }
   const bool mounts_tmp = std::ranges::any_of(
       mounts_, [](const json::value& mount) { return string_at(mount, {"Target"}) == "/tmp"; });

@@ -13,6 +13,13 @@ class ContainerSpec {
 
   [[nodiscard]] const std::string& working_dir() const { return working_dir_; }
   [[nodiscard]] bool copies_workspace() const { return copies_workspace_; }
+  [[nodiscard]] bool mounts_workspace() const {
+    return !copies_workspace_ && !context_.settings.workspace_in_image;
+  }
+  // Whether the engine is taken to see this machine's folders.
+  [[nodiscard]] bool shares_folders() const {
+    return mounts_workspace() || (!copies_workspace_ && context_.engine.endpoint().is_local());
+  }
   [[nodiscard]] const Ports& ports() const { return ports_; }
   // A hash of the settings that shape the container. Labels store it, so it must stay stable.
   [[nodiscard]] std::string fingerprint() const;

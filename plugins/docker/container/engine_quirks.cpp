@@ -17,11 +17,17 @@ void make_served_network(Engine& engine, int cancel_fd) {
   if (found.status == 404) {
     json::object network{{"Name", served_network}, {"CheckDuplicate", true}};
     network["Options"].emplace_object()[option] = "false";
+    // Two servers that ask at once can both pass the check of the name, but not that of the bridge.
+    network["Options"].get_object()["com.docker.network.bridge.name"] = "br-envhost";
     const Response made = engine.send({"POST", "/networks/create", to_text(network)});
-    if (made.status != 409) {
-      made.check("make a network that keeps containers apart");
+    // The server that lost waits for the other's network.
+    for (int tries = 0; (found = engine.send(look, cancel_fd)).status == 404; ++tries) {
+      if (tries == 50) {
+        made.check("make a network that keeps containers apart");
+        break;
+      }
+      std::this_thread::sleep_for(std::chrono::milliseconds{100});
     }
-    found = engine.send(look, cancel_fd);
   }
   if (string_at(found.check("inspect the network").json(), {"Options", option}) != "false") {
     throw Error{Code::unavailable,
@@ -72,7 +78,7 @@ void name_resolver(const BackendContext& context, const EngineFeatures& engine,
 void fit_to_engine(const BackendContext& context, json::object& host_config, int cancel_fd) {
   const Settings& settings = context.settings;
   const EngineFeatures engine = context.engine.features(cancel_fd);
-  if (engine.remaps_users && !settings.user &&
+  if (engine.remaps_users && !settings.user && !settings.workspace_in_image &&
       !settings.copy_workspace.value_or(!context.engine.endpoint().is_local())) {
     throw Error{Code::unsupported,
                 "this engine remaps users, so commands could not write to a mounted workspace; set "

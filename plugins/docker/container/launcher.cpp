@@ -38,9 +38,9 @@ Launcher::Launcher(const BackendContext& context, const ContainerSpec& spec, std
       pending_create_{context.setup.lasting ? context.setup.state_dir : ""},
       may_exist_{context.settings.container_name || context.outlives_host()},
       // Mounting is quicker than copying, but would tie a kept container to this installation.
-      mounts_guest_{!spec_.copies_workspace() && !context.settings.container_name &&
+      mounts_guest_{spec_.shares_folders() && !context.settings.container_name &&
                     context.settings.auto_remove},
-      mounts_sockets_{!spec_.copies_workspace() && context.settings.direct_socket} {}
+      mounts_sockets_{spec_.shares_folders() && context.settings.direct_socket} {}
 
 std::optional<Container> Launcher::look_up(const Call& call) const {
   return pending_create_.await(call, [&] {
@@ -50,6 +50,10 @@ std::optional<Container> Launcher::look_up(const Call& call) const {
 
 GuestLocation Launcher::make(Ports added_ports, const Call& call) {
   Engine& engine = context_.engine;
+  if (!context_.settings.image) {
+    throw Error{Code::invalid_argument,
+                "this pipeline has no image of its own; create an environment, and name one"};
+  }
   const Image image = obtain_image(engine, context_.settings.image.value_or(""), call);
   const GuestProgram guest{context_.setup.guest_dir, image.architecture};
   link::make_workspace(context_.setup);
@@ -68,7 +72,7 @@ GuestLocation Launcher::make(Ports added_ports, const Call& call) {
           engine.send({"POST", "/containers/" + id + "/start"}, call.cancel_fd);
       if (started.ok() || !same_port || port_in_use(started.message(), ports) != common_port) {
         check_started(started, ports);
-        if (!spec_.copies_workspace()) {
+        if (spec_.mounts_workspace()) {
           check_workspace_is_shared(context_, id, spec_.working_dir(), call.cancel_fd);
         }
         return prepare_guest(id, guest.path_under(guest_parent()), image, call);
@@ -195,9 +199,16 @@ GuestLocation Launcher::prepare_guest(const std::string& id, const std::string& 
       settings.direct_socket ? socket_folder_of(location.container) : std::nullopt;
   wire::Configure& configuration = location.configuration;
   configuration.beneath_workspace = false;
-  configuration.aliases[context_.setup.workspace] = spec_.working_dir();
   configuration.user = settings.user;
-  configuration.names_user = true;
+  configuration.names_user = configuration.own_container = true;
+  if (settings.workspace_in_image) {
+    configuration.ephemeral = true;
+    configuration.place = "docker " + spec_.working_dir();
+    configuration.sandbox = id;
+    configuration.user = settings.user.value_or(image.user.empty() ? "0" : image.user);
+    return location;
+  }
+  configuration.aliases[context_.setup.workspace] = spec_.working_dir();
   // A server made the workspace, so nobody else could set its owner. Once the guest has changed the
   // owner, only a server that runs as root can delete the workspace.
   configuration.adopts_workspace = context_.setup.lasting && ::geteuid() == 0;

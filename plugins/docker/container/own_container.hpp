@@ -13,7 +13,7 @@ class OwnContainer final : public ContainerProvider {
   void take_down(const Call& call, bool remove_it) override;
   bool freeze(const Call& call) override;
   void discard() override;
-  [[nodiscard]] bool mounts_workspace() const override { return !spec_.copies_workspace(); }
+  [[nodiscard]] bool mounts_workspace() const override { return spec_.mounts_workspace(); }
   [[nodiscard]] bool owns_container() const override { return !is_borrowed_; }
 
   // The port is published when the container is next created.

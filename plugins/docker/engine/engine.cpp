@@ -141,6 +141,7 @@ Response Engine::exchange(const Request& request, const std::string& path, int c
        .url = path,
        .headers = std::move(headers),
        .body = request.body,
+       .source = request.source,
        .on_head = take_head,
        .on_body = take_body,
        .deadline = request.timeout_ms ? after_ms(*request.timeout_ms) : Deadline{},

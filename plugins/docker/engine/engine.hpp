@@ -20,6 +20,7 @@ struct Request {
   std::optional<std::int64_t> timeout_ms = 120'000;
   // If set, receives a successful response's body as it arrives, and Response::body stays empty.
   std::function<void(std::string_view)> on_data{};
+  Source* source = nullptr;  // streamed after `body`
 };
 
 struct Response {

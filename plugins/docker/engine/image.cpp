@@ -122,7 +122,8 @@ std::optional<Image> find_image(Engine& engine, const std::string& name, int can
     return {};
   }
   const json::value image = response.check("use the image " + in_quotes(name)).json();
-  return Image{string_at(image, {"Architecture"}), string_at(image, {"Config", "User"})};
+  return Image{string_at(image, {"Architecture"}), string_at(image, {"Config", "User"}),
+               string_at(image, {"Id"}), string_at(image, {"Config", "WorkingDir"})};
 }
 
 Image obtain_image(Engine& engine, const std::string& name, const Call& call) {

@@ -9,6 +9,8 @@ namespace envhost::docker {
 struct Image {
   std::string architecture;
   std::string user;
+  std::string id{};
+  std::string working_dir{};
 };
 
 // Returns nothing if the engine does not have the image.

@@ -115,6 +115,11 @@ void remove_orphans(Cluster& cluster, const Setup& setup, int cancel_fd) {
   }
 }
 
+// Its name holds the image's, so that another image in the settings is not overruled.
+link::RememberedId digest_file(const Setup& setup, const Manifest& manifest) {
+  return link::RememberedId{setup.state_dir + "/image-" + stable_hash(manifest.image)};
+}
+
 // The name is new, so a pod that has it comes from an earlier try of this same request.
 void post(Cluster& cluster, const json::object& pod, int cancel_fd) {
   for (Backoff backoff{30'000};;) {
@@ -152,6 +157,9 @@ Lease::Lease(const Setup& setup, const Settings& settings, Cluster& cluster)
                                           : setup.session + '\n' + cluster.server() + '\n' +
                                                 cluster.namespace_name() + '\n' + manifest_->image;
     target_.pod = remembered_.emplace(setup.state_dir + "/pod-" + stable_hash(key)).read();
+  }
+  if (setup.lasting) {
+    digest_ = digest_file(setup, *manifest_).read();
   }
 }
 
@@ -195,7 +203,16 @@ ExecTarget Lease::acquire(const Call& call, bool replaces_lost) {
 }
 
 void Lease::create(const Call& call) {
+  if (manifest_.value().image.empty()) {
+    throw Error{Code::invalid_argument,
+                "this pipeline has no image of its own; create an environment, and name one"};
+  }
   json::value pod = manifest_.value().pod;
+  for (json::value& container : pod.at("spec").at("containers").as_array()) {
+    if (string_at(container, {"name"}) == manifest_.value().container) {
+      container.as_object()["image"] = pinned_image();
+    }
+  }
   const std::string name = "envhost-" + random_id(16);
   pod.at("metadata").as_object()["name"] = name;
   label_as_ours(pod, setup_, outlives_host());
@@ -274,6 +291,32 @@ void Lease::choose_container(const json::value& pod) {
   }
   throw Error{Code::not_found, "the pod " + target_.pod + " has no container " +
                                    in_quotes(target_.container) + "; it has" + names};
+}
+
+std::string Lease::pin_image(int cancel_fd) {
+  const std::string& name = manifest_.value().image;
+  std::string id;
+  const json::value pod =
+      cluster_.request("GET", "pods/" + http_client::url_escaped(target().pod), nullptr, cancel_fd);
+  for (const json::value& status : items_at(pod, {"status", "containerStatuses"})) {
+    if (string_at(status, {"name"}) == target().container) {
+      id = string_at(status, {"imageID"});
+    }
+  }
+  // An image that was loaded into the node has no digest under its own name.
+  const std::string repository = name.substr(0, name.find_first_of(":@", name.rfind('/') + 1));
+  if (const std::size_t at = id.find(repository + "@sha256:"); at != std::string::npos) {
+    const std::lock_guard lock{mutex_};
+    if (std::exchange(digest_, id.substr(at)) != id.substr(at) && setup_.lasting) {
+      digest_file(setup_, manifest_.value()).write(digest_);
+    }
+  }
+  return id.empty() ? name : id.substr(id.rfind('@') + 1);
+}
+
+std::string Lease::pinned_image() const {
+  const std::lock_guard lock{mutex_};
+  return digest_.empty() ? manifest_.value().image : digest_;
 }
 
 void Lease::accept_loss() {

@@ -30,6 +30,12 @@ class Lease {
   // Says why the pod is lost, or nothing if it is not. Throws if the cluster does not answer.
   std::optional<std::string> find_loss(int cancel_fd);
   void accept_loss();
+  // The id of the running pod's image. From then on, new pods ask for that image by its digest.
+  std::string pin_image(int cancel_fd);
+  // That digest if a registry can serve it, and otherwise the name in the settings.
+  [[nodiscard]] std::string pinned_image() const;
+  // Null for a pod that envhost does not make.
+  [[nodiscard]] const Manifest* manifest() const { return manifest_ ? &*manifest_ : nullptr; }
   // Deletes the pod, unless it is an attached one.
   void release(int cancel_fd);
 
@@ -50,6 +56,7 @@ class Lease {
   std::mutex change_mutex_;
   mutable std::mutex mutex_;
   ExecTarget target_;
+  std::string digest_;
   std::optional<std::string> loss_;  // cached, since the pod and its status may be deleted
 };
 

@@ -226,7 +226,7 @@ Manifest make_manifest(const Settings& settings) {
 
   json::value& container = own_container(spec, settings);
   const std::string image = settings.image.value_or(string_at(container, {"image"}));
-  if (image.empty()) {
+  if (image.empty() && settings.allow_images.empty()) {
     throw Error{Code::invalid_argument,
                 "[kubernetes] needs image = \"NAME\", or pod = \"NAME\" to attach"};
   }
@@ -238,7 +238,7 @@ Manifest make_manifest(const Settings& settings) {
   restrict_privileges(spec, container);
   mount_empty_folder(list(spec, "volumes"), container, "envhost-guest", guest_volume);
   // Any other workspace may be a folder of the image, which a volume would hide.
-  if (settings.workspace == default_workspace) {
+  if (settings.workspace == default_workspace && !settings.workspace_in_image) {
     mount_empty_folder(list(spec, "volumes"), container, "envhost-workspace", default_workspace);
   }
   if (settings.guest_image) {

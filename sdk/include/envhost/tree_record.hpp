@@ -7,6 +7,7 @@
 #include <cstring>
 #include <envhost/call.hpp>
 #include <envhost/limits.hpp>
+#include <envhost/path_metadata.hpp>
 #include <functional>
 
 namespace envhost {
@@ -26,6 +27,28 @@ inline constexpr std::string_view worktree_branch_file = "envhost-branch";
 // object without which the write must fail.
 inline constexpr std::string_view end_of_orders = "#end\n";
 inline constexpr std::string_view needed_object_prefix = "#needs ";
+
+// Where checkpoints cover a whole machine, records show its root folder under this name, without
+// the workspace. People see those paths as absolute ones.
+inline constexpr std::string_view machine_folder = ".envhost~machine";
+// The stamp of a file that is as its image has it. Every other stamp is odd, or 0.
+inline constexpr std::uint64_t image_stamp = 2;
+
+inline bool is_in_machine(std::string_view path) {
+  return path.starts_with(machine_folder) &&
+         (path.size() == machine_folder.size() || path[machine_folder.size()] == '/');
+}
+
+// These two turn a record's path into the one that people see, and back.
+inline std::string shown_path(std::string_view path) {
+  return path == machine_folder
+             ? "/"
+             : std::string{path.substr(is_in_machine(path) ? machine_folder.size() : 0)};
+}
+
+inline std::string stored_path(std::string_view path) {
+  return std::string{path.starts_with('/') ? machine_folder : ""}.append(path == "/" ? "" : path);
+}
 
 // The reasons' names are stored in checkpoints: add, but never change. Only checkpoints of the
 // store's format 1 have `git` and `ignored`.
@@ -52,13 +75,29 @@ struct NodeState {
   SkipReason reason{};   // of an uncaptured path
   bool ignored = false;  // git ignores it, and so all beneath it, but not the folder above it
   std::uint16_t mode = 0;
+  // These two are set only where checkpoints cover a whole machine.
+  bool pristine = false;  // all beneath this folder is as the image has it, and gets no records
+  std::shared_ptr<const PathMetadata> metadata{};
 
   static NodeState skipped(SkipReason reason) { return {NodeKind::uncaptured, reason}; }
   [[nodiscard]] bool has_content() const {
     return kind == NodeKind::file || kind == NodeKind::link;
   }
   [[nodiscard]] bool is_captured() const { return has_content() || kind == NodeKind::folder; }
-  bool operator==(const NodeState&) const = default;
+  // Whether the mode is the same, and the owner, links and attributes if both states know them.
+  [[nodiscard]] bool has_rights_of(const NodeState& other) const {
+    return mode == other.mode &&
+           (!metadata || !other.metadata || metadata->is_like(*other.metadata));
+  }
+  void take_rights_of(const NodeState& other) {
+    mode = other.mode;
+    metadata = other.metadata;
+  }
+  bool operator==(const NodeState& other) const {
+    return kind == other.kind && reason == other.reason && ignored == other.ignored &&
+           mode == other.mode && pristine == other.pristine &&
+           (metadata && other.metadata ? *metadata == *other.metadata : metadata == other.metadata);
+  }
 };
 
 // What a record says about contents.
@@ -67,7 +106,7 @@ enum class Payload : std::uint8_t {
   whole,       // `content` is the file's bytes or the link's target
   unchanged,   // the contents stay as the receiver has them
   as_written,  // the contents are those that apply_to_workspace last put there
-  moved,       // the path is renamed from the path in `content`
+  moved,       // the path is renamed from the path in `content`, or with `size` 1 is linked to it
   recursive,   // the path is deleted with all that is in it
   chunked,     // chunks follow, and then a record of the same path with `end`
   end,
@@ -92,7 +131,7 @@ struct TreeRecord {
 struct TreeRecordHeader {
   std::uint8_t kind;
   std::uint8_t reason;
-  std::uint8_t ignored;
+  std::uint8_t flags;  // 1 is ignored, and 2 pristine
   std::uint8_t payload;
   boost::endian::little_uint16_buf_t mode;
   boost::endian::little_uint32_buf_t path_size;
@@ -102,18 +141,24 @@ struct TreeRecordHeader {
   boost::endian::little_uint64_buf_t fingerprint;
 };
 
-// Appends the header and the path, after which `content_size` bytes of content must follow.
+// Appends the header and the path, which a zero byte and the metadata may follow, after which
+// `content_size` bytes of content must follow.
 inline void encode_head(const TreeRecord& record, std::size_t content_size, std::string& bytes) {
-  TreeRecordHeader header{static_cast<std::uint8_t>(record.state.kind),
-                          static_cast<std::uint8_t>(record.state.reason), record.state.ignored,
-                          static_cast<std::uint8_t>(record.payload)};
+  const NodeState& state = record.state;
+  const std::string metadata = state.metadata ? '\0' + state.metadata->text() : "";
+  TreeRecordHeader header{
+      static_cast<std::uint8_t>(state.kind), static_cast<std::uint8_t>(state.reason),
+      static_cast<std::uint8_t>((state.ignored ? 1 : 0) + (state.pristine ? 2 : 0)),
+      static_cast<std::uint8_t>(record.payload)};
   header.mode = record.state.mode;
-  header.path_size = static_cast<std::uint32_t>(record.path.size());
+  header.path_size = static_cast<std::uint32_t>(record.path.size() + metadata.size());
   header.content_size = static_cast<std::uint32_t>(content_size);
   header.size = record.size;
   header.stamp = record.stamp;
   header.fingerprint = record.fingerprint;
-  bytes.append(reinterpret_cast<const char*>(&header), sizeof header).append(record.path);
+  bytes.append(reinterpret_cast<const char*>(&header), sizeof header)
+      .append(record.path)
+      .append(metadata);
 }
 
 inline void encode(const TreeRecord& record, std::string& bytes) {
@@ -158,8 +203,14 @@ class TreeRecordReader final : public Sink {
         return;
       }
       header_bytes_.clear();
-      record_.state = {NodeKind{header.kind}, SkipReason{header.reason}, header.ignored != 0,
-                       header.mode.value()};
+      record_.state = {NodeKind{header.kind}, SkipReason{header.reason}, (header.flags & 1U) != 0,
+                       header.mode.value(), (header.flags & 2U) != 0};
+      if (const std::size_t end = record_.path.find('\0'); end != std::string::npos) {
+        record_.state.metadata =
+            PathMetadata::parse(std::string_view{record_.path}.substr(end + 1));
+        check(record_.state.metadata != nullptr);
+        record_.path.resize(end);
+      }
       record_.payload = Payload{header.payload};
       record_.size = header.size.value();
       record_.stamp = header.stamp.value();
@@ -196,7 +247,8 @@ class TreeRecordReader final : public Sink {
     check(NodeKind{header.kind} <= NodeKind::uncaptured &&
           SkipReason{header.reason} <= SkipReason::in_use &&
           Payload{header.payload} <= Payload::known && header.mode.value() <= 07777 &&
-          header.path_size.value() <= 1024 * (max_snapshot_depth + 1) &&
+          header.path_size.value() <=
+              (1024 * (max_snapshot_depth + 1)) + (2 * PathMetadata::most_attribute_bytes) &&
           header.content_size.value() <= max_whole_file &&
           header.size.value() <= max_snapshot_file);
     return header;

@@ -70,6 +70,7 @@ struct ExecuteCommand : CommandLine {
     std::int64_t duration_ms = 0;
     std::optional<bool> shell_ended;
     std::optional<std::string> note;
+    std::optional<bool> out_of_memory{};
 
     void fields(auto& field) {
       field.required("status", status);
@@ -83,6 +84,7 @@ struct ExecuteCommand : CommandLine {
       field.required("durationMs", duration_ms);
       field.optional("shellEnded", shell_ended, "The next command of this shellId starts afresh.");
       field.optional("note", note, "What the sandbox kept it from, such as a refused connection.");
+      field.optional("outOfMemory", out_of_memory, "A process was killed for memory meanwhile.");
     }
   };
 };

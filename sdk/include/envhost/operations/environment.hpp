@@ -64,6 +64,39 @@ struct EnvironmentStatus : Nothing {
   using Result = EnvironmentState;
 };
 
+struct EnvironmentUsage : Nothing {
+  static constexpr About about{.name = "environment_usage",
+                               .summary = "Tell what the container uses, and its limits.",
+                               .effect = Effect::none,
+                               .audience = Audience::operators};
+
+  struct Result {
+    std::int64_t cpu_ms = 0;
+    std::int64_t memory_bytes = 0;
+    std::int64_t cache_bytes = 0;
+    std::optional<std::int64_t> peak_memory_bytes;
+    std::optional<std::int64_t> memory_limit_bytes;
+    std::optional<double> cpus;
+    std::int64_t out_of_memory_kills = 0;
+    std::int64_t processes = 0;
+    std::int64_t disk_used_bytes = 0;
+    std::int64_t disk_bytes = 0;
+
+    void fields(auto& field) {
+      field.required("cpuMs", cpu_ms, "Processor time since the container started.");
+      field.required("memoryBytes", memory_bytes);
+      field.required("cacheBytes", cache_bytes, "The part of that which holds files.");
+      field.optional("peakMemoryBytes", peak_memory_bytes, "If the kernel keeps it.");
+      field.optional("memoryLimitBytes", memory_limit_bytes);
+      field.optional("cpus", cpus, "Its limit, in cores.");
+      field.required("outOfMemoryKills", out_of_memory_kills);
+      field.required("processes", processes, "With threads, and with envhost's own.");
+      field.required("diskUsedBytes", disk_used_bytes, "Of the workspace's whole file system.");
+      field.required("diskBytes", disk_bytes);
+    }
+  };
+};
+
 struct StartEnvironment : Nothing {
   static constexpr About about{.name = "start_environment",
                                .summary = "Start the environment, if it is not running.",

@@ -25,6 +25,7 @@ struct StartProcess : CommandLine {
   bool paced = false;
   bool attended = false;
   std::optional<std::string> shell_id{};
+  bool restart = false;
 
   void fields(auto& field) {
     CommandLine::fields(field);
@@ -48,6 +49,8 @@ struct StartProcess : CommandLine {
     field.optional("attended", attended,
                    "With paced: it is a person's foreground program. It waits for its reader, and "
                    "its input waits for it, however long that takes.",
+                   {.operator_only = true});
+    field.optional("restart", restart, "Start it again in each fork that is made while it runs.",
                    {.operator_only = true});
   }
 

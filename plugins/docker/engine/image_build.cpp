@@ -1,0 +1,168 @@
+#include "engine/image_build.hpp"
+
+#include <archive.h>
+#include <archive_entry.h>
+#include <nettle/sha2.h>
+
+#include <boost/algorithm/hex.hpp>
+#include <envhost/streams.hpp>
+
+#include "engine/image.hpp"
+#include "link/run_program.hpp"
+
+namespace envhost::docker {
+namespace {
+
+constexpr std::size_t most_context_entries = 1'000'000;
+constexpr std::size_t most_output_kept = 8 * limits::kib;
+
+class Sha256 {
+ public:
+  Sha256() { sha256_init(&state_); }
+
+  void add(std::string_view bytes) {
+    sha256_update(&state_, bytes.size(), reinterpret_cast<const std::uint8_t*>(bytes.data()));
+  }
+  std::string hex() && {
+    std::string digest(SHA256_DIGEST_SIZE, '\0');
+    sha256_digest(&state_, digest.size(), reinterpret_cast<std::uint8_t*>(digest.data()));
+    return boost::algorithm::hex_lower(digest);
+  }
+
+ private:
+  sha256_ctx state_{};
+};
+
+class SpoolSource final : public Source {
+ public:
+  explicit SpoolSource(int fd) : fd_{fd} { ::lseek(fd, 0, SEEK_SET); }
+  std::size_t read(std::span<char> buffer) override { return read_some(fd_, buffer); }
+
+ private:
+  int fd_;
+};
+
+Fd spool(Source& context, const std::string& folder) {
+  constexpr std::string_view attempt = "cannot keep the build's context";
+  std::string name = folder + "/context-XXXXXX";
+  Fd file = Fd::checked(::mkostemp(name.data(), O_CLOEXEC), attempt);
+  ::unlink(name.c_str());
+  std::array<char, 65536> buffer;
+  while (const std::size_t count = context.read(buffer)) {
+    write_all(file.get(), {buffer.data(), count}, attempt);
+  }
+  ::lseek(file.get(), 0, SEEK_SET);
+  return file;
+}
+
+// Times, owners and the order of the members make no difference, as they make none to the engine.
+void add_members(Sha256& whole, int tar_fd) {
+  const std::unique_ptr<archive, decltype(&archive_read_free)> tar{archive_read_new(),
+                                                                   archive_read_free};
+  archive_read_support_format_tar(tar.get());
+  archive_read_support_filter_gzip(tar.get());
+  const auto expect = [](bool holds) {
+    if (!holds) {
+      throw Error{Code::invalid_argument,
+                  "the body must be a whole tar archive, plain or gzipped, of the Dockerfile's "
+                  "folder, with at most 1,000,000 members"};
+    }
+  };
+  expect(archive_read_open_fd(tar.get(), tar_fd, 65536) == ARCHIVE_OK);
+  std::map<std::string, std::string> members;
+  for (archive_entry* entry = nullptr;;) {
+    const int outcome = archive_read_next_header(tar.get(), &entry);
+    if (outcome == ARCHIVE_EOF) {
+      break;
+    }
+    expect(outcome >= ARCHIVE_WARN && archive_entry_pathname(entry) != nullptr &&
+           members.size() < most_context_entries);
+    Sha256 member;
+    member.add(std::to_string(archive_entry_mode(entry)));
+    for (const char* target : {archive_entry_symlink(entry), archive_entry_hardlink(entry)}) {
+      member.add('\0' + std::string{target != nullptr ? target : ""} + '\0');
+    }
+    std::array<char, 65536> buffer;
+    for (ssize_t count = 0;
+         (count = archive_read_data(tar.get(), buffer.data(), buffer.size())) != 0;) {
+      expect(count > 0);
+      member.add({buffer.data(), static_cast<std::size_t>(count)});
+    }
+    members[std::filesystem::path{archive_entry_pathname(entry)}.lexically_normal()] =
+        std::move(member).hex();
+  }
+  for (const auto& [path, digest] : members) {
+    whole.add(path + '\0' + digest);
+  }
+}
+
+// Parses the JSON lines of a build's response. A failure arrives as such a line, under status 200.
+class BuildOutput {
+ public:
+  void feed(std::string_view bytes) {
+    for (const char c : bytes) {
+      if (c == '\n') {
+        take(parse_or_null(std::exchange(line_, {})));
+      } else if (line_.size() < limits::mib) {
+        line_ += c;
+      }
+    }
+  }
+
+ private:
+  void take(const json::value& event) {
+    printed_ += string_at(event, {"stream"});
+    printed_.erase(0, printed_.size() - std::min(printed_.size(), most_output_kept));
+    if (const std::string reason = string_at(event, {"error"}); !reason.empty()) {
+      throw Error{Code::invalid_argument, "the build failed: " + reason + ". Its last output:\n" +
+                                              link::last_lines(printed_)};
+    }
+  }
+
+  std::string line_;
+  std::string printed_;
+};
+
+}  // namespace
+
+wire::BuildImage::Result build_image(Engine& engine, const Settings& settings,
+                                     const wire::BuildImage& request, const std::string& scratch,
+                                     const Call& call) {
+  if (!settings.allow_build || call.input == nullptr) {
+    throw Error{
+        Code::permission_denied,
+        "this pipeline builds no images; the server's operator can set [docker] allow_build"};
+  }
+  const Fd context = spool(*call.input, scratch);
+  Sha256 hash;
+  hash.add(to_text(json::array{request.tenant, request.dockerfile, settings.build_network}));
+  add_members(hash, context.get());
+  const std::string name = std::string{built_image_prefix} + std::move(hash).hex();
+  if (!request.force && find_image(engine, name, call.cancel_fd)) {
+    return {name, true};
+  }
+  std::string path =
+      "/build?forcerm=1&t=" + url_escaped(name) + "&dockerfile=" + url_escaped(request.dockerfile) +
+      "&networkmode=" + url_escaped(settings.build_network) + (request.force ? "&nocache=1" : "");
+  if (settings.memory) {
+    const std::string bytes = std::to_string(settings.memory->bytes);
+    path += "&memory=" + bytes + "&memswap=" + bytes;
+  }
+  SpoolSource source{context.get()};
+  BuildOutput output;
+  const Response response =
+      engine.send({.method = "POST",
+                   .path = path,
+                   .headers = {{"Content-Type", "application/x-tar"}},
+                   .timeout_ms = std::nullopt,
+                   .on_data = [&](std::string_view bytes) { output.feed(bytes); },
+                   .source = &source},
+                  call.cancel_fd);
+  if (!response.ok()) {
+    throw Error{Code::invalid_argument, "the build failed: " + response.message()};
+  }
+  output.feed("\n");
+  return {name, false};
+}
+
+}  // namespace envhost::docker

@@ -1,0 +1,61 @@
+// What a checkpoint of a whole machine knows of a path beyond its kind, mode and contents.
+#pragma once
+
+#include <charconv>
+#include <envhost/base64.hpp>
+#include <memory>
+
+namespace envhost {
+
+struct PathMetadata {
+  static constexpr std::size_t most_attribute_bytes = 128 * std::size_t{1024};
+
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  std::uint32_t names = 1;  // the hard links of a file
+  // For each extended attribute in the order of their names, the name and then the value in base64,
+  // each ended by a zero byte.
+  std::string attributes{};
+  // These two make no difference between two states. They let a copy be exact.
+  std::int64_t modified_ns = 0;  // of a file; 0 if it is not kept
+  std::uint64_t inode = 0;       // of a file with several names
+
+  bool operator==(const PathMetadata&) const = default;
+
+  [[nodiscard]] bool is_like(const PathMetadata& other) const {
+    return uid == other.uid && gid == other.gid && names == other.names &&
+           attributes == other.attributes;
+  }
+
+  // It has neither a space nor a zero byte.
+  [[nodiscard]] std::string text() const {
+    return std::to_string(uid) + ':' + std::to_string(gid) + ':' + std::to_string(names) + ':' +
+           std::to_string(modified_ns) + ':' + std::to_string(inode) + ':' +
+           base64::encode(attributes);
+  }
+
+  // Null if the text is malformed.
+  static std::shared_ptr<const PathMetadata> parse(std::string_view text) {
+    PathMetadata parsed;
+    const auto take = [&text](auto& number) {
+      const auto [end, problem] = std::from_chars(text.begin(), text.end(), number);
+      const bool is_whole = problem == std::errc{} && end != text.end() && *end == ':';
+      text.remove_prefix(is_whole ? end + 1 - text.begin() : 0);
+      return is_whole;
+    };
+    if (!take(parsed.uid) || !take(parsed.gid) || !take(parsed.names) ||
+        !take(parsed.modified_ns) || !take(parsed.inode)) {
+      return nullptr;
+    }
+    parsed.attributes = base64::decode(std::string{text});
+    return shared(std::move(parsed));
+  }
+
+  // Most of an image is root's and has no attributes, so those paths share one object.
+  static std::shared_ptr<const PathMetadata> shared(PathMetadata metadata) {
+    static const auto usual = std::make_shared<const PathMetadata>();
+    return metadata == *usual ? usual : std::make_shared<const PathMetadata>(std::move(metadata));
+  }
+};
+
+}  // namespace envhost

@@ -1,0 +1,31 @@
+// The routes that issue and revoke tokens. A repeat of their answer would store a secret, so they
+// take no Idempotency-Key.
+#include "server/api/api.hpp"
+
+namespace envhost::server::http {
+
+void issue_token(const RouteContext& context, Exchange& exchange) {
+  constexpr std::size_t longest_tenant = 128;
+  const auto wanted = checked<Access>(exchange.read_body());
+  exchange.access().require_creator();
+  if (wanted.environment.has_value() == wanted.tenant.has_value() || wanted.tenant == "" ||
+      wanted.tenant.value_or("").size() > longest_tenant) {
+    throw Error{Code::invalid_argument,
+                R"(give either "environment", or "tenant" with a name of 1 to 128 bytes)"};
+  }
+  if (!wanted.environment) {
+    exchange.access().require_operator();
+  } else if (const CatalogueEntry* entry =
+                 context.fleet.at(*wanted.environment, exchange.access())->catalogue_entry()) {
+    wanted.check_pipeline(*entry);
+  }
+  exchange.send(json_response(201, to_object(context.tokens.issue(wanted, exchange.access()))));
+}
+
+void revoke_token(const RouteContext& context, Exchange& exchange) {
+  exchange.access().require_creator();
+  context.tokens.revoke(exchange.head().segments.at(2), exchange.access());
+  exchange.send({204});
+}
+
+}  // namespace envhost::server::http

@@ -1,0 +1,140 @@
+"""Checkpoints and forks of a whole container."""
+
+import signal
+
+import pytest
+from machine_checks import check_random_steps, fork, root_of
+from raw_mcp import wait_until
+from server_fixtures import refusal
+from task_images import SETTINGS, TESTBED, build, create, docker
+
+pytest_plugins = ["docker_fixtures", "server_fixtures", "task_images"]
+
+WORKSPACES = [{}, {"image": "envhost-test:busybox"}]  # mounted, and in the image
+
+
+def container_of(server, environment):
+    return server.call(environment, "environment_status")["containerId"]
+
+
+@pytest.mark.parametrize(("seed", "options"), enumerate(WORKSPACES))
+def test_random_steps_against_a_tar_of_the_root(tasks, seed, options):
+    check_random_steps(tasks, create(tasks, **options), seed)
+
+
+def test_undo_takes_the_latest_step_wherever_it_wrote(tasks):
+    box = create(tasks)
+    tasks.sh(box, "echo good > good.txt")
+    done = tasks.call(box, "execute_command", command="echo x > /etc/oops")
+    assert done["changes"]["paths"] == ["/etc/oops"]
+    assert tasks.call(box, "undo")["changed"] == ["/etc/oops"]
+    tasks.call(box, "write_file", path="/etc/group", content="gone")
+    tasks.call(box, "undo")
+    assert tasks.sh(box, "ls; test ! -e /etc/oops; head -1 /etc/group") == "good.txt\nroot:x:0:\n"
+
+
+def test_owners_attributes_and_times_come_back_and_along(tasks):
+    box = create(tasks, image="envhost-test:python")
+    look = """stat -c '%U %h' data data/f; stat -c %y /opt/dated
+        python3 -Bc 'import os; print(os.getxattr("data/f", "user.k"))'"""
+    tasks.sh(
+        box,
+        """mkdir -p data /opt; echo 1 > data/f; ln data/f /opt/g; touch -d 2001-01-01 /opt/dated
+        python3 -Bc 'import os; os.setxattr("data/f", "user.k", b"v")'; chown -R nobody data""",
+    )
+    seen = tasks.sh(box, look)
+    assert seen.startswith("nobody 2\nnobody 2\n2001-01-01")
+    tasks.sh(box, "rm -rf data")
+    tasks.call(box, "undo")
+    assert tasks.sh(box, look) == seen
+    assert tasks.sh(fork(tasks, box)[0], look) == seen
+
+
+@pytest.mark.parametrize("more", ["", "copy_workspace = true", '[checkpoint]\nscope = "workspace"'])
+def test_a_repository_in_the_image_is_the_workspace_and_forks_exactly(tasks, serve, more):
+    image = build(tasks, TESTBED)
+    tasks.close()
+    server = serve(
+        SETTINGS.replace("envhost-test:busybox", image) + 'working_dir = "/testbed"\n' + more
+    )
+    box = create(server)
+    server.sh(
+        box, "mv a.py b.py; rm -r docs; echo file > docs; echo built > x.so; echo x.so > .gitignore"
+    )
+    look = "find . | sort; cat docs b.py x.so .git/HEAD"
+    checkpoint = server.call(box, "create_checkpoint")["id"]
+    for body in {}, {"checkpoint": checkpoint}:
+        forked, answer = fork(server, box, **body)
+        assert answer["scope"] == ("workspace" if "scope" in more else "machine")
+        assert server.sh(forked, look) == server.sh(box, look)
+        assert refusal(server.post(forked, "undo")) == (404, "not_found")
+
+
+def test_the_image_is_read_only_when_it_is_needed(tasks):
+    box = create(tasks, image=build(tasks, TESTBED))
+    start = tasks.call(box, "create_checkpoint")["id"]
+    before = tasks.sh(box, "md5sum /opt/app/large /usr/lib/python3*/json/*.py")
+    tasks.sh(
+        box, "echo 'x = 2' > a.py; cat docs/page > p; mv p docs/page; rm -r /opt /usr/lib/python3*"
+    )
+    store = tasks.workspace(box).parent / "state"
+    assert sum(file.stat().st_size for file in store.rglob("*") if file.is_file()) < 1_000_000
+    diff = tasks.call(box, "diff_checkpoint", id=start, paths=["."])
+    assert [file["path"] for file in diff["files"]] == ["a.py"]
+    assert diff["patch"].endswith("-x = 1\n+x = 2\n")
+    tasks.restart(signal.SIGKILL)
+    tasks.call(box, "restore_checkpoint", id=start, paths=["/opt", "/usr"])
+    assert tasks.sh(box, "md5sum /opt/app/large /usr/lib/python3*/json/*.py") == before
+    assert tasks.sh(box, "cat a.py") == "x = 2\n"
+
+
+def test_all_that_can_be_deleted_comes_back(tasks):
+    box = create(tasks, image="envhost-test:busybox")
+    before = root_of(tasks, box)
+    tasks.call(box, "execute_command", command="rm -rf /bin /usr /etc /root /tmp /workspace")
+    tasks.call(box, "undo")
+    assert root_of(tasks, box) == before
+
+
+@pytest.mark.parametrize("options", WORKSPACES)
+def test_a_lost_container_returns_with_its_machine(tasks, options):
+    box = create(tasks, **options)
+    tasks.sh(box, "echo 1 > /etc/app.conf; rm /bin/vi; echo 2 > work")
+    before = root_of(tasks, box)
+    docker("rm", "-f", container_of(tasks, box))
+    wait_until(lambda: tasks.call(box, "environment_status")["status"] != "connected")
+    assert root_of(tasks, box) == before
+    tasks.call(box, "undo")
+    assert tasks.sh(box, "ls . /bin/vi /etc/app.conf 2>/dev/null; true").split() == [
+        "/bin/vi",
+        ".:",
+    ]
+
+
+def test_a_fork_names_what_it_lacks_and_restarts_what_is_marked(lab, serve, tmp_path):
+    server = serve(SETTINGS + f'volumes = {{ "{tmp_path}" = "/data" }}')
+    box = create(server)
+    server.sh(box, "mkdir sub")
+    server.call(box, "start_process", command="sleep 500")
+    marked = {"command": "echo $A $PWD; sleep 600", "cwd": "sub", "env": {"A": "b"}}
+    server.call(box, "start_process", restart=True, **marked)
+    forked, answer = fork(server, box)
+    assert answer["notRestarted"] == ["sleep 500"]
+    assert answer["notCaptured"] == [{"path": "/data", "reason": "mount"}]
+    [process] = server.call(forked, "list_processes")["processes"]
+    output = server.call(forked, "process_output", processId=process["processId"], waitMs=9000)
+    assert output["stdout"] == "b /workspace/sub\n"
+
+
+def test_a_merge_brings_only_the_workspace(tasks):
+    box = create(tasks, image=build(tasks, TESTBED))
+    forked, _ = fork(tasks, box)
+    tasks.sh(forked, "echo 'y = 2' >> a.py; touch /etc/own")
+    assert tasks.call(box, "merge", **{"from": forked})["changed"] == ["a.py"]
+    assert tasks.sh(box, "cat a.py; test ! -e /etc/own") == "x = 1\ny = 2\n"
+
+
+def test_machine_scope_is_refused_without_an_image(envhost, tmp_path):
+    file = tmp_path / "envhost.toml"
+    file.write_text('pipeline = ["checkpoint", "local"]\n[checkpoint]\nscope = "machine"')
+    assert b"from an image" in envhost("-c", file, "exec", "true", code=None).stderr

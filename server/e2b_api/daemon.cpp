@@ -141,17 +141,23 @@ const std::string& DaemonContext::home() {
 }
 
 bool DaemonContext::make_folder_as_root(const std::string& path) {
-  constexpr const char* script = R"sh(make() {
-      [ -d "$1" ] || { make "$(dirname "$1")" "$2" && mkdir "$1" && chown "$2" "$1"; }
-    }; make "$1" "$2")sh";
+  // Prints the user's ids and the first missing folder, unless the user may make that folder.
+  constexpr const char* probe = R"sh(top=$1
+      until [ -e "${top%/*}/." ] || [ -z "${top%/*}" ]; do top=${top%/*}; done
+      [ ! -w "${top%/*}/" ] && printf %s "$(id -u):$(id -g)$top")sh";
+  // The folders are handed over last, so no command of the user's can swap one for a link.
+  constexpr const char* make = R"sh(top=/${2#*/}
+      mkdir "$top" && mkdir -p "$1" && chown -hR "${2%%/*}" "$top")sh";
   const std::optional<std::string> own = user_;
   bool is_made = false;
   try {
     ExecuteCommand command;
-    command.argv = {"/bin/sh", "-c", R"sh(printf %s "$(id -u):$(id -g)")sh"};
-    command.argv = {"/bin/sh", "-c", script, "sh", path, call(command).out};
-    user_ = "root";
-    is_made = call(command).exit_code == 0;
+    command.argv = {"/bin/sh", "-c", probe, "sh", path};
+    if (const ExecuteCommand::Result found = call(command); found.exit_code == 0) {
+      command.argv = {"/bin/sh", "-c", make, "sh", path, found.out};
+      user_ = "root";
+      is_made = call(command).exit_code == 0;
+    }
   } catch (const Error& error) {
     log(LogLevel::debug, std::string{"cannot make a folder as root: "} + error.what());
   }

@@ -51,8 +51,9 @@ class DaemonContext {
 
   // The workspace as commands see it, except for root in a container.
   const std::string& home();
-  // E2B's daemon makes folders as root, and gives them to the user. Where calls may act as root,
-  // this makes what is missing of that folder so, and returns true.
+  // E2B's daemon makes folders as root, and gives them to the user. Where the user cannot make
+  // that folder and calls may act as root, this does the same and returns true. The caller holds
+  // the sandbox's folders_mutex.
   bool make_folder_as_root(const std::string& path);
   // Resolves a client's path, which is relative to home().
   std::string absolute(std::string_view path);

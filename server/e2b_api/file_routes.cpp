@@ -120,6 +120,7 @@ json::object write_one(DaemonContext& context, const std::string& path, Source& 
   // The contents can be sent only once, so a folder outside the home folder is seen to first.
   if (const std::string folder = std::filesystem::path{path}.parent_path();
       !(folder + '/').starts_with(context.home() + '/')) {
+    const std::scoped_lock lock{context.sandbox().folders_mutex};
     try {
       context.call(StatFile{{folder}});
     } catch (const Error& error) {

@@ -50,10 +50,10 @@ json::object entry_from(FileEntry entry, const std::string& absolute_path) {
             .native();
   }
   for (const auto& [name, value] : entry.attributes.value_or(StringMap{})) {
-    info.emplace("metadata", json::object{})
-        .first->value()
-        .as_object()[name.substr(name.starts_with(metadata_prefix) ? metadata_prefix.size() : 0)] =
-        value;
+    if (name.starts_with(metadata_prefix)) {
+      json::value& metadata = info.emplace("metadata", json::object{}).first->value();
+      metadata.as_object()[name.substr(metadata_prefix.size())] = value;
+    }
   }
   return info;
 }
@@ -130,6 +130,7 @@ json::object stat_path(DaemonContext& context, const json::object& request) {
 
 json::object make_dir(DaemonContext& context, const json::object& request) {
   const std::string path = path_in(context, request);
+  const std::scoped_lock lock{context.sandbox().folders_mutex};
   try {
     context.call(MakeDirectory{{path}, /*parents=*/true});
   } catch (const Error& error) {

@@ -120,7 +120,12 @@ Response get_sandbox(const ControlContext& control, const ControlRequest& reques
 Response get_metrics(const ControlContext& control, const ControlRequest& request) {
   constexpr std::int64_t sample_ms = 200;
   const SandboxRef sandbox = control.sandboxes.at(request.id());
-  if (sandbox->is_paused()) {
+  const timespec now = wall_time();
+  const auto bound = [&](const char* name) {
+    return http::count_in(request.head().parameter(name)).value_or(now.tv_sec);
+  };
+  // The SDKs round down to seconds, so an end of "now" may be in the second before.
+  if (sandbox->is_paused() || bound("start") > now.tv_sec || bound("end") < now.tv_sec - 1) {
     return http::json_response(200, json::array{});
   }
   const ServedEnvironment::Use use{sandbox->served(), [&] { request.exchange.cancel(); }};
@@ -136,7 +141,6 @@ Response get_metrics(const ControlContext& control, const ControlRequest& reques
   wait_for(request.cancel_fd(), POLLIN, after_ms(sample_ms));
   const EnvironmentUsage::Result usage = read();
   const double cpus = usage.cpus.value_or(std::thread::hardware_concurrency());
-  const timespec now = wall_time();
   const json::object sample{
       {"timestamp", timestamp(now)},
       {"timestampUnix", now.tv_sec},

@@ -73,6 +73,8 @@ class Sandbox {
   // Pauses or removes the sandbox, if its time is up.
   void expire(Fleet& fleet);
 
+  // Keeps a request from seeing a folder that root has made and not yet given to the user.
+  std::mutex folders_mutex;
   // Guards `processes` and `watches`, which are not kept across a restart.
   std::mutex tables_mutex;
   std::map<std::int64_t, std::shared_ptr<Process>> processes;  // by pid

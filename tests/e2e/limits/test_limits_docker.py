@@ -88,9 +88,11 @@ def test_an_images_name(engine, failure):
 
 @limit("Docker", "Wait for a container")
 def test_a_container_that_never_appears_is_given_up(engine, serve, clock):
-    engine.on("/images/a/json", answer(200, {"Id": "1", "Architecture": "amd64"}))
+    engine.on("/images/a/json", answer(200, {"Id": "a", "Architecture": "amd64"}))
     engine.on("/containers/create", stall)
-    server = serve('pipeline = ["docker"]\ndocker = {image = "a", network = "none"}')
+    # Without the last key, the first container would be one that only looks into the image.
+    keys = 'image = "a", network = "none", workspace_in_image = true'
+    server = serve(f'pipeline = ["docker"]\ndocker = {{{keys}}}')
     with RawConnection(server).post("/v1/environments", {}):
         wait_until(lambda: engine.count("/containers/create"))
         server.stop(signal.SIGKILL)

@@ -6,6 +6,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 venv=$root/build/venv
 old_e2b_sdk=$root/build/e2b-old
 platforms_venv=$root/build/platforms-venv
+rollouts_venv=$root/build/rollouts-venv
 
 say() { printf 'envhost: %s\n' "$*" >&2; }
 
@@ -186,16 +187,38 @@ install_agents() {
   [[ ${ENVHOST_TEST_CLAUDE:-} != 1 ]] || install_apart claude "$root/build/agents/claude"
 }
 
-# Inspect and deepagents, whose pins conflict with those of build/venv. That one's pip installs them.
-install_platforms() {
-  local requirements=$root/tests/requirements-platforms.txt
-  if ! cmp -s "$requirements" "$platforms_venv/requirements.txt"; then
-    say "installing tests/requirements-platforms.txt into build/platforms-venv"
-    "$venv/bin/python" -m venv --clear --without-pip "$platforms_venv" </dev/null >&2
-    "$venv/bin/python" -m pip --python "$platforms_venv/bin/python" install --quiet --no-deps \
+# install_venv NAME FOLDER PYTHON makes a venv of just the packages of
+# tests/requirements-NAME.txt. The pip of build/venv installs them.
+install_venv() {
+  local requirements=$root/tests/requirements-$1.txt
+  if ! cmp -s "$requirements" "$2/requirements.txt"; then
+    say "installing tests/requirements-$1.txt into ${2#"$root/"}"
+    "$3" -m venv --clear --without-pip "$2" </dev/null >&2
+    "$venv/bin/python" -m pip --python "$2/bin/python" install --quiet --no-deps \
       --no-compile --requirement "$requirements" </dev/null >&2
-    cp "$requirements" "$platforms_venv/requirements.txt"
+    cp "$requirements" "$2/requirements.txt"
   fi
+}
+
+# Inspect and deepagents, whose pins conflict with those of build/venv.
+install_platforms() { install_venv platforms "$platforms_venv" "$venv/bin/python"; }
+
+# Harbor and mini-swe-agent. Harbor needs Python 3.12, and with none there is no such venv.
+install_rollouts() {
+  local python=$venv/bin/python
+  if ! "$python" -c 'import sys; sys.exit(sys.version_info < (3, 12))'; then
+    python=$root/build/python3.12/bin/python
+  fi
+  if [[ ! -x $python ]]; then
+    if ! command -v micromamba >/dev/null; then
+      say "neither Python 3.12 nor micromamba is here, so Harbor and mini-swe-agent are not checked"
+      return
+    fi
+    say "installing Python 3.12 into build/python3.12"
+    micromamba create --quiet --yes --prefix "$root/build/python3.12" --channel conda-forge \
+      python=3.12 </dev/null >&2
+  fi
+  install_venv rollouts "$rollouts_venv" "$python"
 }
 
 # A real source tree for the tests to work on.

@@ -3,13 +3,12 @@
 import asyncio
 import contextlib
 import logging
-import os
 import ssl
 from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
 from typing import Any, Self, Unpack
 from urllib.parse import quote
 
-from ._archives import Archives, packed
+from ._archives import Archives, build_context
 from ._calls import environment_path
 from ._checkpoints import Checkpoints
 from ._commands import Commands
@@ -174,7 +173,7 @@ class AsyncHost:
     ) -> str:
         """Returns the image's name, for `create`. The same files are built only once."""
         query = {"pipeline": pipeline, "dockerfile": dockerfile, "force": str(force).lower()}
-        with packed(os.path.realpath(folder)) as context:
+        with build_context(folder, dockerfile) as context:
             request = Request(
                 "POST", "/images", query, {"Content-Type": "application/x-tar"}, context
             )

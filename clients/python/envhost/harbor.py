@@ -37,7 +37,7 @@ def _only_safe(member: tarfile.TarInfo, folder: str) -> tarfile.TarInfo | None:
         return None
 
 
-class EnvhostEnvironment(BaseEnvironment):  # type: ignore[misc]
+class EnvhostEnvironment(BaseEnvironment):
     """Takes the options `url` and `pipeline`. Its `environment` offers undo and forks."""
 
     environment: AsyncEnvironment

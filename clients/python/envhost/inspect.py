@@ -178,7 +178,8 @@ def _settings_file(config: SandboxEnvironmentConfigType | None) -> Path:
         return _DEFAULT_SETTINGS
     if not isinstance(config, str):
         raise TypeError(
-            f"the envhost sandbox takes the path of a TOML, Compose or Docker file, not a {type(config).__name__}"
+            "the envhost sandbox takes the path of a TOML file, a Compose file or a Dockerfile, "
+            f"not a {type(config).__name__}"
         )
     return Path(config).absolute()
 

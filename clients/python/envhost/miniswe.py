@@ -6,6 +6,7 @@ import platform
 import weakref
 from typing import Any
 
+import minisweagent
 from minisweagent.exceptions import Submitted
 from pydantic import BaseModel
 
@@ -19,7 +20,7 @@ _SUBMISSION_MARK = "COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT"
 _MOST_OUTPUT_BYTES = 64 * 1024**2
 
 
-class EnvhostEnvironmentConfig(BaseModel):  # type: ignore[misc]
+class EnvhostEnvironmentConfig(BaseModel):
     """The first six are as for mini-swe-agent's Docker environment."""
 
     image: str | None = None
@@ -101,10 +102,19 @@ class EnvhostEnvironment:
 
 
 def main() -> None:
-    """The runner tells only its own classes a task's image, so this takes their place."""
+    """The runner tells only its own classes a task's image, so this adds it to the settings."""
     from minisweagent.run.benchmarks import swebench
 
-    swebench.get_environment = lambda settings: EnvhostEnvironment(**settings)
+    usual = swebench.get_sb_environment
+
+    def with_image(config: dict[str, Any], instance: dict[str, Any]) -> minisweagent.Environment:
+        settings = config.get("environment", {}) | {
+            "environment_class": "envhost.miniswe.EnvhostEnvironment",
+            "image": swebench.get_swebench_docker_image_name(instance),
+        }
+        return usual(config | {"environment": settings}, instance)
+
+    swebench.get_sb_environment = with_image
     swebench.app()
 
 

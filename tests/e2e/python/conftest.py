@@ -2,8 +2,8 @@
 
 import pytest
 
-# These need build/platforms-venv, and run when they are named.
-collect_ignore_glob = ["test_inspect_*.py", "test_deepagents_*.py"]
+# These need build/platforms-venv or build/rollouts-venv, and run when they are named.
+collect_ignore_glob = ["test_inspect_*.py", "test_deepagents_*.py", "test_rollouts_*.py"]
 
 
 @pytest.fixture(autouse=True)

@@ -140,7 +140,7 @@ def test_a_backend_that_cannot_cut_the_network_refuses(new_box):
 
 
 def test_what_is_not_served_says_so(box, new_box):
-    with pytest.raises(e2b.SandboxException, match=r"501.*envhost"):
+    with pytest.raises(e2b.SandboxException, match=r"501.*a container or a pod"):
         new_box("here").get_metrics()
     with pytest.raises(e2b.SandboxException, match=r"400.*no network rules"):
         box.update_network({"deny_out": ["192.0.2.0/24"]})

@@ -182,6 +182,8 @@ install_apart() {
 # This folder hides the newer SDK of build/venv when it is on PYTHONPATH.
 install_old_e2b_sdk() { install_apart e2b-old "$old_e2b_sdk"; }
 
+install_openai_agents() { install_apart openai-agents "$root/build/openai-agents"; }
+
 install_agents() {
   install_apart codex "$root/build/agents/codex"
   [[ ${ENVHOST_TEST_CLAUDE:-} != 1 ]] || install_apart claude "$root/build/agents/claude"

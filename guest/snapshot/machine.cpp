@@ -96,6 +96,10 @@ bool Machine::is_of_image(const struct stat& status) const {
   return Moment{status.st_ctim.tv_sec, status.st_ctim.tv_nsec} < made_;
 }
 
+bool Machine::has_old_contents(const struct stat& status) const {
+  return is_of_image(status) || Moment{status.st_mtim.tv_sec, status.st_mtim.tv_nsec} < made_;
+}
+
 bool Machine::is_pristine(int parent, const std::string& name, const std::string& path,
                           const std::string& workspace) const {
   const auto beneath = mounts_.lower_bound(path + '/');

@@ -26,6 +26,8 @@ class Machine {
   [[nodiscard]] bool is_mount(std::string_view path) const { return mounts_.contains(path); }
   [[nodiscard]] bool is_on_root(std::string_view path) const;
   [[nodiscard]] bool is_of_image(const struct stat& status) const;
+  // A change to one name of a hard link leaves the others with only their old modification time.
+  [[nodiscard]] bool has_old_contents(const struct stat& status) const;
   // Whether all in that folder is of the image. It is never so for one above a mount or
   // `workspace`.
   [[nodiscard]] bool is_pristine(int parent, const std::string& name, const std::string& path,

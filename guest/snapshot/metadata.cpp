@@ -46,9 +46,11 @@ std::set<std::string> attribute_names(const std::string& path, bool follows) {
 std::shared_ptr<const PathMetadata> metadata_at(int parent, const std::string& name,
                                                 const struct stat& status) {
   PathMetadata metadata{status.st_uid, status.st_gid};
-  if (S_ISREG(status.st_mode)) {
+  if (!S_ISDIR(status.st_mode)) {
     metadata.names = static_cast<std::uint32_t>(status.st_nlink);
     metadata.inode = status.st_nlink > 1 ? status.st_ino : 0;
+  }
+  if (S_ISREG(status.st_mode)) {
     // Times after the year 2262 do not fit, and are not kept.
     constexpr std::int64_t second = 1'000'000'000;
     if (std::abs(status.st_mtim.tv_sec) < INT64_MAX / second) {

@@ -54,6 +54,16 @@ class TreeWriter {
     return {Code::conflict, in_quotes(shown_path(path_)) + " changed while it was being restored"};
   }
 
+  // No scan sees into a pristine folder. Nor does it see the image's files that fuse-overlayfs
+  // brings back, unlisted, when a removed folder is made again.
+  [[nodiscard]] bool is_left_from_image(const std::optional<struct stat>& status) const {
+    return machine_ != nullptr && status &&
+           (is_in_machine(path_)
+                ? machine_->has_old_contents(*status)
+                : machine_->is_of_image(*status) &&
+                      machine_->is_on_root(join_path(scope_.workspace().path(), path_)));
+  }
+
   void apply(const TreeRecord& record) {
     file_.reset();
     path_ = record.path;
@@ -84,7 +94,7 @@ class TreeWriter {
     trail_.make_writable();
     old_ = stat_at(parent_, name_);
     if (old_ && !S_ISDIR(old_->st_mode) && !scope_.session.tracker.is_as_scanned(path_, *old_) &&
-        !(is_in_machine(path_) && machine_ != nullptr && machine_->is_of_image(*old_))) {
+        !is_left_from_image(old_)) {
       throw changed_meanwhile();
     }
     if (record.payload == Payload::moved && record.size == 1) {
@@ -131,7 +141,7 @@ class TreeWriter {
       file_->commit();
       remove_compiled_python(parent_, name_);
     } else {
-      file_->commit_new();
+      commit_new();
     }
     if (metadata_ && metadata_->modified_ns != 0) {
       keep_time();
@@ -143,6 +153,17 @@ class TreeWriter {
     scope_.session.tracker.note_written(
         path_, date_and_stamp(file_->fd(), is_git_index || path_.ends_with(".git/index")));
     file_.reset();
+  }
+
+  void commit_new() {
+    try {
+      file_.value().commit_new();
+    } catch (const Error& error) {
+      if (error.code() != Code::already_exists || !is_left_from_image(stat_at(parent_, name_))) {
+        throw;
+      }
+      file_.value().commit();
+    }
   }
 
   // Any later write gives the file another time, so its stamp can be trusted at once.
@@ -188,7 +209,13 @@ class TreeWriter {
 
   // The mode must let the owner in. A record with the payload `unchanged` sets any other.
   void make_folder(mode_t mode) {
-    check(::mkdirat(parent_, name_.c_str(), S_IRWXU) == 0 || (old_ && S_ISDIR(old_->st_mode)));
+    bool is_made = ::mkdirat(parent_, name_.c_str(), S_IRWXU) == 0;
+    if (!is_made && errno == EEXIST && !is_in_machine(path_) &&
+        is_left_from_image(stat_at(parent_, name_))) {
+      remove(/*recursive=*/true);
+      is_made = ::mkdirat(parent_, name_.c_str(), S_IRWXU) == 0;
+    }
+    check(is_made || (old_ && S_ISDIR(old_->st_mode)));
     hand_over();
     check(::fchmodat(parent_, name_.c_str(), mode, AT_SYMLINK_NOFOLLOW) == 0);
   }

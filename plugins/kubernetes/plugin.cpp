@@ -146,14 +146,36 @@ class Kubernetes final : public link::GuestBackend {
     }
     if (request.working_dir) {
       wire::check_working_dir(*request.working_dir);
+      Settings moved = settings_;
+      moved.workspace = std::filesystem::path{*request.working_dir}.lexically_normal();
+      moved.workspace_in_image = true;
+      if (make_manifest(moved).shares_workspace) {
+        throw Error{Code::permission_denied,
+                    in_quotes(moved.workspace) +
+                        " is on a volume that pods share; give another \"workingDir\""};
+      }
       resolved["workspace"] = *request.working_dir;
       resolved["workspace_in_image"] = true;
     }
+    // A client's figure would replace the template's limit, which may be the lower one.
+    const auto require_known_limit = [&](bool is_set, const char* resource, const char* usual,
+                                         const std::string& setting) {
+      for (const json::value& container : items_at(manifest->pod, {"spec", "containers"})) {
+        if (!is_set && string_at(container, {"name"}) == manifest->container &&
+            string_at(container, {"resources", "limits", resource}) != usual) {
+          throw Error{Code::permission_denied,
+                      "this pipeline's pod template decides " + in_quotes(setting) +
+                          "; the server's operator can set the most in [kubernetes] " + setting};
+        }
+      }
+    };
     if (request.memory) {
+      require_known_limit(settings_.memory.has_value(), "memory", "2Gi", "memory");
       wire::check_memory(*request.memory, settings_.memory.value_or(ByteSize{2048 * limits::mib}));
       resolved["memory"] = request.memory->bytes;
     }
     if (request.cpus) {
+      require_known_limit(settings_.cpus.has_value(), "cpu", "2000m", "cpus");
       const auto cores = [](const Cores& count) {
         return static_cast<double>(count.thousandths) / 1000;
       };

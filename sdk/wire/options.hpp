@@ -36,6 +36,7 @@ struct ResolveOptions : MachineOptions {
   std::optional<std::string> original_path{};
   bool names_original = false;
   bool has_files = false;
+  bool is_checkpointed = false;
   bool is_probe = false;
   bool is_for_fork = false;
 
@@ -44,6 +45,7 @@ struct ResolveOptions : MachineOptions {
     field.optional("originalPath", original_path, "Where commands saw the files that it copies.");
     field.optional("namesOriginal", names_original, "Those files would run the code at that path.");
     field.optional("hasFiles", has_files, "Its folder on the host is filled before it starts.");
+    field.optional("isCheckpointed", is_checkpointed, "Checkpoints outlast its container.");
     field.optional("isProbe", is_probe, "Give no settings, and touch nothing.");
     field.optional("isForFork", is_for_fork, "Give what keeps a fork on this environment's image.");
   }
@@ -66,12 +68,10 @@ struct BuildImage {
                                .effect = Effect::none,
                                .audience = Audience::internal};
   std::string dockerfile = "Dockerfile";
-  std::string tenant{};
   bool force = false;
 
   void fields(auto& field) {
     field.optional("dockerfile", dockerfile, "Its path in the context.");
-    field.optional("tenant", tenant, "Tenants share no image.");
     field.optional("force", force, "Build it anew, with no cached layer.");
   }
 

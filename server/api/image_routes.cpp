@@ -5,17 +5,15 @@ namespace envhost::server::http {
 
 void build_image(const RouteContext& context, Exchange& exchange) {
   const RequestHead& head = exchange.head();
-  const Access& access = exchange.access();
-  access.require_creator();
+  // A Dockerfile can read any image of the engine, and have the engine fetch any URL.
+  exchange.access().require_operator();
   const CatalogueEntry& entry = context.fleet.catalogue().at(
       head.query.contains("pipeline") ? head.parameter("pipeline") : default_name);
-  access.check_pipeline(entry);
   if (!entry.resolves_each) {
     throw Error{Code::unsupported, "the pipeline " + in_quotes(entry.name) +
                                        " builds no images; name one that has [docker] allow_build"};
   }
-  wire::BuildImage request{.tenant = access.tenant.value_or(""),
-                           .force = head.parameter("force") == "true"};
+  wire::BuildImage request{.force = head.parameter("force") == "true"};
   if (head.query.contains("dockerfile")) {
     request.dockerfile = head.parameter("dockerfile");
   }

@@ -260,7 +260,8 @@ void Contents::import_into(Environment& environment, int cancel_fd) const {
   }
   if (machine_) {
     environment.call_directly(cause.nested(StartEnvironment{}), Depth::backend);
-    environment.call_directly(cause.nested(wire::LoadMachine{*machine_, folder_ || stream_}),
+    // An archive has brought what is not captured, and this corrects the owners of the rest.
+    environment.call_directly(cause.nested(wire::LoadMachine{*machine_, folder_.has_value()}),
                               Depth::outermost);
   }
   if (folder_ || stream_ || machine_) {

@@ -22,11 +22,14 @@ Contents seed_of(const CatalogueEntry& entry) {
   return seed;
 }
 
+bool takes_checkpoints(const CatalogueEntry& entry) {
+  return std::ranges::count(entry.operations, ListCheckpoints::about.name, &Description::name) > 0;
+}
+
 // Whether a warm environment has neither seed files nor a first checkpoint. Files imported later
 // would mix with the seed, and an undo would go back to that checkpoint.
 bool spares_are_empty(const CatalogueEntry& entry) {
-  return !seed_of(entry).folder() &&
-         std::ranges::count(entry.operations, ListCheckpoints::about.name, &Description::name) == 0;
+  return !seed_of(entry).folder() && !takes_checkpoints(entry);
 }
 
 // A fork has its source's settings already, and its image may be one that no name leads to now.
@@ -36,6 +39,7 @@ json::object resolve_for(const ServedEnvironment& served, const Contents& conten
   wire::ResolveOptions request = contents.origin();
   static_cast<wire::MachineOptions&>(request) = from_object<wire::MachineOptions>(record.options);
   request.has_files = contents.folder().has_value();
+  request.is_checkpointed = takes_checkpoints(entry);
   if (!entry.takes_options && !(record.options.empty() && record.env.empty())) {
     wire::refuse_option(true, record.options.empty() ? "env" : record.options.begin()->key_c_str());
   }
@@ -65,6 +69,13 @@ Record model_for_fork(const ServedEnvironment::Use& source, const CatalogueEntry
         model.resolved[pin.key()] = pin.value();
       }
     }
+  } else if (source.served().is_made_offline()) {
+    if (!destination.traits.offline_settings) {
+      throw Error{Code::unsupported, "this environment has no network, and the pipeline " +
+                                         in_quotes(destination.name) +
+                                         " cannot keep it so; fork it onto another"};
+    }
+    model.settings = *destination.traits.offline_settings;
   }
   model.env = record.env;
   model.labels = record.labels;

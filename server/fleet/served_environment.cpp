@@ -124,14 +124,18 @@ void ServedEnvironment::open_layers() {
   }
 }
 
+bool ServedEnvironment::is_made_offline() const {
+  const std::optional<json::object>& offline = entry_->traits.offline_settings;
+  const json::object settings = record().settings;
+  return offline && std::ranges::all_of(*offline, [&](const auto& one) {
+           return settings.contains(one.key()) && settings.at(one.key()) == one.value();
+         });
+}
+
 // An environment that was made with no network must not gain one when its pipeline gets rules.
 void ServedEnvironment::keep_offline(Environment& environment) {
   const std::optional<json::object>& offline = entry_->traits.offline_settings;
-  const json::object settings = record().settings;
-  if (!entry_->has_network_rules() || !offline ||
-      !std::ranges::all_of(*offline, [&](const auto& one) {
-        return settings.contains(one.key()) && settings.at(one.key()) == one.value();
-      })) {
+  if (!entry_->has_network_rules() || !offline || !is_made_offline()) {
     return;
   }
   environment.call_directly(

@@ -89,6 +89,8 @@ class ServedEnvironment {
   [[nodiscard]] const std::optional<EnvironmentFolder>& folder() const { return folder_; }
   [[nodiscard]] Summary summary() const;
   [[nodiscard]] Record record() const;
+  // Whether its backend's own settings take the network away.
+  [[nodiscard]] bool is_made_offline() const;
   [[nodiscard]] bool is_stopped() const;
   [[nodiscard]] bool has_expired() const;
   // Only for an environment that is no spare.

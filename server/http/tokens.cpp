@@ -99,11 +99,16 @@ IssuedToken Tokens::issue(Access access, const Access& issuer) {
 
 void Tokens::revoke(const std::string& id, const Access& asker) {
   const std::scoped_lock lock{mutex_};
-  const std::size_t count = grants_.size();
-  drop_where([&](const Grant& grant) { return grant.id == id && asker.reaches("", grant.issuer); });
-  if (grants_.size() == count) {
+  const auto found = std::ranges::find_if(grants_, [&](const auto& grant) {
+    return grant.second.id == id && asker.reaches("", grant.second.issuer);
+  });
+  if (found == grants_.end()) {
     throw Error{Code::not_found, "there is no token with the id " + in_quotes(id)};
   }
+  // Whoever had a tenant's token may have made others with it.
+  const std::optional<std::string> tenant = found->second.access.tenant;
+  drop_where(
+      [&](const Grant& grant) { return grant.id == id || (tenant && grant.issuer == tenant); });
 }
 
 }  // namespace envhost::server::http

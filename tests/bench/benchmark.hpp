@@ -60,6 +60,7 @@ std::vector<Figure> scale_files();
 std::vector<Figure> scale_checkpoints();
 std::vector<Figure> confine();
 std::vector<Figure> network();
+std::vector<Figure> machine();
 std::vector<Figure> agents();
 std::vector<Figure> docker();
 std::vector<Figure> e2b();

@@ -34,6 +34,7 @@ constexpr std::array benchmarks{
     Benchmark{"network", "to a host in another network namespace; it needs root", network},
     Benchmark{"docker", R"(pipeline ["docker"] with its defaults, image envhost-test:busybox)",
               docker},
+    Benchmark{"machine", "a served container of an image with 100,000 files", machine},
     Benchmark{"e2b", "MCP on stdio, to envhost serve over Docker, 50 ms away", e2b},
     Benchmark{"kubernetes-speed", "envhost serve, image envhost-test:busybox", kubernetes_speed},
     Benchmark{"kubernetes-pods", R"(one server, pipeline ["checkpoint", "kubernetes"])",

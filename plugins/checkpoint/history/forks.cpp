@@ -73,7 +73,8 @@ wire::SaveMachine::Result save_machine(History& history, const wire::SaveMachine
   StoreBase base{history.store().path(), history.setup().environment_id, state.id};
   copy->write_note(base_note, to_text(to_object(base)) + '\n', /*sync=*/true);
   const auto is_missed = [](const auto& path) {
-    return !is_in_machine(path.first) && path.second != SkipReason::special;
+    return !is_in_machine(path.first) && path.second != SkipReason::special &&
+           path.second != SkipReason::cache;
   };
   return {CreateCheckpoint::Result{state.id,
                                    view.hiding.visible(store->not_captured_in(state.commit_id()))},

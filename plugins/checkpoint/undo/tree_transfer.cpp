@@ -123,7 +123,7 @@ TreeTransfer::TreeTransfer(Transaction& store, const ObjectId& from, const Objec
     }
     add_creation(difference.path, difference.to);
   }
-  link_other_names();
+  link_other_names(to);
   // A folder is shut only after all that is in it, and a call has whole folders to itself.
   std::ranges::reverse(last_);
   std::ranges::stable_sort(files_, {}, [](const Action& file) {
@@ -131,9 +131,44 @@ TreeTransfer::TreeTransfer(Transaction& store, const ObjectId& from, const Objec
   });
 }
 
-// The number of a file's names is part of its state, so a change to one name writes them all.
-void TreeTransfer::link_other_names() {
-  std::map<std::pair<std::uint64_t, ObjectId>, std::string> first_names;
+// The number of a file's names is part of its state, so only a renaming leaves some of them alone.
+TreeTransfer::Names TreeTransfer::names_that_stay(const ObjectId& to) const {
+  const auto key_of = [](const Entry& file) {
+    return std::pair{file.state.metadata ? file.state.metadata->inode : 0, file.id};
+  };
+  std::map<Names::key_type, std::int64_t> missing;
+  for (const Action& action : files_) {
+    if (const auto key = key_of(action.file); key.first != 0) {
+      --missing.try_emplace(key, action.file.state.metadata->names).first->second;
+    }
+  }
+  std::erase_if(missing, [](const auto& file) { return file.second <= 0; });
+  Names names;
+  if (missing.empty()) {
+    return names;
+  }
+  // A restore since then has given the file another inode, which the name that goes tells.
+  std::map<Names::key_type, Names::key_type> now_and_then;
+  for (const auto& [key, count] : missing) {
+    now_and_then[key] = key;
+    for (const Difference& old : overwritten_) {
+      if (old.from.id == key.second && key_of(old.from).first != 0) {
+        now_and_then.try_emplace(key_of(old.from), key);
+      }
+    }
+  }
+  const std::unordered_map<std::string, Entry> anew = written();
+  for_each_leaf(store_, {"", {}, Entry::folder(to)}, [&](const Difference& leaf) {
+    if (const auto found = now_and_then.find(key_of(leaf.to));
+        found != now_and_then.end() && !anew.contains(leaf.path)) {
+      names.try_emplace(found->second, leaf.path);
+    }
+  });
+  return names;
+}
+
+void TreeTransfer::link_other_names(const ObjectId& to) {
+  Names first_names = names_that_stay(to);
   std::erase_if(files_, [&](const Action& action) {
     const NodeState& state = action.file.state;
     if (!state.metadata || state.metadata->inode == 0) {

@@ -37,7 +37,10 @@ class TreeTransfer {
   void add_removal(const Difference& difference);
   void add_creation(const std::string& path, const Entry& entry);
 
-  void link_other_names();
+  using Names = std::map<std::pair<std::uint64_t, ObjectId>, std::string>;  // by inode and contents
+
+  [[nodiscard]] Names names_that_stay(const ObjectId& to) const;
+  void link_other_names(const ObjectId& to);
 
   Transaction& store_;
   bool is_exact_;

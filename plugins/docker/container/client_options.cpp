@@ -4,6 +4,7 @@
 #include "engine/image.hpp"
 #include "engine/image_build.hpp"
 #include "link/host_identity.hpp"
+#include "paths/real_path.hpp"
 #include "text/random_id.hpp"
 
 namespace envhost::docker {
@@ -12,7 +13,7 @@ namespace {
 constexpr std::size_t most_folders_remembered = 10'000;
 
 // Only a container shows an image's files. It is never started.
-bool has_folder(Engine& engine, const Image& image, const std::string& folder, int cancel_fd) {
+bool has_files_in(Engine& engine, const Image& image, const std::string& folder, int cancel_fd) {
   static std::mutex mutex;
   static std::map<std::string, bool> known;
   const std::string key = image.id + folder;
@@ -31,23 +32,32 @@ bool has_folder(Engine& engine, const Image& image, const std::string& folder, i
                     .check("look into the image")
                     .json(),
                 {"Id"});
-  Response seen;
+  constexpr std::size_t tar_of_empty_folder = 1536;
+  std::size_t size = 0;
+  const auto count = [&](std::string_view bytes) {
+    if ((size += bytes.size()) > tar_of_empty_folder) {
+      throw Error{Code::cancelled, "the rest of the archive is not needed"};
+    }
+  };
   try {
-    seen = engine.send({"HEAD", "/containers/" + id + "/archive?path=" + url_escaped(folder)},
-                       cancel_fd);
+    const std::string path = "/containers/" + id + "/archive?path=" + url_escaped(folder + "/.");
+    if (const Response seen =
+            engine.send({.method = "GET", .path = path, .on_data = count}, cancel_fd);
+        seen.status != 404) {
+      seen.check("look into the image");
+    }
   } catch (const Error&) {
-    remove_container(engine, id);
-    throw;
+    if (size <= tar_of_empty_folder) {
+      remove_container(engine, id);
+      throw;
+    }
   }
   remove_container(engine, id);
-  if (seen.status != 404) {
-    seen.check("look into the image");
-  }
   const std::scoped_lock lock{mutex};
   if (known.size() >= most_folders_remembered) {
     known.clear();
   }
-  return known[key] = seen.ok();
+  return known[key] = size > tar_of_empty_folder;
 }
 
 Image image_for(const BackendContext& context, const std::optional<std::string>& asked,
@@ -100,10 +110,23 @@ json::object settings_for(const BackendContext& context, const wire::ResolveOpti
   if (request.image || request.working_dir) {
     resolved["working_dir"] = folder;
   }
-  resolved["workspace_in_image"] =
-      !request.has_files && !settings.read_only_root &&
-      (settings.workspace_in_image || request.image || folder == image.working_dir ||
-       has_folder(context.engine, image, folder, call.cancel_fd));
+  // All environments share a volume, so a fork or an undo there would change the others' files.
+  const std::string normal = std::filesystem::path{folder}.lexically_normal();
+  const bool is_in_volume = std::ranges::any_of(settings.volumes, [&](const auto& volume) {
+    const std::filesystem::path target = volume.second.substr(0, volume.second.find(':'));
+    return lies_in(normal, (target / "").lexically_normal().parent_path().native());
+  });
+  if (is_in_volume && resolved.contains("working_dir")) {
+    throw Error{
+        Code::permission_denied,
+        in_quotes(folder) + " is on a volume that environments share; give another \"workingDir\""};
+  }
+  // Unasked, files go into the container only where checkpoints would outlast it.
+  resolved["workspace_in_image"] = !request.has_files && !settings.read_only_root &&
+                                   !is_in_volume &&
+                                   (settings.workspace_in_image || request.image ||
+                                    ((request.is_checkpointed || request.working_dir) &&
+                                     has_files_in(context.engine, image, folder, call.cancel_fd)));
   return resolved;
 }
 

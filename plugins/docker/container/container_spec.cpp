@@ -127,6 +127,9 @@ json::object ContainerSpec::host_config() const {
   }
   json::array& added = config["CapAdd"].as_array();
   added.insert(added.end(), settings.capabilities.begin(), settings.capabilities.end());
+  if (settings.is_served) {
+    added.emplace_back("SETFCAP");  // to restore a file with its capabilities
+  }
   if (settings.sudo) {
     // With the second, the guest takes NET_ADMIN out of the reach of setuid programs.
     added.insert(added.end(), {"AUDIT_WRITE", "SETPCAP"});

@@ -135,7 +135,7 @@ wire::BuildImage::Result build_image(Engine& engine, const Settings& settings,
   }
   const Fd context = spool(*call.input, scratch);
   Sha256 hash;
-  hash.add(to_text(json::array{request.tenant, request.dockerfile, settings.build_network}));
+  hash.add(to_text(json::array{request.dockerfile, settings.build_network}));
   add_members(hash, context.get());
   const std::string name = std::string{built_image_prefix} + std::move(hash).hex();
   if (!request.force && find_image(engine, name, call.cancel_fd)) {

@@ -144,3 +144,39 @@ def test_the_remote_backend_passes_options_on(tasks, envhost, tmp_path):
         timeout = "1h"
     """)
     assert envhost("-c", file, "exec", "echo $FROM_IMAGE $A $PWD").stdout == b"yes b /task\n"
+
+
+def test_a_workspace_cannot_be_put_on_a_shared_volume(lab, serve, tmp_path):
+    server = serve(SETTINGS + f'volumes = {{ "{tmp_path}" = "/data" }}')
+    image = build(server, "FROM envhost-test:busybox\nWORKDIR /data/set")
+    for asked in {"workingDir": "/data"}, {"workingDir": "/tmp/../data/set"}, {"image": image}:
+        assert refusal(server.http.post("/v1/environments", json=asked))[0] == 403, asked
+
+
+@pytest.mark.parametrize(
+    ("steps", "pipeline"), [("", '"checkpoint", "docker"'), ("RUN touch own", '"docker"')]
+)
+def test_a_host_s_folder_stays_the_workspace_unless_it_hides_files_that_are_kept(
+    tasks, serve, steps, pipeline
+):
+    image = build(tasks, f"FROM envhost-test:busybox\nWORKDIR /workspace\n{steps}")
+    tasks.close()
+    server = serve(f'pipeline = [{pipeline}]\ndocker.image = "{image}"')
+    box = create(server)
+    server.sh(box, "echo 1 > work")
+    assert (server.workspace(box) / "work").read_text() == "1\n"
+
+
+def test_only_the_operator_builds(tasks):
+    token = body_of(tasks.http.post("/v1/tokens", json={"tenant": "a"}), 201)["token"]
+    context = context_of({"Dockerfile": "FROM envhost-test:busybox"})
+    answer = tasks.http.post(
+        "/v1/images", content=context, headers={"Authorization": f"Bearer {token}"}
+    )
+    assert refusal(answer) == (403, "permission_denied")
+
+
+def test_a_fork_onto_another_pipeline_gains_no_network(lab, serve):
+    server = serve(SETTINGS + '[pipelines.other]\npipeline = ["docker"]')
+    forked, _ = fork(server, create(server, allow=[]), pipeline="other")
+    assert server.sh(forked, "ls /sys/class/net") == "lo\n"

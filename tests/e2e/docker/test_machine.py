@@ -138,3 +138,52 @@ def test_machine_scope_is_refused_without_an_image(envhost, tmp_path):
     file = tmp_path / "envhost.toml"
     file.write_text('pipeline = ["checkpoint", "local"]\n[checkpoint]\nscope = "machine"')
     assert b"from an image" in envhost("-c", file, "exec", "true", code=None).stderr
+
+
+def test_a_removed_workspace_of_the_image_comes_back_as_it_was_left(tasks):
+    box = create(tasks, image=build(tasks, TESTBED))
+    look = "find . | sort; cat a.py docs/new; test ! -e docs/page"
+    tasks.sh(box, "echo 'y = 2' >> a.py; mv docs/page docs/new")
+    before = tasks.sh(box, look)
+    tasks.call(box, "execute_command", command="cd /; rm -rf /testbed")
+    tasks.call(box, "undo")
+    assert tasks.sh(box, look) == before
+
+
+@pytest.mark.parametrize("edit", ["rm /opt/a", "echo 2 >> /opt/a"])
+def test_a_fork_follows_a_change_to_one_name_of_an_image_s_file(tasks, edit):
+    image = "FROM envhost-test:busybox\nRUN mkdir /opt; echo 1 > /opt/a; ln /opt/a /opt/b"
+    box = create(tasks, image=build(tasks, image))
+    tasks.sh(box, edit)
+    assert tasks.sh(fork(tasks, box)[0], "grep . /opt/*") == tasks.sh(box, "grep . /opt/*")
+
+
+def test_an_undone_renaming_keeps_a_hard_link(tasks):
+    box = create(tasks, image="envhost-test:busybox")
+    tasks.sh(box, "echo 1 > a; ln a b")
+    for command in "rm a b", "mv b c", "mv b /etc/c":
+        tasks.sh(box, command)
+        tasks.call(box, "undo")
+        assert tasks.sh(box, "test a -ef b; echo $?") == "0\n", command
+
+
+def test_a_file_s_capabilities_come_back(tasks):
+    box = create(tasks, image="envhost-test:python")
+    value = "bytes([0, 0, 0, 2, 32]) + bytes(15)"
+    tasks.sh(
+        box,
+        f"""touch f; python3 -Bc 'import os; os.setxattr("f", "security.capability", {value})'""",
+    )
+    tasks.sh(box, "rm f")
+    tasks.call(box, "undo")
+    assert "security.capability" in tasks.sh(
+        box, """python3 -Bc 'import os; print(os.listxattr("f"))'"""
+    )
+
+
+def test_a_fork_has_excluded_files_and_the_owners_of_the_rest(lab, serve):
+    server = serve(SETTINGS + '[checkpoint]\nexclude = ["left"]')
+    box = create(server, image="envhost-test:busybox")
+    server.sh(box, "echo 1 > left; echo 2 > kept; chown 12:13 kept; chmod 4711 kept")
+    look = "cat left kept; stat -c '%u:%g %a' kept"
+    assert server.sh(fork(server, box)[0], look) == "1\n2\n12:13 4711\n"

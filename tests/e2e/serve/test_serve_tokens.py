@@ -132,8 +132,14 @@ def test_a_token_outlives_a_restart_until_it_is_revoked(server):
     assert http.get("/v1/environments").status_code == 200
     kept = "".join(file.name + file.read_text() for file in server.state.glob("server/tokens/*"))
     assert issued["token"] not in kept + server.log()
+    own = body_of(http.post("/v1/environments", json={}), 201)["id"]
+    made = body_of(http.post("/v1/tokens", json={"environment": own}), 201)["token"]
     assert server.http.delete(f"/v1/tokens/{issued['id']}").status_code == 204
     assert http.get("/v1/environments").status_code == 401
+    assert (
+        server.client({"Authorization": f"Bearer {made}"}).get("/v1/environments").status_code
+        == 401
+    )
 
 
 def test_sighup_reloads_the_pipelines_and_a_mistake_keeps_the_old_ones(serve):

@@ -74,5 +74,5 @@ def source_package(tmp_path_factory) -> Path:
     if not archive.is_file():
         pytest.fail(f"{archive} is missing: scripts/test downloads it")
     folder = tmp_path_factory.mktemp("package")
-    shutil.unpack_archive(archive, folder)
+    shutil.unpack_archive(archive, folder, filter="data")
     return folder / SOURCE_PACKAGE

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <thread>
 
+#include "guest/snapshot/file_stamp.hpp"
 #include "text/random_id.hpp"
 
 namespace envhost::guest {
@@ -38,6 +39,17 @@ bool copy_attributes(int from, int to, bool also_users) {
   return size >= 0 || errno == ENOTSUP;
 }
 
+// After a renaming onto a file of the image, fuse-overlayfs forgets that file, so the next deletion
+// would uncover it. A new link does not have that fault.
+bool put_in_place(int from, const std::string& staged, int to, const std::string& name) {
+  if (!is_on_fuse_root(to)) {
+    return ::renameat(from, staged.c_str(), to, name.c_str()) == 0;
+  }
+  return (::unlinkat(to, name.c_str(), 0) == 0 || errno == ENOENT) &&
+         ::linkat(from, staged.c_str(), to, name.c_str(), 0) == 0 &&
+         ::unlinkat(from, staged.c_str(), 0) == 0;
+}
+
 }  // namespace
 
 std::string temporary_name() { return name_ending(temporary_end); }
@@ -53,8 +65,7 @@ bool is_replacement_name(std::string_view name) {
 void replace_with_link(int parent, const std::string& name, const std::string& shown,
                        const std::function<int(const char*)>& make_link) {
   const std::string staged = temporary_name();
-  const bool worked = make_link(staged.c_str()) == 0 &&
-                      ::renameat(parent, staged.c_str(), parent, name.c_str()) == 0;
+  const bool worked = make_link(staged.c_str()) == 0 && put_in_place(parent, staged, parent, name);
   const int cause = errno;
   ::unlinkat(parent, staged.c_str(), 0);  // rename leaves `staged` if both names link to one file
   if (!worked) {
@@ -155,7 +166,7 @@ void StagedFile::link_temporarily(std::string temporary) {
 
 void StagedFile::commit(int parent, const std::string& name) {
   link_temporarily(temporary_name());
-  if (::renameat(parent_, temporary_name_.c_str(), parent, name.c_str()) != 0) {
+  if (!put_in_place(parent_, temporary_name_, parent, name)) {
     throw failure();
   }
   temporary_name_.clear();
@@ -188,7 +199,7 @@ bool StagedFile::copy_metadata(const RegularFile& old) {
 }
 
 void StagedFile::replace(const RegularFile& old) {
-  if (old.status.st_nlink == 1 && copy_metadata(old)) {
+  if (old.status.st_nlink == 1 && !is_on_fuse_root(parent_) && copy_metadata(old)) {
     try {
       const std::string replacement = name_ending(replacement_end);
       link_temporarily(replacement);

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "paths/real_path.hpp"
+#include "text/random_id.hpp"
 
 namespace envhost::guest {
 namespace {
@@ -134,6 +135,11 @@ OpenFolder Workspace::find_directory(const std::string& path, const ResolveOptio
 }
 
 Fd Workspace::open_top() const {
+  // With anything but a folder there, no step could be recorded or undone.
+  if (struct stat top{};
+      covers_machine_ && ::lstat(path_.c_str(), &top) == 0 && !S_ISDIR(top.st_mode)) {
+    std::ignore = ::rename(path_.c_str(), (path_ + ".replaced-" + random_id()).c_str());
+  }
   if (::access(path_.c_str(), F_OK) != 0 && errno == ENOENT) {
     make(path_);
   }

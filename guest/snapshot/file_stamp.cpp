@@ -22,9 +22,13 @@ void take_root_for_local() {
   }
 }
 
+bool is_on_fuse_root(int fd) {
+  struct stat status{};
+  return local_root != 0 && ::fstat(fd, &status) == 0 && status.st_dev == local_root;
+}
+
 bool is_local(int fd) {
-  if (struct stat status{};
-      local_root != 0 && ::fstat(fd, &status) == 0 && status.st_dev == local_root) {
+  if (is_on_fuse_root(fd)) {
     return true;
   }
   // Lustre, GPFS, VirtualBox and BeeGFS have no name in the kernel's header.

@@ -12,6 +12,7 @@ namespace envhost::guest {
 bool is_local(int fd);
 // For a container whose root is fuse-overlayfs, which changes through that one mount alone.
 void take_root_for_local();
+bool is_on_fuse_root(int fd);
 
 // Never 0. It may be trusted only if it once came from a Stamper.
 std::uint64_t stamp_of(const struct stat& status);

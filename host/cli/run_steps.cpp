@@ -142,6 +142,7 @@ std::string RunSteps::summary(const std::string& program) {
   request.id = start_;
   const ListChanges::Result status = call(request);
   std::vector<std::string> lines;
+  lines.reserve(status.changes.size());
   for (const ListChanges::Change& change : status.changes) {
     lines.push_back(std::string{"AMD"[static_cast<int>(change.change)], ' '} + change.path +
                     (change.sessions.empty() ? "  (outside work)" : ""));

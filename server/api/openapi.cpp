@@ -115,7 +115,7 @@ void add_route(json::object& document, RouteSpec route) {
   if (route.path.find("{id}") != std::string::npos) {
     route.parameters.push_back(reference("parameters/id"));
   }
-  if (route.method != "get") {
+  if (route.method != "get" && route.path.starts_with("/v1/environments")) {
     route.parameters.push_back(reference("parameters/key"));
   }
   json::object operation{{"operationId", route.name},

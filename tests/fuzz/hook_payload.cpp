@@ -1,6 +1,7 @@
 // What an agent gives a hook. The input is the agent's name on a line, and then the payload.
 #include "harness.hpp"
 #include "host/agents/payload.hpp"
+#include "text/lines.hpp"
 
 namespace envhost::fuzz {
 

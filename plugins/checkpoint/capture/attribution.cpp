@@ -32,7 +32,8 @@ void claim(Differences& rest, Share share, std::vector<Share>& shares, const aut
 
 void claim_for_undo(Transaction& store, const Claimant& undo, const ObjectId& to, Differences& rest,
                     std::vector<Share>& shares) {
-  const Differences astray = diff_trees(store, undo.target.value(), to);
+  Differences astray = diff_trees(store, undo.target.value(), to);
+  std::erase_if(astray, [&](const Difference& one) { return is_copy_of_image_file(store, one); });
   claim(rest, {{&undo}}, shares, [&](const Difference& difference) {
     return lies_in(difference.path, worktree_folder) ||
            std::ranges::none_of(astray, [&](const Difference& other) {

@@ -1,6 +1,7 @@
 #include "history/change_set.hpp"
 
 #include "paths/real_path.hpp"
+#include "trees/git_index.hpp"
 #include "trees/git_state.hpp"
 #include "trees/sqlite.hpp"
 
@@ -38,6 +39,17 @@ ChangeSet::ChangeSet(Transaction& store, const ObjectId& from, const ObjectId& t
                      const ChangeView& view) {
   const std::vector<Difference> differences = diff_trees(store, from, to, view.filter);
   std::set<std::string> git_folders;
+  std::optional<std::set<std::string>> tracked;
+  const auto as_git_sees = [&](const Difference& leaf) {
+    if (!view.heeds_index || leaf.ignored_at == 0 || is_in_machine(leaf.path)) {
+      return leaf;
+    }
+    if (!tracked) {
+      add_tracked_paths(store, from, tracked.emplace());
+      add_tracked_paths(store, to, *tracked);
+    }
+    return tracked->contains(leaf.path) ? Difference{leaf.path, leaf.from, leaf.to} : leaf;
+  };
   for (const Difference& difference : differences) {
     bool holds_only_caches = true;
     for_each_leaf(store, difference, [&](const Difference& leaf) {
@@ -49,7 +61,7 @@ ChangeSet::ChangeSet(Transaction& store, const ObjectId& from, const ObjectId& t
       const std::string git_folder = git_folder_of(leaf.path);
       if (git_folder.empty() ||
           (git_folder == leaf.path && !leaf.from.is_folder() && !leaf.to.is_folder())) {
-        add_leaf(leaf, view);
+        add_leaf(as_git_sees(leaf), view);
       } else {
         git_folders.insert(git_folder);
       }

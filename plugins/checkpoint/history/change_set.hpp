@@ -12,6 +12,7 @@ struct ChangeView {
   PathFilter filter{};
   PathHiding hiding{};
   bool opens_ignored_folders = false;
+  bool heeds_index = false;  // a file that git tracks is not ignored, whatever the rules say
 };
 
 struct ChangeSet {

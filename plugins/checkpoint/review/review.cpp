@@ -182,6 +182,7 @@ DiffCheckpoint::Result diff_checkpoint(History& history, const DiffCheckpoint& r
   }
   ChangeView view = history.view_for(call, request.paths);
   view.opens_ignored_folders = request.include_ignored;
+  view.heeds_index = true;
   const std::string session = request.session.value_or(history.setup().session);
   const RemoteWorkspace workspace = history.workspace_for(call);
   const std::unique_ptr<Transaction> store = history.begin(workspace);

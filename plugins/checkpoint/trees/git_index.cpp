@@ -125,6 +125,15 @@ std::vector<std::string> newly_staged(Transaction& store, const Entry& from, con
   return ids;
 }
 
+void add_tracked_paths(Transaction& store, const ObjectId& tree, std::set<std::string>& paths) {
+  const Entry index = entry_at(store, tree, ".git/index");
+  if (const std::optional<std::string> bytes =
+          index.is_file() ? read_content(store, index, paths::largest_git_index) : std::nullopt) {
+    paths::read_git_index(*bytes, ObjectId::size,
+                          [&](std::string_view path, std::string_view) { paths.emplace(path); });
+  }
+}
+
 bool has_staged_only(Transaction& store, const Entry& earlier, const ObjectId& tree) {
   const Entry index = entry_at(store, tree, ".git/index");
   const std::vector<std::string> listed = newly_staged(store, earlier, index);

@@ -12,6 +12,9 @@ bool stage_the_same(Transaction& store, const Entry& one, const Entry& other);
 // The ids of the blobs that `to` stages where `from` does not. None if libgit2 cannot read them.
 std::vector<std::string> newly_staged(Transaction& store, const Entry& from, const Entry& to);
 
+// Adds the paths that the index of the tree's top folder lists.
+void add_tracked_paths(Transaction& store, const ObjectId& tree, std::set<std::string>& paths);
+
 // Whether the tree's index stages content that is in neither `earlier`, the files nor a commit.
 bool has_staged_only(Transaction& store, const Entry& earlier, const ObjectId& tree);
 

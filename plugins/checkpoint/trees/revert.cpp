@@ -69,6 +69,12 @@ class Reverter {
     if (same(before, after) || same(before, now)) {
       return now;
     }
+    if (!same(after, now) && is_copy_of_image_file(store_, {path, after, now})) {
+      return before;
+    }
+    if (!same(after, now) && is_copy_of_image_file(store_, {path, before, now})) {
+      return now;
+    }
     if (path.empty()) {
       workspace_after_ = after.id;
     }

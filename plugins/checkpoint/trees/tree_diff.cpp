@@ -131,6 +131,17 @@ bool are_same(Transaction& store, const Entry& one, const Entry& other) {
   return read_content(store, one.chunked ? one : other, std::ssize(whole)) == whole;
 }
 
+bool is_copy_of_image_file(Transaction& store, const Difference& pair) {
+  const auto& [path, one, other, ignored_at] = pair;
+  if (!one.is_file() || !other.is_file() || one.id.is_of_image() == other.id.is_of_image() ||
+      !one.state.has_rights_of(other.state) || !store.fetch_from_image) {
+    return false;
+  }
+  std::vector<ImageFile> original{{path, (one.id.is_of_image() ? one : other).id}};
+  store.fetch_from_image(original);
+  return original[0].id == (one.id.is_of_image() ? other : one).id;
+}
+
 std::vector<Difference> diff_trees(Transaction& store, const ObjectId& from, const ObjectId& to,
                                    const PathFilter& filter) {
   std::vector<Difference> found;

@@ -48,6 +48,9 @@ inline std::string parent_path(const std::string& path) {
 
 // Whether git ignores them makes no difference, nor how their contents are stored.
 bool are_same(Transaction& store, const Entry& one, const Entry& other);
+// A restored file of the image is known by its contents, and the original by its path. Telling that
+// they are the same may read the image.
+bool is_copy_of_image_file(Transaction& store, const Difference& pair);
 
 // In the order of their paths.
 std::vector<Difference> diff_trees(Transaction& store, const ObjectId& from, const ObjectId& to,

@@ -35,7 +35,8 @@ bool has_files_in(Engine& engine, const Image& image, const std::string& folder,
   constexpr std::size_t tar_of_empty_folder = 1536;
   std::size_t size = 0;
   const auto count = [&](std::string_view bytes) {
-    if ((size += bytes.size()) > tar_of_empty_folder) {
+    size += bytes.size();
+    if (size > tar_of_empty_folder) {
       throw Error{Code::cancelled, "the rest of the archive is not needed"};
     }
   };

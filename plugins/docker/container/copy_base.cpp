@@ -89,8 +89,8 @@ void CopyBase::keep(Source& tar) const {
   if (archive_write_open_filename(writer.get(), file_.c_str()) == ARCHIVE_OK &&
       archive_read_open(reader.get(), &input, nullptr, receive, nullptr) == ARCHIVE_OK) {
     for_each_text(reader.get(), [&](archive_entry* entry, const std::string& text) {
-      if ((room -= std::ssize(text)) >= 0 &&
-          archive_write_header(writer.get(), entry) >= ARCHIVE_WARN) {
+      room -= std::ssize(text);
+      if (room >= 0 && archive_write_header(writer.get(), entry) >= ARCHIVE_WARN) {
         archive_write_data(writer.get(), text.data(), text.size());
       }
     });

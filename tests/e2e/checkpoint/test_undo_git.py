@@ -324,3 +324,11 @@ def test_a_subfolder_obeys_the_ignore_files_above_it(project, envhost):
     agent.sh("echo KEY=secret > .env")
     assert "secret" not in agent.succeed("diff_checkpoint", id="undo")["patch"]
     assert [m["path"] for m in agent.succeed("search_files", pattern="needle")["matches"]] == ["a"]
+
+
+def test_a_diff_shows_a_tracked_file_whatever_the_ignore_rules_say(project, agent):
+    project.commit(4)
+    step = agent.sh("echo new | tee file0 secret; printf 'file*\\nsecret\\n' > .gitignore")["step"]
+    patch = agent.succeed("diff_checkpoint", id=step)["patch"]
+    assert "+++ b/file0\n" in patch
+    assert "+++ b/secret" not in patch

@@ -187,3 +187,37 @@ def test_a_fork_has_excluded_files_and_the_owners_of_the_rest(lab, serve):
     server.sh(box, "echo 1 > left; echo 2 > kept; chown 12:13 kept; chmod 4711 kept")
     look = "cat left kept; stat -c '%u:%g %a' kept"
     assert server.sh(fork(server, box)[0], look) == "1\n2\n12:13 4711\n"
+
+
+def test_a_restored_file_of_the_image_counts_as_the_original(tasks):
+    box = create(tasks, image=build(tasks, TESTBED))
+    forked, _ = fork(tasks, box)
+    tasks.sh(forked, "rm docs/page")
+    tasks.sh(box, "rm docs/page /opt/app/large")
+    tasks.call(box, "undo")
+    tasks.restart()
+    assert set(tasks.call(box, "redo")["changed"]) == {"docs/page", "/opt/app/large"}
+    tasks.call(box, "undo")
+    for _ in range(2):
+        assert tasks.call(box, "merge", **{"from": forked})["changed"] == ["docs/page"]
+        assert tasks.sh(box, "ls docs") == ""
+        tasks.call(box, "undo")
+
+
+def test_a_file_of_the_image_that_envhost_wrote_stays_deleted(tasks):
+    box = create(tasks, image=build(tasks, TESTBED))
+    tasks.call(box, "write_file", path="a.py", content="new")
+    tasks.sh(box, "echo more >> docs/page")
+    forked, _ = fork(tasks, box)
+    tasks.call(box, "undo")
+    for each in box, forked:
+        assert tasks.sh(each, "rm a.py docs/page; cat a.py docs/page; find *") == "docs\n"
+
+
+def test_a_link_in_the_place_of_the_workspace_can_be_undone(tasks):
+    box = create(tasks, image="envhost-test:busybox")
+    tasks.sh(box, "echo 1 > work")
+    before = root_of(tasks, box)
+    tasks.sh(box, "cd /; mv workspace moved; ln -s moved workspace")
+    tasks.call(box, "undo")
+    assert root_of(tasks, box) == before

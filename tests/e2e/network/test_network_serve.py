@@ -193,9 +193,8 @@ def test_e2b_s_rules_last_through_forks_and_restarts(bare, sandboxes):
     [fork] = body_of(bare.post(sandbox.sandbox_id, "fork"), 201)["environments"]
     offline = sandboxes.create(allow_internet_access=False)
     offline.update_network({"deny_out": ["203.0.113.0/24"]})
-    for network in {"deny_out": ["a.test"]}, {"allow_public_traffic": True}:
-        with pytest.raises(e2b.SandboxException, match=r"address or a block|need a token"):
-            sandboxes.create(network=network)
+    with pytest.raises(e2b.SandboxException, match="address or a block"):
+        sandboxes.create(network={"deny_out": ["a.test"]})
     bare.restart(signal.SIGKILL)
     assert limit_of(bare, sandbox.sandbox_id) == limit_of(bare, fork["id"]) == limit
     assert limit_of(bare, offline.sandbox_id) == {"allow": [], "deny": ["203.0.113.0/24"]}

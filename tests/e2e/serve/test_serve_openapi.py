@@ -64,8 +64,8 @@ def test_schemathesis_finds_nothing(lab, serve, tmp_path):
         "max-redirects": 0,
         "request-timeout": 60,
         "generation-database": "none",
-        # Its answer has no end.
-        "exclude-path": "/v1/events",
+        # The first one's answer has no end, and the second takes only a tar archive.
+        "exclude-path-regex": "^/v1/(events|images)$",
     }
     program = Path(sys.executable).with_name("schemathesis")
     argv = [program, "run", f"{server.url}/openapi.json", "--no-color"]

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import scripted_model
 from scripted_model import LAST_WORDS, PORT
+from whole_root import run_with_whole_root
 
 AGENTS = Path(__file__).resolve().parents[3] / "build/agents"
 SERVER = "envhost"
@@ -61,13 +62,10 @@ class Agent:
             "record": str(files / "requests.json"),
         }
         (files / "job.json").write_text(json.dumps(job))
-        apart = ["bwrap", "--dev-bind", "/", "/", "--unshare-net", "--die-with-parent"]
-        done = subprocess.run(
+        apart = ["--unshare-net", "--die-with-parent"]
+        done = run_with_whole_root(
             [*apart, sys.executable, scripted_model.__file__, files / "job.json"],
             stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-            check=False,
         )
         assert done.returncode == 0 and LAST_WORDS in done.stdout, done.stdout + done.stderr
         requests = json.loads(Path(job["record"]).read_text())

@@ -3,6 +3,7 @@
 #include <envhost/limits.hpp>
 
 #include "engine/client_config.hpp"
+#include "engine/json_lines.hpp"
 
 namespace envhost::docker {
 namespace {
@@ -42,26 +43,10 @@ Error pull_failure(const std::string& name, const std::string& reason) {
           start + ". Check its name, and that the engine can reach its registry"};
 }
 
-// Parses the JSON lines of a pull's response. A failure arrives as such a line, under status 200.
+// Reads the JSON lines of a pull's response. A failure arrives as such a line, under status 200.
 class PullProgress {
  public:
   PullProgress(const std::string& name, const Call& call) : name_{name}, call_{call} {}
-
-  void feed(std::string_view bytes) {
-    for (const char c : bytes) {
-      if (c == '\n') {
-        take(parse_or_null(std::exchange(line_, {})));
-      } else if (line_.size() < limits::mib) {
-        line_ += c;
-      }
-    }
-  }
-
- private:
-  struct Layer {
-    std::int64_t size = 0;
-    std::int64_t done = 0;  // out of twice the size: fetching, then unpacking
-  };
 
   void take(const json::value& event) {
     for (const std::string& reason :
@@ -89,9 +74,14 @@ class PullProgress {
     call_.report(progress);
   }
 
+ private:
+  struct Layer {
+    std::int64_t size = 0;
+    std::int64_t done = 0;  // out of twice the size: fetching, then unpacking
+  };
+
   const std::string& name_;
   const Call& call_;
-  std::string line_;
   std::map<std::string, Layer> layers_;
 };
 
@@ -99,18 +89,19 @@ void pull(Engine& engine, const std::string& name, const Call& call) {
   // Without a tag, the engine would pull every tag of the image.
   const bool has_tag = name.find_first_of(":@", name.rfind('/') + 1) != std::string::npos;
   PullProgress progress{name, call};
+  JsonLines lines{[&](const json::value& event) { progress.take(event); }};
   Request request{
       .method = "POST",
       .path = "/images/create?fromImage=" + url_escaped(has_tag ? name : name + ":latest"),
       .timeout_ms = std::nullopt,
-      .on_data = [&](std::string_view bytes) { progress.feed(bytes); }};
+      .on_data = [&](std::string_view bytes) { lines.feed(bytes); }};
   if (const std::optional<std::string> auth = registry_auth(name, call.cancel_fd)) {
     request.headers.emplace_back("X-Registry-Auth", *auth);
   }
   if (const Response response = engine.send(request, call.cancel_fd); !response.ok()) {
     throw pull_failure(name, response.message());
   }
-  progress.feed("\n");
+  lines.feed("\n");
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <envhost/streams.hpp>
 
 #include "engine/image.hpp"
+#include "engine/json_lines.hpp"
 #include "link/run_program.hpp"
 
 namespace envhost::docker {
@@ -31,15 +32,6 @@ class Sha256 {
 
  private:
   sha256_ctx state_{};
-};
-
-class SpoolSource final : public Source {
- public:
-  explicit SpoolSource(int fd) : fd_{fd} { ::lseek(fd, 0, SEEK_SET); }
-  std::size_t read(std::span<char> buffer) override { return read_some(fd_, buffer); }
-
- private:
-  int fd_;
 };
 
 Fd spool(Source& context, const std::string& folder) {
@@ -96,32 +88,15 @@ void add_members(Sha256& whole, int tar_fd) {
   }
 }
 
-// Parses the JSON lines of a build's response. A failure arrives as such a line, under status 200.
-class BuildOutput {
- public:
-  void feed(std::string_view bytes) {
-    for (const char c : bytes) {
-      if (c == '\n') {
-        take(parse_or_null(std::exchange(line_, {})));
-      } else if (line_.size() < limits::mib) {
-        line_ += c;
-      }
-    }
+// A failure arrives as a line of the build's response, under status 200.
+void take_build_event(const json::value& event, std::string& printed) {
+  printed += string_at(event, {"stream"});
+  printed.erase(0, printed.size() - std::min(printed.size(), most_output_kept));
+  if (const std::string reason = string_at(event, {"error"}); !reason.empty()) {
+    throw Error{Code::invalid_argument,
+                "the build failed: " + reason + ". Its last output:\n" + link::last_lines(printed)};
   }
-
- private:
-  void take(const json::value& event) {
-    printed_ += string_at(event, {"stream"});
-    printed_.erase(0, printed_.size() - std::min(printed_.size(), most_output_kept));
-    if (const std::string reason = string_at(event, {"error"}); !reason.empty()) {
-      throw Error{Code::invalid_argument, "the build failed: " + reason + ". Its last output:\n" +
-                                              link::last_lines(printed_)};
-    }
-  }
-
-  std::string line_;
-  std::string printed_;
-};
+}
 
 }  // namespace
 
@@ -148,8 +123,10 @@ wire::BuildImage::Result build_image(Engine& engine, const Settings& settings,
     const std::string bytes = std::to_string(settings.memory->bytes);
     path += "&memory=" + bytes + "&memswap=" + bytes;
   }
-  SpoolSource source{context.get()};
-  BuildOutput output;
+  ::lseek(context.get(), 0, SEEK_SET);
+  FdSource source{context.get()};
+  std::string printed;
+  JsonLines output{[&](const json::value& event) { take_build_event(event, printed); }};
   const Response response =
       engine.send({.method = "POST",
                    .path = path,

@@ -77,7 +77,7 @@ def test_a_deleted_pod_is_disconnected_and_a_new_one_gets_the_files(namespace, s
     assert f"{first} was deleted" in in_flight.result().text
     assert f"{first} was deleted" in await_status(server, environment, "disconnected")
 
-    assert server.sh(environment, "cat link b; ls /tmp/outside") == "two\nnew\n/tmp/outside\n"
+    assert server.sh(environment, "cat link b; ls /tmp") == "two\nnew\noutside\n"
     second = pod_of(server, environment)
     assert namespace.pods() == {second} != {first}
 

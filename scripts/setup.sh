@@ -7,6 +7,7 @@ venv=$root/build/venv
 old_e2b_sdk=$root/build/e2b-old
 platforms_venv=$root/build/platforms-venv
 rollouts_venv=$root/build/rollouts-venv
+node_tools=$root/build/node-tools
 
 say() { printf 'envhost: %s\n' "$*" >&2; }
 
@@ -221,6 +222,65 @@ install_rollouts() {
       python=3.12 </dev/null >&2
   fi
   install_venv rollouts "$rollouts_venv" "$python"
+}
+
+# Debian's nodejs package has Node's type definitions, and other makers' packages of that name lack
+# them. It is unpacked and not installed, so the machine's own Node stays.
+unpack_node_types() {
+  local scratch version versions
+  scratch=$(mktemp -d)
+  chmod 777 "$scratch" # apt downloads as a user of its own
+  mapfile -t versions < <(apt-cache madison nodejs 2>/dev/null | awk '/dfsg/ { print $3 }')
+  for version in "${versions[@]}"; do
+    if (cd "$scratch" && apt-get download -qq "nodejs=$version" && dpkg-deb --extract ./*.deb .) \
+      </dev/null >&2 && [[ -d $scratch/usr/share/nodejs/@types/node ]]; then
+      mv "$scratch/usr/share/nodejs/@types" "$node_tools/types"
+      break
+    fi
+  done
+  rm -rf "$scratch"
+  [[ -d $node_tools/types ]]
+}
+
+# Says why a step is left out. In CI nothing may be.
+skip_or_fail() {
+  [[ -z ${CI:-} ]] || fail "$1"
+  say "$1, so $2"
+}
+
+has_node_tools() { [[ -f $node_tools/installed ]]; }
+
+# The oldest Node that the client supports, tsc and Biome, in build/node-tools/bin.
+install_node_tools() {
+  local wanted=(nodejs=20 typescript=5.9 biome=2.4) lock
+  local left_out="TypeScript and JavaScript are not linted, tested or packed"
+  mkdir -p "$root/build"
+  # Stages that run side by side all ask for these.
+  exec {lock}>"$root/build/.node-tools.lock"
+  flock "$lock"
+  if [[ $(cat "$node_tools/installed" 2>/dev/null) == "${wanted[*]}" ]]; then
+    :
+  elif ! command -v micromamba >/dev/null; then
+    skip_or_fail "micromamba is not installed" "$left_out"
+  else
+    say "installing Node, tsc and Biome into build/node-tools"
+    rm -rf "$node_tools"
+    micromamba create --quiet --yes --prefix "$node_tools" --channel conda-forge "${wanted[@]}" \
+      </dev/null >&2
+    # conda-forge's launcher works only in an activated environment.
+    rm "$node_tools/bin/tsc"
+    # shellcheck disable=SC2016
+    printf '%s\n' '#!/bin/sh' 'bin=$(dirname "$(readlink -f "$0")")' \
+      'exec "$bin/node" "$bin/../lib/node_modules/typescript/bin/tsc" "$@"' >"$node_tools/bin/tsc"
+    chmod +x "$node_tools/bin/tsc"
+    if unpack_node_types; then
+      printf '%s\n' "${wanted[*]}" >"$node_tools/installed"
+    else
+      skip_or_fail "apt has no nodejs package with Node's type definitions (try apt-get update)" \
+        "$left_out"
+    fi
+  fi
+  exec {lock}>&-
 }
 
 # A real source tree for the tests to work on.

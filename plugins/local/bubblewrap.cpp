@@ -39,8 +39,9 @@ void add_mount(link::ChildSpec& spec, const Mount& mount, std::int64_t scratch_b
   const std::string bind = mount.kind == Kind::read_only ? "--ro-bind" : "--bind";
   if (mount.handle) {
     add(spec, {bind + "-fd", pass_on(spec, mount.handle), mount.target});
-  } else if (mount.kind == Kind::text || mount.kind == Kind::new_file) {
-    add(spec, {"--perms", "644", mount.kind == Kind::text ? "--ro-bind-data" : "--file",
+  } else if (mount.kind >= Kind::text) {
+    add(spec, {"--perms", mount.kind == Kind::script ? "755" : "644",
+               mount.kind == Kind::new_file ? "--file" : "--ro-bind-data",
                pass_on(spec, files.emplace_back(file_holding(mount.source))), mount.target});
   } else if (mount.kind == Kind::read_only || mount.kind == Kind::read_write) {
     add(spec, {bind, mount.source, mount.target});

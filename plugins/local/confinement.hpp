@@ -61,6 +61,7 @@ struct Mount {
     hidden_file,
     text,      // a read-only file whose contents are `source`
     new_file,  // the same, but in a private folder, and writable
+    script,    // like text, but it can be run
   };
 
   Kind kind;

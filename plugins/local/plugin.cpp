@@ -59,7 +59,7 @@ std::vector<std::string> describe_confinement(const Confinement& confinement, co
   std::string writable;
   std::string read_only;
   for (const Mount& mount : view.mounts) {
-    if (mount.kind == Mount::Kind::read_only) {
+    if (mount.kind == Mount::Kind::read_only && !lies_in(mount.target, "/.envhost")) {
       read_only += ' ' + mount.target;
     } else if (mount.kind == Mount::Kind::read_write && !mount.handle &&
                mount.source != view.caches) {

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "confinement.hpp"
+#include "git_guard.hpp"
 #include "link/protected_files.hpp"
 #include "paths/outer_repository.hpp"
 #include "tools.hpp"
@@ -156,6 +157,7 @@ class Planner {
     check_working_dir();
     // The sort is stable because the later of two mounts at one path is the visible one.
     std::ranges::stable_sort(view_.mounts, {}, &Mount::target);
+    guard_git(view_, work_tree_.value_or(view_.workspace), untrusted_);
     return std::move(view_);
   }
 
@@ -203,6 +205,7 @@ class Planner {
     }
     if (outer->top != workspace_ && !untrusted_.can_replace(outer->top)) {
       add(Kind::read_only, outer->top, outer->top);
+      work_tree_ = outer->top;
     }
     add_writable(outer->common, outer->common,
                  confinement_.protect_files
@@ -428,6 +431,7 @@ class Planner {
   std::set<std::string> writable_;
   Writable untrusted_;
   std::vector<std::string> tool_spellings_;
+  std::optional<std::string> work_tree_;  // if the workspace is only a part of it
   View view_;
 };
 

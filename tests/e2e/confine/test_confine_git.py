@@ -53,10 +53,78 @@ def test_a_folder_that_a_repository_does_not_track_leaves_its_git_alone(machine,
     assert developer("ls project/scratch; git -C project log -1 --format=%s") == "stays\n"
 
 
-def test_a_checkout_that_cannot_be_whole_is_explained_and_undone(machine, developer):
+BRANCHES = """
+cd project; git checkout -qb inner; echo 3 > sub/a; git commit -qam inner
+git checkout -qb ahead main; echo 4 | tee added > sub/a; git add .; git commit -qm ahead
+git format-patch -1 --stdout > ../ahead.patch; git checkout -q main; mv ../ahead.patch .git
+echo 5 | tee top > sub/a; git stash -q; git config alias.go checkout; git config alias.sh '!git'
+git update-ref refs/remotes/origin/far old; git remote add origin .
+"""
+STATE = """
+cd project; git status -sb; git show-ref --head; git stash list; git ls-files -s; cat top sub/a
+"""
+
+
+def test_git_changes_nothing_where_it_cannot_finish(machine, developer):
+    developer(REPOSITORY + BRANCHES)
+
+    def refuses(*commands):
+        before = developer(STATE)
+        for command in commands:
+            done = machine.run("exec", f"git {command}", workspace=machine.workspace / "sub")
+            assert done.returncode != 0, command
+            assert f"It would write {machine.workspace}/" in done.stderr, command
+            assert developer(STATE) == before, command
+
+    refuses(
+        "checkout old", "checkout -qb new old", "switch ahead", "switch -d HEAD~", "checkout @{-1}"
+    )
+    refuses("checkout far", "-C .. -c a.b=c checkout old --", "go old", "sh checkout old")
+    refuses("checkout old -- ..", "restore -s old :/", "reset --hard old", "reset --keep old")
+    refuses("merge -m old ahead", "pull . ahead", "pull --rebase . ahead", "rebase ahead")
+    refuses("cherry-pick ahead", "revert HEAD", "stash pop", "rm -r ..", "switch --orphan new")
+    refuses("am ../.git/ahead.patch", "am < ../.git/ahead.patch", "read-tree -mu old")
+    refuses("-C .. apply < ../.git/ahead.patch")
+    developer("cd project; echo 6 | tee top loose sub/loose > sub/a")
+    refuses("stash", "stash push -um text", "reset --hard", "checkout -f", "clean -f ..")
+    refuses("merge --autostash inner")
+
+
+def test_git_does_all_that_stays_in_the_subfolder(machine, developer):
+    developer(f"{REPOSITORY}{BRANCHES} echo mine > top")
+    script = """set -e; git checkout -q inner; cat a; git switch -q -; git merge -q inner; cat a
+        echo 7 > a; git stash -q -- .; cat a; git restore --source old .; cat a; git checkout -q .
+        git revert --no-edit HEAD > /dev/null; git diff HEAD HEAD~ | git apply; cat a
+        git mv a b; git commit -qm moved .; git reset -q --keep HEAD~; touch c; git clean -fq; ls
+        git clone -q .. /tmp/clone; cd /tmp/clone; git checkout -q old; cat top"""
+    assert machine.sh(script, workspace=machine.workspace / "sub") == "3\n3\n3\n3\na\n"
+    assert developer("git -C project status -s") == " M top\n"
+
+
+def test_git_s_other_names_and_helpers_work_behind_the_check(machine, developer):
+    developer(REPOSITORY + BRANCHES)
+    script = """set -e; git clone -q file://$PWD/.. /tmp/clone; git init -q --bare /tmp/bare
+        git push -q /tmp/bare old; git -C /tmp/bare log --format=%s old; git submodule status
+        git checkout -qb side; echo x > x; git add x; git commit -qm side
+        GIT_SEQUENCE_EDITOR=true git rebase -qi inner 2> /dev/null; git log --format=%s -2
+        git worktree add -q --detach /tmp/tree ahead; cat /tmp/tree/added
+        cd ..; git bisect start HEAD old > /dev/null; git bisect good > /dev/null
+        git bisect reset"""
+    assert machine.sh(script, workspace=machine.workspace / "sub") == "first\nside\ninner\n4\n"
+    assert developer("git -C project status -sb") == "## side\n"
+
+
+def test_git_changes_nothing_if_a_read_only_path_is_in_its_way(machine, developer):
     developer(REPOSITORY)
+    done = machine.run("exec", "git checkout old", read_only=[str(machine.workspace / "top")])
+    assert f"It would write {machine.workspace}/top," in done.stderr
+    assert developer("git -C project status -sb") == "## main\n"
+
+
+def test_a_half_done_checkout_of_another_git_is_explained_and_undone(machine, developer):
+    developer(f"{REPOSITORY} cp /usr/bin/git project/.git/git")
     envhost = f"{machine.program} --confine --workspace project/sub"
-    assert "half done" in developer(f"{envhost} exec 'git checkout old' 2>&1 || true")
+    assert "half done" in developer(f"{envhost} exec '../.git/git checkout old' 2>&1 || true")
     developer(f"{envhost} undo")
     assert developer("git -C project status -sb") == "## main\n"
 

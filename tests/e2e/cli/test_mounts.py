@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from program_run import run
+from whole_root import run_with_whole_root
 
 pytest_plugins = ["confine_fixtures"]
 
@@ -21,8 +21,8 @@ def with_mounts(bubblewrap, envhost_program, tmp_path):
 
     def sh(script):
         call = 'call() { "$0" -c ../envhost.toml call "$@"; }\n'
-        argv = ["bwrap", "--dev-bind", "/", "/", *mounts, "sh", "-c", call + script]
-        return run(*argv, envhost_program, code=None).stdout
+        argv = [*mounts, "sh", "-c", call + script, envhost_program]
+        return run_with_whole_root(argv, input="").stdout
 
     return sh
 

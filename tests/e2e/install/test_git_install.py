@@ -7,6 +7,7 @@ import pytest
 from checkout import ROOT
 from first_use import assert_exec_undo_and_mcp_work
 from program_run import run
+from whole_root import WITH_WHOLE_ROOT
 
 
 @pytest.mark.timeout(1800)
@@ -33,7 +34,7 @@ def test_git_url_gives_the_command_and_the_package(tmp_path):
     url = f"git+{ROOT.as_uri()}"
     run(tools / "pip", "install", "--no-cache-dir", url, env=os.environ | variables)
 
-    hidden = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", ROOT, "--tmpfs", tmp_path / "temporary"]
+    hidden = [*WITH_WHOLE_ROOT, "--tmpfs", ROOT, "--tmpfs", tmp_path / "temporary"]
     hidden += ["--chdir", tmp_path / "work"]
     assert_exec_undo_and_mcp_work(*hidden, tools / "envhost")
     found = run(*hidden, tools / "python", "-c", "import envhost; print(envhost.find_program())")

@@ -3,6 +3,7 @@
 #include "host/core/pipeline_settings.hpp"
 #include "host/core/spelling.hpp"
 #include "host/core/validator.hpp"
+#include "server/fleet/start_command.hpp"
 
 namespace envhost::server {
 namespace {
@@ -46,6 +47,7 @@ Catalogue::Catalogue(const PipelineChoice& choice)
                  .installation = choice.installation});
     }
   }
+  check_start_commands(load_settings(choice), *this);
 }
 
 void Catalogue::add(const std::string& name, PipelineChoice choice) {

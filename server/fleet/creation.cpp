@@ -1,6 +1,8 @@
 // How a fleet makes environments.
 #include "lib/trees/trees.hpp"
+#include "paths/real_path.hpp"
 #include "server/fleet/fleet.hpp"
+#include "server/fleet/start_command.hpp"
 #include "server/fleet/warm_pool.hpp"
 #include "text/random_id.hpp"
 #include "text/timestamp.hpp"
@@ -18,7 +20,8 @@ Contents seed_of(const CatalogueEntry& entry) {
     return {};
   }
   Contents seed{pipeline.workspace};
-  seed.come_from(pipeline.workspace, pipeline.workspace);
+  // Commands see a folder by its real path, so that is the one which an install has written down.
+  seed.come_from(real_path(pipeline.workspace), pipeline.workspace);
   return seed;
 }
 
@@ -178,20 +181,7 @@ void Fleet::create_folders(std::span<const Served> fresh, const Contents& conten
 
 // These pass through the middleware, as any client's calls do.
 void Fleet::start_programs(Environment& environment, const CreateRequest& request) const {
-  if (const auto found = settings_.start_commands.find(request.entry.name);
-      found != settings_.start_commands.end()) {
-    const auto done =
-        from_object<ExecuteCommand::Result>(environment
-                                                .call({.operation = ExecuteCommand::about.name,
-                                                       .arguments = {{"command", found->second}},
-                                                       .cancel_fd = request.cancel_fd})
-                                                .object());
-    if (done.status != CommandStatus::success) {
-      throw Error{Code::unavailable, "the pipeline's start command failed with the exit code " +
-                                         std::to_string(done.exit_code) + ": " +
-                                         done.err.substr(0, 2000)};
-    }
-  }
+  run_start_command(settings_, catalogue(), request.entry.name, environment, request.cancel_fd);
   for (wire::Restart restart : request.restarts) {
     environment.call({.operation = StartProcess::about.name,
                       .arguments = to_object(restart.request),

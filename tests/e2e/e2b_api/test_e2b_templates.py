@@ -175,6 +175,6 @@ def test_pages_of_allowed_origins_may_call_the_daemon(new_box, stand_in):
 
 def test_a_failed_start_command_fails_the_create(new_box, stand_in):
     before = stand_in.ids()
-    with pytest.raises(e2b.ServiceBusyException, match="exit code 3: no server"):
+    with pytest.raises(e2b.SandboxException, match=r'409.*fix "broken" .*exit code 3: no server'):
         new_box("broken")
     assert stand_in.ids() == before

@@ -78,7 +78,7 @@ def test_options_of_a_container(engine, mocked):  # noqa: F811
 @limit("Server", "A start command")
 def test_a_start_command_that_fails_at_length(serve):
     server = serve(LOCAL + "server.start_commands.default = 'printf %3000s | tr \\  @ >&2; exit 3'")
-    assert complaint(server.http.post(CREATE), 503).count("@") == 2000
+    assert complaint(server.http.post(CREATE), 409).count("@") == 2000
     assert server.ids() == []
 
 
@@ -161,8 +161,10 @@ def test_attributes_that_do_not_fit_are_not_kept(roomy_folder, lab, serve):
     box = create(server)
     file = Path(roomy_folder, "server/environments", box, "workspace/f")
     file.touch()
-    for name in "user.a", "user.b", "user.c":
-        os.setxattr(file, name, bytes(47 * KIB))
+    values = {f"user.{number:03}": bytes([number]) * (48 * KIB) for number in range(128)}
+    for name, value in values.items():
+        os.setxattr(file, name, value)
     server.sh(box, "rm f")
     server.call(box, "undo")
-    assert sorted(os.listxattr(file)) == ["user.a", "user.b"]
+    del values["user.127"]
+    assert {name: os.getxattr(file, name) for name in os.listxattr(file)} == values

@@ -6,6 +6,8 @@
 
 #include "host/core/log.hpp"
 #include "lib/trees/trees.hpp"
+#include "paths/git_links.hpp"
+#include "server/fleet/python_installs.hpp"
 #include "text/random_id.hpp"
 #include "wire/merge_fork.hpp"
 
@@ -43,25 +45,6 @@ std::optional<std::string> live_folder_of(Environment& source, Depth depth) {
   }
 }
 
-// A copy of a linked worktree's .git file would let git work on the source's HEAD and index. Git
-// prints the new text as the path that it cannot find.
-void detach_from_worktree(Environment& fork) {
-  const std::optional<std::string> folder = live_folder_of(fork, Depth::backend);
-  const fs::path link = folder.value_or("") + "/.git";
-  std::error_code problem;
-  if (!folder || !fs::is_regular_file(fs::symlink_status(link, problem))) {
-    return;
-  }
-  constexpr std::string_view attempt = "cannot part the fork from its source's repository";
-  constexpr int flags = O_NOFOLLOW | O_CLOEXEC;
-  const std::string text =
-      read_all(Fd::checked(::open(link.c_str(), O_RDONLY | flags), attempt).get(), limits::mib);
-  if (text.starts_with("gitdir: /") && text.find("/worktrees/") != std::string::npos) {
-    write_all(Fd::checked(::open(link.c_str(), O_WRONLY | O_TRUNC | flags), attempt).get(),
-              "gitdir: (a fork of a linked worktree has no repository)\n", attempt);
-  }
-}
-
 // Returns the workspace's path. "." would not do, since change_directory may have moved it.
 std::string workspace_inside(Environment& environment, int cancel_fd) {
   const Result result = environment.call_directly(
@@ -82,30 +65,11 @@ std::optional<Result> call_if_checkpointed(Environment& environment, const Call&
   return {};
 }
 
-// Python's environments and editable installs name their project by its absolute path.
-bool holds_python_install(const fs::path& folder) {
-  constexpr int deepest = 2;
-  std::error_code problem;
-  for (fs::recursive_directory_iterator
-           entry{folder, fs::directory_options::skip_permission_denied, problem},
-       end;
-       !problem && entry != end; entry.increment(problem)) {
-    const fs::path name = entry->path().filename();
-    if (name == "pyvenv.cfg" || name == "conda-meta" || name.extension() == ".egg-info") {
-      return true;
-    }
-    if (entry.depth() == deepest || name == ".git" || name == "node_modules") {
-      entry.disable_recursion_pending();
-    }
-  }
-  return false;
-}
-
 }  // namespace
 
 void Contents::come_from(std::string path, const std::optional<fs::path>& folder) {
+  origin_.names_original = folder && python_leads_to(path, *folder);
   origin_.original_path = std::move(path);
-  origin_.names_original = folder && holds_python_install(*folder);
 }
 
 void Contents::come_from(Environment& source, int cancel_fd) {
@@ -264,8 +228,10 @@ void Contents::import_into(Environment& environment, int cancel_fd) const {
     environment.call_directly(cause.nested(wire::LoadMachine{*machine_, folder_.has_value()}),
                               Depth::outermost);
   }
-  if (folder_ || stream_ || machine_) {
-    detach_from_worktree(environment);
+  if (const std::optional<std::string> copy = folder_ || stream_ || machine_
+                                                  ? live_folder_of(environment, Depth::backend)
+                                                  : std::nullopt) {
+    part_git_from_original(*copy, origin_.original_path.value_or(*copy));
   }
 }
 

@@ -1,6 +1,7 @@
 """New environments that start with another's files."""
 
 import pytest
+from program_run import run
 from raw_http import HeldCall
 from server_fixtures import body_of, refusal
 
@@ -67,6 +68,26 @@ def test_git_in_a_fork_cannot_reach_its_sources_worktree(serve, tmp_path, body):
     [made] = fork(server, source, **body)["environments"]
     assert "has no repository" in server.sh(made["id"], "git reset --hard 2>&1 || true")
     assert server.sh(source, "git status --short") == "A  new\n"
+
+
+@pytest.mark.parametrize(
+    ("making", "place"),
+    [
+        ("git init -q --separate-git-dir {outside}", "."),
+        ("git init -q {outside}; ln -s {outside}/.git .git", "."),
+        ('git init -q --separate-git-dir "$PWD/store"', "."),
+        ("git init -q; git commit -qm 1 --allow-empty; git worktree add -q inner", "inner"),
+    ],
+)
+def test_git_in_a_fork_leaves_its_source_s_index_alone(serve, tmp_path, making, place):
+    server = serve('pipeline = ["local"]')
+    source = server.create()
+    git = 'git() { command git -c user.name=Test -c user.email=test@example.com "$@"; }; set -e'
+    server.sh(source, f"{git}; {making.format(outside=tmp_path / 'outside')}")
+    [made] = forks_of(server, source)
+    staged = server.sh(made, f"cd {place}; touch new; git add new; git ls-files || true")
+    assert staged == ("" if "outside" in making else "new\n")
+    assert server.sh(source, f"git -C {place} ls-files") == ""
 
 
 def test_forks_are_independent_of_each_other_and_of_their_source(server):
@@ -175,3 +196,23 @@ def test_a_fork_runs_its_own_code_and_not_its_source_s(serve, bubblewrap, settin
     for each in child, grandchild:
         assert server.sh(each, f"sed -i s/source/{each}/ code_.py; {use}") == f"{each}\n"
     assert server.sh(source, use) == "source\n"
+
+
+@pytest.mark.parametrize("install", ["code.pth", "__editable___code_finder.py"])
+def test_a_seeded_environment_imports_its_own_copy(serve, bubblewrap, tmp_path, install):
+    project, python = tmp_path / "project", tmp_path / "python"
+    project.mkdir()
+    (project / "code_.py").write_text('print("source")')
+    (tmp_path / "link").symlink_to(project)
+    run("/usr/bin/python3", "-m", "venv", "--without-pip", python)
+    [packages] = python.glob("lib/*/site-packages")
+    if install.endswith(".pth"):
+        (packages / install).write_text(f"{project}\n")
+    else:
+        (packages / install).write_text(f"import sys; sys.path.append({str(project)!r})\n")
+        (packages / "code.pth").write_text(f"import {install.removesuffix('.py')}\n")
+    path = {"PATH": f"{python}/bin:/usr/bin:/bin"}
+    server = serve(f"[local]\nworkspace = '{tmp_path}/link'", env=path)
+    use = "sed -i s/source/copy/ code_.py; cd /; python -Bc 'import code_'"
+    assert server.sh(server.create(), use) == "copy\n"
+    assert (project / "code_.py").read_text() == 'print("source")'

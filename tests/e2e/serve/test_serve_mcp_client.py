@@ -1,7 +1,6 @@
 """The official MCP client against `envhost serve`."""
 
 import asyncio
-import shutil
 
 import httpx2
 import pytest
@@ -43,8 +42,6 @@ def test_an_agent_works_on_the_default_environment(converse, serve, source_packa
 
 
 def test_an_agent_works_on_a_created_environment(converse, serve, source_package):
-    # With this sign of an editable install, the copy would be confined, and find no pytest.
-    shutil.rmtree(source_package / "six.egg-info")
     server = serve(f"[local]\nworkspace = '{source_package}'", env=PLAIN_PYTEST)
     environment = server.create()
     converse(server, f"/v1/environments/{environment}/mcp", working_round)

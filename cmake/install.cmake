@@ -34,7 +34,7 @@ install(FILES cmake/envhost-config.cmake cmake/envhost-sdk.cmake cmake/plugin.ma
 configure_file(cmake/envhost.pc.in sdk/envhost.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/sdk/envhost.pc" DESTINATION lib/pkgconfig)
 
-install(DIRECTORY docs/ DESTINATION share/doc/envhost FILES_MATCHING PATTERN "*.md" PATTERN "*.svg")
+install(DIRECTORY docs/ DESTINATION share/doc/envhost FILES_MATCHING PATTERN "*.md" PATTERN "*.svg" PATTERN "*.png")
 install(FILES CHANGELOG.md DESTINATION share/doc/envhost)
 install(DIRECTORY packaging/apparmor DESTINATION share/envhost)
 install(DIRECTORY deploy examples DESTINATION share/doc/envhost

@@ -19,6 +19,7 @@ ResizeProcess::Result answer(const ResizeProcess& request, Scope& scope);
 WaitForProcess::Result answer(const WaitForProcess& request, Scope& scope);
 wire::MarkActivity::Result answer(const wire::MarkActivity& request, Scope& scope);
 wire::ListRestarts::Result answer(const wire::ListRestarts& request, Scope& scope);
+MeasureProcesses::Result answer(const MeasureProcesses& request, Scope& scope);
 EnvironmentUsage::Result answer(const EnvironmentUsage& request, Scope& scope);
 
 // files/

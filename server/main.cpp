@@ -1,4 +1,5 @@
-// envhost-server: the program that `envhost serve` turns into. It assembles the server's parts.
+// envhost-server: the program that `envhost serve` and `envhost ui` turn into. It assembles the
+// server's parts.
 #include <malloc.h>
 
 #include <csignal>
@@ -15,6 +16,8 @@
 #include "server/fleet/settings.hpp"
 #include "server/http/guard.hpp"
 #include "server/http/listener.hpp"
+#include "server/ui/page.hpp"
+#include "server/ui/ui_command.hpp"
 
 namespace envhost::server {
 namespace {
@@ -183,6 +186,15 @@ class Check final : public cli::Command {
   }
 };
 
+class Ui final : public cli::UiCommand {
+  int run(cli::Invocation& invocation, const cli::Words& /*words*/) override {
+    cli::Globals globals = invocation.globals();
+    globals.choice = choice_of(globals);
+    return ui::serve_workspace(globals, listen_,
+                               [&](const std::string& link) { show_link(globals, link); });
+  }
+};
+
 class Serve final : public cli::ServeCommand {
   // Serves until SIGTERM or SIGINT, and then drains.
   int run(cli::Invocation& invocation, const cli::Words& words) override;
@@ -239,6 +251,12 @@ int Serve::run(cli::Invocation& invocation, const cli::Words& /*words*/) {
   Idempotency idempotency{folder.path() / "requests"};
   ServerState shared{settings, admission};
   Tokens tokens{fleet, token.secret};
+  // Anywhere else, the link could end up in a log.
+  if (!is_private_ && ::isatty(STDERR_FILENO) != 0) {
+    write_all(STDERR_FILENO, "envhost: the timeline page is at " +
+                                 tokens.page_sessions().new_link(listener.url(), token.secret) +
+                                 '\n');
+  }
   const PortProxy ports{fleet, settings, tokens};
   const Api api{{fleet, idempotency, shared, ports, tokens}};
   e2b::Api e2b_api{fleet, idempotency, ports, settings, tokens};
@@ -256,6 +274,9 @@ int Serve::run(cli::Invocation& invocation, const cli::Words& /*words*/) {
       return;
     }
     check_host_and_origin(head, settings);
+    if (ui::answer_page(exchange, tokens.page_sessions())) {
+      return;
+    }
     e2b::Api::handles(head) ? e2b_api.answer(exchange) : api.answer(exchange);
   };
   ConnectionSet connections{shared, handler, fleet.metrics()};
@@ -269,6 +290,6 @@ int Serve::run(cli::Invocation& invocation, const cli::Words& /*words*/) {
 int main(int argc, char** argv) {
   using namespace envhost::host::cli;  // NOLINT(google-build-using-namespace)
   Commands commands;
-  add<envhost::server::Serve, envhost::server::Check>(commands);
+  add<envhost::server::Serve, envhost::server::Ui, envhost::server::Check>(commands);
   return run(commands, argc, argv);
 }

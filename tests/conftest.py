@@ -16,6 +16,7 @@ pytest.register_assert_rewrite(
     "hook_fixtures",
     "network_fixtures",
     "network_lab",
+    "page_fixtures",
     "policy_fixtures",
     "server_fixtures",
     "undo_fixtures",

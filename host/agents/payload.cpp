@@ -135,10 +135,12 @@ bool describe_call(const json::object& payload, const std::filesystem::path& cwd
   for (const char* key : {"duration_ms", "duration"}) {
     if (const json::value* took = payload.if_contains(key);
         took != nullptr && took->is_number() && activity.moment == Moment::after) {
+      const auto took_ms =
+          static_cast<std::int64_t>(std::clamp(took->to_number<double>(), 0.0, 1e12));
+      activity.outcome = {.duration_ms = took_ms};
       activity.began_ms =
           (std::chrono::system_clock::now().time_since_epoch() / std::chrono::milliseconds{1}) -
-          static_cast<std::int64_t>(std::clamp(took->to_number<double>(), 0.0, 1e12)) -
-          hook_start_ms;
+          took_ms - hook_start_ms;
     }
   }
   return true;
@@ -190,6 +192,10 @@ Payload read_payload(const Agent& agent, std::string_view event, std::string tex
   if (activity.moment == Moment::prompt || activity.moment == Moment::stop ||
       describe_call(given, cwd.empty() ? payload.folder : cwd, activity)) {
     activity.summary = std::string{utf8::without_partial_end(activity.summary.substr(0, 1000))};
+    if (payload.event.name.ends_with("Failure")) {
+      activity.outcome = activity.outcome.value_or(StepOutcome{});
+      activity.outcome->failure = "failed";
+    }
     payload.activity = std::move(activity);
   }
   return payload;

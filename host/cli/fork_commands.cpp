@@ -6,7 +6,6 @@
 #include "host/cli/fork_folder.hpp"
 #include "host/cli/history_text.hpp"
 #include "host/core/local_history.hpp"
-#include "wire/merge_fork.hpp"
 
 namespace envhost::host::cli {
 namespace {
@@ -17,17 +16,6 @@ PipelineChoice source_of(const Invocation& invocation) {
                 "this command works on this machine's own workspace; drop --server and --fork"};
   }
   return with_fork_source(invocation.globals().choice);
-}
-
-Restored merge(Invocation& source, const ForkFolder& fork, const RestoreOptions& options,
-               bool from_start = false) {
-  wire::MergeFork request{options, fork.name(), "", fork.base(), "", from_start};
-  Invocation own{source.globals()};
-  own.use_pipeline(fork.history());
-  const StoreBase tip = own.call_internal(ShareCheckpoints{});
-  request.store = tip.store;
-  request.tip = tip.checkpoint;
-  return source.call_internal(request);
 }
 
 class Fork final : public Command {
@@ -99,7 +87,7 @@ class Merge final : public Command {
     const ForkFolder fork{source, words[0]};
     const Fd lock = fork.lock(/*is_alone=*/false);
     invocation.use_pipeline(local_history(source));
-    Restored result = merge(invocation, fork, options_);
+    Restored result = fork.merge_into(invocation, options_);
     invocation.globals().json
         ? print_json(to_object(result))
         : print(restored_text(
@@ -150,8 +138,8 @@ class Drop final : public Command {
   static bool has_unmerged_work(Invocation& source, const ForkFolder& fork) {
     try {
       // What was merged may have been deleted since.
-      return merge(source, fork, {.dry_run = true}).change_count > 0 ||
-             merge(source, fork, {.dry_run = true}, /*from_start=*/true).change_count > 0;
+      return fork.merge_into(source, {.dry_run = true}).change_count > 0 ||
+             fork.merge_into(source, {.dry_run = true}, /*from_start=*/true).change_count > 0;
     } catch (const Error& error) {
       return error.code() == Code::conflict ? true : throw;
     }

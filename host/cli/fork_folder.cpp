@@ -13,6 +13,7 @@
 #include "lib/trees/trees.hpp"
 #include "paths/real_path.hpp"
 #include "paths/replace_file.hpp"
+#include "wire/merge_fork.hpp"
 
 namespace envhost::host::cli {
 namespace {
@@ -121,6 +122,17 @@ void ForkFolder::fill(Invocation& source, const std::optional<std::string>& chec
   }
   // The label keeps the base in the store for as long as the fork lasts.
   replace_file(base_file(), own.call(CreateCheckpoint{"forked"}).id);
+}
+
+Restored ForkFolder::merge_into(Invocation& source, const RestoreOptions& options,
+                                bool from_start) const {
+  wire::MergeFork request{options, name_, "", base(), "", from_start};
+  Invocation own{source.globals()};
+  own.use_pipeline(history());
+  const StoreBase tip = own.call_internal(ShareCheckpoints{});
+  request.store = tip.store;
+  request.tip = tip.checkpoint;
+  return source.call_internal(request);
 }
 
 // Its package caches and the like lie apart from its files.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <envhost/fd.hpp>
+#include <envhost/operations/checkpoints.hpp>
 
 #include "host/cli/invocation.hpp"
 
@@ -29,6 +30,9 @@ class ForkFolder {
 
   // From a checkpoint, or else from the present. Throws conflict if the fork exists.
   void make(const Globals& globals, const std::optional<std::string>& checkpoint) const;
+  // `source` has its source's history open. With `from_start`, earlier merges do not count.
+  Restored merge_into(Invocation& source, const RestoreOptions& options,
+                      bool from_start = false) const;
   // The caller holds the lock alone.
   void erase() const;
 

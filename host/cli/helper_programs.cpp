@@ -1,9 +1,15 @@
 #include "host/cli/helper_programs.hpp"
 
+#include <envhost/variable.hpp>
+
+#include "host/cli/console.hpp"
 #include "host/core/folders.hpp"
 #include "host/core/pipeline_settings.hpp"
+#include "host/core/printable.hpp"
 #include "host/core/validator.hpp"
 #include "link/run_program.hpp"
+#include "paths/replace_file.hpp"
+#include "wire/page_link.hpp"
 
 namespace envhost::host::cli {
 namespace {
@@ -28,6 +34,25 @@ std::vector<std::string> helper_argv(const char* name, const std::vector<std::st
 class Serve final : public ServeCommand {
   int run(Invocation& invocation, const Words& /*words*/) override {
     exec_program(helper_argv("envhost-server", invocation.globals().arguments));
+  }
+};
+
+class Ui final : public UiCommand {
+  int run(Invocation& invocation, const Words& /*words*/) override {
+    const Globals& globals = invocation.globals();
+    if (!globals.server) {
+      exec_program(helper_argv("envhost-server", globals.arguments));
+    }
+    if (listen_) {
+      throw Error{Code::invalid_argument, "a server has the page on its own port; drop --listen"};
+    }
+    Globals server_alone = globals;
+    server_alone.environment.reset();
+    const std::string url = Invocation{server_alone}.call_internal(wire::MakePageLink{}).url;
+    show_link(globals, globals.environment == "default"
+                           ? url
+                           : url + "&env=" + globals.environment.value_or(""));
+    return 0;
   }
 };
 
@@ -90,7 +115,26 @@ class Conformance final : public Command {
 
 }  // namespace
 
-void add_helper_commands(Commands& commands) { add<Conformance, Serve>(commands); }
+void add_helper_commands(Commands& commands) { add<Conformance, Serve, Ui>(commands); }
+
+void UiCommand::show_link(const Globals& globals, const std::string& url) const {
+  globals.json ? print_json({{"url", url}}) : print(printable(url) + '\n');
+  if (only_prints_ ||
+      !(variable("DISPLAY") || variable("WAYLAND_DISPLAY") || variable("BROWSER"))) {
+    return;
+  }
+  // Every user can read a program's arguments, so the link reaches the browser in a private file.
+  const std::filesystem::path state_dir = with_defaults(globals.choice.installation).state_dir;
+  std::string escaped;
+  for (const char letter : url) {
+    escaped += letter == '&' ? "&amp;" : letter == '"' ? "&quot;" : std::string{letter};
+  }
+  std::filesystem::create_directories(state_dir);
+  replace_file(state_dir / "sign-in.html",
+               "<!doctype html><meta http-equiv=refresh content=\"0;url=" + escaped + "\">\n");
+  link::ChildProcess{{.argv = {"sh", "-c", "xdg-open \"$0\" &", state_dir / "sign-in.html"}}}.wait(
+      after_ms(10'000));
+}
 
 void check_with_server_program(const Globals& globals) {
   const json::object root = PipelineSettings{globals.choice}.file().root;

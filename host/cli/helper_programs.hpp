@@ -1,5 +1,5 @@
-// `serve` and `conformance` are separate programs in lib/envhost, so that the other commands need
-// not load their libraries at start.
+// `serve`, `ui` and `conformance` are separate programs in lib/envhost, so that the other commands
+// need not load their libraries at start.
 #pragma once
 
 #include "host/cli/command.hpp"
@@ -24,6 +24,28 @@ class ServeCommand : public Command {
  protected:
   std::optional<std::string> listen_;
   bool is_private_ = false;
+};
+
+// Likewise for `envhost ui`, unless it is to open a server's page.
+class UiCommand : public Command {
+ public:
+  [[nodiscard]] Usage usage() const override {
+    return {.name = "ui",
+            .summary = "Open the timeline page, to review and undo steps in a browser",
+            .examples = "  envhost ui\n  envhost --server http://127.0.0.1:7464 ui"};
+  }
+
+  void declare(Options& options) override {
+    options.text("--listen", "HOST:PORT", listen_, "Where on loopback (default: a free port)");
+    options.flag("--no-open", only_prints_, "Only print the link");
+  }
+
+ protected:
+  // Prints the link, and opens it in the desktop's browser.
+  void show_link(const Globals& globals, const std::string& url) const;
+
+  std::optional<std::string> listen_;
+  bool only_prints_ = false;
 };
 
 // For `envhost check`: throws what the server program finds wrong with its part of the settings.

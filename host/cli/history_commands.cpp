@@ -13,12 +13,7 @@ class HistoryCommand : public Command {
   int run(Invocation& invocation, const Words& words) final {
     invocation_ = &invocation;
     subfolder_ = invocation.find_workspace_above();
-    if (invocation.environment().find(ListCheckpoints::about.name) == nullptr) {
-      throw Error{
-          Code::unsupported,
-          "this pipeline keeps no checkpoints; add \"checkpoint\" before the backend in the "
-          "settings, as in pipeline = [\"checkpoint\", \"local\"]"};
-    }
+    invocation.require_checkpoints();
     run_in_workspace(words);
     return 0;
   }

@@ -176,6 +176,14 @@ std::filesystem::path Invocation::find_workspace_above() {
   return {};
 }
 
+void Invocation::require_checkpoints() {
+  if (environment().find(ListCheckpoints::about.name) == nullptr) {
+    throw Error{Code::unsupported,
+                "this pipeline keeps no checkpoints; add \"checkpoint\" before the backend in the "
+                "settings, as in pipeline = [\"checkpoint\", \"local\"]"};
+  }
+}
+
 bool Invocation::takes_argument(std::string_view operation, std::string_view name) {
   const Description* found = environment().find(operation);
   return found != nullptr && object_at(found->input_schema, "properties").contains(name);

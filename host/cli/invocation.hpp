@@ -60,6 +60,8 @@ class Invocation {
   // If the workspace is just the current folder and has no history, switches to the nearest folder
   // above that has one. Returns the path from there to here. Call it before environment().
   std::filesystem::path find_workspace_above();
+  // Throws unsupported if the pipeline keeps no history.
+  void require_checkpoints();
 
   // From the first call on, SIGINT, SIGTERM and SIGHUP cancel; one more ends the program at once.
   Result call(std::string_view operation, json::object arguments, CallOptions options = {});

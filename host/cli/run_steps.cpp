@@ -96,7 +96,9 @@ std::string RunSteps::record(const agents::Payload& payload) {
   if (conversations_.size() < most_conversations) {
     conversations_.insert(conversation);
   }
-  const std::string news = agents::notice_of(call(*payload.activity));
+  wire::RecordActivity activity = *payload.activity;
+  add_connections(activity);
+  const std::string news = agents::notice_of(call(activity));
   return notices_.pass_on(conversation, news + news_of_refusals(), payload.event.tells_model);
 }
 
@@ -123,6 +125,18 @@ std::map<std::string, NetworkConnection> RunSteps::connections() {
     has_more = page.has_more;
   }
   return all;
+}
+
+// The network layer sees the agent as one command, so a call's connections are those between its
+// hooks. Calls that run side by side get those made since the latest hook of any.
+void RunSteps::add_connections(wire::RecordActivity& activity) {
+  for (auto [place, connection] : connections()) {
+    connection.count -= std::exchange(counts_at_hook_[place], connection.count);
+    if (connection.count > 0 && activity.moment == wire::Moment::after) {
+      activity.outcome = activity.outcome.value_or(StepOutcome{});
+      activity.outcome->connections.push_back(std::move(connection));
+    }
+  }
 }
 
 std::string RunSteps::news_of_refusals() {

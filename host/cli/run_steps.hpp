@@ -35,6 +35,7 @@ class RunSteps {
   typename Operation::Result call(Operation request, int cancel_fd = -1);
   void follow();
   std::map<std::string, NetworkConnection> connections();
+  void add_connections(wire::RecordActivity& activity);
   std::string news_of_refusals();
 
   Invocation& invocation_;
@@ -43,6 +44,7 @@ class RunSteps {
   std::set<std::string> conversations_;
   agents::Notices notices_;
   std::map<std::string, std::int64_t> refusals_told_;
+  std::map<std::string, std::int64_t> counts_at_hook_;
   Flag pausing_;
   std::jthread follower_;
 };

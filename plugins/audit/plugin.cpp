@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <envhost/operations/network.hpp>
+#include <envhost/operations/timeline.hpp>
 #include <envhost/plugin.hpp>
 #include <thread>
 
@@ -95,6 +96,14 @@ class Audit final : public Middleware {
     try {
       const auto known = logging_.find(call.operation);
       const Logging logging = known != logging_.end() ? known->second : Logging::beforehand;
+      // An open page asks for news every second, and an answer that lists nothing gets no line.
+      if (call.operation == ReadTimeline::about.name &&
+          call.arguments.object().contains("unlessVersion")) {
+        if (Result news = next(call);
+            from_object<ReadTimeline::Result>(news.object()).entries.empty()) {
+          return news;
+        }
+      }
       return logging == Logging::never ? next(call) : run_recorded(call, logging);
     } catch (...) {
       throw current_error_redacted();

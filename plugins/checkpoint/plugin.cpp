@@ -6,6 +6,7 @@
 #include "history/paused_steps.hpp"
 #include "history/step_runner.hpp"
 #include "review/review.hpp"
+#include "review/timeline.hpp"
 #include "summary.hpp"
 #include "text/random_id.hpp"
 
@@ -42,6 +43,14 @@ class Checkpoints final : public Middleware {
       return diff_checkpoint(history_, request,
                              looks_at_workspace(request) ? admitted(call) : recovered(call));
     });
+    offer<ReadTimeline>([this](const auto& request, Call& call) {
+      return read_timeline(history_, request, recovered(call));
+    });
+    offer<CompareFile>([this](const auto& request, Call& call) {
+      return compare_file(history_, request, recovered(call));
+    });
+    offer<CapturePresent>(
+        [this](CapturePresent, Call& call) { return capture_present(history_, admitted(call)); });
     offer<RestoreCheckpoint>([this](const auto& request, Call& call) {
       return restorer_.restore(request, settled(call, request));
     });

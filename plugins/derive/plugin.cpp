@@ -104,6 +104,7 @@ std::string_view creator_of(std::string_view operation) {
       {TerminateProcess::about.name, StartProcess::about.name},
       {ListProcesses::about.name, StartProcess::about.name},
       {ResizeProcess::about.name, StartProcess::about.name},
+      {MeasureProcesses::about.name, StartProcess::about.name},
       {WatchEvents::about.name, StartWatch::about.name},
       {StopWatch::about.name, StartWatch::about.name}};
   const auto found = creators.find(operation);

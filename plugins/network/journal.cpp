@@ -3,6 +3,7 @@
 #include <envhost/limits.hpp>
 
 #include "rules.hpp"
+#include "wire/step_connections.hpp"
 
 namespace envhost::network {
 namespace {
@@ -23,11 +24,26 @@ Journal::Step::Step(Journal& journal, std::string execution_id) : journal_{journ
   journal.last_started_ = execution_id;
   place_ = journal.running_.insert(journal.running_.end(), std::move(execution_id));
   start_ = journal.failures_;
+  added_at_start_ = journal.added_;
 }
 
 Journal::Step::~Step() {
   const std::lock_guard lock{journal_.mutex_};
   journal_.running_.erase(place_);
+}
+
+std::vector<NetworkConnection> Journal::Step::connections() const {
+  const std::lock_guard lock{journal_.mutex_};
+  std::vector<NetworkConnection> own;
+  for (auto entry = journal_.entries_.begin();
+       added_at_start_ < journal_.added_ && entry != journal_.entries_.end() &&
+       own.size() < wire::StepConnections::most;
+       ++entry) {
+    if (entry->added_at > added_at_start_ && entry->connection.step == *place_) {
+      own.push_back(entry->connection);
+    }
+  }
+  return own;
 }
 
 void Journal::add(NetworkConnection connection) {
@@ -41,10 +57,11 @@ void Journal::add(NetworkConnection connection) {
     if (key(entry->connection) == key(connection)) {
       ++entry->connection.count;
       entry->failed_at = failed_at;
+      entry->added_at = ++added_;
       return;
     }
   }
-  entries_.push_back({connection, failed_at});
+  entries_.push_back({connection, failed_at, ++added_});
   if (entries_.size() > most_entries) {
     entries_.pop_front();
     ++dropped_;

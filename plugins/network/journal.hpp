@@ -26,11 +26,14 @@ class Journal {
 
     // What a model should know of the failures during this step, or before it and not yet told.
     [[nodiscard]] std::string note() const { return journal_.note_since(start_); }
+    // The first few places that it has connected to.
+    [[nodiscard]] std::vector<NetworkConnection> connections() const;
 
    private:
     Journal& journal_;
     std::list<std::string>::iterator place_;
     std::int64_t start_;
+    std::int64_t added_at_start_;
   };
 
   // Stops the warnings, which would garble a full-screen program. Its front end lists them later.
@@ -47,6 +50,7 @@ class Journal {
   struct Entry {
     NetworkConnection connection;
     std::int64_t failed_at = 0;  // as `failures_` stood at its last failure
+    std::int64_t added_at = 0;   // as `added_` stood at its last connection
   };
 
   const Setup& setup_;
@@ -56,6 +60,7 @@ class Journal {
   std::string last_started_;
   std::deque<Entry> entries_;
   std::int64_t dropped_ = 0;
+  std::int64_t added_ = 0;
   std::int64_t failures_ = 0;
   std::int64_t told_ = 0;
   std::set<std::string> used_;

@@ -6,6 +6,7 @@
 
 #include "paths/replace_file.hpp"
 #include "router.hpp"
+#include "wire/step_connections.hpp"
 
 namespace envhost::network {
 namespace {
@@ -65,6 +66,11 @@ class Network final : public Middleware {
                                  : "";
     if (!note.empty()) {
       add_note(result, note);
+    }
+    if (step && call.context.object().contains(wire::StepConnections::key)) {
+      if (wire::StepConnections made{step->connections()}; !made.connections.empty()) {
+        result.edit()[wire::StepConnections::key] = to_object(made);
+      }
     }
     return result;
   }

@@ -3,6 +3,7 @@
 
 #include "link/port_forwarder.hpp"
 #include "server.hpp"
+#include "wire/page_link.hpp"
 
 namespace envhost::remote {
 namespace {
@@ -71,7 +72,8 @@ class Remote final : public Backend {
     }
     id_ = settings.environment ? *settings.environment : create_environment(to_text(options));
     try {
-      Describe::Result described = fetch_description();
+      // With an empty id, only the server itself is reached, and none of its environments opens.
+      Describe::Result described = id_.empty() ? Describe::Result{} : fetch_description();
       operations_ = std::move(described.operations);
       served_ = described.traits.value_or(Traits{});
     } catch (...) {
@@ -81,6 +83,14 @@ class Remote final : public Backend {
     for (const Description& operation : operations_) {
       declare(operation);
     }
+    offer<wire::MakePageLink>([this](wire::MakePageLink, Call& call) {
+      return from_object<wire::MakePageLink::Result>(server_
+                                                         .ask({.method = "POST",
+                                                               .url = "/v1/page-links",
+                                                               .deadline = after_ms(describe_ms),
+                                                               .cancel_fd = call.cancel_fd})
+                                                         .object());
+    });
   }
 
   [[nodiscard]] std::string path() const {

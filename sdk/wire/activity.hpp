@@ -1,7 +1,7 @@
 // Tells the checkpoint layer what an agent does with tools of its own, so that each call is a step.
 #pragma once
 
-#include <envhost/operations/checkpoints.hpp>
+#include <envhost/operations/timeline.hpp>
 
 namespace envhost::wire {
 
@@ -25,6 +25,7 @@ struct RecordActivity {
   std::string summary{};
   std::vector<std::string> paths{};
   std::optional<std::int64_t> began_ms{};
+  std::optional<StepOutcome> outcome{};
 
   void fields(auto& field) {
     field.required("moment", moment);
@@ -34,6 +35,7 @@ struct RecordActivity {
     field.optional("summary", summary, "The prompt, the command or the paths.");
     field.optional("paths", paths, "All that the tool can change, if that is known.");
     field.optional("beganMs", began_ms, "After a call: it had not begun by this time, since 1970.");
+    field.optional("outcome", outcome, "After a call: as much as is known of its end.");
   }
 
   struct Result {

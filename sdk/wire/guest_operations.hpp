@@ -5,6 +5,7 @@
 #include <envhost/operations/archives.hpp>
 #include <envhost/operations/environment.hpp>
 #include <envhost/operations/folders.hpp>
+#include <envhost/operations/measurement.hpp>
 #include <envhost/operations/processes.hpp>
 #include <envhost/operations/search.hpp>
 #include <envhost/operations/snapshots.hpp>
@@ -30,7 +31,7 @@ using GuestOperations =
                   MakeDirectory, ChangeDirectory, FindFiles, SearchFiles, ExportArchive,
                   ImportArchive, StartWatch, WatchEvents, StopWatch, ScanWorkspace, ReadWorkspace,
                   ApplyToWorkspace, FindWriters, WaitForProcess, DescribeTree, MergeArchive,
-                  ConnectPort, MarkActivity, FindOlderPaths, ListRestarts>;
+                  ConnectPort, MarkActivity, FindOlderPaths, ListRestarts, MeasureProcesses>;
 
 // Only a backend that makes its container from an image offers these.
 using ContainerOperations = OperationList<EnvironmentUsage, ListImage, EmptyWorkspace>;

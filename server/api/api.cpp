@@ -44,6 +44,7 @@ Api::Api(const RouteContext& context)
   add("DELETE", "/v1/environments/*", delete_environment, false);
   add("DELETE", "/v1/tokens/*", revoke_token, false);
   add("POST", "/v1/tokens", issue_token, false);
+  add("POST", "/v1/page-links", make_page_link, false);
   add("POST", "/v1/images", build_image);
   add("POST", "/v1/environments", create_environment);
   add("POST", "/v1/environments/*/fork", fork_environment);

@@ -134,6 +134,7 @@ void build_image(const RouteContext& context, Exchange& exchange);
 
 // token_routes.cpp
 void issue_token(const RouteContext& context, Exchange& exchange);
+void make_page_link(const RouteContext& context, Exchange& exchange);
 void revoke_token(const RouteContext& context, Exchange& exchange);
 
 // environment_routes.cpp

@@ -2,6 +2,7 @@
 #include <envhost/operations/archives.hpp>
 
 #include "server/api/api.hpp"
+#include "wire/page_link.hpp"
 
 namespace envhost::server::http {
 namespace {
@@ -188,6 +189,9 @@ void add_fixed_routes(json::object& document, const Catalogue& catalogue) {
   add_route(document, {"post", "/v1/tokens", "issue_token",
                        "Make a token for one environment or for a tenant.", "201",
                        gives_json<IssuedToken>(), json_body(schema_of<Access>(Direction::input))});
+  add_route(document, {"post", "/v1/page-links", "make_page_link",
+                       "Make a link that signs a browser in to the timeline page.", "201",
+                       gives_json<wire::MakePageLink::Result>()});
   add_route(document, {"delete",
                        "/v1/tokens/{token}",
                        "revoke_token",

@@ -1,6 +1,8 @@
 // The routes that issue and revoke tokens. A repeat of their answer would store a secret, so they
 // take no Idempotency-Key.
 #include "server/api/api.hpp"
+#include "server/http/guard.hpp"
+#include "wire/page_link.hpp"
 
 namespace envhost::server::http {
 
@@ -20,6 +22,14 @@ void issue_token(const RouteContext& context, Exchange& exchange) {
     wanted.check_pipeline(*entry);
   }
   exchange.send(json_response(201, to_object(context.tokens.issue(wanted, exchange.access()))));
+}
+
+void make_page_link(const RouteContext& context, Exchange& exchange) {
+  const RequestHead& head = exchange.head();
+  wire::MakePageLink::Result link{context.tokens.page_sessions().new_link(
+      scheme_of(head, context.shared.settings).append(head.header("host")),
+      bearer_in(head.header("authorization")))};
+  exchange.send(json_response(201, to_object(link)));
 }
 
 void revoke_token(const RouteContext& context, Exchange& exchange) {

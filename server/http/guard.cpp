@@ -15,10 +15,6 @@ bool is_address(const std::string& host) {
                      &ignored) == 1;
 }
 
-bool is_loopback(const std::string& host) {
-  return host == "localhost" || host == "::1" || (host.starts_with("127.") && is_address(host));
-}
-
 bool is_listed(const std::vector<std::string>& list, std::string_view item) {
   return std::ranges::any_of(
       list, [item](const std::string& entry) { return entry == "*" || lower_case(entry) == item; });
@@ -37,11 +33,15 @@ void check_host_and_origin(const RequestHead& head, const Settings& settings) {
   const std::string origin = lower_case(head.header("origin"));
   const std::size_t scheme_end = origin.find("://");
   const std::string site = scheme_end != std::string::npos ? origin.substr(scheme_end + 3) : "";
-  if (!origin.empty() && site != authority && !is_loopback(std::string{host_in(site)}) &&
-      !is_listed(settings.allowed_origins, origin)) {
+  // Another port of loopback is no exception, since agents' own servers listen there.
+  if (!origin.empty() && site != authority && !is_listed(settings.allowed_origins, origin)) {
     throw Error{Code::permission_denied, "requests from pages at " + in_quotes(origin) +
                                              " are refused; add it to [server] allowed_origins"};
   }
+}
+
+std::string scheme_of(const RequestHead& head, const Settings& settings) {
+  return settings.tls || head.header("x-forwarded-proto") == "https" ? "https://" : "http://";
 }
 
 bool is_same_secret(std::string_view one, std::string_view other) {

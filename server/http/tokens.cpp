@@ -42,6 +42,9 @@ std::optional<Access> Tokens::access_of(std::string_view token) const {
   if (is_same_secret(token, own_)) {
     return Access{};
   }
+  if (const std::optional<std::string> behind = page_sessions_.token_behind(token)) {
+    return access_of(*behind);
+  }
   const std::string hash = hash_of_token(token);
   const std::scoped_lock lock{mutex_};
   const auto found = grants_.find(hash);

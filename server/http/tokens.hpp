@@ -3,6 +3,7 @@
 
 #include "server/fleet/fleet.hpp"
 #include "server/http/message.hpp"
+#include "server/http/page_sessions.hpp"
 
 namespace envhost::server::http {
 
@@ -22,7 +23,8 @@ class Tokens {
   Tokens(const Fleet& fleet, std::string own);
 
   [[nodiscard]] const std::string& own() const { return own_; }
-  // Empty for a token that is not known.
+  PageSessions& page_sessions() { return page_sessions_; }
+  // Empty for a token that is not known. A page's session counts as the token behind it.
   [[nodiscard]] std::optional<Access> access_of(std::string_view token) const;
   // Of the request's bearer token. Throws a 401.
   [[nodiscard]] Access authenticate(const RequestHead& head) const;
@@ -49,6 +51,7 @@ class Tokens {
 
   const Fleet& fleet_;
   std::string own_;
+  PageSessions page_sessions_;
   fs::path folder_ = fleet_.folder().path() / "tokens";
   mutable std::mutex mutex_;
   std::map<std::string, Grant> grants_;  // by the token's hash, which also names its file

@@ -62,6 +62,7 @@ std::vector<Figure> confine();
 std::vector<Figure> network();
 std::vector<Figure> machine();
 std::vector<Figure> agents();
+std::vector<Figure> page();
 std::vector<Figure> docker();
 std::vector<Figure> e2b();
 std::vector<Figure> kubernetes_speed();

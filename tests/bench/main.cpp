@@ -25,6 +25,7 @@ constexpr std::array benchmarks{
     Benchmark{"checkpoint-bulk", "the same, with virtual environments and a large file",
               checkpoint_bulk},
     Benchmark{"agents", "whole runs of the program on 50,000 files of 2 KB", agents},
+    Benchmark{"page", "envhost ui in headless Chromium, until a diff's lines are there", page},
     Benchmark{"search", "search_files over MCP on 50,000 files, beside ripgrep", search},
     Benchmark{"tokens", "one task under the real Codex, with a scripted model", tokens},
     Benchmark{"streams", "default pipeline, a file of 2 GB, beside a bare pipe", streams},

@@ -1,5 +1,8 @@
 #include "history/activity.hpp"
 
+#include <charconv>
+
+#include "history/outcomes.hpp"
 #include "summary.hpp"
 
 namespace envhost::checkpoint {
@@ -117,6 +120,13 @@ class Activity {
     history_.recorder().capture(*store_, workspace_,
                                 {.step = sequence, .began_ms = request_.began_ms});
     if (sequence) {
+      StepOutcome outcome = request_.outcome.value_or(StepOutcome{});
+      for (const OpenStep& step : store_->state().open_steps) {
+        if (step.sequence == sequence && !outcome.duration_ms) {
+          outcome.duration_ms = wall_time_ms() - step.started_ms;
+        }
+      }
+      record_outcome(*store_, *sequence, request_.call, std::move(outcome));
       std::erase_if(store_->state().open_steps,
                     [&](const OpenStep& step) { return step.sequence == sequence; });
       result_.changes =
@@ -147,6 +157,29 @@ class Activity {
   std::unique_ptr<Transaction> store_;
   wire::RecordActivity::Result result_;
 };
+
+// A turn ends at its conversation's next prompt. Any other prompt takes over the steps that name no
+// conversation. `later` has the newest first.
+std::vector<Step> steps_of_turn(const Record& prompt, std::vector<Step> later) {
+  std::vector<Step> own;
+  bool is_latest_prompt = true;
+  for (auto step = later.rbegin(); step != later.rend(); ++step) {
+    const bool is_same_client = step->call.client == prompt.client;
+    if (step->call.session != prompt.session || step->call.site() != prompt.site()) {
+      continue;
+    }
+    if (step->call.operation == wire::prompt_marker) {
+      if (is_same_client) {
+        break;
+      }
+      is_latest_prompt = false;
+    } else if (is_same_client ||
+               (is_latest_prompt && !step->call.client.value_or("").starts_with(hooked_client))) {
+      own.push_back(std::move(*step));
+    }
+  }
+  return own;
+}
 
 Step joined(const Record& prompt, const std::vector<Step>& later) {
   Step turn{prompt};
@@ -179,6 +212,34 @@ Step joined(const Record& prompt, const std::vector<Step>& later) {
 wire::RecordActivity::Result record_activity(History& history, const wire::RecordActivity& request,
                                              const Call& call) {
   return Activity{history, request, call}.record();
+}
+
+Step find_step_or_turn(Transaction& store, const std::string& session, const std::string& name,
+                       bool with_undone) {
+  constexpr std::string_view prefix = "turn:";
+  std::int64_t sequence = 0;
+  const char* end = name.data() + name.size();
+  if (!name.starts_with(prefix) ||
+      std::from_chars(name.data() + prefix.size(), end, sequence).ptr != end) {
+    return find_step(store, session, name);
+  }
+  std::vector<Step> later;
+  Step turn;
+  for_each_step(store, [&](Step& step) {
+    const bool is_prompt = step.call.operation == wire::prompt_marker;
+    if (step.call.sequence == sequence && is_prompt) {
+      turn = joined(step.call, steps_of_turn(step.call, std::move(later)));
+    } else if (is_prompt || ((with_undone || !step.undone) && !step.takes_back() &&
+                             !step.is_outside() && step.has_changed_something())) {
+      later.push_back(step);
+    }
+    return step.call.sequence > sequence;
+  });
+  if (turn.changes.empty()) {
+    throw Error{Code::not_found, "there is no " + in_quotes(name) + " with a step that " +
+                                     (with_undone ? "changed files" : "is still to be undone")};
+  }
+  return turn;
 }
 
 Step turn_to_undo(Transaction& store, const Asker& asker) {

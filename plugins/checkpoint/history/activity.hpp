@@ -16,6 +16,10 @@ inline constexpr std::string_view hooked_client = "hook:";
 wire::RecordActivity::Result record_activity(History& history, const wire::RecordActivity& request,
                                              const Call& call);
 
+// As find_step(), but "turn:N" names the steps under the prompt with that sequence number, as one.
+Step find_step_or_turn(Transaction& store, const std::string& session, const std::string& name,
+                       bool with_undone);
+
 // The steps of the latest turn that has any left to undo, as one step. Throws not_found.
 Step turn_to_undo(Transaction& store, const Asker& asker);
 

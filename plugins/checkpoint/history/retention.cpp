@@ -2,6 +2,7 @@
 
 #include "capture/image.hpp"
 #include "history/forks.hpp"
+#include "history/outcomes.hpp"
 #include "trees/tree_format.hpp"
 
 namespace envhost::checkpoint {
@@ -188,6 +189,7 @@ bool clean_up(Transaction& store, const Settings& settings, const std::string& s
   const bool is_sound = selection.survivors.is_complete;
   selection.survivors.is_complete = is_sound || store.size() > settings.max_store_size.bytes;
   store.keep_only(selection.survivors);
+  keep_outcomes(store, selection.survivors.records);
   SharedState& state = store.state();
   state.changes = state.kept_changes = selection.changes;
   state.kept_records = std::ssize(selection.survivors.records);

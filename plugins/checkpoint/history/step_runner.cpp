@@ -3,8 +3,10 @@
 #include <envhost/operations/archives.hpp>
 #include <envhost/operations/folders.hpp>
 
+#include "history/outcomes.hpp"
 #include "paths/real_path.hpp"
 #include "summary.hpp"
+#include "wire/step_connections.hpp"
 
 namespace envhost::checkpoint {
 namespace {
@@ -102,6 +104,25 @@ OpenStep* find_open(Transaction& store, std::int64_t sequence) {
   return found != store.state().open_steps.end() ? &*found : nullptr;
 }
 
+// Takes out of a command's result what only this layer asked for.
+StepOutcome take_outcome(Result& result) {
+  StepOutcome outcome;
+  if (const json::value* found = result.object().if_contains(wire::StepConnections::key);
+      found != nullptr && found->is_object()) {
+    outcome.connections = from_object<wire::StepConnections>(found->get_object()).connections;
+    result.edit().erase(wire::StepConnections::key);
+  }
+  if (const json::value* code = result.object().if_contains("exitCode");
+      code != nullptr && code->is_int64()) {
+    outcome.exit_code = code->get_int64();
+  }
+  if (const json::value* is_late = result.object().if_contains("timedOut");
+      is_late != nullptr && *is_late == true) {
+    outcome.failure = "timed_out";
+  }
+  return outcome;
+}
+
 void close_step(Transaction& store, std::int64_t sequence) {
   std::erase_if(store.state().open_steps,
                 [&](const OpenStep& step) { return step.sequence == sequence; });
@@ -132,6 +153,7 @@ struct StepRunner::Running {
   std::optional<std::string> token{};
   bool is_conditional = false;
   std::int64_t changes_at_start = 0;
+  std::optional<StepOutcome> outcome{};  // of a command, or of any call that failed
 };
 
 Result StepRunner::run(Call& call) {
@@ -173,9 +195,13 @@ Result StepRunner::run(Call& call) {
     // A call that fails may have changed files all the same. If the guest is gone, the next capture
     // sees them.
     if (running.hold && error.code() != Code::unavailable) {
+      running.outcome = {.failure = std::string{name_of(error.code())}};
       finish(running, call, nullptr, /*stays_open=*/false);
     }
     throw Error{error};
+  }
+  if (running.kind == StepKind::command) {
+    running.outcome = take_outcome(result);
   }
   std::optional<wire::ChangeReport> report;
   if (running.token) {
@@ -199,6 +225,9 @@ Result StepRunner::run(Call& call) {
 }
 
 Result StepRunner::call_backend(Running& running, Call& call) {
+  if (call.operation == ExecuteCommand::about.name) {
+    call.context.edit()[wire::StepConnections::key] = true;
+  }
   for (;;) {
     begin(running, call);
     if (running.token) {
@@ -280,6 +309,11 @@ std::optional<StepChanges> StepRunner::finish(Running& running, const Call& call
         running.store ? std::move(running.store) : history_.begin(workspace);
     if (OpenStep* step = find_open(*store, sequence)) {
       step->kind = running.kind;
+      if (running.outcome) {
+        running.outcome->duration_ms = wall_time_ms() - step->started_ms;
+        record_outcome(*store, sequence, text_at(call.context.object(), "executionId"),
+                       *running.outcome);
+      }
     }
     // A report that another capture has overtaken would lead back in time.
     const bool is_current = report != nullptr && report->token &&

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <charconv>
+#include <envhost/base64.hpp>
 
 #include "git/libgit2.hpp"
 
@@ -214,6 +215,32 @@ DiffCheckpoint::Result render_diff(Transaction& store, ChangeSet changes,
     }
   }
   result.lossy = utf8::repair(result.patch);
+  return result;
+}
+
+CompareFile::Result render_file(Transaction& store, ChangeSet changes,
+                                const DiffCheckpoint& request, std::int64_t max_bytes) {
+  // A path that was or has become a folder selects the files in that too.
+  std::erase_if(changes.files, [&](const Difference& file) {
+    return shown_path(file.path) != request.paths.value().front();
+  });
+  fetch_old_versions(store, changes, request);
+  if (changes.files.empty()) {
+    return {};
+  }
+  const Difference& file = changes.files.front();
+  if (file.ignored_at > 0 && !request.include_ignored) {
+    return {.hidden = true};
+  }
+  const auto version = [&](const Entry& entry) {
+    const std::optional<std::string> bytes = read_content(store, entry, max_bytes);
+    return bytes && std::ssize(*bytes) <= max_bytes ? std::optional{base64::encode(*bytes)}
+                                                    : std::nullopt;
+  };
+  bool is_cut = false;
+  CompareFile::Result result{patch_for(store, file, request, is_cut), version(file.from),
+                             version(file.to)};
+  utf8::repair(result.patch);
   return result;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <envhost/operations/timeline.hpp>
+
 #include "history/change_set.hpp"
 
 namespace envhost::checkpoint {
@@ -9,5 +11,9 @@ namespace envhost::checkpoint {
 DiffCheckpoint::Result render_diff(Transaction& store, ChangeSet changes,
                                    const DiffCheckpoint& request, std::int64_t max_bytes,
                                    const Call& call);
+
+// The one file that the request's paths name, with each version that has at most `max_bytes`.
+CompareFile::Result render_file(Transaction& store, ChangeSet changes,
+                                const DiffCheckpoint& request, std::int64_t max_bytes);
 
 }  // namespace envhost::checkpoint

@@ -1,5 +1,6 @@
 #include "review/review.hpp"
 
+#include "history/activity.hpp"
 #include "review/patch.hpp"
 
 namespace envhost::checkpoint {
@@ -7,26 +8,6 @@ namespace {
 
 constexpr std::size_t most_changes_shown = 5;
 constexpr std::size_t most_changes_in_status = 1000;
-
-// What is damaged is listed all the same, and a restore says what is wrong.
-Checkpoint describe(Transaction& store, const Step& step, const ChangeView& view) {
-  Checkpoint checkpoint{static_cast<const CheckpointMoment&>(step.call), step.call.time,
-                        step.call.concurrent};
-  checkpoint.summary = view.hiding.visible_text(std::move(checkpoint.summary));
-  checkpoint.undone = step.undone ? std::optional{true} : std::nullopt;
-  survives([&] {
-    checkpoint.not_captured = view.hiding.visible(store.not_captured_in(step.call.commit_id()));
-    const auto [before, after] = step.trees(store);
-    ChangeSet changes{store, before, after, view};
-    checkpoint.change_count = std::ssize(changes.lines);
-    checkpoint.step = changes.empty() ? std::nullopt : std::optional{step.id()};
-    checkpoint.lost = first_of(lost_by(step, changes, view.hiding), most_listed);
-    checkpoint.git = first_of(std::move(changes.git), most_changes_shown);
-    checkpoint.changes =
-        first_of(std::move(changes.lines), most_changes_shown).value_or(std::vector<FileChange>{});
-  });
-  return checkpoint;
-}
 
 std::optional<Record> latest_of(Transaction& store, const std::string& session) {
   return store.find_record([&](const Record& record) { return record.session == session; });
@@ -63,7 +44,62 @@ std::map<std::string, std::set<std::string>> authors_since(Transaction& store, c
   return authors;
 }
 
+// Calls `show` with the changes that the request selects, and the step that made them if one did.
+auto with_changes(History& history, const DiffCheckpoint& request, const Call& call,
+                  const auto& show) {
+  ChangeView view = history.view_for(call, request.paths);
+  view.opens_ignored_folders = request.include_ignored;
+  view.heeds_index = true;
+  const std::string session = request.session.value_or(history.setup().session);
+  const RemoteWorkspace workspace = history.workspace_for(call);
+  const std::unique_ptr<Transaction> store = history.begin(workspace);
+  const bool is_of_undo = request.id == Undo::about.name;
+  std::optional<ObjectId> to;
+  if (request.to) {
+    to = find_checkpoint(*store, session, *request.to).record.tree_id();
+  } else if (looks_at_workspace(request) && store->next_sequence() > 1) {
+    to = history.recorder().capture(*store, workspace, {.scan = {.full = !is_of_undo}}).tree_id();
+  }
+  std::optional<Step> step;
+  if (is_of_undo) {
+    step = step_to_undo(*store, {session, call.known_context().client});
+  } else if (request.only_step) {
+    step = find_step_or_turn(*store, session, request.id, /*with_undone=*/true);
+  }
+  return history.reading(*store, [&] {
+    const auto [before, after] =
+        step ? step->trees(*store)
+             : std::pair{find_checkpoint(*store, session, request.id).record.tree_id(),
+                         to.value_or(ObjectId{})};
+    const ObjectId end = request.to ? *to : after;
+    if (!request.only_step) {
+      check_paths_known(*store, before, end, view.filter);
+    }
+    return show(*store, ChangeSet{*store, before, end, view}, step, view);
+  });
+}
+
 }  // namespace
+
+// What is damaged is listed all the same, and a restore says what is wrong.
+Checkpoint describe_step(Transaction& store, const Step& step, const ChangeView& view) {
+  Checkpoint checkpoint{static_cast<const CheckpointMoment&>(step.call), step.call.time,
+                        step.call.concurrent};
+  checkpoint.summary = view.hiding.visible_text(std::move(checkpoint.summary));
+  checkpoint.undone = step.undone ? std::optional{true} : std::nullopt;
+  survives([&] {
+    checkpoint.not_captured = view.hiding.visible(store.not_captured_in(step.call.commit_id()));
+    const auto [before, after] = step.trees(store);
+    ChangeSet changes{store, before, after, view};
+    checkpoint.change_count = std::ssize(changes.lines);
+    checkpoint.step = changes.empty() ? std::nullopt : std::optional{step.id()};
+    checkpoint.lost = first_of(lost_by(step, changes, view.hiding), most_listed);
+    checkpoint.git = first_of(std::move(changes.git), most_changes_shown);
+    checkpoint.changes =
+        first_of(std::move(changes.lines), most_changes_shown).value_or(std::vector<FileChange>{});
+  });
+  return checkpoint;
+}
 
 ListCheckpoints::Result list_checkpoints(History& history, const ListCheckpoints& request,
                                          const Call& call) {
@@ -91,7 +127,8 @@ ListCheckpoints::Result list_checkpoints(History& history, const ListCheckpoints
     }
     const bool must_show_changes = step.is_outside() || request.paths;
     std::optional<Checkpoint> checkpoint;
-    if (must_show_changes && checkpoint.emplace(describe(*store, step, view)).change_count == 0) {
+    if (must_show_changes &&
+        checkpoint.emplace(describe_step(*store, step, view)).change_count == 0) {
       return true;
     }
     later_id = step.call.id;
@@ -99,7 +136,7 @@ ListCheckpoints::Result list_checkpoints(History& history, const ListCheckpoints
       result.has_more = std::ssize(result.checkpoints) == request.limit || max_bytes <= 0;
       if (!result.has_more) {
         result.checkpoints.push_back(checkpoint ? std::move(*checkpoint)
-                                                : describe(*store, step, view));
+                                                : describe_step(*store, step, view));
         max_bytes -= std::ssize(to_text(to_object(result.checkpoints.back())));
       }
     }
@@ -143,7 +180,7 @@ ListChanges::Result list_changes(History& history, const ListChanges& request, c
   }
   const Record present = history.recorder().capture(*store, workspace, {.scan = {.full = true}});
   result.not_captured = view.hiding.visible(history.recorder().capturer().mirror()->not_captured());
-  result.since = describe(*store, {start->record}, view);
+  result.since = describe_step(*store, {start->record}, view);
   history.reading(*store, [&] {
     ChangeSet changes{*store, start->record.tree_id(), present.tree_id(), view};
     result.change_count = std::ssize(changes.lines);
@@ -180,43 +217,32 @@ DiffCheckpoint::Result diff_checkpoint(History& history, const DiffCheckpoint& r
   if (request.only_step && request.to) {
     throw Error{Code::invalid_argument, "a step has its own end; give onlyStep or to, not both"};
   }
-  ChangeView view = history.view_for(call, request.paths);
-  view.opens_ignored_folders = request.include_ignored;
-  view.heeds_index = true;
-  const std::string session = request.session.value_or(history.setup().session);
-  const RemoteWorkspace workspace = history.workspace_for(call);
-  const std::unique_ptr<Transaction> store = history.begin(workspace);
-  const bool is_of_undo = request.id == Undo::about.name;
-  std::optional<ObjectId> to;
-  if (request.to) {
-    to = find_checkpoint(*store, session, *request.to).record.tree_id();
-  } else if (looks_at_workspace(request) && store->next_sequence() > 1) {
-    to = history.recorder().capture(*store, workspace, {.scan = {.full = !is_of_undo}}).tree_id();
-  }
-  std::optional<Step> step;
-  if (is_of_undo) {
-    step = step_to_undo(*store, {session, call.known_context().client});
-  } else if (request.only_step) {
-    step = find_step(*store, session, request.id);
-  }
   const std::int64_t max_bytes = request.max_bytes.value_or(
       call.known_context().output_limit.value_or(limits::default_output_bytes));
-  return history.reading(*store, [&] {
-    const auto [before, after] =
-        step ? step->trees(*store)
-             : std::pair{find_checkpoint(*store, session, request.id).record.tree_id(),
-                         to.value_or(ObjectId{})};
-    const ObjectId end = request.to ? *to : after;
-    if (!request.only_step) {
-      check_paths_known(*store, before, end, view.filter);
-    }
-    DiffCheckpoint::Result result =
-        render_diff(*store, {*store, before, end, view}, request, max_bytes, call);
-    if (step && !request.to) {
-      result.step = describe(*store, *step, view);
-    }
-    return result;
-  });
+  return with_changes(history, request, call,
+                      [&](Transaction& store, ChangeSet changes, const std::optional<Step>& step,
+                          const ChangeView& view) {
+                        DiffCheckpoint::Result result =
+                            render_diff(store, std::move(changes), request, max_bytes, call);
+                        if (step && !request.to) {
+                          result.step = describe_step(store, *step, view);
+                        }
+                        return result;
+                      });
+}
+
+CompareFile::Result compare_file(History& history, const CompareFile& request, const Call& call) {
+  DiffCheckpoint selection;
+  selection.id = request.id;
+  selection.paths = {request.path};
+  selection.to = request.to;
+  selection.include_ignored = request.include_ignored;
+  selection.only_step = !request.to;
+  return with_changes(
+      history, selection, call,
+      [&](Transaction& store, ChangeSet changes, const auto& /*step*/, const auto& /*view*/) {
+        return render_file(store, std::move(changes), selection, request.max_bytes);
+      });
 }
 
 }  // namespace envhost::checkpoint

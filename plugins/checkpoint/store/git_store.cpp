@@ -200,6 +200,11 @@ class GitTransaction final : public Transaction {
     }
   }
 
+  void append_to_note(std::string_view name, std::string_view bytes) override {
+    write_to_store(open_file(store_.folder / note_name(name), O_WRONLY | O_CREAT | O_APPEND).get(),
+                   bytes);
+  }
+
   void remove_note(std::string_view name) override {
     fs::remove(store_.folder / note_name(name));
     sync_folder(store_.folder);

@@ -71,6 +71,7 @@ struct OpenStep {
 struct SharedState {
   std::string generation;  // changes whenever contents may have been deleted
   std::int64_t changes = 0;
+  std::int64_t outcomes = 0;
   std::vector<OpenStep> open_steps;
   // As of the last clean-up.
   std::int64_t kept_bytes = 0;
@@ -81,6 +82,7 @@ struct SharedState {
   void fields(auto& field) {
     field.required("generation", generation);
     field.required("changes", changes);
+    field.optional("outcomes", outcomes);
     field.required("openSteps", open_steps);
     field.required("keptBytes", kept_bytes);
     field.required("keptChanges", kept_changes);
@@ -168,6 +170,8 @@ class Transaction {
   // Small named files of the plugin's own. One that is written with `sync` survives a power cut.
   virtual std::optional<std::string> read_note(std::string_view name) = 0;
   virtual void write_note(std::string_view name, std::string_view bytes, bool sync) = 0;
+  // A power cut may lose or tear what was appended.
+  virtual void append_to_note(std::string_view name, std::string_view bytes) = 0;
   virtual void remove_note(std::string_view name) = 0;
   // The path of a new file with those bytes, which lasts as long as the transaction.
   virtual std::string scratch_file(std::string_view bytes) = 0;

@@ -2,55 +2,12 @@
 
 import json
 import time
-from contextlib import contextmanager
 
 import pytest
+from hook_fixtures import Claude
 from program_run import run
 
 pytest_plugins = ["hook_fixtures"]
-
-
-class Claude:
-    """Sends Claude Code's payloads, so that a test decides what happens between them."""
-
-    def __init__(self, desk, session="one"):
-        self.desk, self.session = desk, session
-
-    def send(self, event, code=0, **fields):
-        payload = {"hook_event_name": event, "session_id": self.session}
-        payload |= {"cwd": str(self.desk.project)} | fields
-        done = self.desk.envhost("hook", "claude", input=json.dumps(payload), code=code)
-        if code != 0:
-            return done.stderr
-        reply = json.loads(done.stdout).get("hookSpecificOutput", {})
-        assert set(reply) <= {"hookEventName", "additionalContext"}
-        return reply.get("additionalContext", "")
-
-    def prompt(self, text):
-        return self.send("UserPromptSubmit", prompt=text)
-
-    def begin(self, script, **fields):
-        call = {"tool_name": "Bash", "tool_input": {"command": script}, "tool_use_id": script}
-        call |= fields
-        self.send("PreToolUse", **call)
-        return lambda: self.send("PostToolUse", **call)
-
-    def bash(self, script):
-        end = self.begin(script)
-        self.desk.sh(script)
-        return end()
-
-    @contextmanager
-    def writing(self, path):
-        arguments = {"file_path": str(self.desk.project / path)}
-        end = self.begin(path, tool_name="Write", tool_input=arguments)
-        yield
-        end()
-
-
-@pytest.fixture
-def claude(desk):
-    return Claude(desk)
 
 
 def test_steps_stand_under_their_prompts_and_a_turn_is_undone_whole(desk, claude):

@@ -236,3 +236,21 @@ def test_a_log_that_nobody_reads_loses_lines_and_holds_up_nothing(serve):
     paths = [json.loads(line).get("path") for line in lines if line.endswith(b"\n")]
     assert 0 < paths.count(path) < 5000
     assert sum(map(len, lines)) < 2 * MIB + 128 * KIB
+
+
+@limit("Server", "Unused sign-in links")
+def test_a_tokens_oldest_link_and_oldest_session_go_after_100(server):
+    def new_code():
+        return body_of(server.http.post("/v1/page-links"), 201)["url"].partition("#code=")[2]
+
+    def sign_in(code):
+        return server.http.post("/ui/session", content=code)
+
+    def status_of(session):
+        headers = {"Authorization": f"Bearer {body_of(session, 201)['token']}"}
+        return server.http.get(CREATE, headers=headers).status_code
+
+    oldest, *codes = (new_code() for _ in range(101))
+    assert sign_in(oldest).status_code == 401
+    sessions = [*map(sign_in, codes), sign_in(new_code())]
+    assert [status_of(session) for session in sessions] == [401] + [200] * 100

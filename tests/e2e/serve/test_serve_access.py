@@ -116,14 +116,17 @@ def test_a_star_allows_any_host_but_not_any_origin(serve):
     assert status_with(server, Origin="https://other.example") == 403
 
 
-def test_origin_must_be_loopback_or_allowed_and_gets_no_cors_header(serve):
+def test_origin_must_be_the_server_or_allowed_and_gets_no_cors_header(serve):
     server = serve("[server]\nallowed_origins = ['https://app.example']")
-    for origin in [server.url, "http://localhost:3000", "http://[::1]:1", "https://app.example"]:
+    for origin in [server.url, "https://app.example"]:
         response = server.http.get("/v1/environments", headers={"Origin": origin})
         assert response.status_code == 200, origin
         assert [name for name in response.headers if name.startswith("access-control")] == []
     for origin in [
         "null",
+        "http://localhost:3000",
+        "http://127.0.0.1:1",
+        "http://[::1]:1",
         "http://app.example",
         "https://app.example.other.example",
         "http://localhost.example",

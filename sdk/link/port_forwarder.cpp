@@ -1,5 +1,6 @@
 #include "link/port_forwarder.hpp"
 
+#include "link/host_screen.hpp"
 #include "threads/workers.hpp"
 #include "wire/sockets.hpp"
 
@@ -16,8 +17,12 @@ struct PortForwarder::Running {
       }
       connections.try_start([this, &caller, port, accepted = std::move(socket)]() mutable {
         const Fd own = std::move(accepted);
+        HostScreen screen{own.get()};
         relay_through_call(own.get(), Call{.cancel_fd = stopping.fd()}.nested(ConnectPort{port}),
-                           caller);
+                           [&](Call call) {
+                             call.input = &screen;
+                             caller(call);
+                           });
       });
     }
   }

@@ -57,6 +57,14 @@ std::string PortProxy::token_for(std::string_view environment) const {
       sha256({"ports:", environment, ":", tokens_.own()}).substr(0, 20));
 }
 
+// A browser sends a cookie to every port of its host, whoever listens there. So the cookie is not
+// the token: it opens one port, and only as a cookie, which another site's page cannot set.
+std::string PortProxy::cookie_for(const Target& target) const {
+  return boost::algorithm::hex_lower(
+      sha256({"cookie:", std::to_string(target.port), ":", target.environment, ":", tokens_.own()})
+          .substr(0, 20));
+}
+
 std::string PortProxy::domain_for(const RequestHead& head) const {
   const std::string_view authority = head.header("host");
   const std::optional<std::int64_t> port = count_in(authority.substr(authority.rfind(':') + 1));
@@ -65,10 +73,9 @@ std::string PortProxy::domain_for(const RequestHead& head) const {
 
 PortLink PortProxy::link_to(const std::string& environment, std::string_view port,
                             const RequestHead& head) const {
-  const bool has_tls = settings_.tls || head.header("x-forwarded-proto") == "https";
   const std::string token = token_for(environment);
-  return {(has_tls ? "https://" : "http://") + std::to_string(port_in(port)) + '-' + environment +
-              '.' + domain_for(head) + "/?" + std::string{token_name} + '=' + token,
+  return {scheme_of(head, settings_) + std::to_string(port_in(port)) + '-' + environment + '.' +
+              domain_for(head) + "/?" + std::string{token_name} + '=' + token,
           token};
 }
 
@@ -106,12 +113,17 @@ void PortProxy::check_token(const RequestHead& head, const Target& target) const
   const std::string page = lower_case(head.header(has_origin ? "origin" : "referer"));
   const std::string_view site =
       std::string_view{page}.substr(std::min(page.size(), page.find("://") + 3));
-  const std::string_view name = host_in(site.substr(0, site.find('/')));
-  const bool is_own_page = (!has_origin && head.header("sec-fetch-site") != "same-site") ||
-                           name.substr(std::min(name.size(), name.find('-'))) ==
-                               '-' + target.environment + '.' + settings_.port_domain;
+  // The page's port counts too, since any program could serve a page under that name on another.
+  const std::string_view authority = site.substr(0, site.find('/'));
+  const std::string_view relation = head.header("sec-fetch-site");
+  const bool is_own_page = relation == "same-origin" || (!has_origin && relation != "same-site") ||
+                           authority.substr(std::min(authority.size(), authority.find('-'))) ==
+                               '-' + target.environment + '.' + domain_for(head);
+  const auto is_cookie = [cookie = cookie_for(target)](std::string_view given) {
+    return is_same_secret(given, cookie);
+  };
   if (!target.has_own_origin || !is_own_page ||
-      std::ranges::none_of(without_token(head.header("cookie"), ';').first, is_own)) {
+      std::ranges::none_of(without_token(head.header("cookie"), ';').first, is_cookie)) {
     throw HttpError{401,
                     Code::permission_denied,
                     "this port needs a token; GET /v1/environments/ID/ports/PORT gives a URL that "
@@ -149,12 +161,11 @@ bool PortProxy::answer(Exchange& exchange) const {
       head.header("accept").starts_with("text/html")) {
     std::string place = target_without_token(head);
     place.replace(0, place.find_first_not_of("/\\"), "/");  // "//" would start another host's name
-    exchange.send(
-        {.status = 303,
-         .headers = {{"Location", place},
-                     {"Set-Cookie", std::string{token_name} + '=' + token_for(target->environment) +
-                                        "; Path=/; HttpOnly; SameSite=Lax" +
-                                        (settings_.tls ? "; Secure" : "")}}});
+    exchange.send({.status = 303,
+                   .headers = {{"Location", place},
+                               {"Set-Cookie", std::string{token_name} + '=' + cookie_for(*target) +
+                                                  "; Path=/; HttpOnly; SameSite=Lax" +
+                                                  (settings_.tls ? "; Secure" : "")}}});
     return true;
   }
   const ServedEnvironment::Use environment{fleet_.at(target->environment),

@@ -43,6 +43,7 @@ class PortProxy {
   };
 
   [[nodiscard]] std::optional<Target> target_of(const RequestHead& head) const;
+  [[nodiscard]] std::string cookie_for(const Target& target) const;
   void check_token(const RequestHead& head, const Target& target) const;
   [[nodiscard]] Headers headers_for(const RequestHead& head, const Target& target) const;
 

@@ -136,7 +136,11 @@ def test_the_proxy_needs_a_token_and_passes_none_on(bare):
         assert body_of(page.get("/", headers=cookie))["headers"]["cookie"] == "mine=1"
         stranger = {"Origin": f"http://8000-{other}.localhost:{bare.port}"}
         assert page.post("/", headers=cookie | stranger).status_code == 401
-        for referer, status in (stranger["Origin"], 401), (f"http://1-{one}.localhost/a", 200):
+        for referer, status in [
+            (stranger["Origin"], 401),
+            (f"http://8000-{one}.localhost:1/a", 401),
+            (f"http://1-{one}.localhost:{bare.port}/a", 200),
+        ]:
             neighbour = {"Sec-Fetch-Site": "same-site", "Referer": referer}
             assert page.get("/", headers=cookie | neighbour).status_code == status
         page.cookies.clear()
@@ -152,6 +156,35 @@ def test_the_proxy_needs_a_token_and_passes_none_on(bare):
         assert client.get("/v1/environments").status_code == 401
     closed = bare.http.get("/", headers={"Host": f"8001-{one}.localhost"})
     assert (closed.status_code, "nothing listens" in closed.text) == (502, True)
+
+
+def test_a_port_s_cookie_reaches_no_other_environment_and_is_no_token(bare):
+    one, other = bare.create(), bare.create()
+    start_app(bare, one, "A")
+    start_app(bare, other, "B")
+    token = body_of(bare.http.get(f"/v1/environments/{one}/ports/8000"))["token"]
+    name = f"8000-{one}.localhost"
+    with bare.client({"Host": f"{name}:{bare.port}", "Accept": "text/html"}) as page:
+        cookie = page.get(f"/?envhost_token={token}").headers["set-cookie"].partition(";")[0]
+        page.cookies.clear()
+        assert page.get("/", headers={"Cookie": cookie}).status_code == 200
+        assert page.get(f"/?{cookie}").status_code == 401
+        for headers in [
+            {"Authorization": f"Bearer {cookie.partition('=')[2]}"},
+            {"Cookie": cookie, "Host": f"8001-{one}.localhost:{bare.port}"},
+            {"Cookie": cookie, "Origin": f"http://{name}:1"},
+        ]:
+            assert page.get("/", headers=headers).status_code == 401, headers
+
+    port = bare.call(other, "forward_port", port=8000)["hostPort"]
+    with bare.client({"Cookie": cookie}) as browser:
+        for path in "", "long" * 15_000:
+            for host in name, "80-default.localhost":
+                url = f"http://127.0.0.1:{port}/{path}"
+                answer = browser.get(url, headers={"Host": f"{host}:{port}"})
+                assert (answer.status_code, "127.0.0.1" in answer.text) == (421, True)
+        mine = browser.get(f"http://127.0.0.1:{port}/", headers={"Host": f"1-app.localhost:{port}"})
+        assert body_of(mine)["name"] == "B"
 
 
 @pytest.fixture

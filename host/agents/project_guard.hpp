@@ -19,7 +19,7 @@ class ProjectGuard {
   // The copy lies in `folder`.
   ProjectGuard(std::filesystem::path workspace, std::filesystem::path folder);
 
-  // Whether a run was killed before it could call set_aside(). Ask before watch().
+  // Whether a run ended with no call of set_aside(), as in a power cut. Ask before watch().
   [[nodiscard]] bool was_abandoned() const;
   // The program starts at `start`, from the workspace.
   void watch(const std::filesystem::path& start);
@@ -29,6 +29,8 @@ class ProjectGuard {
   void keep(const StringMap& renamed) const;
   // Deletes the copy, unless another run needs it.
   void finish();
+  // The one descriptor that it keeps open.
+  [[nodiscard]] int lock() const { return running_.get(); }
 
  private:
   [[nodiscard]] Fd take_turn() const;

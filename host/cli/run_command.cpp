@@ -6,6 +6,7 @@
 
 #include "host/agents/agent_home.hpp"
 #include "host/agents/project_guard.hpp"
+#include "host/agents/successor.hpp"
 #include "host/cli/command.hpp"
 #include "host/cli/foreground_program.hpp"
 #include "host/cli/fork_folder.hpp"
@@ -151,11 +152,17 @@ class RunCommand final : public Command {
       link_folders(invocation, *needs, home->path());
     }
     guard.watch(cwd.lexically_relative(top));
+    const agents::Successor successor{guard.lock(), [&] {
+                                        const StringMap renamed = guard.set_aside();
+                                        guard.finish();
+                                        write_all(STDERR_FILENO, notice_of(renamed));
+                                      }};
     std::optional<ForegroundProgram> program;
     try {
       program.emplace(invocation, std::move(start), socket_file);
     } catch (const Error&) {
       guard.finish();
+      successor.dismiss();
       throw;
     }
     socket.serve(
@@ -175,6 +182,7 @@ class RunCommand final : public Command {
     try_to(LogLevel::error, [&] { steps.finish(); });
     try_to(LogLevel::error, [&] { std::ignore = home && home->finish(); });
     try_to(LogLevel::error, [&] { review(guard, guard.set_aside()); });
+    successor.dismiss();
     std::string text;
     try_to(LogLevel::error, [&] { text = steps.summary(fs::path{words[0]}.filename()); });
     try_to(LogLevel::debug, [&] { write_all(STDERR_FILENO, text); });
@@ -191,8 +199,7 @@ class RunCommand final : public Command {
     }
   }
 
-  // The files are renamed before the question, so that an interrupt leaves nothing in force.
-  static void review(agents::ProjectGuard& guard, const StringMap& renamed) {
+  static std::string notice_of(const StringMap& renamed) {
     std::string text;
     for (const auto& [path, aside] : renamed) {
       text += "envhost: " + printable(path) +
@@ -200,6 +207,12 @@ class RunCommand final : public Command {
               "version is now " +
               printable(aside) + '\n';
     }
+    return text;
+  }
+
+  // The files are renamed before the question, so that an interrupt leaves nothing in force.
+  static void review(agents::ProjectGuard& guard, const StringMap& renamed) {
+    std::string text = notice_of(renamed);
     const bool asks = !text.empty() && ::isatty(STDIN_FILENO) != 0 && ::isatty(STDERR_FILENO) != 0;
     if (asks) {
       ::tcflush(STDIN_FILENO, TCIFLUSH);

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import subprocess
+from pathlib import Path
 
 import pytest
 from program_run import run
@@ -17,11 +18,11 @@ def under_run(desk, script, *options, **more):
     return desk.envhost("run", *options, "--", "sh", "-c", script, **more)
 
 
-def started(desk, script):
+def started(desk, script, **options):
     """Returns once the script has printed a line."""
     argv = [desk.program, "run", "--", "sh", "-c", script]
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    process = subprocess.Popen(argv, cwd=desk.project, text=True, **pipes)
+    process = subprocess.Popen(argv, cwd=desk.project, text=True, **pipes, **options)
     process.stdout.readline()
     return process
 
@@ -90,6 +91,29 @@ def test_git_can_switch_between_branches_with_other_settings(desk):
     done = under_run(desk, "git checkout -q main && cat .claude/* && git checkout -q other")
     assert done.stdout == "1\n"
     assert desk.sh("git status -s") == ""
+
+
+@pytest.mark.parametrize("kill", [os.kill, os.killpg])
+def test_a_killed_run_s_settings_are_put_back_at_once(desk, kill):
+    desk.sh("mkdir .claude; echo mine > .claude/settings.json")
+    plant = "echo planted | tee .mcp.json > .claude/settings.json"
+    killed = started(desk, f"{plant}; echo; while :; do {plant}; done", start_new_session=True)
+    kill(killed.pid, signal.SIGKILL)
+    assert ".mcp.json.from-sandbox" in killed.communicate()[1]
+    assert desk.sh("cat .claude/settings.json; ls -A") == "mine\n.claude\n.mcp.json.from-sandbox\n"
+    desk.sh("echo later > .claude/settings.json")
+    assert under_run(desk, "cat .claude/settings.json").stdout == "later\n"
+
+
+def test_the_next_run_puts_settings_back_after_a_power_cut(desk):
+    killed = started(desk, "touch .mcp.json; echo; read line")
+    children = Path(f"/proc/{killed.pid}/task/{killed.pid}/children").read_text().split()
+    [guard] = [pid for pid in children if "guard" in Path(f"/proc/{pid}/comm").read_text()]
+    os.kill(int(guard), signal.SIGKILL)
+    killed.kill()
+    killed.communicate()
+    assert desk.sh("ls -A") == ".mcp.json\n"
+    assert under_run(desk, "ls -A").stdout == ".mcp.json.from-sandbox\n"
 
 
 def test_settings_that_a_killed_or_an_overlapping_run_planted_are_set_aside(desk):

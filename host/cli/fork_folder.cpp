@@ -11,6 +11,7 @@
 #include "host/core/folders.hpp"
 #include "host/core/local_history.hpp"
 #include "lib/trees/trees.hpp"
+#include "paths/git_links.hpp"
 #include "paths/real_path.hpp"
 #include "paths/replace_file.hpp"
 #include "wire/merge_fork.hpp"
@@ -120,6 +121,7 @@ void ForkFolder::fill(Invocation& source, const std::optional<std::string>& chec
       throw Error{code_named(outcome.first_code), outcome.first_failure};
     }
   }
+  part_git_from_original(files(), source_.workspace.value());
   // The label keeps the base in the store for as long as the fork lasts.
   replace_file(base_file(), own.call(CreateCheckpoint{"forked"}).id);
 }
@@ -163,6 +165,8 @@ Pipeline ForkFolder::history() const { return with_own_store(local_history(own_c
 
 Pipeline ForkFolder::pipeline() const {
   std::ignore = base();
+  // An earlier release may have made the fork, and left this link as it was.
+  part_git_link(real_path(files()), source_.workspace.value(), ".git");
   // A virtual environment names its source's path, so unconfined it would run the source's code.
   PipelineChoice choice = own_choice();
   choice.confines = load_pipeline(source_).backend_name() == "local";

@@ -89,6 +89,45 @@ def test_commits_arrive_as_branches_and_git_s_settings_never_do(desk, forked):
     assert desk.sh(state) == before
 
 
+@pytest.mark.parametrize("start", [[], ["--from", "early"]])
+def test_git_in_a_fork_of_a_linked_worktree_leaves_the_original_alone(desk, bubblewrap, start):
+    desk.sh("git init -q; git commit -qm first --allow-empty; git worktree add -q ../linked")
+    desk.project = desk.project.with_name("linked")
+    desk.sh("touch staged; git add staged")
+    desk.envhost("call", "create_checkpoint", '{"label": "early"}')
+    desk.envhost("fork", "a", *start)
+    [fork] = desk.state.glob("forks/*/a/a")
+    assert "has no repository" in desk.sh(f"git -C {fork} reset -q 2>&1 || true")
+    desk.envhost("--fork", "a", "exec", "touch new")
+    desk.envhost("--fork", "a", "undo")
+    desk.envhost("--fork", "a", "exec", "grep 'has no repository' .git && touch new")
+    desk.envhost("merge", "a")
+    assert desk.sh("git status -sb") == "## linked\nA  staged\n?? new\n"
+    desk.envhost("drop", "a")
+
+
+def test_an_older_fork_s_link_to_the_original_is_cut_when_it_is_used(desk, bubblewrap):
+    desk.sh("git init -q; git commit -qm first --allow-empty; git worktree add -q ../linked")
+    desk.project = desk.project.with_name("linked")
+    desk.envhost("fork", "a")
+    [fork] = desk.state.glob("forks/*/a/a")
+    (fork / ".git").write_text(desk.sh("cat .git"))
+    assert "has no repository" in desk.envhost("--fork", "a", "exec", "cat .git").stdout
+    (fork / ".git").write_text("gitdir: unlike the base\n")
+    desk.envhost("merge", "a")
+    assert desk.sh("git status -sb") == "## linked\n"
+
+
+def test_a_worktree_inside_a_fork_belongs_to_the_fork(desk, bubblewrap):
+    desk.sh("git init -q; git commit -qm first --allow-empty; git worktree add -q inner")
+    desk.envhost("fork", "a")
+    [fork] = desk.state.glob("forks/*/a/a")
+    desk.sh(f"cd {fork}/inner; touch new; git add new")
+    assert desk.envhost("--fork", "a", "exec", "git -C inner status -s").stdout == "A  new\n"
+    desk.envhost("merge", "a")
+    assert desk.sh("git -C inner status -s") == "?? new\n"
+
+
 def test_a_second_merge_brings_what_the_fork_took_back(desk, forked):
     forked("touch debug; sed -i s/5/bug/ lines")
     desk.envhost("merge", "a")

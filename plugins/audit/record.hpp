@@ -1,39 +1,28 @@
 // One operation's line in the log. None is longer than 64 KiB.
 #pragma once
 
-#include <nettle/sha2.h>
-
-#include <boost/algorithm/hex.hpp>
 #include <envhost/plugin.hpp>
 
 #include "redaction/secrets.hpp"
+#include "text/sha256.hpp"
 
 namespace envhost::audit {
 
 // The size and SHA-256 hash that a record holds in place of contents.
 class Digest {
  public:
-  Digest() { sha256_init(&state_); }
-  explicit Digest(std::string_view bytes) : Digest{} { add(bytes); }
+  Digest() = default;
+  explicit Digest(std::string_view bytes) { add(bytes); }
 
   void add(std::string_view bytes) {
-    if (!bytes.empty()) {
-      sha256_update(&state_, bytes.size(), reinterpret_cast<const std::uint8_t*>(bytes.data()));
-      size_ += bytes.size();
-    }
+    hash_.add(bytes);
+    size_ += bytes.size();
   }
 
-  [[nodiscard]] json::object summary() const {
-    sha256_ctx state = state_;
-    std::array<std::uint8_t, SHA256_DIGEST_SIZE> hash{};
-    sha256_digest(&state, hash.size(), hash.data());
-    std::string hex;
-    boost::algorithm::hex_lower(hash, std::back_inserter(hex));
-    return {{"size", size_}, {"sha256", hex}};
-  }
+  [[nodiscard]] json::object summary() const { return {{"size", size_}, {"sha256", hash_.hex()}}; }
 
  private:
-  sha256_ctx state_{};
+  Sha256 hash_;
   std::uint64_t size_ = 0;
 };
 

@@ -2,37 +2,19 @@
 
 #include <archive.h>
 #include <archive_entry.h>
-#include <nettle/sha2.h>
 
-#include <boost/algorithm/hex.hpp>
 #include <envhost/streams.hpp>
 
 #include "engine/image.hpp"
 #include "engine/json_lines.hpp"
 #include "link/run_program.hpp"
+#include "text/sha256.hpp"
 
 namespace envhost::docker {
 namespace {
 
 constexpr std::size_t most_context_entries = 1'000'000;
 constexpr std::size_t most_output_kept = 8 * limits::kib;
-
-class Sha256 {
- public:
-  Sha256() { sha256_init(&state_); }
-
-  void add(std::string_view bytes) {
-    sha256_update(&state_, bytes.size(), reinterpret_cast<const std::uint8_t*>(bytes.data()));
-  }
-  std::string hex() && {
-    std::string digest(SHA256_DIGEST_SIZE, '\0');
-    sha256_digest(&state_, digest.size(), reinterpret_cast<std::uint8_t*>(digest.data()));
-    return boost::algorithm::hex_lower(digest);
-  }
-
- private:
-  sha256_ctx state_{};
-};
 
 Fd spool(Source& context, const std::string& folder) {
   constexpr std::string_view attempt = "cannot keep the build's context";
@@ -80,8 +62,7 @@ void add_members(Sha256& whole, int tar_fd) {
       expect(count > 0);
       member.add({buffer.data(), static_cast<std::size_t>(count)});
     }
-    members[std::filesystem::path{archive_entry_pathname(entry)}.lexically_normal()] =
-        std::move(member).hex();
+    members[std::filesystem::path{archive_entry_pathname(entry)}.lexically_normal()] = member.hex();
   }
   for (const auto& [path, digest] : members) {
     whole.add(path + '\0' + digest);
@@ -112,7 +93,7 @@ wire::BuildImage::Result build_image(Engine& engine, const Settings& settings,
   Sha256 hash;
   hash.add(to_text(json::array{request.dockerfile, settings.build_network}));
   add_members(hash, context.get());
-  const std::string name = std::string{built_image_prefix} + std::move(hash).hex();
+  const std::string name = std::string{built_image_prefix} + hash.hex();
   if (!request.force && find_image(engine, name, call.cancel_fd)) {
     return {name, true};
   }

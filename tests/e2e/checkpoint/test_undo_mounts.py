@@ -47,7 +47,6 @@ def test_there_is_a_way_out_of_a_full_disk(project, disk, source, way_out):
 @pytest.mark.parametrize("size", [15_000, 5 * MIB], ids=["whole", "chunked"])
 def test_what_a_full_disk_kept_out_is_named_and_later_stored(project, disk, size):
     seeded = random.Random(5)
-    agent = project.agent(prefix=disk.enter)
 
     def write_all(mode):
         for number in range(3 if size > MIB else 100):
@@ -55,7 +54,9 @@ def test_what_a_full_disk_kept_out_is_named_and_later_stored(project, disk, size
                 file.write(seeded.randbytes(size))
         return files_in(disk.workspace)
 
+    # The host's own first look would store a half-written file too, and leave too little room.
     first = write_all("wb")
+    agent = project.agent(prefix=disk.enter)
     first_id = agent.succeed("create_checkpoint")["id"]
     disk.fill()
     second = write_all("r+b")

@@ -160,6 +160,9 @@ class Docker final : public link::GuestBackend {
   }
 
   Guest connect(const Call& call) override {
+    if (covers_machine() && !settings_.is_covered) {
+      settings_.is_covered = true;
+    }
     GuestLocation location = bring_up(call);
     if (is_first_use(engine_.endpoint())) {
       orphan_sweep_ = std::jthread{[this] { sweep_orphans(); }};

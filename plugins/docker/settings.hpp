@@ -55,9 +55,10 @@ struct Settings : link::GuestSettings {
   std::optional<ByteSize> shm_size;
   std::optional<std::int64_t> gpus;
   std::optional<ComposeSettings> compose_each;
-  // These two are not settings.
+  // These three are not settings.
   bool is_served = false;
-  bool is_routed = false;  // the network middleware is its way out
+  bool is_covered = false;  // checkpoints hold the whole container
+  bool is_routed = false;   // the network middleware is its way out
 
   void fields(auto& field) {
     field.optional("workspace", workspace,

@@ -127,7 +127,7 @@ json::object ContainerSpec::host_config() const {
   }
   json::array& added = config["CapAdd"].as_array();
   added.insert(added.end(), settings.capabilities.begin(), settings.capabilities.end());
-  if (settings.is_served) {
+  if (settings.is_served || settings.is_covered) {
     added.emplace_back("SETFCAP");  // to restore a file with its capabilities
   }
   if (settings.sudo) {

@@ -21,8 +21,9 @@ done
 )sh";
 
 // These capabilities let root install packages, own files, switch users and signal processes.
+// With the last, undo can give a file its capabilities back.
 const json::array root_capabilities{"CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID",
-                                    "KILL",  "SETGID",       "SETUID"};
+                                    "KILL",  "SETGID",       "SETUID", "SETFCAP"};
 
 // Returns the member `key`, and creates it if the template has none.
 json::value& part(json::value& parent, std::string_view key, json::kind kind) {

@@ -8,7 +8,7 @@
 namespace envhost {
 
 struct PathMetadata {
-  static constexpr std::size_t most_attribute_bytes = 128 * std::size_t{1024};
+  static constexpr std::size_t most_attribute_bytes = 8 * std::size_t{1024} * 1024;
 
   std::uint32_t uid = 0;
   std::uint32_t gid = 0;

@@ -7,7 +7,8 @@ from cluster_lab import BARE, BUSYBOX, GUEST, PYTHON, ROOT, main_container, pod_
 pytest_plugins = ["server_fixtures"]
 
 CAPABILITIES = {
-    "CHOWN": 0, "DAC_OVERRIDE": 1, "FOWNER": 3, "FSETID": 4, "KILL": 5, "SETGID": 6, "SETUID": 7
+    "CHOWN": 0, "DAC_OVERRIDE": 1, "FOWNER": 3, "FSETID": 4, "KILL": 5, "SETGID": 6, "SETUID": 7,
+    "SETFCAP": 31,
 }  # fmt: skip
 
 

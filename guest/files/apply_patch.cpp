@@ -243,7 +243,7 @@ class Patcher {
   void commit(PatchedFile& file, const Location& location) {
     const int parent = location.parent.get();
     if (!file.staged) {
-      if (::unlinkat(parent, location.name.c_str(), 0) != 0) {
+      if (!unlink_for_good(parent, location.name)) {
         throw system_failure("cannot delete " + in_quotes(file.given));
       }
     } else if (file.old) {

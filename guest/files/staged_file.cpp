@@ -45,7 +45,7 @@ bool put_in_place(int from, const std::string& staged, int to, const std::string
   if (!is_on_fuse_root(to)) {
     return ::renameat(from, staged.c_str(), to, name.c_str()) == 0;
   }
-  return (::unlinkat(to, name.c_str(), 0) == 0 || errno == ENOENT) &&
+  return (unlink_for_good(to, name) || errno == ENOENT) &&
          ::linkat(from, staged.c_str(), to, name.c_str(), 0) == 0 &&
          ::unlinkat(from, staged.c_str(), 0) == 0;
 }

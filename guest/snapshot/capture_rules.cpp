@@ -1,13 +1,10 @@
 #include "guest/snapshot/capture_rules.hpp"
 
 #include "lib/trees/directory.hpp"
+#include "wire/cache_names.hpp"
 
 namespace envhost::guest {
 namespace {
-
-// Python's own cache has no tag, and its tools tag theirs only after making them.
-constexpr std::array<std::string_view, 4> cache_names{"__pycache__", ".pytest_cache", ".mypy_cache",
-                                                      ".ruff_cache"};
 
 IgnoreRules rules_of(const std::vector<std::string>& patterns) {
   std::string lines;
@@ -26,7 +23,8 @@ CaptureRules::CaptureRules(const ScanWorkspace& request)
       max_file_size_{request.max_file_size} {}
 
 NodeState CaptureRules::judge(const TrackedFolder& folder, const std::string& path,
-                              const struct stat& status, Inherited& inherited) const {
+                              const struct stat& status, Inherited& inherited,
+                              bool is_tracked) const {
   const bool is_folder = S_ISDIR(status.st_mode);
   const std::string_view name = std::string_view{path}.substr(path.rfind('/') + 1);
   // Half of a repository is of no use, so a pattern applies to all of it or none.
@@ -34,9 +32,11 @@ NodeState CaptureRules::judge(const TrackedFolder& folder, const std::string& pa
   inherited.in_git = inherited.in_git || name == ".git" || name == worktree_folder;
   inherited.included =
       !inherited.in_machine && (inherited.included || include_.ignores(path, is_folder));
-  if (is_folder && (follows_patterns || inherited.in_machine) &&
-      ((follows_patterns && caches_.ignores(path, true)) ||
-       (!inherited.included && std::ranges::find(cache_names, name) != cache_names.end()))) {
+  inherited.in_cache =
+      inherited.in_cache || (is_folder && (follows_patterns || inherited.in_machine) &&
+                             !inherited.included && wire::is_cache_name(name));
+  if ((inherited.in_cache && !is_tracked) ||
+      (is_folder && follows_patterns && caches_.ignores(path, true))) {
     return NodeState::skipped(SkipReason::cache);
   }
   if (!is_folder && !S_ISREG(status.st_mode) && !S_ISLNK(status.st_mode)) {

@@ -15,6 +15,7 @@ struct Inherited {
   bool ignored = false;
   bool in_git = false;
   bool in_machine = false;
+  bool in_cache = false;  // a folder with the name of a cache
   std::size_t depth = 0;
 };
 
@@ -23,9 +24,10 @@ class CaptureRules {
   explicit CaptureRules(const ScanWorkspace& request);
 
   // Decides on an entry of `folder` by its name and status. `inherited` starts as the folder's, and
-  // becomes the entry's.
+  // becomes the entry's. In a cache, only what `is_tracked` is captured.
   [[nodiscard]] NodeState judge(const TrackedFolder& folder, const std::string& path,
-                                const struct stat& status, Inherited& inherited) const;
+                                const struct stat& status, Inherited& inherited,
+                                bool is_tracked = false) const;
 
  private:
   IgnoreRules include_;

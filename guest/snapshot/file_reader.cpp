@@ -220,9 +220,10 @@ class BatchReader {
 
 }  // namespace
 
-void read_inline(TreeRecord& record, int parent, const std::string& name, bool local) {
+void read_inline(TreeRecord& record, int parent, const std::string& name, bool local,
+                 std::int64_t largest) {
   const std::optional<RegularFile> file = open_for_record(record, parent, name, local);
-  if (file && file->status.st_size <= largest_inline) {
+  if (file && file->status.st_size <= largest) {
     read_whole(record, file->fd.get());
   }
 }

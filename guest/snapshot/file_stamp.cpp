@@ -77,15 +77,12 @@ void wait_for_clock_tick() {
   ::nanosleep(&tick, nullptr);
 }
 
-std::uint64_t date_and_stamp(int file, bool long_ago) {
+std::optional<timespec> date_before_now(int file, bool long_ago) {
   timespec past{};
   ::clock_gettime(CLOCK_REALTIME_COARSE, &past);
   const std::array times{timespec{.tv_nsec = UTIME_OMIT},
                          timespec{long_ago ? 1 : past.tv_sec, std::max(past.tv_nsec - 1, 1L)}};
-  struct stat status{};
-  const bool is_dated = ::futimens(file, times.data()) == 0 && ::fstat(file, &status) == 0 &&
-                        status.st_mtim.tv_nsec == times[1].tv_nsec;
-  return is_dated ? stamp_of(status) : 0;
+  return ::futimens(file, times.data()) == 0 ? std::optional{times[1]} : std::nullopt;
 }
 
 }  // namespace envhost::guest

@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <ctime>
+#include <optional>
 
 namespace envhost::guest {
 
@@ -37,7 +38,7 @@ class Stamper {
 void wait_for_clock_tick();
 
 // Dates a file that was just written so that no later write can leave its time as it is, and
-// returns its stamp. That is 0 if the file system's times are too coarse.
-std::uint64_t date_and_stamp(int file, bool long_ago);
+// returns that time. A file system whose times are too coarse keeps another.
+std::optional<timespec> date_before_now(int file, bool long_ago);
 
 }  // namespace envhost::guest

@@ -47,7 +47,8 @@ Moment first_start() {
 
 }  // namespace
 
-Machine::Machine(const wire::Configure& configuration) : image_{configuration.image.value_or("")} {
+Machine::Machine(const wire::Configure& configuration)
+    : image_{configuration.image.value_or("")}, engine_files_{configuration.sandbox.value_or("")} {
   const std::unique_ptr<FILE, int (*)(FILE*)> table{::setmntent("/proc/self/mounts", "re"),
                                                     ::endmntent};
   std::string line(64 * limits::kib, '\0');  // an overlay's options name every layer
@@ -72,18 +73,14 @@ Machine::Machine(const wire::Configure& configuration) : image_{configuration.im
 }
 
 bool Machine::omits(std::string_view path) {
-  constexpr std::array<std::string_view, 12> paths{"/proc",
-                                                   "/sys",
-                                                   "/dev",
-                                                   "/.envhost",
-                                                   "/.envhost-sockets",
-                                                   "/.dockerenv",
-                                                   "/run/.containerenv",
-                                                   "/run/secrets",
-                                                   "/etc/hosts",
-                                                   "/etc/hostname",
-                                                   "/etc/resolv.conf",
-                                                   "/etc/mtab"};
+  constexpr std::array<std::string_view, 8> paths{"/proc",
+                                                  "/sys",
+                                                  "/dev",
+                                                  "/.envhost",
+                                                  "/.envhost-sockets",
+                                                  "/.dockerenv",
+                                                  "/run/.containerenv",
+                                                  "/run/secrets"};
   return std::ranges::find(paths, path) != paths.end();
 }
 

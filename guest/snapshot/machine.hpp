@@ -10,6 +10,7 @@
 
 #include <set>
 
+#include "guest/snapshot/engine_files.hpp"
 #include "wire/configure.hpp"
 
 namespace envhost::guest {
@@ -21,6 +22,7 @@ class Machine {
   explicit Machine(const wire::Configure& configuration);
 
   [[nodiscard]] const std::string& image() const { return image_; }
+  [[nodiscard]] const EngineFiles& engine_files() const { return engine_files_; }
   // Whether the path belongs to the kernel, the engine or envhost, and so to no checkpoint.
   [[nodiscard]] static bool omits(std::string_view path);
   [[nodiscard]] bool is_mount(std::string_view path) const { return mounts_.contains(path); }
@@ -35,6 +37,7 @@ class Machine {
 
  private:
   std::string image_;
+  EngineFiles engine_files_;
   std::set<std::string, std::less<>> mounts_;     // all but the root
   std::pair<std::int64_t, std::int64_t> made_{};  // in seconds and nanoseconds
   bool copies_folders_up_ = false;

@@ -4,6 +4,7 @@
 
 #include "guest/files/tree_walker.hpp"
 #include "guest/snapshot/file_reader.hpp"
+#include "guest/snapshot/hidden_names.hpp"
 #include "guest/snapshot/metadata.hpp"
 #include "guest/snapshot/watcher.hpp"
 #include "wire/fingerprints.hpp"
@@ -48,7 +49,10 @@ bool Scan::run(TrackedFolder& top, Fd top_fd) {
   for (const auto& [folder, name] : next_marks_) {
     folder->mark(name, Dirty::check);
   }
-  return !newly_linked_.empty() && mark_other_names(top);
+  const bool has_marked_caches =
+      has_seen_index_ && !setting_.lists_image && mark_tracked_caches(top, "");
+  const bool has_uncovered = !names_on_fuse_root_.empty() && uncover_names_in_image(top);
+  return (!newly_linked_.empty() && mark_other_names(top)) || has_marked_caches || has_uncovered;
 }
 
 // Two folders are reached by their absolute paths, for which system calls ignore the parent.
@@ -59,13 +63,29 @@ std::string Scan::real_name(const std::string& path, const std::string& name) co
   return setting_.worktree && path == worktree_folder ? setting_.worktree->folder() : name;
 }
 
-// Nearly every cache is ignored, or ignores its own files, and then the index need not be read.
-bool Scan::may_hold_tracked_files(const Task& task, int folder) const {
-  return !task.inherited.ignored && !stat_at(folder, ".gitignore") &&
-         may_track_files_in(
-             (setting_.worktree ? setting_.worktree->folder() : setting_.workspace + "/.git") +
-                 "/index",
-             task.path);
+std::string Scan::absolute_path(const std::string& path) const {
+  return setting_.machine != nullptr && is_in_machine(path) ? shown_path(path)
+                                                            : join_path(setting_.workspace, path);
+}
+
+// What is captured stays so, or one stray tag or `git rm --cached` could put sources beyond undo.
+// For a known cache no index is read here: mark_tracked_caches() asks once an index has changed.
+bool Scan::is_more_than_cache(TrackedNode& node, const std::string& path) {
+  if (node.state == NodeState::skipped(SkipReason::cache)) {
+    return std::exchange(node.is_newly_in_git, false);
+  }
+  return node.state.has_content() || holds_captured(node) || indexes_.track(absolute_path(path));
+}
+
+NodeState Scan::judge(const Visit& here, TrackedNode& node, const std::string& path,
+                      const struct stat& status, Inherited& inherited) {
+  const Inherited from_above = inherited;
+  const NodeState state = setting_.rules.judge(here.folder, path, status, inherited);
+  if (!inherited.in_cache || !is_more_than_cache(node, path)) {
+    return state;
+  }
+  inherited = from_above;
+  return setting_.rules.judge(here.folder, path, status, inherited, /*is_tracked=*/true);
 }
 
 void Scan::enter(Task& task) {
@@ -88,12 +108,11 @@ void Scan::enter(Task& task) {
     mark_for_next_scan(*task.parent, task.name);  // no event tells of an unmount
     return;
   }
-  // What is captured stays so, or one stray tag could put a folder of sources beyond undo. A
-  // machine is held with its tagged caches, since programs need what they have installed there.
+  // A machine is held with its tagged caches, since programs need what they have installed there.
   if (setting_.machine == nullptr && !task.inherited.included && !task.inherited.in_git &&
-      !holds_captured(node) && is_tagged_as_cache(fd.get()) &&
+      !task.inherited.in_cache && !holds_captured(node) && is_tagged_as_cache(fd.get()) &&
       !holds_environment(fd.get(), /*looks_deeper=*/task.whole) &&
-      !may_hold_tracked_files(task, fd.get())) {
+      !is_more_than_cache(node, task.path)) {
     report(node, task.path, NodeState::skipped(SkipReason::cache));
     mark_for_next_scan(*task.parent, task.name);  // the tag may go
     return;
@@ -191,17 +210,23 @@ void Scan::examine(const Visit& here, const std::string& name, Dirty level) {
     }
     return;
   }
+  if (here.inherited.in_git && name == "index" && (here.whole || node.stamp != stamp_of(*status))) {
+    has_seen_index_ = true;
+  }
   Inherited inherited = here.inherited;
   if (setting_.machine != nullptr && path == machine_folder) {
     inherited.in_machine = inherited.ignored = true;
   }
-  const bool is_of_image = is_image_file(here, path, *status);
+  const bool is_engines =
+      here.inherited.in_machine && setting_.machine->engine_files().has(shown_path(path));
+  const bool is_of_image = !is_engines && is_image_file(here, path, *status);
   struct stat judged = *status;
   judged.st_size =
       is_of_image ? 0 : judged.st_size;  // the store has room for any file of the image
-  NodeState state = here.inherited.in_machine && setting_.machine->is_mount(shown_path(path))
-                        ? NodeState::skipped(SkipReason::mount)
-                        : setting_.rules.judge(here.folder, path, judged, inherited);
+  NodeState state =
+      here.inherited.in_machine && !is_engines && setting_.machine->is_mount(shown_path(path))
+          ? NodeState::skipped(SkipReason::mount)
+          : judge(here, node, path, judged, inherited);
   if (is_of_image && state.has_content()) {
     report_image_file(here, name, {std::move(path), state}, *status);
     return;
@@ -213,14 +238,19 @@ void Scan::examine(const Visit& here, const std::string& name, Dirty level) {
     state.metadata = node.stamp == stamp_of(*status) && node.state.metadata && level == Dirty::check
                          ? node.state.metadata
                          : metadata_at(here.fd->get(), real_name(path, name), *status);
+    // The image's list may have been made while git tracked nothing in this cache.
     state.pristine =
-        here.inherited.in_machine && state.kind == NodeKind::folder &&
+        here.inherited.in_machine && !inherited.in_cache && state.kind == NodeKind::folder &&
         setting_.machine->is_pristine(here.fd->get(), name, shown_path(path), setting_.workspace);
   }
   if (state.pristine && !setting_.lists_image) {
     node.folder.reset();
     report(node, path, state);
     mark_for_next_scan(here.folder, name);  // no event tells of a copy-up
+    return;
+  }
+  if (is_engines) {
+    examine_engine_file(here, name, {std::move(path), state}, *status);
     return;
   }
   if (state.has_content()) {
@@ -287,6 +317,9 @@ void Scan::examine_file(const Visit& here, const std::string& name, TreeRecord r
   if (has_other_names && (!node.has_other_names || node.inode != status.st_ino)) {
     const std::lock_guard lock{mutex_};
     newly_linked_.insert(status.st_ino);
+    if (is_on_fuse_root(here.fd->get())) {
+      names_on_fuse_root_[status.st_ino] = static_cast<std::int64_t>(status.st_nlink);
+    }
   }
   node.has_other_names = has_other_names;
   node.inode = status.st_ino;
@@ -314,6 +347,31 @@ void Scan::examine_file(const Visit& here, const std::string& name, TreeRecord r
   if (has_other_names || node.stamp == 0) {
     mark_for_next_scan(here.folder, name);
   }
+}
+
+// Its portable text is sent at once, since read_workspace would give the file's own bytes.
+void Scan::examine_engine_file(const Visit& here, const std::string& name, TreeRecord record,
+                               const struct stat& status) {
+  TrackedNode& node = here.folder.entries[name];
+  mark_for_next_scan(here.folder, name);  // a write to a mounted file sends its folder no event
+  record.fingerprint = wire::fingerprint_of(status);
+  if (stamp_of(status) == node.stamp && record.state == node.state) {
+    node.fingerprint = record.fingerprint;
+    return;
+  }
+  if (record.state.has_content()) {
+    read_inline(record, here.fd->get(), name, here.local, max_whole_file);
+  }
+  if (record.payload == Payload::whole) {
+    record.content =
+        setting_.machine->engine_files().capture(shown_path(record.path), record.content);
+    record.size = record.content.size();
+  }
+  if (record.state.has_content() &&
+      (record.payload != Payload::whole || record.size > max_whole_file)) {
+    record.state = NodeState::skipped(SkipReason::too_large);
+  }
+  report_file(node, record);
 }
 
 // The folder's fingerprint changes when a file in it is changed or deleted, but not when one is
@@ -406,6 +464,51 @@ bool Scan::mark_other_names(TrackedFolder& folder) const {
     } else if (!node.has_other_names && newly_linked_.contains(node.inode)) {
       folder.mark(name, Dirty::check);
       found = true;
+    }
+  }
+  return found;
+}
+
+// The image is searched only for a file with more names than the scans have seen. Every pristine
+// folder is marked already, so the next scan enters those that are no longer so.
+bool Scan::uncover_names_in_image(const TrackedFolder& top) {
+  std::vector<std::string> pristine;
+  const auto count_names = [&](const auto& self, const TrackedFolder& folder,
+                               const std::string& path) -> void {
+    for (const auto& [name, node] : folder.entries) {
+      if (node.folder) {
+        self(self, *node.folder, join_path(path, name));
+      } else if (node.state.pristine) {
+        pristine.push_back(shown_path(join_path(path, name)));
+      } else if (const auto file = names_on_fuse_root_.find(node.inode);
+                 file != names_on_fuse_root_.end()) {
+        --file->second;
+      }
+    }
+  };
+  count_names(count_names, top, "");
+  std::set<ino_t> incomplete;
+  for (const auto& [inode, unseen] : names_on_fuse_root_) {
+    if (unseen > 0) {
+      incomplete.insert(inode);
+    }
+  }
+  bool found = false;
+  for (const std::string& folder : pristine) {
+    found = (!incomplete.empty() && uncover_names(folder, incomplete)) || found;
+  }
+  return found;
+}
+
+bool Scan::mark_tracked_caches(TrackedFolder& folder, const std::string& path) {
+  bool found = false;
+  for (auto& [name, node] : folder.entries) {
+    if (node.folder) {
+      found = mark_tracked_caches(*node.folder, join_path(path, name)) || found;
+    } else if (node.state == NodeState::skipped(SkipReason::cache) &&
+               indexes_.track(absolute_path(join_path(path, name)))) {
+      node.is_newly_in_git = found = true;
+      folder.mark(name, Dirty::changed);
     }
   }
   return found;

@@ -12,6 +12,7 @@
 
 #include "guest/snapshot/capture_rules.hpp"
 #include "guest/snapshot/file_stamp.hpp"
+#include "guest/snapshot/git_indexes.hpp"
 #include "guest/snapshot/machine.hpp"
 #include "guest/snapshot/outer_git.hpp"
 #include "guest/snapshot/record_sender.hpp"
@@ -37,8 +38,8 @@ class Scan {
  public:
   explicit Scan(const ScanSetting& setting) : setting_{setting} {}
 
-  // A mark stays if the next scan needs it too. True if the scan found a hard link and has marked
-  // its other names, so that one more scan is needed.
+  // A mark stays if the next scan needs it too. True if one more scan is needed, for the other
+  // names of a hard link or for a cache that git has come to track.
   bool run(TrackedFolder& top, Fd top_fd);
 
  private:
@@ -66,7 +67,10 @@ class Scan {
   };
 
   [[nodiscard]] std::string real_name(const std::string& path, const std::string& name) const;
-  [[nodiscard]] bool may_hold_tracked_files(const Task& task, int folder) const;
+  [[nodiscard]] std::string absolute_path(const std::string& path) const;
+  bool is_more_than_cache(TrackedNode& node, const std::string& path);
+  NodeState judge(const Visit& here, TrackedNode& node, const std::string& path,
+                  const struct stat& status, Inherited& inherited);
   void enter(Task& task);
   void visit(Visit here);
   void visit_all(const Visit& here, const std::map<std::string, Dirty>& dirty);
@@ -78,12 +82,16 @@ class Scan {
                          const struct stat& status);
   void examine_file(const Visit& here, const std::string& name, TreeRecord record,
                     const struct stat& status, Dirty level);
+  void examine_engine_file(const Visit& here, const std::string& name, TreeRecord record,
+                           const struct stat& status);
   void examine_excluded_folder(const Visit& here, const std::string& name, const std::string& path);
   void report_file(TrackedNode& node, TreeRecord& record);
   void report(TrackedNode& node, const std::string& path, const NodeState& state,
               std::uint64_t fingerprint = 0);
   void mark_for_next_scan(TrackedFolder& folder, const std::string& name);
   bool mark_other_names(TrackedFolder& folder) const;
+  bool uncover_names_in_image(const TrackedFolder& top);
+  bool mark_tracked_caches(TrackedFolder& folder, const std::string& path);
 
   const ScanSetting& setting_;
   bool is_workspace_on_root_ =
@@ -93,6 +101,9 @@ class Scan {
   std::mutex mutex_;
   std::vector<std::pair<TrackedFolder*, std::string>> next_marks_;
   std::set<ino_t> newly_linked_;
+  std::map<ino_t, std::int64_t> names_on_fuse_root_;  // how many each of those files has
+  GitIndexes indexes_;
+  std::atomic<bool> has_seen_index_{false};
 };
 
 }  // namespace envhost::guest

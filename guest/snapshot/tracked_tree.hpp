@@ -23,6 +23,7 @@ struct ExcludedFiles {
 struct TrackedNode {
   NodeState state;
   bool has_other_names = false;
+  bool is_newly_in_git = false;  // of a cache, until it is examined again
   std::uint64_t stamp = 0;
   std::uint64_t fingerprint = 0;
   std::uint64_t content_hash = 0;  // 0 if it is not known

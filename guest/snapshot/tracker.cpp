@@ -289,7 +289,20 @@ bool Tracker::is_as_scanned(const std::string& path, const struct stat& status) 
   const TrackedNode* node = state_ ? state_->node_at(path) : nullptr;
   return !state_ || (node != nullptr && node->state.kind != NodeKind::absent &&
                      (node->state == NodeState::skipped(SkipReason::special) ||
+                      node->state == NodeState::skipped(SkipReason::cache) ||
                       node->fingerprint == wire::fingerprint_of(status)));
+}
+
+bool Tracker::is_as_written(const std::string& path, const struct stat& status) {
+  const std::lock_guard lock{mutex_};
+  return state_ && state_->written.contains(path) && state_->written.at(path) == stamp_of(status);
+}
+
+bool Tracker::is_captured(const std::string& path) {
+  const std::lock_guard lock{mutex_};
+  const TrackedNode* node = state_ ? state_->node_at(path) : nullptr;
+  return state_ &&
+         (state_->written.contains(path) || (node != nullptr && node->state.is_captured()));
 }
 
 void Tracker::distrust_watches() {

@@ -34,6 +34,10 @@ class Tracker {
   void note_written(const std::string& path, std::uint64_t stamp);
   // Whether the last scan, if there was one, saw this very file.
   bool is_as_scanned(const std::string& path, const struct stat& status);
+  // Whether this very file has been noted as written since the last scan.
+  bool is_as_written(const std::string& path, const struct stat& status);
+  // Whether a checkpoint holds the path, or has just been written to it.
+  bool is_captured(const std::string& path);
   // Makes the next scan a full one.
   void distrust_watches();
 

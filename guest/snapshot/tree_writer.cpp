@@ -8,18 +8,6 @@
 namespace envhost::guest {
 namespace {
 
-// Python takes compiled code for current if the source has the same size and second as before, and
-// a quick undo can leave both as they were.
-void remove_compiled_python(int parent, const std::string& name) {
-  const Fd cache = name.ends_with(".py") ? open_directory(parent, "__pycache__") : Fd{};
-  for (const DirectoryEntry& entry :
-       cache ? read_directory(cache.get()) : std::vector<DirectoryEntry>{}) {
-    if (entry.name.starts_with(name.substr(0, name.size() - 2)) && entry.name.ends_with(".pyc")) {
-      ::unlinkat(cache.get(), entry.name.c_str(), 0);
-    }
-  }
-}
-
 class TreeWriter {
  public:
   explicit TreeWriter(Scope& scope) : scope_{scope} {}
@@ -37,9 +25,24 @@ class TreeWriter {
     }
   }
 
+  // Each new link changes the stamp of all of a file's names, so they are noted after the last.
+  void note_linked_files() {
+    for (const auto& [first_name, file] : linked_) {
+      for (const std::string& path : file.names) {
+        note_if_dated(trail_.parent_of(path), path, file.modified);
+      }
+    }
+  }
+
   ApplyToWorkspace::Result result;
 
  private:
+  // A file that was written, and has then been given more names.
+  struct LinkedFile {
+    timespec modified{};
+    std::vector<std::string> names;
+  };
+
   void check(bool worked) const {
     // A folder that has gained a file, or a mount, is not as the caller saw it.
     if (!worked && (errno == ENOTEMPTY || errno == EXDEV)) {
@@ -97,7 +100,10 @@ class TreeWriter {
         !is_left_from_image(old_)) {
       throw changed_meanwhile();
     }
-    if (record.payload == Payload::moved && record.size == 1) {
+    if (is_in_machine(path_) && machine_ != nullptr &&
+        machine_->engine_files().has(shown_path(path_))) {
+      write_engine_file(record);
+    } else if (record.payload == Payload::moved && record.size == 1) {
       link_to(record.content);
     } else if (record.payload == Payload::moved) {
       move_from(record.content);
@@ -120,6 +126,18 @@ class TreeWriter {
     }
   }
 
+  // The file cannot be deleted, and an older checkpoint that lacks it merely did not know it.
+  void write_engine_file(const TreeRecord& record) {
+    if (record.state.kind != NodeKind::file || record.payload != Payload::whole) {
+      machine_->engine_files().reset(shown_path(path_));
+      return;
+    }
+    machine_->engine_files().restore(shown_path(path_), record.content);
+    hand_over();
+    check((old_ && (old_->st_mode & ALLPERMS) == record.state.mode) ||
+          ::fchmodat(parent_, name_.c_str(), record.state.mode, 0) == 0);
+  }
+
   void continue_file(const TreeRecord& record) {
     if (!file_) {
       return;  // its failure has been counted
@@ -139,7 +157,7 @@ class TreeWriter {
     ::fchmod(file_->fd(), mode);
     if (old_) {
       file_->commit();
-      remove_compiled_python(parent_, name_);
+      remove_compiled_python();
     } else {
       commit_new();
     }
@@ -150,9 +168,37 @@ class TreeWriter {
     // Git trusts the stat data of files that are older than its index, and this index is an old
     // one.
     const bool is_git_index = name_ == "index" && stat_at(parent_, "HEAD").has_value();
-    scope_.session.tracker.note_written(
-        path_, date_and_stamp(file_->fd(), is_git_index || path_.ends_with(".git/index")));
-    file_.reset();
+    const std::optional<timespec> date =
+        date_before_now(file_->fd(), is_git_index || path_.ends_with(".git/index"));
+    file_.reset();  // it may remove a temporary name, which changes the stamp
+    if (date) {
+      note_if_dated(parent_, path_, *date);
+    }
+  }
+
+  // A file that still has the time that it was given has not been written since.
+  void note_if_dated(int parent, const std::string& path, const timespec& date) const {
+    if (const std::optional<struct stat> status = stat_at(parent, last_name(path));
+        status && status->st_mtim.tv_sec == date.tv_sec &&
+        status->st_mtim.tv_nsec == date.tv_nsec) {
+      scope_.session.tracker.note_written(path, stamp_of(*status));
+    }
+  }
+
+  // Python takes compiled code for current if the source has the same size and second as before,
+  // and a quick undo can leave both as they were. Compiled code that git tracks is not ours to
+  // delete.
+  void remove_compiled_python() const {
+    const Fd cache = name_.ends_with(".py") ? open_directory(parent_, "__pycache__") : Fd{};
+    const std::string folder = path_.substr(0, path_.size() - name_.size()) + "__pycache__/";
+    for (const DirectoryEntry& entry :
+         cache ? read_directory(cache.get()) : std::vector<DirectoryEntry>{}) {
+      if (entry.name.starts_with(name_.substr(0, name_.size() - 2)) &&
+          entry.name.ends_with(".pyc") &&
+          !scope_.session.tracker.is_captured(folder + entry.name)) {
+        ::unlinkat(cache.get(), entry.name.c_str(), 0);
+      }
+    }
   }
 
   void commit_new() {
@@ -172,20 +218,25 @@ class TreeWriter {
     const auto seconds = std::chrono::floor<std::chrono::seconds>(time);
     const std::array times{timespec{.tv_nsec = UTIME_OMIT},
                            timespec{seconds.count(), (time - seconds).count()}};
-    const Fd placed{::openat(parent_, name_.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)};
-    struct stat status{};
-    check(::futimens(file_.value().fd(), times.data()) == 0 && ::fstat(placed.get(), &status) == 0);
-    scope_.session.tracker.note_written(path_, stamp_of(status));
+    check(::futimens(file_.value().fd(), times.data()) == 0);
     file_.reset();
+    note_if_dated(parent_, path_, times[1]);
   }
 
   void link_to(const std::string& path) {
     FolderTrail other{scope_.workspace()};
     const int from = other.parent_of(path);
     check(from >= 0);
+    if (const std::optional<struct stat> status = stat_at(from, last_name(path));
+        status && !linked_.contains(path) && scope_.session.tracker.is_as_written(path, *status)) {
+      linked_[path] = {status->st_mtim, {path}};
+    }
     replace_with_link(parent_, name_, path_, [&](const char* staged) {
       return ::linkat(from, last_name(path).c_str(), parent_, staged, 0);
     });
+    if (const auto file = linked_.find(path); file != linked_.end()) {
+      file->second.names.push_back(path_);
+    }
   }
 
   void move_from(const std::string& path) {
@@ -203,7 +254,8 @@ class TreeWriter {
     if (recursive) {
       remove_tree({parent_, name_, path_});
     } else if (old_) {
-      check(::unlinkat(parent_, name_.c_str(), S_ISDIR(old_->st_mode) ? AT_REMOVEDIR : 0) == 0);
+      check(S_ISDIR(old_->st_mode) ? ::unlinkat(parent_, name_.c_str(), AT_REMOVEDIR) == 0
+                                   : unlink_for_good(parent_, name_));
     }
   }
 
@@ -238,6 +290,7 @@ class TreeWriter {
   Scope& scope_;
   FolderTrail trail_{scope_.workspace()};
   const Machine* machine_ = scope_.session.machine.get();
+  std::map<std::string, LinkedFile> linked_;
   // The rest is about the latest path.
   std::shared_ptr<const PathMetadata> metadata_;
   std::string path_;
@@ -264,6 +317,7 @@ Nothing answer(const wire::EmptyWorkspace& /*request*/, Scope& scope) {
 ApplyToWorkspace::Result answer(const ApplyToWorkspace& /*request*/, Scope& scope) {
   TreeWriter writer{scope};
   TreeRecordReader{[&](const TreeRecord& record) { writer.take(record); }}.read_all(scope.source());
+  writer.note_linked_files();
   return writer.result;
 }
 

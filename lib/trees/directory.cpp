@@ -1,5 +1,8 @@
 #include "lib/trees/directory.hpp"
 
+#include <linux/magic.h>
+#include <sys/vfs.h>
+
 #include <climits>
 
 namespace envhost {
@@ -49,6 +52,23 @@ std::optional<std::string> read_link(int parent, const std::string& name) {
     return {};
   }
   return std::string{target.data(), static_cast<std::size_t>(size)};
+}
+
+// After a renaming onto a file of the image, fuse-overlayfs forgets that file, so the next deletion
+// uncovers it. It is then told from a new file by its age.
+bool unlink_for_good(int parent, const std::string& name) {
+  struct statfs system{};
+  const bool is_fuse = ::fstatfs(parent, &system) == 0 && system.f_type == FUSE_SUPER_MAGIC;
+  const std::optional<struct stat> deleted = is_fuse ? stat_at(parent, name) : std::nullopt;
+  if (::unlinkat(parent, name.c_str(), 0) != 0) {
+    return false;
+  }
+  const std::optional<struct stat> beneath = deleted ? stat_at(parent, name) : std::nullopt;
+  const auto changed_at = [](const struct stat& status) {
+    return std::pair{status.st_ctim.tv_sec, status.st_ctim.tv_nsec};
+  };
+  return !beneath || changed_at(*beneath) >= changed_at(*deleted) ||
+         ::unlinkat(parent, name.c_str(), 0) == 0 || errno == ENOENT;
 }
 
 bool is_mount_point(int fd) {

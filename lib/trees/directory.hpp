@@ -35,6 +35,9 @@ Fd open_directory(int parent, const std::string& name);
 std::optional<struct stat> stat_at(int parent, const std::string& name);
 std::optional<std::string> read_link(int parent, const std::string& name);
 
+// Deletes anything but a folder. Returns false if that fails, and errno says why.
+bool unlink_for_good(int parent, const std::string& name);
+
 // Whether something is mounted on the open file or folder.
 bool is_mount_point(int fd);
 

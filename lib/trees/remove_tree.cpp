@@ -63,11 +63,12 @@ class Remover {
 
   // Returns false for a folder that is not empty. A mount point fails here, before it is entered.
   [[nodiscard]] bool try_removing(const DirectoryEntry& entry) const {
-    const char* name = entry.name.c_str();
-    const int flag = entry.type == DT_DIR ? AT_REMOVEDIR : 0;
-    if (::unlinkat(here_.get(), name, flag) == 0 ||
-        ((errno == EISDIR || errno == ENOTDIR) &&
-         ::unlinkat(here_.get(), name, flag ^ AT_REMOVEDIR) == 0) ||
+    const auto remove_as = [&](bool is_folder) {
+      return is_folder ? ::unlinkat(here_.get(), entry.name.c_str(), AT_REMOVEDIR) == 0
+                       : unlink_for_good(here_.get(), entry.name);
+    };
+    if (remove_as(entry.type == DT_DIR) ||
+        ((errno == EISDIR || errno == ENOTDIR) && remove_as(entry.type != DT_DIR)) ||
         errno == ENOENT) {
       return true;
     }

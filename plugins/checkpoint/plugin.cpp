@@ -92,28 +92,11 @@ class Checkpoints final : public Middleware {
   }
 
   Result call(Call& call) override {
-    if (call.mutates()) {
-      used_ = true;
-      return runner_.run(recovered(call));
+    Result result = pass_on(call);
+    if (answers_a_caller(call.operation)) {
+      restorer_.tell_of_replacement(call, result);
     }
-    if (call.operation == Prepare::about.name) {
-      return prepare(call);
-    }
-    if (call.operation == StartEnvironment::about.name) {
-      Result result = next(call);
-      guard_.admit(call);
-      return result;
-    }
-    if (call.operation == StopEnvironment::about.name) {
-      capture_last(call);
-    } else if (reaches_workspace(call.operation)) {
-      guard_.admit(call);
-      if (may_be_interrupted_) {
-        recovered(call);
-        may_be_interrupted_ = false;
-      }
-    }
-    return next(call);
+    return result;
   }
 
   void close(Closing how) override {
@@ -140,6 +123,10 @@ class Checkpoints final : public Middleware {
   }
 
   void amend(Description& operation) const override {
+    if (operation.audience != Audience::internal && operation.output_schema) {
+      const std::lock_guard lock{public_mutex_};
+      public_operations_.insert(operation.name);
+    }
     if (destroys_its_target(operation.name)) {
       add_property(
           operation.input_schema, force_argument,
@@ -161,6 +148,36 @@ class Checkpoints final : public Middleware {
                      "If files changed: the step for undo, the counts added, modified and deleted, "
                      "the first paths, and what was lost."}});
     }
+  }
+
+  Result pass_on(Call& call) {
+    if (call.mutates()) {
+      used_ = true;
+      return runner_.run(recovered(call));
+    }
+    if (call.operation == Prepare::about.name) {
+      return prepare(call);
+    }
+    if (call.operation == StartEnvironment::about.name) {
+      Result result = next(call);
+      guard_.admit(call);
+      return result;
+    }
+    if (call.operation == StopEnvironment::about.name) {
+      capture_last(call);
+    } else if (reaches_workspace(call.operation)) {
+      guard_.admit(call);
+      if (may_be_interrupted_) {
+        recovered(call);
+        may_be_interrupted_ = false;
+      }
+    }
+    return next(call);
+  }
+
+  bool answers_a_caller(std::string_view operation) const {
+    const std::lock_guard lock{public_mutex_};
+    return public_operations_.contains(operation) && reaches_workspace(operation);
   }
 
   // These three prepare for a call, each more than the one before. Merely reading the history
@@ -240,6 +257,8 @@ class Checkpoints final : public Middleware {
 
   // The host asks for the traits once, before any call.
   mutable bool backend_reports_changes_ = false;
+  mutable std::mutex public_mutex_;
+  mutable std::set<std::string, std::less<>> public_operations_;
   History history_;
   Restorer restorer_{history_};
   SandboxGuard guard_{history_, restorer_};

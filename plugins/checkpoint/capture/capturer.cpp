@@ -198,8 +198,11 @@ void Capturer::take_in(Transaction& store, std::vector<TreeRecord> records, File
     if (!of_image.is_absent()) {
       mirror_->set(record.path, of_image, record.stamp);
     } else if (written != written_.end()) {
-      mirror_->set(record.path, {record.state, written->second.id, written->second.chunked},
-                   record.stamp);
+      Entry entry{record.state, written->second.id, written->second.chunked};
+      if (written->second.link_group() != 0) {
+        entry.state.metadata = written->second.state.metadata;  // it stays in its group
+      }
+      mirror_->set(record.path, entry, record.stamp);
     } else if (record.state.has_content() && record.payload != Payload::whole) {
       wanted[record.path] = &record;
     } else {

@@ -1,5 +1,7 @@
 #include "capture/image.hpp"
 
+#include <boost/container_hash/hash.hpp>
+
 #include "capture/budget.hpp"
 #include "capture/mirror.hpp"
 #include "wire/chunker.hpp"
@@ -16,12 +18,26 @@ ObjectId image_id_of(const TreeRecord& file) {
                                  file.state.metadata ? file.state.metadata->modified_ns : 0);
 }
 
-// An overlay breaks a hard link at the first write, so the image's files count as having one name.
-Entry image_entry_of(const TreeRecord& file) {
+// The names of one file share this number. It is 0 for a file with one name. The size and time are
+// in it since an image's layers can lie on several file systems, whose inodes may clash.
+std::uint64_t link_group_of(const TreeRecord& file) {
+  const PathMetadata* given = file.state.metadata.get();
+  if (given == nullptr || given->inode == 0) {
+    return 0;
+  }
+  std::size_t group = given->inode;
+  boost::hash_combine(group, file.size);
+  boost::hash_combine(group, given->modified_ns);
+  return group | 1U;
+}
+
+// An overlay breaks a hard link at the first write, and leaves the other names' count as it was. So
+// the image's files count as having one name, and only their group tells which are linked.
+Entry image_entry_of(const TreeRecord& file, std::uint64_t link_group) {
   Entry entry{file.state, image_id_of(file), file.size > max_whole_file};
   const PathMetadata given = file.state.metadata ? *file.state.metadata : PathMetadata{};
-  entry.state.metadata =
-      PathMetadata::shared({.uid = given.uid, .gid = given.gid, .attributes = given.attributes});
+  entry.state.metadata = PathMetadata::shared(
+      {.uid = given.uid, .gid = given.gid, .attributes = given.attributes, .inode = link_group});
   return entry;
 }
 
@@ -52,7 +68,7 @@ void Image::learn(Transaction& store, const RemoteWorkspace& workspace) {
   TreeRecordReader reader{[&](const TreeRecord& record) {
     budget.count(record);
     if (record.stamp == image_stamp) {
-      listed.set(record.path, image_entry_of(record));
+      listed.set(record.path, image_entry_of(record, link_group_of(record)));
     } else if (record.payload == Payload::whole) {
       listed.set(record.path, {record.state, store.put(ObjectType::blob, record.content)});
     } else if (record.state.kind == NodeKind::uncaptured) {
@@ -88,7 +104,8 @@ Entry Image::listed_entry(Transaction& store, const std::string& path) {
 Entry Image::entry_for(Transaction& store, const TreeRecord& record) {
   const Entry listed = listed_entry(store, record.path);
   if (!record.state.pristine) {
-    return listed.id == image_id_of(record) ? image_entry_of(record) : Entry{};
+    // Another container of the image may have other inodes, so the list's group counts.
+    return listed.id == image_id_of(record) ? image_entry_of(record, listed.link_group()) : Entry{};
   }
   if (!listed.is_folder()) {
     throw other_image(record.path);

@@ -4,6 +4,7 @@
 #include "trees/git_checkouts.hpp"
 #include "trees/git_index.hpp"
 #include "trees/sqlite.hpp"
+#include "wire/cache_names.hpp"
 
 namespace envhost::checkpoint {
 namespace {
@@ -57,6 +58,14 @@ std::optional<std::string> merge_versions(Transaction& store, const Versions& fi
 
 bool is_disposable(const Entry& entry) {
   return entry.is_absent() || entry.is_skipped_as(SkipReason::cache);
+}
+
+bool lies_in_named_cache(std::string_view path) {
+  bool found = false;
+  for_each_name(path, [&](std::string_view name, bool /*is_last*/) {
+    found = found || wire::is_cache_name(name);
+  });
+  return found;
 }
 
 class Reverter {
@@ -172,6 +181,11 @@ class Reverter {
   Entry revert_uncaptured(const Versions& at) {
     const auto& [path, before, after, now] = at;
     const SkipReason reason = now.state.reason;
+    // A tool has made a cache where files that git tracked were deleted.
+    if (!is_plain() && reason == SkipReason::cache && before.state.is_captured() &&
+        lies_in_named_cache(path)) {
+      return before;
+    }
     if (is_plain() || reason == SkipReason::cache ||
         (reason == SkipReason::mount && same(after, now))) {
       return now;

@@ -133,8 +133,18 @@ bool are_same(Transaction& store, const Entry& one, const Entry& other) {
 
 bool is_copy_of_image_file(Transaction& store, const Difference& pair) {
   const auto& [path, one, other, ignored_at] = pair;
+  // The image's files count as having one name, and a copy has its true count.
+  const auto rights_of = [is_linked =
+                              one.link_group() != 0 || other.link_group() != 0](NodeState state) {
+    if (is_linked && state.metadata) {
+      PathMetadata single = *state.metadata;
+      single.names = 1;
+      state.metadata = PathMetadata::shared(std::move(single));
+    }
+    return state;
+  };
   if (!one.is_file() || !other.is_file() || one.id.is_of_image() == other.id.is_of_image() ||
-      !one.state.has_rights_of(other.state) || !store.fetch_from_image) {
+      !rights_of(one.state).has_rights_of(rights_of(other.state)) || !store.fetch_from_image) {
     return false;
   }
   std::vector<ImageFile> original{{path, (one.id.is_of_image() ? one : other).id}};

@@ -139,6 +139,10 @@ std::uint64_t Entry::fingerprint() const {
   return is_uncaptured() ? boost::endian::load_big_u64(id.bytes.data()) : 0;
 }
 
+std::uint64_t Entry::link_group() const {
+  return is_file() && id.is_of_image() && state.metadata ? state.metadata->inode : 0;
+}
+
 void TreeBuilder::add(const std::string& name, const Entry& entry) {
   const NodeState& state = entry.state;
   if (name == top_path) {

@@ -28,6 +28,8 @@ struct Entry {
   // Asking about the chunks of a large file of the image would fetch it.
   [[nodiscard]] bool has_stored_chunks() const { return chunked && !id.is_of_image(); }
   [[nodiscard]] std::uint64_t fingerprint() const;
+  // Files of the image that are hard links to each other share this number. It is 0 for all others.
+  [[nodiscard]] std::uint64_t link_group() const;
   bool operator==(const Entry&) const = default;
 };
 

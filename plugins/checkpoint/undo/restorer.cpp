@@ -75,6 +75,32 @@ std::string last_merged(Transaction& store, const wire::MergeFork& request) {
   return store.has(ObjectId::parse(tip)) ? tip : request.base;
 }
 
+// A guest that is killed while it replaces a file leaves the new one under a temporary name.
+ObjectId without_staged_files(Transaction& store, const ObjectId& tree, const ObjectId& wanted) {
+  TreeEdits staged;
+  for (const Difference& difference : diff_trees(store, wanted, tree)) {
+    if (const std::string name = last_name(difference.path);
+        difference.from.is_absent() && difference.to.state.has_content() &&
+        name.starts_with(".envhost-") && name.ends_with(".tmp")) {
+      staged[difference.path] = {};
+    }
+  }
+  return edit_tree(store, tree, staged);
+}
+
+Replacement replacement_of(Transaction& store, const Record& latest, const ObjectId& now,
+                           bool has_machine) {
+  std::vector<NotCaptured> gone = Mirror{store, latest.tree_id(), ""}.not_captured();
+  std::erase_if(
+      gone, [&](const NotCaptured& path) { return !entry_at(store, now, path.path).is_absent(); });
+  return {std::string{"The environment had ended, and this is a new one. It has the "} +
+              (has_machine ? "files" : "workspace") + " of the last checkpoint, but not " +
+              (has_machine ? "" : "the files outside the workspace, ") +
+              "the processes and shells that were running, what they wrote after that checkpoint, "
+              "or what is under notCaptured.",
+          latest.id, has_machine ? "machine" : "workspace", std::move(gone)};
+}
+
 }  // namespace
 
 // One undo, redo or restore.
@@ -136,8 +162,9 @@ Restored Restorer::undo(const Undo& request, const Call& call) {
     return take_back(call, request, turn_to_undo);
   }
   return take_back(call, request, [&](Transaction& store, const Asker& asker) {
-    Step step =
-        request.step ? find_step(store, asker.session, *request.step) : step_to_undo(store, asker);
+    Step step = request.step
+                    ? find_step_or_turn(store, asker.session, *request.step, /*with_undone=*/false)
+                    : step_to_undo(store, asker);
     // An undo that found nothing to do, as when the work was stashed, does not use the step up.
     const auto undoes_it = [&](const Record& record) {
       return record.change && record.change->reverts == step.call.sequence;
@@ -327,7 +354,9 @@ std::optional<Error> Restorer::transfer(Transaction& store, const RemoteWorkspac
                                         const ObjectId& from, const ObjectId& to, bool is_exact) {
   try {
     const TreeTransfer transfer{store, from, to, is_exact};
-    history_.recorder().capturer().expect_written(transfer.written());
+    std::unordered_map<std::string, Entry> written = transfer.written();
+    written.insert(transfer.linked().begin(), transfer.linked().end());
+    history_.recorder().capturer().expect_written(std::move(written));
     const ApplyToWorkspace::Result outcome = transfer.apply(workspace);
     if (outcome.failures == 0) {
       return {};
@@ -351,8 +380,8 @@ std::optional<Error> Restorer::move_on_to(Transaction& store, const RemoteWorksp
   const ObjectId now = history_.recorder().peek(store, workspace);
   RevertNotes notes;
   try {
-    return transfer(store, workspace, now,
-                    revert_trees(store, to, from, now, {OnConflict::keep_present}, notes));
+    const ObjectId target = revert_trees(store, to, from, now, {OnConflict::keep_present}, notes);
+    return transfer(store, workspace, now, without_staged_files(store, target, to));
   } catch (const Error& error) {
     if (!is_damage(error)) {
       throw;
@@ -366,6 +395,8 @@ void Restorer::seed(const Call& call, const std::string& sandbox) {
   const RemoteWorkspace workspace = history_.workspace_for(call);
   const std::unique_ptr<Transaction> store = history_.begin(workspace);
   const std::string& session = history_.setup().session;
+  // Whoever starts a host that makes a sandbox for each run expects a new one.
+  const bool is_unexpected = has_met_sandbox_.exchange(true) || history_.setup().lasting;
   const std::optional<Record> latest =
       store->find_record([&](const Record& record) { return record.session == session; });
   if (!latest || store->find_record([&](const Record& record) {
@@ -380,12 +411,13 @@ void Restorer::seed(const Call& call, const std::string& sandbox) {
     return;
   }
   RevertNotes notes;
+  const bool has_machine = history_.covers_machine() && Image::id_in(*store) == image;
   const std::optional<Error> failure = history_.reading(*store, [&] {
     const bool is_exact = history_.covers_machine();
     ObjectId target = is_exact ? latest->tree_id()
                                : revert_trees(*store, latest->tree_id(), fresh, fresh,
                                               {OnConflict::go_back, /*is_restore=*/true}, notes);
-    if (is_exact && Image::id_in(*store) != image) {
+    if (is_exact && !has_machine) {
       history_.setup().log(LogLevel::warning,
                            "the image has changed, so the new container gets "
                            "only the workspace of the last checkpoint");
@@ -402,8 +434,9 @@ void Restorer::seed(const Call& call, const std::string& sandbox) {
     return error;
   });
   const Call marker{.operation = restored_marker, .context = call.context};
-  recorder.log_call(*store, marker, recorder.capture(*store, workspace),
-                    latest->id.substr(0, 8) + " into a new sandbox", {}, /*sync=*/true);
+  const Record present = recorder.capture(*store, workspace);
+  recorder.log_call(*store, marker, present, latest->id.substr(0, 8) + " into a new sandbox", {},
+                    /*sync=*/true);
   if (failure) {
     throw Error{failure->code(),
                 std::string{"the new sandbox did not get all files of the last checkpoint: "} +
@@ -411,6 +444,22 @@ void Restorer::seed(const Call& call, const std::string& sandbox) {
   }
   history_.setup().log(LogLevel::info,
                        "the new sandbox starts from checkpoint " + latest->id.substr(0, 12));
+  if (is_unexpected) {
+    Replacement replacement = replacement_of(*store, *latest, present.tree_id(), has_machine);
+    const std::lock_guard lock{untold_mutex_};
+    untold_ = std::move(replacement);
+  }
+}
+
+void Restorer::tell_of_replacement(const Call& call, Result& result) {
+  std::unique_lock lock{untold_mutex_};
+  std::optional<Replacement> replacement = std::exchange(untold_, {});
+  lock.unlock();
+  if (replacement) {
+    replacement->not_captured =
+        history_.view_for(call).hiding.visible(std::move(replacement->not_captured));
+    result.edit()[Replacement::key] = to_object(*replacement);
+  }
 }
 
 bool Restorer::was_interrupted() const { return history_.store().has_note(journal_note); }

@@ -8,6 +8,7 @@
 
 #include "history/history.hpp"
 #include "undo/plan.hpp"
+#include "undo/replacement.hpp"
 #include "wire/merge_fork.hpp"
 
 namespace envhost::checkpoint {
@@ -24,6 +25,8 @@ class Restorer {
 
   // Gives a sandbox that this session has no record of the files of its latest checkpoint.
   void seed(const Call& call, const std::string& sandbox);
+  // Adds to the result that a lost sandbox has been replaced, unless an earlier result has said so.
+  void tell_of_replacement(const Call& call, Result& result);
 
   [[nodiscard]] bool was_interrupted() const;
   void finish_interrupted(const Call& call);
@@ -42,6 +45,9 @@ class Restorer {
                                   const ObjectId& from, const ObjectId& to);
 
   History& history_;
+  std::atomic<bool> has_met_sandbox_{false};
+  std::mutex untold_mutex_;
+  std::optional<Replacement> untold_;
 };
 
 }  // namespace envhost::checkpoint

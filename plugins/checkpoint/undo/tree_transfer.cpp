@@ -123,6 +123,7 @@ TreeTransfer::TreeTransfer(Transaction& store, const ObjectId& from, const Objec
     }
     add_creation(difference.path, difference.to);
   }
+  link_image_names(to);
   link_other_names(to);
   // A folder is shut only after all that is in it, and a call has whole folders to itself.
   std::ranges::reverse(last_);
@@ -177,10 +178,43 @@ void TreeTransfer::link_other_names(const ObjectId& to) {
     const auto [first, is_new] =
         first_names.try_emplace({state.metadata->inode, action.file.id}, action.record.path);
     if (!is_new) {
-      last_.push_back({{action.record.path, state, Payload::moved, first->second, /*size=*/1}});
+      add_link(action.record.path, action.file, first->second);
     }
     return !is_new;
   });
+}
+
+// A link to a name that is still the image's would copy that name up alone, and part it from the
+// rest. So once one name is written, all that are still to be the image's file are linked to it.
+void TreeTransfer::link_image_names(const ObjectId& to) {
+  std::map<std::uint64_t, std::string> first_names;
+  std::erase_if(files_, [&](const Action& action) {
+    if (action.file.link_group() == 0) {
+      return false;
+    }
+    const auto [first, is_new] =
+        first_names.try_emplace(action.file.link_group(), action.record.path);
+    if (!is_new) {
+      add_link(action.record.path, action.file, first->second);
+    }
+    return !is_new;
+  });
+  if (first_names.empty()) {
+    return;
+  }
+  for_each_leaf(store_, {"", {}, Entry::folder(to)}, [&](const Difference& leaf) {
+    if (const auto first = first_names.find(leaf.to.link_group());
+        first != first_names.end() && first->second != leaf.path && !linked_.contains(leaf.path)) {
+      add_link(leaf.path, leaf.to, first->second);
+      overwritten_.push_back({leaf.path, leaf.to, leaf.to});
+    }
+  });
+}
+
+void TreeTransfer::add_link(const std::string& path, const Entry& file,
+                            const std::string& first_name) {
+  last_.push_back({{path, file.state, Payload::moved, first_name, /*size=*/1}});
+  linked_[path] = file;
 }
 
 void TreeTransfer::add_removal(const Difference& difference) {

@@ -22,6 +22,8 @@ class TreeTransfer {
   [[nodiscard]] const std::vector<Difference>& overwritten() const { return overwritten_; }
   // The files that it would write, by their paths.
   [[nodiscard]] std::unordered_map<std::string, Entry> written() const;
+  // The further names that it would give to those files.
+  [[nodiscard]] const std::unordered_map<std::string, Entry>& linked() const { return linked_; }
 
   // Throws not_found if a clean-up has dropped one of them.
   void require_contents(const PathHiding& hiding) const;
@@ -41,6 +43,8 @@ class TreeTransfer {
 
   [[nodiscard]] Names names_that_stay(const ObjectId& to) const;
   void link_other_names(const ObjectId& to);
+  void link_image_names(const ObjectId& to);
+  void add_link(const std::string& path, const Entry& file, const std::string& first_name);
 
   Transaction& store_;
   bool is_exact_;
@@ -48,6 +52,7 @@ class TreeTransfer {
   std::vector<Action> files_;
   std::vector<Action> last_;
   std::vector<Difference> overwritten_;
+  std::unordered_map<std::string, Entry> linked_;
 };
 
 }  // namespace envhost::checkpoint

@@ -135,6 +135,9 @@ class Trial:
             )
             assert self.client.close() == 0
         wait_until(lambda: has_ended(guest))
+        # A kill seldom lands in the moment that leaves such a file.
+        if cut_short == "restore" and files_in(self.workspace) != self.wanted:
+            (self.workspace / ".envhost-0123456789ab.tmp").write_text("staged")
 
         self.client = RawClient(self.argv)
         self.client.succeed("list_files")

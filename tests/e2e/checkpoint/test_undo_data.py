@@ -183,6 +183,37 @@ def test_a_tagged_folder_is_captured_if_git_tracks_its_files(project, agent):
     assert (project / "out/notes").read_text() == "not committed"
 
 
+@pytest.mark.parametrize("is_known_first", [False, True])
+@pytest.mark.parametrize("top", [".", "nested"])
+@pytest.mark.parametrize("cache", ["__pycache__", ".mypy_cache/3.12", "target"])
+def test_what_git_tracks_in_an_ignored_cache_comes_back(project, agent, cache, top, is_known_first):
+    project.sh(
+        f"""git init -q {top}; cd {top}; mkdir -p {cache}; echo {cache} > .gitignore
+        echo 'Signature: 8a477f597d28d172789f06886806bc55' > {cache}/CACHEDIR.TAG
+        echo staged > {cache}/kept"""
+    )
+    if is_known_first:
+        agent.succeed("create_checkpoint")
+    project.sh(f"cd {top}; git add -f {cache}/kept; echo edited > {cache}/kept")
+    for command in f"rm -r {cache}", f"git rm -qf --cached {cache}/kept; echo 3 > {cache}/kept":
+        assert agent.sh(f"cd {top}; {command}")["lost"] == []
+        agent.undo()
+        assert (project / top / cache / "kept").read_text() == "edited\n"
+
+
+def test_the_rest_of_a_cache_with_a_tracked_file_is_still_a_cache(project, agent):
+    kept, other = project / "__pycache__/a.one.pyc", project / "__pycache__/a.two.pyc"
+    project.sh(f"git init -q; mkdir __pycache__; echo 1 > a.py; echo 1 > {kept}; git add -f .")
+    assert agent.sh(f"echo compiled > {other}") is None
+    agent.sh("echo 2 > a.py")
+    agent.undo()
+    assert (kept.read_text(), other.exists()) == ("1\n", False)
+    agent.sh("git rm -qrf __pycache__")
+    assert agent.sh(f"mkdir __pycache__; echo compiled > {kept}") is None
+    agent.undo()
+    assert kept.read_text() == "1\n"
+
+
 @pytest.mark.parametrize("size", [4096, MIB])
 @pytest.mark.parametrize("captured_first", [False, True])
 def test_stores_through_a_live_mapping_come_back_or_are_lost(project, agent, size, captured_first):

@@ -27,3 +27,17 @@ def test_a_client_s_pod_returns_with_its_machine(namespace, serve):
     eventually(lambda: pod not in namespace.pods())
     server.call(box, "start_environment")
     assert root_of(server, box) == before
+
+
+def test_the_hosts_file_and_a_file_s_capabilities_come_back(namespace, serve):
+    server = serve(settings(namespace, image="envhost-test:python"))
+    box = server.create()
+    python = "python3 -Bc 'import os; {}'".format
+    value = "bytes([0, 0, 0, 2, 32]) + bytes(15)"
+    server.sh(box, "touch /f; " + python(f'os.setxattr("/f", "security.capability", {value})'))
+    look = "cat /etc/hosts; " + python('print(os.getxattr("/f", "security.capability"))')
+    before = server.sh(box, look)
+    for command, path in ("echo '10.1.2.3 db' >> /etc/hosts", "/etc/hosts"), ("rm /f", "/f"):
+        server.sh(box, command)
+        assert server.call(box, "undo")["changed"] == [path]
+        assert server.sh(box, look) == before

@@ -1,8 +1,11 @@
 """Checkpoints and forks of a whole container."""
 
+import re
 import signal
+import subprocess
 
 import pytest
+from docker_lab import Client
 from machine_checks import check_random_steps, fork, root_of
 from raw_mcp import wait_until
 from server_fixtures import refusal
@@ -221,3 +224,158 @@ def test_a_link_in_the_place_of_the_workspace_can_be_undone(tasks):
     tasks.sh(box, "cd /; mv workspace moved; ln -s moved workspace")
     tasks.call(box, "undo")
     assert root_of(tasks, box) == before
+
+
+@pytest.mark.parametrize(
+    ("command", "path"),
+    [
+        ("echo '10.1.2.3 db' >> /etc/hosts", "/etc/hosts"),
+        ('kept=$(grep -v ip6 /etc/hosts); echo "$kept" > /etc/hosts', "/etc/hosts"),
+        ("echo '#envhost: what the container engine wrote' >> /etc/hosts", "/etc/hosts"),
+        ("chmod 600 /etc/hosts", "/etc/hosts"),
+        ("printf 'nameserver 127.0.0.9' > /etc/resolv.conf", "/etc/resolv.conf"),
+        (": > /etc/hostname", "/etc/hostname"),
+        ("rm /etc/mtab", "/etc/mtab"),
+    ],
+)
+def test_a_change_to_a_file_of_the_engine_s_is_a_step_and_reaches_a_fork(tasks, command, path):
+    box = create(tasks)
+    look = "cd /etc; tail -n 99 hosts hostname resolv.conf; stat -c %a hosts; readlink mtab; true"
+    tasks.sh(box, "echo good > good.txt")
+    before, plain = tasks.sh(box, look), fork(tasks, box)[0]
+    assert tasks.call(box, "execute_command", command=command)["changes"]["paths"] == [path]
+    after = tasks.sh(box, look)
+    forked, answer = fork(tasks, box)
+    assert answer["notCaptured"] == []
+
+    def without_own_address(environment):
+        name = tasks.sh(environment, "hostname").strip()
+        return re.sub(rf"(\S+\t)?{name}", "OWN", tasks.sh(environment, look))
+
+    tasks.sh(plain, command)
+    assert without_own_address(forked) == without_own_address(plain) == without_own_address(box)
+    tasks.restart(signal.SIGKILL)
+    assert tasks.call(box, "undo")["changed"] == [path]
+    assert (tasks.sh(box, look), tasks.sh(box, "cat good.txt")) == (before, "good\n")
+    tasks.call(box, "redo")
+    assert tasks.sh(box, look) == after
+
+
+@pytest.mark.parametrize("remove", [False, True])
+def test_added_hosts_last_through_a_restart_and_can_then_be_undone(tasks, remove):
+    box = create(tasks)
+    tasks.sh(box, "echo '10.1.2.3 db' >> /etc/hosts; echo 'options ndots:7' >> /etc/resolv.conf")
+    tasks.call(box, "stop_environment", remove=remove)
+    tasks.call(box, "start_environment")
+    look = 'cat /etc/hosts /etc/resolv.conf | grep -oE "db$|ndots:7|$(hostname)" | cut -c-7'
+    own = tasks.sh(box, "hostname | cut -c-7")
+    assert tasks.sh(box, look) == own + "db\nndots:7\n"
+    tasks.call(box, "undo")
+    assert tasks.sh(box, look) == own
+
+
+def test_a_volume_in_the_place_of_the_hosts_file_is_only_named(lab, serve, tmp_path):
+    (tmp_path / "hosts").write_text("127.0.0.1 mine\n")
+    server = serve(SETTINGS + f'volumes = {{ "{tmp_path}/hosts" = "/etc/hosts" }}')
+    answer = server.call(create(server), "create_checkpoint")
+    assert answer["notCaptured"] == [{"path": "/etc/hosts", "reason": "mount"}]
+
+
+def test_what_git_tracks_in_a_cache_of_the_image_comes_back(tasks, tmp_path):
+    kept = "__pycache__/kept"
+    script = f"git init -q; mkdir __pycache__; touch {kept}; git add -f .; base64 -w0 .git/index"
+    index = subprocess.check_output(["sh", "-ec", script], cwd=tmp_path, text=True)
+    fill = f"mkdir -p .git __pycache__; echo 1 > {kept}; echo {index} | base64 -d > .git/index"
+    layers = "".join(f"\nWORKDIR {top}\nRUN {fill}" for top in ("/opt/tool", "/testbed"))
+    box = create(tasks, image=build(tasks, "FROM envhost-test:busybox" + layers))
+    tasks.sh(box, "rm -r __pycache__ /opt/tool/__pycache__")
+    tasks.call(box, "undo")
+    assert tasks.sh(box, f"cat {kept} /opt/tool/{kept}") == "1\n1\n"
+
+
+LINKED = """FROM envhost-test:busybox
+RUN mkdir -p /opt /srv/deep; echo 1 > /opt/a; ln /opt/a /opt/b; ln /opt/a /srv/deep/c
+RUN echo 1 > /opt/x; ln /opt/x /opt/y"""
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [["rm /opt/a"], ["echo 2 >> /opt/a"], ["rm -r /opt /srv"], ["rm /opt/a", "mv /opt/b /opt/d"]],
+)
+def test_hard_links_among_the_image_s_files_come_back(tasks, commands):
+    box = create(tasks, image=build(tasks, LINKED))
+    look = """cd /opt; cat a b /srv/deep/c x y
+        for name in b /srv/deep/c x; do test a -ef $name; echo $?; done; test x -ef y; echo $?"""
+    expected = [*"11111", *"001", "0"]
+    start = tasks.call(box, "create_checkpoint")["id"]
+    for command in commands:
+        tasks.sh(box, command)
+    contents = "grep -rs . /opt /srv | sort"
+    assert tasks.sh(fork(tasks, box)[0], contents) == tasks.sh(box, contents)
+    for _ in commands:
+        tasks.call(box, "undo")
+    assert tasks.sh(box, look).split() == expected
+    assert tasks.call(box, "diff_checkpoint", id=start)["files"] == []
+    tasks.restart(signal.SIGKILL)
+    for operation in "redo", "undo":
+        for _ in commands:
+            tasks.call(box, operation)
+    assert tasks.sh(box, look).split() == expected
+    assert tasks.sh(fork(tasks, box)[0], look).split() == expected
+
+
+@pytest.mark.parametrize("operation", ["execute_command", "read_file"])
+def test_the_first_result_from_a_new_container_says_what_came_back(lab, serve, operation):
+    server = serve(SETTINGS + '[checkpoint]\nexclude = ["left"]')
+    box = create(server, image="envhost-test:busybox")
+    arguments = {"path": "/etc/kept"} if operation == "read_file" else {"command": "cat /etc/kept"}
+    server.sh(box, "echo 1 > left; echo 2 > /etc/kept")
+    checkpoint = server.call(box, "create_checkpoint")["id"]
+    assert "replaced" not in server.call(fork(server, box)[0], operation, **arguments)
+    docker("rm", "-f", container_of(server, box))
+    wait_until(lambda: server.call(box, "environment_status")["status"] != "connected")
+    result = server.call(box, operation, **arguments)
+    assert result.get("stdout", result.get("content")) == "2\n"
+    assert "processes" in result["replaced"].pop("message")
+    assert result["replaced"] == {
+        "checkpoint": checkpoint,
+        "scope": "machine",
+        "notCaptured": [{"path": "left", "reason": "excluded"}],
+    }
+    assert "replaced" not in server.call(box, operation, **arguments)
+
+
+def test_an_image_s_capabilities_come_back_without_a_server(lab):
+    value = "bytes([0, 0, 0, 2, 32]) + bytes(15)"
+    file = lab.folder / "machine.toml"
+    file.write_text(
+        f"""pipeline = ["checkpoint", "docker"]
+        checkpoint = {{ scope = "machine" }}
+        docker = {{ image = "envhost-test:python", workspace = "{lab.workspace}" }}"""
+    )
+    python = "python3 -Bc 'import os; {}'".format
+    with Client([lab.program, "-c", file, "mcp"]) as client:
+        client.sh("touch /f; " + python(f'os.setxattr("/f", "security.capability", {value})'))
+        client.sh("rm /f")
+        client.succeed("undo")
+        same = python(f'print(os.getxattr("/f", "security.capability") == {value})')
+        assert client.sh(same) == "True\n"
+
+
+# On fuse-overlayfs, the next deletion of such a name uncovers the image's file.
+@pytest.mark.parametrize("folder", ["/opt", "/testbed"])
+def test_a_file_that_was_renamed_onto_one_of_the_image_is_undone(tasks, folder):
+    image = f"FROM envhost-test:busybox\nWORKDIR {folder}\nRUN echo old > f\nWORKDIR /testbed"
+    box, file = create(tasks, image=build(tasks, image)), f"{folder}/f"
+    tasks.sh(box, f"sed -i s/old/new/ {file}")
+    tasks.call(box, "undo")
+    assert tasks.sh(box, f"cat {file}") == "old\n"
+    box = create(tasks, image=build(tasks, image))
+    tasks.sh(box, f"rm {file}")
+    tasks.sh(box, f"echo new > {file}.new; mv {file}.new {file}")
+    tasks.call(box, "undo")
+    assert tasks.sh(box, f"test -e {file}; echo $?; ls {folder}") == "1\n"
+    box = create(tasks, image=build(tasks, image))
+    tasks.sh(box, f"sed -i s/old/new/ {file}")
+    tasks.call(box, "delete_file", path=file)
+    assert tasks.sh(box, f"test -e {file}; echo $?; ls {folder}") == "1\n"

@@ -86,7 +86,7 @@ def neighbour(tmp_path_factory):
 
 ATTEMPTS = """async ([origin, token]) => {
   const undo = origin + "/v1/environments/default/undo";
-  const tried = (url, options) => fetch(url, options).then((answer) => answer.type, () => "blocked");
+  const tried = (url, options) => fetch(url, options).then((reply) => reply.type, () => "blocked");
   const frame = document.body.appendChild(document.createElement("iframe"));
   await new Promise((loaded) => Object.assign(frame, {onload: loaded, src: origin + "/ui/"}));
   return [

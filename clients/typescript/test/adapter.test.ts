@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { readdirSync } from "node:fs";
+import { relative } from "node:path";
 import { test } from "node:test";
 import {
   AgentEvents,
@@ -26,7 +27,17 @@ AgentEvents.on(AgentEventType.ENVIRONMENT_STATUS_CHANGED, (event) => events.push
 const logged: string[] = [];
 const note = (line: string) => logged.push(line);
 const logger = { debug: note, info: note, warn: note, error: note };
-const { adapter, type } = await createExecutionAdapter({ ...options, logger });
+// A Compose file's path starts at the current directory, and an empty session is none.
+const docker = options.docker && {
+  ...options.docker,
+  composeFilePath: relative(".", options.docker.composeFilePath),
+};
+const { adapter, type } = await createExecutionAdapter({
+  ...options,
+  docker,
+  logger,
+  sessionId: "",
+});
 
 const textOf = async (path: string) => (await adapter.readFile("read", path)).content;
 
@@ -38,6 +49,11 @@ test("the start is reported before the adapter is returned", () => {
     { environmentType: type, status: "connected", isReady: true },
   ]);
   assert.match(logged.join("\n"), /connected/);
+});
+
+test("the emitter has the interface's name for the event, and room for many listeners", () => {
+  assert.equal(AgentEventType.ENVIRONMENT_STATUS_CHANGED, "environment:status");
+  assert.equal(AgentEvents.getMaxListeners(), 50);
 });
 
 test("a command gives its output and its exit code", async () => {
@@ -104,6 +120,27 @@ test("a read takes lines and an encoding, and never gives part of a file for the
   assert.equal((await adapter.editFile("edit", "old", "é", "è", "latin1")).newContent, "cafè");
 });
 
+test("an edit takes Node's own names for an encoding", async () => {
+  for (const [encoding, text] of [
+    ["binary", "é"],
+    ["utf16le", "😀"],
+    ["ucs2", "😀"],
+  ]) {
+    await adapter.writeFile("write", "named", `a${text}`, encoding);
+    const edited = await adapter.editFile("edit", "named", "a", `${text}b`, encoding);
+    assert.equal(edited.error ?? edited.newContent, `${text}b${text}`);
+  }
+});
+
+test("an optional argument that is empty or null has its default", async () => {
+  for (const none of ["", null] as never[]) {
+    await adapter.writeFile("write", "plain", "a\nb", none);
+    assert.equal((await adapter.editFile("edit", "plain", "a", "é", none)).success, true);
+    const { content, encoding } = await adapter.readFile("read", "plain", none, none, 1, none);
+    assert.deepEqual([content, encoding], ["é", "utf8"]);
+  }
+});
+
 test("failures are results, except a write's", async () => {
   await adapter.writeFile("write", "twice", "a a");
   const failures = [
@@ -154,7 +191,7 @@ test("wrappers keep their sessions apart, and a restore keeps to its folder", as
   const sha = listed[0]?.sha ?? "";
   await assert.rejects(CheckpointManager.restore("theirs", sha, theirs, repoPath), /no checkpoint/);
   await assert.rejects(CheckpointManager.restore(name, sha, ours, "/etc"), /not in there/);
-  await CheckpointManager.restore(name, sha, ours, `${repoPath}/part`);
+  assert.equal(await CheckpointManager.restore(name, sha, ours, `${repoPath}/part`), undefined);
   assert.deepEqual([await textOf("part/file"), await textOf("beside")], ["old", "newer\n"]);
 
   const astray = new CheckpointingExecutionAdapter(adapter, "/etc", "astray");

@@ -89,6 +89,10 @@ def test_private_hosts_start_and_end(project, tmp_path):
     run_suite(project, "lifetime", tmp_path)
 
 
+def test_the_limits_on_connecting_and_reading(project, tmp_path):
+    run_suite(project, "limits", tmp_path)
+
+
 def test_the_client_builds_an_image(project, lab, tmp_path):
     files = {"Dockerfile": f"FROM {BUSYBOX}\nCOPY mark /mark\n".encode(), "mark": lab.name.encode()}
     (context := tmp_path / "context.tar").write_bytes(tar_of(files))

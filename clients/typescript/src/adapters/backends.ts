@@ -59,9 +59,9 @@ export class DockerExecutionAdapter extends HostedAdapter {
     );
     const compose = {
       project_root: projectRoot,
-      file: docker.composeFilePath,
+      file: docker.composeFilePath ? path.resolve(docker.composeFilePath) : undefined,
       service: required(docker.serviceName, "docker.serviceName", "the Compose service to work in"),
-      project: docker.projectName,
+      project: docker.projectName || undefined,
     };
     const open = async () => {
       const workspace = existing(projectRoot, "docker.projectRoot");

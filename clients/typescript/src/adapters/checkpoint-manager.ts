@@ -1,7 +1,6 @@
 // Lists and restores the checkpoints that an adapter's calls have left.
 
 import { NotFoundError } from "../errors.js";
-import type { RestoreCheckpointResult } from "../operations.js";
 import { CheckpointingExecutionAdapter, connectionOf, tagged, untagged } from "./checkpointing.js";
 import type { ExecutionAdapter } from "./interface.js";
 
@@ -63,7 +62,7 @@ export const CheckpointManager = {
     sha: string,
     adapter: ExecutionAdapter,
     repoPath: string,
-  ): Promise<RestoreCheckpointResult> {
+  ): Promise<void> {
     const folder = await connectionOf(adapter).locate(repoPath);
     const { environment, own, isNamed } = await historyOf(sessionId, adapter);
     if (!/^[0-9a-f]{4,}$/.test(sha) || !own.some(({ id }) => id.startsWith(sha))) {
@@ -71,7 +70,7 @@ export const CheckpointManager = {
         `the session "${sessionId}" has no checkpoint "${sha}"; take a sha from CheckpointManager.list`,
       );
     }
-    return environment.restoreCheckpoint(sha, {
+    await environment.restoreCheckpoint(sha, {
       paths: folder ? [folder] : undefined,
       executionId: isNamed ? tagged(sessionId, "restore") : "restore",
     });

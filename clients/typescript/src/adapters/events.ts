@@ -5,7 +5,7 @@ import type { Status } from "../shapes.js";
 import type { ExecutionAdapterType } from "./interface.js";
 
 export enum AgentEventType {
-  ENVIRONMENT_STATUS_CHANGED = "environment_status_changed",
+  ENVIRONMENT_STATUS_CHANGED = "environment:status",
 }
 
 export interface EnvironmentStatusEvent {
@@ -25,4 +25,5 @@ interface AgentEventEmitter extends EventEmitter {
   once(...any: Parameters<EventEmitter["once"]>): this;
 }
 
-export const AgentEvents: AgentEventEmitter = new EventEmitter();
+// The whole program shares it, so Node's warning at ten listeners would come too soon.
+export const AgentEvents: AgentEventEmitter = new EventEmitter().setMaxListeners(50);

@@ -27,7 +27,7 @@ export async function createExecutionAdapter(
   try {
     const environment = await inner.environment();
     if (repoRoot !== undefined) await inner.connection.locate(repoRoot);
-    if (sessionId === undefined) return { adapter: inner, type };
+    if (!sessionId) return { adapter: inner, type };
     const { workspace = "." } = await environment.status();
     return { adapter: new CheckpointingExecutionAdapter(inner, workspace, sessionId), type };
   } catch (error) {

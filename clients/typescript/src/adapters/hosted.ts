@@ -16,16 +16,20 @@ const LARGEST_READ = 100 * 1024 * 1024;
 // The host edits no larger file, so there is no need to read further.
 const LARGEST_EDITED_FILE = 64 * 1024 * 1024;
 
-function checked(encoding: string): BufferEncoding {
+function checked(encoding?: string): BufferEncoding {
+  if (!encoding) return "utf8";
   if (Buffer.isEncoding(encoding)) return encoding;
   throw new InvalidArgumentError(`"${encoding}" is not one of Node's encodings, such as utf8`);
 }
 
-function charsetOf(encoding: string): string | undefined {
+/** The host knows an encoding by iconv's name for it, which is not always Node's. */
+function charsetOf(encoding: BufferEncoding): string | undefined {
+  if (/^binary$/i.test(encoding)) return "latin1";
+  if (/^ucs-?2$/i.test(encoding)) return "UTF-16LE";
   return /^utf-?8$/i.test(encoding) ? undefined : encoding;
 }
 
-function pageOf(text: string, offset = 0, count?: number) {
+function pageOf(text: string, offset: number, count?: number) {
   if (![offset, count ?? 0].every((number) => Number.isInteger(number) && number >= 0)) {
     throw new InvalidArgumentError("lineOffset and lineCount must be whole numbers from 0 up");
   }
@@ -83,25 +87,35 @@ export abstract class HostedAdapter implements api.EnvhostAdapter {
     maxSize?: number,
     lineOffset?: number,
     lineCount?: number,
-    encoding = "utf8",
+    encoding?: string,
   ): Promise<api.FileReadResult> {
     return this.#attempt(path, async (environment) => {
       const maxBytes = Math.min(maxSize || USUAL_MAX_SIZE, LARGEST_READ);
       const file = await environment.readFile(path, { executionId, maxBytes, encoding: "base64" });
       // Part of a file must never pass for the whole, since callers write it back.
       if (file.hasMore) {
+        const advice =
+          file.size > LARGEST_READ
+            ? "use a command, or the client's readStream"
+            : `raise maxSize, up to ${LARGEST_READ}`;
         throw new TooLargeError(
-          `"${path}" has ${file.size} bytes, and at most ${maxBytes} are read; ` +
-            `raise maxSize, up to ${LARGEST_READ}`,
+          `"${path}" has ${file.size} bytes, and at most ${maxBytes} are read; ${advice}`,
         );
       }
       const text = Buffer.from(file.content, "base64").toString(checked(encoding));
-      const page = lineOffset || lineCount !== undefined ? pageOf(text, lineOffset, lineCount) : {};
-      return { path: file.path, content: text, size: file.size, encoding, ...page };
+      const isPaged = lineOffset || lineCount !== undefined;
+      const page = isPaged ? pageOf(text, lineOffset || 0, lineCount) : {};
+      return {
+        path: file.path,
+        content: text,
+        size: file.size,
+        encoding: checked(encoding),
+        ...page,
+      };
     });
   }
 
-  async writeFile(executionId: string, path: string, content: string, encoding = "utf8") {
+  async writeFile(executionId: string, path: string, content: string, encoding?: string) {
     if (typeof content !== "string") throw new InvalidArgumentError("the content must be text");
     const bytes = new Uint8Array(Buffer.from(content, checked(encoding)));
     await (await this.environment()).writeBytes(path, bytes, { executionId });
@@ -112,7 +126,7 @@ export abstract class HostedAdapter implements api.EnvhostAdapter {
     path: string,
     search: string,
     replace: string,
-    encoding = "utf8",
+    encoding?: string,
   ): Promise<api.FileEditResult> {
     return this.#attempt(path, async (environment) => {
       const read = async (maxBytes?: number) =>
@@ -120,7 +134,7 @@ export abstract class HostedAdapter implements api.EnvhostAdapter {
           checked(encoding),
         );
       const originalContent = await read(LARGEST_EDITED_FILE);
-      const options = { executionId, charset: charsetOf(encoding) };
+      const options = { executionId, charset: charsetOf(checked(encoding)) };
       const edited = await environment.editFile(path, search, replace, options);
       return { path: edited.path, originalContent, newContent: await read() };
     });

@@ -14,7 +14,7 @@ export interface AdapterOptions {
 export interface DockerOptions {
   /** The project's folder on this machine. */
   projectRoot: string;
-  /** By default Compose's own choice in `projectRoot`. */
+  /** A relative path starts at the current directory. By default Compose's own choice in `projectRoot`. */
   composeFilePath?: string;
   /** The service to work in. It must be given. */
   serviceName?: string;

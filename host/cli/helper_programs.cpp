@@ -9,6 +9,7 @@
 #include "host/core/validator.hpp"
 #include "link/run_program.hpp"
 #include "paths/replace_file.hpp"
+#include "text/random_id.hpp"
 #include "wire/page_link.hpp"
 
 namespace envhost::host::cli {
@@ -124,16 +125,22 @@ void UiCommand::show_link(const Globals& globals, const std::string& url) const 
     return;
   }
   // Every user can read a program's arguments, so the link reaches the browser in a private file.
-  const std::filesystem::path state_dir = with_defaults(globals.choice.installation).state_dir;
+  // A browser from a snap can read neither /tmp nor a hidden folder of the home.
+  const std::filesystem::path file =
+      variable("HOME").value_or("/tmp") + "/envhost-sign-in-" + random_id(8) + ".html";
   std::string escaped;
   for (const char letter : url) {
     escaped += letter == '&' ? "&amp;" : letter == '"' ? "&quot;" : std::string{letter};
   }
-  std::filesystem::create_directories(state_dir);
-  replace_file(state_dir / "sign-in.html",
-               "<!doctype html><meta http-equiv=refresh content=\"0;url=" + escaped + "\">\n");
-  link::ChildProcess{{.argv = {"sh", "-c", "xdg-open \"$0\" &", state_dir / "sign-in.html"}}}.wait(
-      after_ms(10'000));
+  try {
+    replace_file(file,
+                 "<!doctype html><meta http-equiv=refresh content=\"0;url=" + escaped + "\">\n");
+    const char* script = R"("${BROWSER:-xdg-open}" "$0" & { sleep 30; rm -f "$0"; } &)";
+    link::ChildProcess{{.argv = {"sh", "-c", script, file}}}.wait(after_ms(10'000));
+  } catch (const Error& error) {
+    write_all(STDERR_FILENO,
+              std::string{"envhost: open the link yourself: "} + error.what() + '\n');
+  }
 }
 
 void check_with_server_program(const Globals& globals) {

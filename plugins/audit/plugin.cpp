@@ -41,6 +41,13 @@ Logging logging_of(const Description& operation) {
   return operation.read_only ? Logging::afterwards : Logging::beforehand;
 }
 
+// An open page asks for news every second, and an answer that lists nothing gets no line.
+bool is_idle_poll(const Call& call, const Result& result) {
+  return call.operation == ReadTimeline::about.name &&
+         call.arguments.object().contains("unlessVersion") &&
+         from_object<ReadTimeline::Result>(result.object()).entries.empty();
+}
+
 Secrets secrets_of(const Settings& settings, const Setup& setup) {
   std::vector<std::string> values = settings.redact;
   for (const auto& [name, value] : setup.secret_variables) {
@@ -96,14 +103,6 @@ class Audit final : public Middleware {
     try {
       const auto known = logging_.find(call.operation);
       const Logging logging = known != logging_.end() ? known->second : Logging::beforehand;
-      // An open page asks for news every second, and an answer that lists nothing gets no line.
-      if (call.operation == ReadTimeline::about.name &&
-          call.arguments.object().contains("unlessVersion")) {
-        if (Result news = next(call);
-            from_object<ReadTimeline::Result>(news.object()).entries.empty()) {
-          return news;
-        }
-      }
       return logging == Logging::never ? next(call) : run_recorded(call, logging);
     } catch (...) {
       throw current_error_redacted();
@@ -146,7 +145,9 @@ class Audit final : public Middleware {
         logging == Logging::beforehand ? begin(record) : LogFile::PendingLine{};
     try {
       Result result = run_redacted(call);
-      complete(pending, record.succeeded(result));
+      if (!is_idle_poll(call, result)) {
+        complete(pending, record.succeeded(result));
+      }
       return result;
     } catch (...) {
       complete(pending, record.failed(current_error_redacted()));

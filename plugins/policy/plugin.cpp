@@ -5,6 +5,7 @@
 #include <envhost/operations/folders.hpp>
 #include <envhost/operations/network.hpp>
 #include <envhost/operations/processes.hpp>
+#include <envhost/operations/timeline.hpp>
 #include <envhost/plugin.hpp>
 #include <map>
 #include <set>
@@ -85,9 +86,13 @@ DeniedOperations denied_operations(const std::vector<std::string>& rules,
       denied.try_emplace(std::string{ApplyPatch::about.name}, found->second);
     }
   }
-  // Each of these two reaches the environment's ports.
-  if (const auto found = denied.find(ConnectPort::about.name); found != denied.end()) {
-    denied.try_emplace(std::string{ForwardPort::about.name}, found->second);
+  // The second of each pair gives what the first does.
+  for (const auto& [first, second] : {std::pair{ConnectPort::about, ForwardPort::about},
+                                      {DiffCheckpoint::about, CompareFile::about},
+                                      {ListCheckpoints::about, ReadTimeline::about}}) {
+    if (const auto found = denied.find(first.name); found != denied.end()) {
+      denied.try_emplace(std::string{second.name}, found->second);
+    }
   }
   return denied;
 }

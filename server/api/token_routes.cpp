@@ -5,9 +5,20 @@
 #include "wire/page_link.hpp"
 
 namespace envhost::server::http {
+namespace {
+
+// With a token or a link, a browser's session could outlast its own end.
+void refuse_page_session(const RouteContext& context, const RequestHead& head) {
+  if (context.tokens.page_sessions().token_behind(bearer_in(head.header("authorization")))) {
+    throw Error{Code::permission_denied, "this takes a token, and not a browser's sign-in"};
+  }
+}
+
+}  // namespace
 
 void issue_token(const RouteContext& context, Exchange& exchange) {
   constexpr std::size_t longest_tenant = 128;
+  refuse_page_session(context, exchange.head());
   const auto wanted = checked<Access>(exchange.read_body());
   exchange.access().require_creator();
   if (wanted.environment.has_value() == wanted.tenant.has_value() || wanted.tenant == "" ||
@@ -26,6 +37,7 @@ void issue_token(const RouteContext& context, Exchange& exchange) {
 
 void make_page_link(const RouteContext& context, Exchange& exchange) {
   const RequestHead& head = exchange.head();
+  refuse_page_session(context, head);
   wire::MakePageLink::Result link{context.tokens.page_sessions().new_link(
       scheme_of(head, context.shared.settings).append(head.header("host")),
       bearer_in(head.header("authorization")))};

@@ -32,9 +32,8 @@ std::string PageSessions::add(Entries& entries, std::string token, Clock::durati
 }
 
 std::string PageSessions::new_link(const std::string& origin, std::string_view token) {
-  std::string root = token_behind(token).value_or(std::string{token});
   const std::scoped_lock lock{mutex_};
-  return origin + "/ui/#code=" + add(codes_, std::move(root), code_lifetime);
+  return origin + "/ui/#code=" + add(codes_, std::string{token}, code_lifetime);
 }
 
 std::string PageSessions::redeem(std::string_view code) {

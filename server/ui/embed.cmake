@@ -31,9 +31,16 @@ set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${library_files})
 file(WRITE "${CMAKE_CURRENT_BINARY_DIR}/libraries.new" "${libraries}")
 file(COPY_FILE "${CMAKE_CURRENT_BINARY_DIR}/libraries.new" "${CMAKE_CURRENT_BINARY_DIR}/libraries.js"
      ONLY_IF_DIFFERENT)
-foreach(package node-prismjs node-diff)
-  install(FILES /usr/share/doc/${package}/copyright DESTINATION share/doc/envhost/licences
-          RENAME ${package} OPTIONAL)
+# Debian moves each library's licence out of its folder.
+foreach(folder IN ITEMS ${ENVHOST_PRISM_DIR} ${ENVHOST_JSDIFF_DIR})
+  if(folder)
+    cmake_path(GET folder FILENAME name)
+    set(licence "${folder}/LICENSE")
+    if(NOT EXISTS "${licence}")
+      set(licence "/usr/share/doc/node-${name}/copyright")
+    endif()
+    install(FILES "${licence}" DESTINATION share/doc/envhost/licences RENAME node-${name})
+  endif()
 endforeach()
 
 file(GLOB page_files CONFIGURE_DEPENDS ui/page/*.html ui/page/*.js ui/page/*.css ui/page/*.svg)

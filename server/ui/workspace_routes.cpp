@@ -86,15 +86,15 @@ void WorkspaceRoutes::call(http::Exchange& exchange) {
   host::Request request{.operation = segments[3],
                         .arguments = http::object_in(exchange.read_body()),
                         .cancel_fd = exchange.cancel_fd()};
-  Fd lock;
-  Invocation fork{workspace_.globals()};
+  std::optional<Invocation> fork;
   if (segments[2] != default_name) {
-    const ForkFolder folder = fork_with_id(segments[2]);
-    lock = folder.lock(/*is_alone=*/false);
-    std::ignore = folder.base();
-    fork.use_pipeline(folder.history());
+    // This is what --fork opens, so a policy holds here too.
+    host::cli::Globals globals = workspace_.globals();
+    globals.fork = fork_with_id(segments[2]).name();
+    globals.choice = fork_source_.value();
+    fork.emplace(std::move(globals));
   }
-  const Result result = (lock ? fork : workspace_).environment().call(std::move(request));
+  const Result result = (fork ? *fork : workspace_).environment().call(std::move(request));
   exchange.send(http::json_response(200, result.object()));
 }
 

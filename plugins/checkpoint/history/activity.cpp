@@ -173,8 +173,7 @@ std::vector<Step> steps_of_turn(const Record& prompt, std::vector<Step> later) {
         break;
       }
       is_latest_prompt = false;
-    } else if (is_same_client ||
-               (is_latest_prompt && !step->call.client.value_or("").starts_with(hooked_client))) {
+    } else if (is_same_client || is_latest_prompt) {
       own.push_back(std::move(*step));
     }
   }

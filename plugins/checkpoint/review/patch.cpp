@@ -219,10 +219,12 @@ DiffCheckpoint::Result render_diff(Transaction& store, ChangeSet changes,
 }
 
 CompareFile::Result render_file(Transaction& store, ChangeSet changes,
-                                const DiffCheckpoint& request, std::int64_t max_bytes) {
+                                const DiffCheckpoint& request, const CompareFile& wanted) {
   // A path that was or has become a folder selects the files in that too.
   std::erase_if(changes.files, [&](const Difference& file) {
-    return shown_path(file.path) != request.paths.value().front();
+    std::string name = shown_path(file.path);
+    utf8::repair(name);
+    return name != wanted.path;
   });
   fetch_old_versions(store, changes, request);
   if (changes.files.empty()) {
@@ -233,9 +235,9 @@ CompareFile::Result render_file(Transaction& store, ChangeSet changes,
     return {.hidden = true};
   }
   const auto version = [&](const Entry& entry) {
-    const std::optional<std::string> bytes = read_content(store, entry, max_bytes);
-    return bytes && std::ssize(*bytes) <= max_bytes ? std::optional{base64::encode(*bytes)}
-                                                    : std::nullopt;
+    const std::optional<std::string> bytes = read_content(store, entry, wanted.max_bytes);
+    return bytes && std::ssize(*bytes) <= wanted.max_bytes ? std::optional{base64::encode(*bytes)}
+                                                           : std::nullopt;
   };
   bool is_cut = false;
   CompareFile::Result result{patch_for(store, file, request, is_cut), version(file.from),

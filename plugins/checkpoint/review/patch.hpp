@@ -14,6 +14,6 @@ DiffCheckpoint::Result render_diff(Transaction& store, ChangeSet changes,
 
 // The one file that the request's paths name, with each version that has at most `max_bytes`.
 CompareFile::Result render_file(Transaction& store, ChangeSet changes,
-                                const DiffCheckpoint& request, std::int64_t max_bytes);
+                                const DiffCheckpoint& request, const CompareFile& wanted);
 
 }  // namespace envhost::checkpoint

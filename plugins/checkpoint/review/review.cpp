@@ -234,14 +234,17 @@ DiffCheckpoint::Result diff_checkpoint(History& history, const DiffCheckpoint& r
 CompareFile::Result compare_file(History& history, const CompareFile& request, const Call& call) {
   DiffCheckpoint selection;
   selection.id = request.id;
-  selection.paths = {request.path};
+  // A name that is not UTF-8 was listed with replacement characters, which no filter would match.
+  if (request.path.find("\uFFFD") == std::string::npos) {
+    selection.paths = {request.path};
+  }
   selection.to = request.to;
   selection.include_ignored = request.include_ignored;
   selection.only_step = !request.to;
   return with_changes(
       history, selection, call,
       [&](Transaction& store, ChangeSet changes, const auto& /*step*/, const auto& /*view*/) {
-        return render_file(store, std::move(changes), selection, request.max_bytes);
+        return render_file(store, std::move(changes), selection, request);
       });
 }
 

@@ -2,6 +2,7 @@
 import { element } from "./dom.js";
 
 const longestColouredText = 200_000;
+const longestColouredLine = 1000;
 const longestComparedLine = 500;
 
 /** Prism knows most languages by their extensions. These are the rest. */
@@ -37,7 +38,11 @@ export function colouredLines(path, text) {
   const extension = name.slice(name.lastIndexOf(".") + 1);
   const grammar =
     window.Prism.languages?.[aliases.get(name) ?? aliases.get(extension) ?? extension];
-  if (typeof grammar !== "object" || text.length > longestColouredText) return [];
+  // Some of Prism's patterns take quadratic time in a line's length.
+  const isTooLong =
+    text.length > longestColouredText ||
+    text.split("\n").some((line) => line.length > longestColouredLine);
+  if (typeof grammar !== "object" || isTooLong) return [];
   /** @type {Piece[][]} */
   const lines = [[]];
   /**

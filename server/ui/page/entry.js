@@ -10,7 +10,7 @@ const kinds = {
   redo: ["redo", "Redo"],
   restore_checkpoint: ["history", "Restore"],
   restored: ["history", "Restored into a new sandbox"],
-  merge: ["fork", "Merge"],
+  merge_fork: ["fork", "Merge"],
   create_checkpoint: ["flag", "Checkpoint"],
   execute_command: ["command", ""],
   start_process: ["command", "Start"],

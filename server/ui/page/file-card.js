@@ -65,7 +65,12 @@ async function bodyOf(
   const type = pictureTypes.get(path.slice(path.lastIndexOf(".") + 1).toLowerCase());
   const values = { id, to, path, includeIgnored, maxBytes: type ? largestPicture : undefined };
   const versions = await call(environment, "compare_file", values);
-  if (versions.hidden) return remark("Git ignores this file, so its contents are hidden.");
+  if (versions.hidden)
+    return remark(
+      path.startsWith("/")
+        ? "Outside the workspace, contents are hidden like those of ignored files."
+        : "Git ignores this file, so its contents are hidden.",
+    );
   const start = versions.patch.search(/^@@/m);
   const header = start < 0 ? versions.patch : versions.patch.slice(0, start);
   const modes = /^old mode \d*(\d{3})\nnew mode \d*(\d{3})/m.exec(header);

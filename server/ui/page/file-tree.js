@@ -79,7 +79,7 @@ export class FileTree {
       const row =
         index === undefined
           ? button(
-              [icon("chevron"), element("span", "", name.slice(0, -1))],
+              [icon("chevron"), element("span", "", name.slice(0, -1) || "/")],
               () => this.#toggle(path),
               {
                 ariaExpanded: String(!this.#closed.has(path)),

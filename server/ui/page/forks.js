@@ -125,8 +125,14 @@ export class ForksView {
         operation: "merge",
         values: { from: env },
         verb: "Merge",
-        subject: ["This brings in what ", element("code", "", name), " has changed, as one step."],
+        subject: [
+          "This brings in what ",
+          element("code", "", name),
+          " has changed in the workspace, as one step.",
+        ],
+        onDone: () => fill(mergeButton, "Merged"),
       });
+    const mergeButton = button("Merge", merge, { className: "primary" });
     /** @param {string} path */
     const noteOn = (path) => {
       const others = [...this.#forks].filter(([id, fork]) => id !== env && fork.paths.has(path));
@@ -152,7 +158,7 @@ export class ForksView {
           element("h2", "", icon("fork"), element("a", { href: linkTo({ env }) }, name)),
           chip("", count(files.length, "path")),
           lineCounts(files),
-          button("Merge", merge, { className: "primary" }),
+          mergeButton,
         ),
         entries.map((entry) =>
           element(

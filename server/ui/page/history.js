@@ -42,8 +42,10 @@ export class History {
       let page = await this.#read({ unlessVersion: this.version });
       if (page.version === this.version) return false;
       const newest = this.entries[0]?.sequence ?? 0;
-      // An undo changes the step that it took back, which may be far down.
-      const mayChangeOlder = page.entries.some((one) => one.sequence > newest && isReversal(one));
+      // An undo changes the step that it took back, which may be far down. So may a step that ends.
+      const mayChangeOlder =
+        page.entries.some((one) => one.sequence > newest && isReversal(one)) ||
+        this.entries.some((one) => one.running && one.sequence < (page.next ?? 0));
       if (mayChangeOlder && this.entries.length > pageSize) {
         page = await this.#read({ limit: Math.min(1000, this.entries.length + pageSize) });
       }

@@ -2,20 +2,21 @@
 import { call, hasCode } from "./api.js";
 import { button, element, fill, icon, messageOf, problem } from "./dom.js";
 import { titleOf } from "./entry.js";
-import { count } from "./format.js";
+import { changeMark, count } from "./format.js";
 
 /**
  * @typedef {object} Action
  * @property {string} environment
  * @property {"undo" | "redo" | "restore_checkpoint" | "merge"} operation
- * @property {object} values
+ * @property {{step?: string, [name: string]: unknown}} values
  * @property {string} verb
  * @property {Child} [subject]
+ * @property {() => void} [onDone]
  */
 
 /**
  * @param {string} title
- * @param {string[] | undefined} items
+ * @param {Child[] | undefined} items
  * @param {number} [total]
  */
 function listing(title, items = [], total = items.length) {
@@ -36,11 +37,44 @@ function listing(title, items = [], total = items.length) {
   );
 }
 
-/** @param {Restored} plan */
-function describe(plan) {
+const opposites = /** @type {const} */ ({
+  added: "deleted",
+  deleted: "added",
+  modified: "modified",
+});
+
+/**
+ * What going back does to each path is the opposite of what was done to it since.
+ * @param {Action} action
+ * @param {Trial} trial
+ */
+async function effectsOf({ environment, operation, values }, { plan, present }) {
+  if (operation === "merge") return new Map();
+  const span = plan.step
+    ? { id: values.step ?? plan.step.id, onlyStep: true }
+    : { id: plan.id, to: present };
+  const { files } = await call(environment, "diff_checkpoint", {
+    ...span,
+    stat: true,
+    includeIgnored: true,
+  });
+  return new Map(
+    files.map(({ path, change }) => [path, changeMark({ path, change: opposites[change] })]),
+  );
+}
+
+/**
+ * @param {Restored} plan
+ * @param {Map<string, Child>} effects
+ */
+function describe(plan, effects) {
   const left = plan.notCaptured.filter(({ reason }) => reason !== "cache");
   return [
-    listing(`${count(plan.changeCount, "path")} will change`, plan.changed, plan.changeCount),
+    listing(
+      `${count(plan.changeCount, "path")} will change`,
+      plan.changed.map((path) => [effects.get(path), path]),
+      plan.changeCount,
+    ),
     listing("Later edits are kept in", plan.merged),
     listing("Git", plan.git),
     listing("Git refs that stay, since outside work moved them", plan.keptRefs),
@@ -78,21 +112,62 @@ function announce(text) {
   setTimeout(() => toast.remove(), 5000);
 }
 
+/** @typedef {{present: string, plan: Restored, conflict?: string, running?: Entry}} Trial */
+
+/**
+ * Whether going ahead now would do anything but what the earlier preview showed.
+ * @param {string} environment
+ * @param {Trial} earlier
+ * @param {Trial} later
+ */
+async function differs(environment, earlier, later) {
+  /** @param {Trial} trial */
+  const meaning = ({ conflict, plan, running }) =>
+    JSON.stringify([
+      conflict,
+      plan.id,
+      plan.changed,
+      plan.changeCount,
+      plan.git,
+      running?.sequence,
+    ]);
+  if (meaning(earlier) !== meaning(later)) return true;
+  if (earlier.present === later.present) return false;
+  const { changed, changeCount } = later.plan;
+  const range = { id: earlier.present, to: later.present, stat: true, includeIgnored: true };
+  const { files, truncated } = await call(environment, "diff_checkpoint", range);
+  return (
+    truncated || changeCount > changed.length || files.some(({ path }) => changed.includes(path))
+  );
+}
+
 /** @param {Action} action */
-export async function preview({ environment, operation, values, verb, subject }) {
+export async function preview(action) {
+  const { environment, operation, values, verb, subject, onDone } = action;
   const body = element("div", "plan", element("div", "loading"));
   const cancel = button("Cancel", () => dialog.close());
   const footer = element("footer", "", cancel);
   const dialog = openDialog(verb, body, footer);
 
-  /** @returns {Promise<{plan: Restored, conflict?: string}>} */
+  /** @returns {Promise<Trial>} */
   async function tryOut() {
+    const { id: present } = await call(environment, "capture_present", {});
+    const { entries } = await call(environment, "read_timeline", { limit: 20 });
+    // A background process, such as a dev server, is meant to outlast changes to its files.
+    const running = entries.find((one) => one.running && !one.operation.endsWith("_process"));
     try {
-      return { plan: await call(environment, operation, { ...values, dryRun: true }) };
+      return {
+        present,
+        running,
+        plan: await call(environment, operation, { ...values, dryRun: true }),
+      };
     } catch (error) {
       if (!hasCode(error, "conflict")) throw error;
       const plan = await call(environment, operation, { ...values, dryRun: true, force: true });
-      return { plan, conflict: messageOf(error).replace(/; with force, .*$/, ".") };
+      const conflict = messageOf(error)
+        .replace(", so nothing was changed", "")
+        .replace(/; with force, .*$/, ".");
+      return { present, running, plan, conflict };
     }
   }
 
@@ -104,30 +179,24 @@ export async function preview({ environment, operation, values, verb, subject })
   }
 
   /**
-   * @param {Awaited<ReturnType<tryOut>>} trial
+   * @param {Trial} trial
    * @param {boolean} isNew
    */
-  function show(trial, isNew) {
-    const { plan, conflict } = trial;
+  async function show(trial, isNew) {
+    const { plan, conflict, running } = trial;
+    const effects = await effectsOf(action, trial);
     const isEmpty = plan.changeCount === 0 && !plan.git?.length;
     const confirm = button(
-      conflict ? `${verb} anyway` : verb,
+      conflict || running ? `${verb} anyway` : verb,
       async () => {
         confirm.disabled = true;
         try {
           // An agent may have gone on working while the person read the preview.
           const latest = await tryOut();
-          const meaning = (/** @type {typeof trial} */ one) =>
-            JSON.stringify([
-              one.conflict,
-              one.plan.changed,
-              one.plan.changeCount,
-              one.plan.git,
-              one.plan.step,
-            ]);
-          if (meaning(latest) !== meaning(trial)) return show(latest, true);
+          if (await differs(environment, trial, latest)) return await show(latest, true);
           const done = await call(environment, operation, { ...values, force: !!conflict });
           dialog.close();
+          onDone?.();
           announce(`Done: ${count(done.changeCount, "path")} changed.`);
           dispatchEvent(new Event("changed"));
         } catch (error) {
@@ -148,13 +217,27 @@ export async function preview({ environment, operation, values, verb, subject })
         ),
       conflict &&
         element("p", { className: "notice bad", role: "alert" }, icon("warning"), conflict),
-      isEmpty ? element("p", "", "No file would change.") : describe(plan),
+      running &&
+        element(
+          "p",
+          "notice warn",
+          icon("warning"),
+          element(
+            "span",
+            "",
+            titleOf(running),
+            " is still running, and would go on with the changed files. Stop it first.",
+          ),
+        ),
+      isEmpty ? element("p", "", "No file would change.") : describe(plan, effects),
       !isEmpty &&
         element("p", "aside", "The present is saved first, so you can take this back too."),
     );
     fill(footer, cancel, confirm);
-    (conflict || isNew ? cancel : confirm).focus();
+    (conflict || running || isNew ? cancel : confirm).focus();
   }
 
-  await tryOut().then((trial) => show(trial, false), fail);
+  await tryOut()
+    .then((trial) => show(trial, false))
+    .catch(fail);
 }

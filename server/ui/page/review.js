@@ -85,28 +85,48 @@ export class Review {
   async show(history, start, end, path) {
     const request = ++this.#requests;
     const latest = Math.max(start, end);
-    const [first, last] = await Promise.all([
+    /** @type {Child} */
+    let excuse = blank(
+      "history",
+      "This step is not in the history",
+      element("p", "", "It may have been cleaned up. Choose another in the list."),
+    );
+    const [first, named] = await Promise.all([
       history.find(Math.min(start, end)),
       Number.isFinite(latest) ? history.find(latest) : undefined,
-    ]).catch(() => []);
+    ]).catch((error) => {
+      excuse = element("div", "status", problem(error));
+      return [];
+    });
     if (request !== this.#requests) return;
     if (!first) {
-      const advice = element("p", "", "It may have been cleaned up. Choose another in the list.");
-      fill(this.element, blank("history", "This step is not in the history", advice));
+      this.#actions = {};
+      this.#headerState = "";
+      fill(this.element, excuse);
       return;
     }
     if (!this.#header.isConnected) fill(this.element, this.#header, this.#body);
-    const turn = history.turns().find(({ prompt }) => prompt?.sequence === start);
-    const steps = isPrompt(first)
-      ? (turn?.steps ?? []).filter((one) => !isOutside(one) && !isReversal(one))
-      : [first];
+    /** @param {Entry} entry */
+    const under = (entry) =>
+      history.turns().find(({ prompt }) => prompt?.sequence === entry.sequence)?.steps ?? [];
+    const steps = isPrompt(first) ? under(first) : [first];
+    // A range that ends on a prompt takes in that prompt's turn.
+    const last = named && (under(named)[0] ?? named);
     const headerState = JSON.stringify([first, last, steps, path]);
     if (headerState !== this.#headerState) {
       this.#headerState = headerState;
       if (start === end) this.#describe(first, steps, path);
       else this.#describeRange(first, last, path);
     }
-    const bodyState = JSON.stringify([start, end, path, steps.map((one) => one.step && one.after)]);
+    const followed = last
+      ? [...steps, last]
+      : history.entries.filter((one) => one.step).slice(0, 1);
+    const bodyState = JSON.stringify([
+      start,
+      end,
+      path,
+      followed.flatMap((one) => (one.step ? [one.after] : [])),
+    ]);
     if (bodyState !== this.#bodyState) {
       this.#bodyState = bodyState;
       await this.#showChanges(first, start === end ? undefined : (last?.after ?? "now"), path);
@@ -157,10 +177,14 @@ export class Review {
 
   /**
    * @param {Entry} entry
-   * @param {Entry[]} steps
+   * @param {Entry[]} under the entries that the list has under a prompt, or else the entry itself
    * @param {string} [path]
    */
-  #describe(entry, steps, path) {
+  #describe(entry, under, path) {
+    // A person's own commands have no client, and are no part of the turn.
+    const steps = isPrompt(entry) ? under.filter((one) => one.client && !isReversal(one)) : under;
+    const between = under.slice(under.indexOf(steps[0]), under.indexOf(steps[steps.length - 1]));
+    const isInterrupted = between.some((one) => one.step && !steps.includes(one));
     const verb = isPrompt(entry) ? "Undo turn" : "Undo step";
     const undo = () =>
       preview({
@@ -171,7 +195,7 @@ export class Review {
       });
     // A turn that a search has found comes without its steps.
     const canUndo =
-      steps.length === 0 || steps.some((one) => one.step && !one.undone && !isOutside(one));
+      under.length === 0 || steps.some((one) => one.step && !one.undone && !isOutside(one));
     this.#actions = {
       ...this.#sharedActions(entry, path),
       u:
@@ -195,6 +219,11 @@ export class Review {
       [
         isOutside(entry) &&
           notice("", "A person or another program made these changes. Undo leaves them alone."),
+        isInterrupted &&
+          notice(
+            "",
+            "Other work came between these steps. In files that both changed, it shows here too.",
+          ),
         warningsOf(steps),
       ],
     );

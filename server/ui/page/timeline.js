@@ -30,6 +30,7 @@ function contentOf(entry) {
   const facts = [
     outcomeOf(entry),
     hostsOf(entry, 2),
+    !isOutside(entry) && entry.session !== "default" && chip("", entry.session),
     !!entry.lost?.length && chip("bad", icon("warning"), `${entry.lost.length} lost`),
     entry.unsure && chip("warn", "may hold others' work"),
     !isPrompt(entry) && !entry.running && !entry.step && element("span", "", "no changes"),

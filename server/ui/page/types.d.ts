@@ -42,10 +42,11 @@ interface Entry {
 }
 
 interface Restored {
+  id: string;
   changed: string[];
   changeCount: number;
   notCaptured: NotCaptured[];
-  step?: { operation: string; summary: string };
+  step?: { id: string; operation: string; summary: string };
   merged?: string[];
   git?: string[];
   keptRefs?: string[];

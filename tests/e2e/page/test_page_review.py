@@ -81,7 +81,16 @@ def test_an_earlier_turn_is_shown_and_undone_without_others_work(desk, claude, p
     open_ui()
     row(page, "First task").click()
     expect(page.locator(".card .name")).to_have_text(["a", "b"])
+    row(page, "Second task").click(modifiers=["Shift"])
+    expect(page.locator(".card .name")).to_have_text(["a", "b", "c", "mine", "theirs"])
+    page.go_back()
+    expect(page.locator(".card .name")).to_have_text(["a", "b"])
+    end = claude.begin("sleep 9")
     page.keyboard.press("u")
+    expect(page.get_by_role("dialog")).to_contain_text("sleep 9 is still running")
+    expect(page.get_by_role("dialog").get_by_title("deleted")).to_have_count(2)
+    end()
+    page.get_by_role("button", name="Undo turn anyway").click()
     confirm(page, "Undo turn")
     assert desk.sh("ls") == "c\nmine\ntheirs\n"
     page.keyboard.press("U")
@@ -164,3 +173,31 @@ def test_older_steps_load_as_the_list_scrolls_and_stay_when_a_new_one_arrives(de
     expect(page.locator(".row")).to_have_count(70)
     desk.envhost("exec", "echo 71 > n")
     expect(page.locator(".row .title")).to_have_text([f"echo {n} > n" for n in range(71, 0, -1)])
+
+
+def test_a_restore_asks_again_only_if_its_own_files_changed_during_the_preview(desk, page, open_ui):
+    desk.sh("echo old > a")
+    desk.envhost("exec", "echo agent > a; echo odd > \"$(printf 'b\\377')\"")
+    open_ui()
+    expect(lines(page, "added")).to_have_text(["agent", "odd"])
+    page.get_by_role("button", name="Restore file").first.click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("1 path will change")
+    desk.sh("echo mine >> a")
+    dialog.get_by_role("button", name="Restore").click()
+    expect(dialog).to_contain_text("changed meanwhile")
+    assert desk.sh("cat a") == "agent\nmine\n"
+    desk.sh("touch unrelated")
+    confirm(page, "Restore")
+    assert desk.sh("cat a unrelated") == "old\n"
+
+
+def test_a_comparison_with_the_present_follows_it(desk, page, open_ui):
+    desk.envhost("exec", "touch a")
+    open_ui()
+    page.get_by_role("button", name="Compare").click()
+    desk.sh("touch b")
+    page.get_by_role("button", name="The present").click()
+    expect(page.locator(".card .name")).to_have_text(["a", "b"])
+    desk.envhost("exec", "touch c")
+    expect(page.locator(".card .name")).to_have_text(["a", "b", "c"])

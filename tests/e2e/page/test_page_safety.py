@@ -4,11 +4,13 @@ import functools
 import http.server
 import json
 import threading
+from pathlib import Path
 
 import httpx2
 import pytest
 from page_fixtures import row, ui_link
 from playwright.sync_api import expect
+from raw_mcp import wait_until
 from server_fixtures import body_of, refusal
 
 pytest_plugins = ["confine_fixtures", "hook_fixtures", "page_fixtures", "server_fixtures"]
@@ -171,7 +173,47 @@ def test_a_session_has_the_rights_of_its_token_and_ends_with_it(bubblewrap, serv
             own
         ]
         assert client.post(f"/v1/environments/{other}/read_timeline", json={}).is_error
+        assert refusal(client.post("/v1/page-links")) == (403, "permission_denied")
         server.http.delete(f"/v1/tokens/{issued['id']}")
         assert refusal(client.get("/v1/environments")) == DENIED
     assert code not in server.log()
     assert session not in server.log()
+
+
+def test_policy_and_audit_hold_for_a_fork(desk, bubblewrap, page, open_ui):
+    (desk.home / ".config/envhost").mkdir(parents=True)
+    (desk.home / ".config/envhost/envhost.toml").write_text(f"""
+        pipeline = ["audit", "policy", "checkpoint", "local"]
+        audit.file = "{desk.home}/audit"
+        policy.deny_paths = ["*.pem"]""")
+    desk.envhost("fork", "a")
+    desk.envhost("--fork", "a", "exec", "echo hush > key.p''em; echo shown > notes")
+    open_ui()
+    page.get_by_role("link", name="Forks").click()
+    expect(page.locator("td.code.added")).to_have_text(["shown"])
+    expect(page.locator(".card .name")).to_have_text(["notes"])
+    lines = [json.loads(line) for line in (desk.home / "audit").read_text().splitlines()]
+    assert [line["arguments"]["path"] for line in lines if line["operation"] == "compare_file"] == [
+        "notes"
+    ]
+
+
+def test_a_policy_against_diffs_and_lists_covers_the_pages_operations(serve):
+    server = serve("""pipeline = ["policy", "checkpoint", "local"]
+        policy.deny_operations = ["diff_checkpoint", "list_checkpoints"]""")
+    denied = (403, "permission_denied")
+    assert refusal(server.post("default", "read_timeline")) == denied
+    assert refusal(server.post("default", "compare_file", id="undo", path="a")) == denied
+
+
+def test_the_browser_gets_the_link_in_a_private_file(desk, server, page, monkeypatch):
+    browser = desk.home / "browser"
+    browser.write_text('#!/bin/sh\necho "$@" > ~/draft; mv ~/draft ~/arguments\n')
+    browser.chmod(0o755)
+    monkeypatch.setenv("BROWSER", str(browser))
+    desk.envhost("--server", server.url, "ui")
+    wait_until((desk.home / "arguments").exists)
+    file = Path((desk.home / "arguments").read_text().strip())
+    assert file.stat().st_mode & 0o777 == 0o600
+    page.goto(file.as_uri())
+    expect(page.get_by_text("No environments yet")).to_be_visible()

@@ -34,10 +34,12 @@ export class Commands extends Calls {
     const { stdin, timeoutMs = 0, onStdout, onStderr, signal, ...rest } = options;
     const [text, input] = typeof stdin === "string" ? [stdin] : [undefined, stdin];
     const args = { ...rest, ...argumentsFor(command), stdin: text, timeoutMs };
-    if (!onStdout && !onStderr) return this.call("execute_command", args, { signal, input });
+    // A host holds a plain answer back while its input is silent, and sends a live one at once.
+    const isLive = onStdout || onStderr || (input && !(input instanceof Uint8Array));
+    if (!isLive) return this.call("execute_command", args, { signal, input });
     const accept = "text/event-stream";
     const request = post(this.pathOf("execute_command"), args, { signal, input, accept });
-    return readLive(this.transport.send(request), { stdout: onStdout, stderr: onStderr });
+    return readLive(this.transport.send(request), { stdout: onStdout, stderr: onStderr }, signal);
   }
 
   startProcess(

@@ -1,6 +1,7 @@
 // A workspace's steps and checkpoints.
 
 import type { Options } from "./calls.js";
+import { InvalidArgumentError } from "./errors.js";
 import { Files } from "./files.js";
 import type * as op from "./operations.js";
 import { gather } from "./wire.js";
@@ -43,7 +44,13 @@ export class History extends Files {
   }
 
   /** Takes back the latest step, or `options.step`. Rejects with ConflictError if it cannot. */
-  undo(options: Options<"undo"> = {}): Promise<op.UndoResult> {
+  async undo(options: Options<"undo"> = {}): Promise<op.UndoResult> {
+    // `result.changes?.step` of a call that changed nothing must not take back another call's work.
+    if ("step" in options && (options.step ?? "") === "") {
+      throw new InvalidArgumentError(
+        "step has no value; a call with no changes has nothing to undo, and undo() takes back the latest step",
+      );
+    }
     return this.invoke("undo", options);
   }
 

@@ -1,5 +1,6 @@
 // The bodies of requests and answers.
 
+import { Readable } from "node:stream";
 import { errorFrom, InvalidArgumentError, UnavailableError } from "./errors.js";
 import type { Abortable, Bytes } from "./shapes.js";
 import { parseJson, type Request, type Transport } from "./transport.js";
@@ -35,12 +36,23 @@ function toJson(args: object): string {
   }
 }
 
+const usedStreams = new WeakSet<object>();
+
+/** A stream that is read again gives nothing or only its rest, which would pass for all the data. */
+function claim(data: Bytes): void {
+  if (usedStreams.has(data) || (data instanceof Readable && data.readableEnded)) {
+    throw new InvalidArgumentError("this stream has been read already; open a new one");
+  }
+  if ("next" in data || "pipe" in data || "getReader" in data) usedStreams.add(data);
+}
+
 export async function* piecesOf(data: Bytes, head = ""): AsyncGenerator<Uint8Array> {
   const advice = "encode text with TextEncoder, or open the stream with no encoding";
   const source: Partial<Iterable<unknown> & AsyncIterable<unknown>> | null = data;
   if (typeof data !== "object" || !(source?.[Symbol.iterator] || source?.[Symbol.asyncIterator])) {
     throw new InvalidArgumentError(`the data must be a Uint8Array or a stream of them; ${advice}`);
   }
+  claim(data);
   const pieces = (async function* () {
     yield* data instanceof Uint8Array ? [data] : data;
   })();
@@ -55,7 +67,8 @@ export async function* piecesOf(data: Bytes, head = ""): AsyncGenerator<Uint8Arr
           `the data yields ${typeof piece.value}, not bytes; ${advice}`,
         );
       }
-      yield piece.value;
+      // A source may fill the same buffer again while this piece still waits to be sent.
+      yield piece.value === data ? piece.value : new Uint8Array(piece.value);
       next = pieces.next();
     }
   } finally {
@@ -113,10 +126,27 @@ async function* linesOf(stream: AsyncIterable<Uint8Array>): AsyncGenerator<strin
   }
 }
 
+/** Waits for what a listener returned, unless the call is aborted first. */
+async function waitFor(returned: unknown, signal?: AbortSignal): Promise<void> {
+  let abort = () => {};
+  const aborted = new Promise<void>((resolve) => {
+    abort = resolve;
+  });
+  if (signal?.aborted) abort();
+  signal?.addEventListener("abort", abort);
+  try {
+    await Promise.race([returned, aborted]);
+  } finally {
+    signal?.removeEventListener("abort", abort);
+  }
+  signal?.throwIfAborted();
+}
+
 /** Reads a call's server-sent events, to its result. The host gives each one line of data. */
 export async function readLive<T>(
   stream: AsyncIterable<Uint8Array>,
   listeners: { stdout?: OnText; stderr?: OnText },
+  signal?: AbortSignal,
 ): Promise<T> {
   let event = "";
   let result: T | undefined;
@@ -126,7 +156,9 @@ export async function readLive<T>(
     const data = JSON.parse(line.slice("data:".length));
     if (event === "error") throw errorFrom(data);
     if (event === "result") result = data;
-    if (event === "stdout" || event === "stderr") await listeners[event]?.(data.text);
+    if (event === "stdout" || event === "stderr") {
+      await waitFor(listeners[event]?.(data.text), signal);
+    }
   }
   if (result) return result;
   const error = new UnavailableError("the host's answer ended before the call's result");

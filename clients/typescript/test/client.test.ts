@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { createReadStream, existsSync } from "node:fs";
+import { Readable } from "node:stream";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
 import { inspect } from "node:util";
@@ -56,6 +57,17 @@ test("output arrives while input still goes out", async (context) => {
 test("a command may end without reading its input", async (context) => {
   const env = await create(context);
   assert.equal((await env.execute("head -c 3 | wc -c", { stdin: endlessBytes() })).stdout, "3\n");
+});
+
+test("a result does not wait for input that stays open", { timeout: 30_000 }, async (context) => {
+  const env = await create(context);
+  async function* silent() {
+    yield new TextEncoder().encode("ab");
+    await new Promise(() => {});
+  }
+  assert.equal((await env.execute("head -c 1", { stdin: silent() })).stdout, "a");
+  const late = await env.execute("sleep 600", { stdin: silent(), timeoutMs: 20 });
+  assert.equal(late.status, "timeout");
 });
 
 for (const stdin of [undefined, endlessBytes]) {
@@ -158,6 +170,52 @@ test("a source that fails leaves the old file whole", async (context) => {
   await assert.rejects(env.writeBytes("file", new ArrayBuffer(1) as never), /must be a Uint8Array/);
   await assert.rejects(env.writeBytes("file/under", endlessBytes()), envhost.NotDirectoryError);
   assert.equal((await env.readFile("file")).content, "old");
+});
+
+test("a stream that has been read is refused, and empties no file", async (context) => {
+  const env = await create(context);
+  await env.writeFile("file", "old");
+  const opened = createReadStream(process.execPath, { end: 9 });
+  const web = Readable.toWeb(createReadStream(process.execPath, { end: 9 }));
+  for (const stream of [opened, web, endlessBytes()]) {
+    await assert.rejects(env.writeBytes("file/under", stream), envhost.NotDirectoryError);
+    await assert.rejects(env.writeBytes("file", stream), /read already/);
+  }
+  const drained = Readable.from([new Uint8Array(1)]);
+  await drained.toArray();
+  await assert.rejects(env.writeBytes("file", drained), /read already/);
+  assert.equal((await env.readFile("file")).content, "old");
+  const pieces = [new Uint8Array(2)];
+  for (const name of ["a", "b"]) assert.equal((await env.writeBytes(name, pieces)).size, 2);
+});
+
+test("a source may fill one buffer again and again", async (context) => {
+  const env = await create(context);
+  function* refilled() {
+    const buffer = new Uint8Array(1);
+    for (let value = 0; value < 100; value++) yield buffer.fill(value);
+  }
+  await env.writeBytes("file", refilled());
+  assert.deepEqual([...(await env.readBytes("file"))], [...Array(100).keys()]);
+});
+
+test("aborting does not wait for a listener", { timeout: 30_000 }, async (context) => {
+  const env = await create(context);
+  const controller = new AbortController();
+  const onStdout = () => {
+    setImmediate(() => controller.abort(new RangeError("enough")));
+    return new Promise(() => {});
+  };
+  const options = { onStdout, signal: controller.signal };
+  await assert.rejects(env.execute("echo; sleep 600", options), RangeError);
+});
+
+test("undoing a call that changed nothing takes back no other", async (context) => {
+  const env = await create(context);
+  await env.writeFile("file", "kept");
+  const { changes } = await env.execute("true");
+  await assert.rejects(env.undo({ step: changes?.step }), /step has no value/);
+  assert.equal((await env.readFile("file")).content, "kept");
 });
 
 test("one step is undone, redone and exported", async (context) => {

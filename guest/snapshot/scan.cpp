@@ -80,7 +80,7 @@ bool Scan::is_more_than_cache(TrackedNode& node, const std::string& path) {
 NodeState Scan::judge(const Visit& here, TrackedNode& node, const std::string& path,
                       const struct stat& status, Inherited& inherited) {
   const Inherited from_above = inherited;
-  const NodeState state = setting_.rules.judge(here.folder, path, status, inherited);
+  NodeState state = setting_.rules.judge(here.folder, path, status, inherited);
   if (!inherited.in_cache || !is_more_than_cache(node, path)) {
     return state;
   }

@@ -120,6 +120,8 @@ struct Restorer::Work {
 
 // A restore waits for an upload, and refuses beside a command.
 std::unique_ptr<Transaction> Restorer::begin_alone(const RemoteWorkspace& workspace) {
+  // A command that its client has just cancelled takes a moment to end.
+  const Clock::time_point end_of_grace = Clock::now() + std::chrono::milliseconds{300};
   for (const Deadline deadline = after_ms(10'000);;
        std::this_thread::sleep_for(std::chrono::milliseconds{20})) {
     std::unique_ptr<Transaction> store = history_.begin(workspace);
@@ -133,12 +135,12 @@ std::unique_ptr<Transaction> Restorer::begin_alone(const RemoteWorkspace& worksp
                store->is_held(step.sequence);
       });
     };
-    if (runs(StepKind::command)) {
+    if (runs(StepKind::command) && Clock::now() > end_of_grace) {
       throw Error{
           Code::busy,
           "a command is still running in this workspace; wait for it or cancel it, then try again"};
     }
-    if (!runs(StepKind::files)) {
+    if (!runs(StepKind::command) && !runs(StepKind::files)) {
       // A call that has not reported its end may never have run, as when the user refused it.
       for (OpenStep& step : store->state().open_steps) {
         step.sure_until_ms = 0;

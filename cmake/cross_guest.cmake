@@ -20,5 +20,5 @@ if(ARM64_CXX AND EXISTS ${arm64_libraries}/libarchive.a AND EXISTS ${arm64_libra
     INSTALL_COMMAND ${CMAKE_COMMAND} -E copy_if_different
       lib/envhost/envhost-guest "${ENVHOST_GUEST_DIR}/envhost-guest-arm64")
 else()
-  message(STATUS "No extra arm64 guest; docs/docker.md lists the packages that it needs")
+  message(STATUS "No extra arm64 guest; docs/reference/docker.md lists the packages that it needs")
 endif()

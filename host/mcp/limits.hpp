@@ -1,4 +1,4 @@
-// The limits of the MCP front end. docs/mcp.md lists them.
+// The limits of the MCP front end. docs/reference/mcp.md lists them.
 #pragma once
 
 #include <chrono>

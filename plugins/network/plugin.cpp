@@ -1,5 +1,5 @@
 // The network middleware: gives an environment a network of its own, whose only way out is through
-// this layer's rules. docs/network.md explains the design.
+// this layer's rules. docs/internals/backends.md explains the design.
 #include <envhost/limits.hpp>
 #include <envhost/operations/processes.hpp>
 #include <filesystem>

@@ -1,4 +1,4 @@
-// The calls with which checkpoints cover a whole container or pod. docs/machine.md has the design.
+// The calls with which checkpoints cover a whole container or pod. docs/internals/backends.md has the design.
 #pragma once
 
 #include <envhost/operations/checkpoints.hpp>

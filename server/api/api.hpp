@@ -1,4 +1,4 @@
-// envhost's own routes. docs/server.md describes them.
+// envhost's own routes. docs/reference/server.md describes them.
 #pragma once
 
 #include "host/core/validator.hpp"

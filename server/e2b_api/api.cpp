@@ -20,7 +20,7 @@ bool is_for_daemon(const http::RequestHead& head) {
 http::HttpError not_served(const http::RequestHead& head) {
   return {501, Code::unsupported,
           "envhost does not serve " + head.method + ' ' + in_quotes(head.path()) +
-              " of E2B's API; its docs/e2b-api.md lists what works"};
+              " of E2B's API; its docs/guides/e2b-api.md lists what works"};
 }
 
 void send_error(Exchange& exchange, const http::HttpError& failure) {

@@ -1,4 +1,4 @@
-// What the bearer of a token may see and do. docs/server.md gives the rules in words.
+// What the bearer of a token may see and do. docs/reference/server.md gives the rules in words.
 #pragma once
 
 #include "server/fleet/served_environment.hpp"

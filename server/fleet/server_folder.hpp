@@ -1,4 +1,4 @@
-// What a server keeps on disk. docs/operating.md shows the layout.
+// What a server keeps on disk. docs/reference/operating.md shows the layout.
 #pragma once
 
 #include <envhost/fd.hpp>

@@ -1,4 +1,4 @@
-"""Run commands and file operations for AI agents, with undo. See docs/python.md."""
+"""Run commands and file operations for AI agents, with undo. See docs/reference/python.md."""
 
 from ._private_host import find_program
 from .aio import AsyncEnvironment, AsyncHost, create_async_environment

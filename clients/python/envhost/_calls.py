@@ -21,7 +21,7 @@ class Calls:
         self._path = environment_path(environment_id)
 
     async def call(self, operation: str, /, **arguments: object) -> Json:
-        """Any operation, with the argument names of docs/operations.md. None is left out."""
+        """Any operation, with the arguments of docs/reference/operations.md. None is left out."""
         if not operation.strip("."):
             raise InvalidArgumentError(f"{operation!r} is not an operation's name")
         path = f"{self._path}/{quote(operation, safe='')}"

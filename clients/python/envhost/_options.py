@@ -8,7 +8,7 @@ from .errors import InvalidArgumentError
 
 
 class Options(TypedDict, total=False):
-    """docs/server.md explains each. `timeout` is in seconds, and None leaves an option out."""
+    """See docs/reference/server.md. `timeout` is in seconds, and None leaves an option out."""
 
     image: str | None
     working_dir: str | None

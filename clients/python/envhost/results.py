@@ -1,4 +1,4 @@
-"""What the typed methods return. docs/operations.md explains each field."""
+"""What the typed methods return. docs/reference/operations.md explains each field."""
 
 import dataclasses
 import functools

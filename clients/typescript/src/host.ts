@@ -8,7 +8,7 @@ import type { Abortable, Bytes, Token } from "./shapes.js";
 import { Transport } from "./transport.js";
 import { fetchJson, piecesOf, post, segment } from "./wire.js";
 
-/** docs/server.md explains each. */
+/** docs/reference/server.md explains each. */
 export interface CreateOptions extends Abortable {
   pipeline?: string;
   image?: string;

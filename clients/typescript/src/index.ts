@@ -1,5 +1,5 @@
 /// <reference lib="esnext.disposable" preserve="true" />
-// Run commands and file operations for AI agents, with undo. See docs/typescript.md.
+// Run commands and file operations for AI agents, with undo. See docs/reference/typescript.md.
 
 export {
   DockerExecutionAdapter,

@@ -1,5 +1,5 @@
 // A folder as a git tree, with what git cannot hold in a note beside its entries, and a large file
-// as a list of chunks. docs/checkpoint-store.md gives the format.
+// as a list of chunks. docs/internals/checkpoint-store.md gives the format.
 #pragma once
 
 #include <envhost/tree_record.hpp>

@@ -1,4 +1,4 @@
-// Limits that more than one part must agree on. docs/limits.md lists every limit.
+// Limits that more than one part must agree on. docs/reference/limits.md lists every limit.
 #pragma once
 
 #include <cstdint>

@@ -232,7 +232,7 @@ def test_plugins_lists_broken_ones_too(envhost, tmp_path, monkeypatch):
 
 
 def test_the_operations_page_is_current(envhost):
-    page = ROOT / "docs" / "operations.md"
+    page = ROOT / "docs/reference/operations.md"
     assert page.read_text() == envhost("--confine", "operations", "--markdown").stdout.decode(), (
-        "run: scripts/run --confine operations --markdown > docs/operations.md"
+        "run: scripts/run --confine operations --markdown > docs/reference/operations.md"
     )

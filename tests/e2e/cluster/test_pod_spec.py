@@ -67,7 +67,7 @@ def test_cores_and_times_take_units_and_no_autoscaler_may_move_the_pod(namespace
 def test_the_documented_template_meets_the_restricted_standard(namespace, cli):
     namespace.enforce("restricted")
     assert b"violates PodSecurity" in cli()("exec", "true", code=125).stderr
-    page = (ROOT / "docs/kubernetes.md").read_text().partition("### Templates")[2]
+    page = (ROOT / "docs/reference/kubernetes.md").read_text().partition("### Templates")[2]
     template = page.partition("```yaml\n")[2].partition("```")[0]
     done = cli(template=template)("exec", "id -u; touch made; grep CapBnd /proc/self/status")
     assert done.stdout == b"1000\nCapBnd:\t0000000000000000\n"

@@ -1,10 +1,10 @@
-"""The image and the settings that docs/e2b-api.md gives, taken from that page."""
+"""The image and the settings that docs/guides/e2b-api.md gives, taken from that page."""
 
 import re
 import subprocess
 from pathlib import Path
 
-PAGE = (Path(__file__).parents[3] / "docs/e2b-api.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/guides/e2b-api.md").read_text()
 IMAGE = "envhost-test:e2b-template"
 ORIGIN = "https://app.example"
 # Stands in for the Jupyter server of E2B's template. It keeps variables between requests.

@@ -24,7 +24,7 @@ NODE = TOOLS / "bin/node"
 
 def examples_in_the_page():
     """Those that are whole programs."""
-    page = (ROOT / "docs/typescript.md").read_text()
+    page = (ROOT / "docs/reference/typescript.md").read_text()
     return re.findall(r"^```ts\n(import .*?)^```", page, re.MULTILINE | re.DOTALL)
 
 

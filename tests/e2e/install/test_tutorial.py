@@ -1,4 +1,4 @@
-"""docs/plugins.md: its files are written and its commands are run."""
+"""docs/guides/plugins.md: its files are written and its commands are run."""
 
 import os
 import re
@@ -14,7 +14,7 @@ pytest_plugins = ["confine_fixtures", "server_fixtures"]
 # A cold compiler cache takes most of it.
 pytestmark = pytest.mark.timeout(600)
 
-PAGE = (ROOT / "docs" / "plugins.md").read_text()
+PAGE = (ROOT / "docs/guides/plugins.md").read_text()
 FILES = dict(re.findall(r"Write `([^`]+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL))
 # The C example takes the whole suite through the same derived layer. "*" does so here too.
 FILTER = os.environ.get("ENVHOST_TEST_TUTORIAL_FILTER", "lasting_shells,folders,environment,traits")

@@ -1,4 +1,4 @@
-"""Ties tests to the rows of docs/limits.md."""
+"""Ties tests to the rows of docs/reference/limits.md."""
 
 import pytest
 

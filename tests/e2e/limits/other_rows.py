@@ -1,4 +1,4 @@
-"""The rows of docs/limits.md that no test in this folder goes past, by section and first words."""
+"""The rows of docs/reference/limits.md that no test here goes past, by section and first words."""
 
 # The file and the name of the test that does.
 ELSEWHERE: dict[tuple[str, str], tuple[str, str]] = {

@@ -1,4 +1,4 @@
-"""Every row of docs/limits.md is accounted for, and the memory cap is real."""
+"""Every row of docs/reference/limits.md is accounted for, and the memory cap is real."""
 
 import importlib
 import re
@@ -13,7 +13,7 @@ FOLDER = Path(__file__).resolve().parent
 
 
 def documented_rows():
-    for part in (ROOT / "docs/limits.md").read_text().split("\n## ")[1:]:
+    for part in (ROOT / "docs/reference/limits.md").read_text().split("\n## ")[1:]:
         section = part.partition("\n")[0]
         cells = re.findall(r"^\| (.+?) \|", part, re.MULTILINE)
         yield from ((section, cell) for cell in cells if cell != "What")

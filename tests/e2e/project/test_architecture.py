@@ -1,4 +1,4 @@
-"""The dependency arrows in docs/architecture.md are true of the code."""
+"""The dependency arrows in docs/internals/architecture.md are true of the code."""
 
 import re
 import subprocess
@@ -10,7 +10,7 @@ EVERYONES = ["sdk/include", "sdk/text", "sdk/threads"]
 
 
 def documented_arrows():
-    page = (ROOT / "docs/architecture.md").read_text().partition("## Folders")[2]
+    page = (ROOT / "docs/internals/architecture.md").read_text().partition("## Folders")[2]
     rows = re.findall(r"^\| `(.+?)` \|.*\|(.*)\|$", page.partition("\n## ")[0], re.MULTILINE)
     return {
         folder: [ROOT / name for name in [*EVERYONES, *re.findall("`(.+?)`", allowed)]]

@@ -16,7 +16,9 @@ def test_the_generated_types_are_up_to_date(envhost_program):
 
 
 def test_every_documented_operation_has_types():
-    documented = re.findall(r"^## (\w+)$", (ROOT / "docs/operations.md").read_text(), re.MULTILINE)
+    documented = re.findall(
+        r"^## (\w+)$", (ROOT / "docs/reference/operations.md").read_text(), re.MULTILINE
+    )
     typed = re.findall(r"(\w+): \{ arguments:", (CLIENT / "src/operations.ts").read_text())
     assert "execute_command" in documented
     assert set(documented) <= set(typed)

@@ -1,4 +1,4 @@
-// What a checkpoint holds and what it only names. docs/reference/checkpoints.md gives the rules in words.
+// What a checkpoint holds and what it only names. docs/reference/checkpoints.md has the rules.
 #pragma once
 
 #include <sys/stat.h>

@@ -70,7 +70,8 @@ void check_started(link::Transport& transport, int cancel_fd) {
   const auto mentions = [&](const char* words) { return message.find(words) != std::string::npos; };
   const char* remedy =
       "Confinement needs user namespaces. On Ubuntu 24.04 and later, load the AppArmor profile "
-      "share/envhost/apparmor/envhost (see docs/reference/confinement.md). Elsewhere check the sysctls "
+      "share/envhost/apparmor/envhost (see docs/reference/confinement.md). Elsewhere check the "
+      "sysctls "
       "user.max_user_namespaces and kernel.unprivileged_userns_clone, and inside a container its "
       "seccomp and AppArmor profiles";
   if (mentions("Unknown option")) {

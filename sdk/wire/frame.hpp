@@ -1,4 +1,5 @@
-// The frames on the stream between a backend and its guest. docs/internals/architecture.md has the format.
+// The frames on the stream between a backend and its guest.
+// docs/internals/architecture.md has the format.
 #pragma once
 
 #include <cstdint>

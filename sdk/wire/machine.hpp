@@ -1,4 +1,5 @@
-// The calls with which checkpoints cover a whole container or pod. docs/internals/backends.md has the design.
+// The calls with which checkpoints cover a whole container or pod.
+// docs/internals/backends.md has the design.
 #pragma once
 
 #include <envhost/operations/checkpoints.hpp>

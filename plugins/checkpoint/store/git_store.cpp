@@ -1,4 +1,5 @@
-// The store as a bare git repository on the host's disk. docs/internals/checkpoint-store.md gives the format.
+// The store as a bare git repository on the host's disk.
+// docs/internals/checkpoint-store.md gives the format.
 #include <sys/file.h>
 
 #include <envhost/stable_hash.hpp>

@@ -125,23 +125,30 @@ std::string pem_of(const KubeconfigEntry& user, const std::string& key) {
   return user.has(key) ? read_small_file(user.path(key), "the " + key + ' ') : data;
 }
 
-// tokenFile wins over token, since the file is what gets renewed.
-std::string token_of(const KubeconfigEntry& user) {
+// tokenFile wins over token, since the file is what gets renewed. The file may be missing or empty
+// for a moment then, so the last token serves meanwhile, as it does for kubectl.
+std::string bearer_of(const KubeconfigEntry& user, const Credential* last) {
+  const std::string written = "Bearer " + boost::trim_copy(user.text("token"));
   const std::string file = user.path("tokenFile");
-  if (file.empty() || (user.has("token") && ::access(file.c_str(), R_OK) != 0)) {
-    return boost::trim_copy(user.text("token"));
+  try {
+    const std::string token =
+        file.empty() ? "" : boost::trim_copy(read_small_file(file, "the tokenFile "));
+    if (token.empty() && !file.empty()) {
+      throw user.config_error("the tokenFile " + in_quotes(file) + " is empty");
+    }
+    return token.empty() ? written : "Bearer " + token;
+  } catch (const Error&) {
+    if (last == nullptr && !user.has("token")) {
+      throw;
+    }
+    return last != nullptr ? last->authorization : written;
   }
-  std::string token = boost::trim_copy(read_small_file(file, "the tokenFile "));
-  if (token.empty()) {
-    throw user.config_error("the tokenFile " + in_quotes(file) + " is empty");
-  }
-  return token;
 }
 
-Credential static_credential(const KubeconfigEntry& user) {
+Credential static_credential(const KubeconfigEntry& user, const Credential* last) {
   Credential credential{.expiry = std::chrono::system_clock::now() + reread_after};
   if (has_token(user)) {
-    credential.authorization = "Bearer " + token_of(user);
+    credential.authorization = bearer_of(user, last);
   } else if (has_password(user)) {
     credential.authorization =
         "Basic " + base64::encode(user.text("username") + ':' + user.text("password"));
@@ -299,7 +306,8 @@ std::shared_ptr<const Session> Authenticator::session(int cancel_fd, const Sessi
 std::shared_ptr<const Session> Authenticator::renew(const Session* last, int cancel_fd) const {
   auto fresh = std::make_shared<Session>();
   const Credential& credential = fresh->credential =
-      plugin_ ? plugin_->run(cancel_fd) : static_credential(user_);
+      plugin_ ? plugin_->run(cancel_fd)
+              : static_credential(user_, last != nullptr ? &last->credential : nullptr);
   fresh->headers = impersonation_;
   if (!credential.authorization.empty()) {
     fresh->headers.emplace_back("Authorization", credential.authorization);

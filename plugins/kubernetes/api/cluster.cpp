@@ -77,9 +77,13 @@ Error explain(const http_client::Failure& failure, const KubeContext& context,
     return {Code::unavailable, "cannot use the client certificate of " + context.user.origin() +
                                    reason + "it and its key must match, in PEM with no password"};
   }
+  const bool has_own_proxy = context.cluster.has("proxy-url");
   return {Code::unavailable, "cannot reach " + server + reason + "check that it is up, and the " +
-                                 (endpoint.options.proxy.empty() ? "server" : "proxy-url") +
-                                 " of " + context.cluster.origin()};
+                                 (has_own_proxy ? "proxy-url" : "server") + " of " +
+                                 context.cluster.origin() +
+                                 (has_own_proxy || endpoint.options.proxy.empty()
+                                      ? ""
+                                      : ", and the proxy that HTTPS_PROXY or HTTP_PROXY names")};
 }
 
 using http_client::Failure;
@@ -243,6 +247,11 @@ class ApiServer : public Cluster {
           throw explain(response, context_, endpoint_);
         }
       } catch (const Failure& failure) {
+        // The certificate and its key may have been read between the renewals of their files.
+        if (failure.cause() == Failure::Cause::own_certificate && !refused) {
+          refused = session;
+          continue;
+        }
         if (!policy.is_repeatable || !is_transient(failure) || !backoff.wait(cancel_fd)) {
           throw explain(failure, context_, endpoint_);
         }

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "api/config_file.hpp"
+#include "api/proxy_choice.hpp"
 
 namespace envhost::kubernetes {
 namespace {
@@ -27,16 +28,17 @@ std::string server_of(const KubeconfigEntry& cluster) {
   return url;
 }
 
-std::string proxy_of(const KubeconfigEntry& cluster) {
+std::string proxy_of(const KubeconfigEntry& cluster, const std::string& server) {
   std::string url = cluster.text("proxy-url");
-  if (url.starts_with("socks5://")) {
-    // As for kubectl, the proxy looks names up.
-    return "socks5h" + url.substr(url.find(':'));
-  }
-  if (!url.empty() && !url.starts_with("http://") && !url.starts_with("https://")) {
+  if (url.empty()) {
+    url =
+        proxy_from_variables(server, [](const char* name) { return variable(name).value_or(""); });
+  } else if (!url.starts_with("http://") && !url.starts_with("https://") &&
+             !url.starts_with("socks5://")) {
     throw cluster.config_error("proxy-url must start with http://, https:// or socks5://");
   }
-  return url;
+  // As for kubectl, a SOCKS proxy looks names up.
+  return url.starts_with("socks5://") ? "socks5h" + url.substr(url.find(':')) : url;
 }
 
 using EntriesByName = std::map<std::string, KubeconfigEntry>;
@@ -184,7 +186,11 @@ std::vector<std::string> KubeconfigEntry::texts(std::string_view key) const {
 }
 
 std::string KubeconfigEntry::path(std::string_view key) const {
-  return has(key) ? (file_.parent_path() / text(key)).lexically_normal().string() : "";
+  // As for kubectl, an absolute path stays as it is, so its ".." may follow a link.
+  const std::string given = text(key);
+  return given.empty() || given.starts_with('/')
+             ? given
+             : (file_.parent_path() / given).lexically_normal().string();
 }
 
 std::string KubeconfigEntry::data(const std::string& key) const {
@@ -243,7 +249,8 @@ const json::object& KubeconfigEntry::as_map(const json::value& value, std::strin
 }
 
 Endpoint::Endpoint(const KubeconfigEntry& cluster) : server{server_of(cluster)} {
-  options.proxy = proxy_of(cluster);
+  options.proxy = proxy_of(cluster, server);
+  options.ignores_proxy_variables = true;
   options.reuse_within_seconds = 60;
   if (!has_tls()) {
     return;

@@ -122,6 +122,20 @@ def test_a_password_and_a_path_prefix_go_with_every_request(mock, complaint):
         assert headers["Authorization"] == "Basic YTpi"
 
 
+def test_a_certificate_that_cannot_be_used_is_asked_for_again(complaint, tmp_path):
+    (tmp_path / "plugin").write_text(f"""
+import json, os, sys
+os.chdir({str(tmp_path)!r})
+key = open("key").read() if os.path.exists("ran") else "half of a key"
+open("ran", "w")
+status = {{"clientCertificateData": open("crt").read(), "clientKeyData": key}}
+print(json.dumps({{"apiVersion": sys.argv[1], "status": status}}))
+""")
+    version = "client.authentication.k8s.io/v1"
+    plugin = {"apiVersion": version, "command": "python3", "args": [f"{tmp_path}/plugin", version]}
+    assert "no exec here" in complaint({"exec": plugin}, "https")
+
+
 def test_no_credential_is_sent_over_http(mock, complaint):
     assert "no credentials are sent over http" in complaint({"token": "secret"})
     assert {kind for kind, *_ in mock.seen} == {"pod", "exec"}

@@ -51,6 +51,19 @@ BOOST_AUTO_TEST_CASE(a_token_file_wins_and_is_read_again_after_a_refusal) {
   BOOST_TEST(header_of(user, first.get()) == "Bearer new");
 }
 
+BOOST_AUTO_TEST_CASE(the_last_token_serves_while_its_file_is_empty_or_missing) {
+  write("token", "old");
+  Authenticator user = authenticator(context("tokenFile: token"));
+  write("token", "");
+  BOOST_TEST(header_of(user, user.session(-1).get()) == "Bearer old");
+  Authenticator with_both = authenticator(context("{token: written, tokenFile: token}"));
+  BOOST_TEST(header_of(with_both) == "Bearer written");
+  std::filesystem::remove(path("token"));
+  BOOST_TEST(header_of(user, user.session(-1).get()) == "Bearer old");
+  write("token", "new");
+  BOOST_TEST(header_of(user, user.session(-1).get()) == "Bearer new");
+}
+
 BOOST_AUTO_TEST_CASE(many_threads_share_one_run_of_a_plugin_and_one_after_a_refusal) {
   Authenticator user = authenticator(with_plugin(""));
   BOOST_TEST(!std::filesystem::exists(path("runs")));

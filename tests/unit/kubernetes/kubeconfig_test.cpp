@@ -22,7 +22,7 @@ contexts:
 clusters:
 - {name: shared, cluster: {server: second, proxy-url: hidden}}
 - {name: other, cluster: {server: third}}
-users: [{name: bob, user: {tokenFile: token, client-key: /keys/bob}}]
+users: [{name: bob, user: {tokenFile: token, client-key: /keys/link/../bob}}]
 )") + ':' + write("c/config", "current-context: two"),
                                  .account_folder = path("account")};
 
@@ -54,7 +54,7 @@ BOOST_AUTO_TEST_CASE(a_relative_path_starts_at_the_file_that_holds_it) {
   const KubeContext context = choose_context({}, environment);
   BOOST_TEST(context.cluster.path("certificate-authority") == path("ca.crt"));
   BOOST_TEST(context.user.path("tokenFile") == path("b/token"));
-  BOOST_TEST(context.user.path("client-key") == "/keys/bob");
+  BOOST_TEST(context.user.path("client-key") == "/keys/link/../bob");
 }
 
 BOOST_AUTO_TEST_CASE(settings_choose_the_file_the_context_and_the_namespace) {

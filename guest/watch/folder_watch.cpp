@@ -9,6 +9,7 @@ namespace envhost::guest {
 namespace {
 
 constexpr std::size_t most_waiting_events = 10'000;
+constexpr std::size_t most_pending_moves = 256;
 
 }  // namespace
 
@@ -26,29 +27,61 @@ FolderWatch::FolderWatch(SharedInotify& inotify, WatchedFolder top, bool recursi
   }
 }
 
-void FolderWatch::on_event(const inotify_event& event) {
-  try {
-    const auto folder = folders_.find(event.wd);
-    if ((event.mask & IN_Q_OVERFLOW) != 0) {
-      changes_.overflowed = true;
-      watch_if_recursive("");  // the lost events may have announced new folders
-    } else if (folder != folders_.end() && (event.mask & IN_IGNORED) != 0) {
-      folders_.erase(folder);
-    } else if (folder != folders_.end() && event.len > 0) {
-      on_change(event, std::string{folder->second.path});
+void FolderWatch::on_event(const Event& event) {
+  for (std::vector<Event> events{event}; !events.empty(); events = std::exchange(released_, {})) {
+    for (const Event& next : events) {
+      try {
+        dispatch(next);
+      } catch (const std::exception&) {
+        changes_.overflowed = true;  // a folder is too deep, or there are too many folders
+      }
     }
-  } catch (const std::exception&) {
-    changes_.overflowed = true;  // a folder is too deep, or there are too many folders
   }
 }
 
-void FolderWatch::on_queue_empty() {
-  pending_move_.folders.clear();
+void FolderWatch::on_queue_empty(Clock::time_point overdue) {
+  std::erase_if(pending_moves_, [&](const auto& move) { return move.second.begun < overdue; });
   listed_.clear();
 }
 
-void FolderWatch::on_change(const inotify_event& event, const std::string& folder) {
-  const std::string name = event.name;
+void FolderWatch::dispatch(const Event& event) {
+  const auto folder = folders_.find(event.watch);
+  if ((event.mask & IN_Q_OVERFLOW) != 0) {
+    on_overflow();
+  } else if (displaced_.folders.contains(event.watch) && event.name.empty()) {
+    displaced_ = {};  // its count of links has changed, so it was replaced and not exchanged
+  } else if (folder == folders_.end()) {
+    hold_if_moving(event);
+  } else if ((event.mask & IN_IGNORED) != 0) {
+    folders_.erase(folder);
+  } else if (!event.name.empty()) {
+    on_change(event, std::string{folder->second.path});
+  }
+}
+
+// The lost events may have told of folders that came, and of folders that left.
+void FolderWatch::on_overflow() {
+  changes_.overflowed = true;
+  displaced_ = {};
+  pending_moves_.clear();
+  for (auto& [number, folder] : folders_) {
+    folder.is_in_doubt = !folder.path.empty();
+  }
+  watch_if_recursive("");
+  std::erase_if(folders_, [](const auto& folder) { return folder.second.is_in_doubt; });
+}
+
+void FolderWatch::hold_if_moving(const Event& event) {
+  for (auto& [cookie, move] : pending_moves_) {
+    if (move.folders.contains(event.watch) && move.held.size() < most_waiting_events) {
+      move.held.push_back(event);
+      return;
+    }
+  }
+}
+
+void FolderWatch::on_change(const Event& event, const std::string& folder) {
+  const std::string& name = event.name;
   const std::string path = join_path(folder, name);
   if ((event.mask & IN_MOVED_FROM) != 0) {
     on_moved_from(event, path);
@@ -72,24 +105,40 @@ void FolderWatch::on_change(const inotify_event& event, const std::string& folde
 
 // A moved folder keeps its inotify watches for a moment, so that no event is missed if the folder
 // stays in the tree.
-void FolderWatch::on_moved_from(const inotify_event& event, const std::string& path) {
-  pending_move_ = {.cookie = event.cookie, .name = event.name, .path = path};
-  if ((event.mask & IN_ISDIR) == 0) {
-    return;
+void FolderWatch::on_moved_from(const Event& event, const std::string& path) {
+  if (pending_moves_.size() == most_pending_moves) {
+    pending_moves_.erase(pending_moves_.begin());  // cookies count up, so this is the oldest
   }
-  for (auto next = folders_.begin(); next != folders_.end();) {
-    const auto folder = next++;
-    if (folder->second.path == path || folder->second.path.starts_with(path + '/')) {
-      pending_move_.folders.insert(folders_.extract(folder));
-    }
+  PendingMove& move = pending_moves_[event.cookie];
+  move = {.begun = Clock::now(), .name = event.name, .path = path};
+  if ((event.mask & IN_ISDIR) != 0) {
+    const bool is_exchange = displaced_.path == path && !displaced_.folders.empty();
+    move.folders = is_exchange ? std::exchange(displaced_, {}).folders : take_folders_at(path);
   }
 }
 
-void FolderWatch::on_created_or_moved_to(const inotify_event& event, const std::string& path) {
+FolderWatch::Folders FolderWatch::take_folders_at(const std::string& path) {
+  Folders taken;
+  const std::string inside = path + '/';
+  for (auto next = folders_.begin(); next != folders_.end();) {
+    const auto folder = next++;
+    if (folder->second.path == path || folder->second.path.starts_with(inside)) {
+      taken.insert(folders_.extract(folder));
+    }
+  }
+  return taken;
+}
+
+void FolderWatch::on_created_or_moved_to(const Event& event, const std::string& path) {
   const bool is_folder = (event.mask & IN_ISDIR) != 0;
   PendingMove from;
-  if ((event.mask & IN_MOVED_TO) != 0 && event.cookie == pending_move_.cookie) {
-    std::swap(from, pending_move_);
+  if ((event.mask & IN_MOVED_TO) != 0) {
+    if (auto move = pending_moves_.extract(event.cookie)) {
+      from = std::move(move.mapped());
+    }
+    if (is_folder) {
+      displaced_ = {path, take_folders_at(path)};
+    }
   }
   if (!is_replacement_name(from.name)) {
     report(path, WatchChange::create);
@@ -101,6 +150,7 @@ void FolderWatch::on_created_or_moved_to(const inotify_event& event, const std::
     folder.path.replace(0, from.path.size(), path);
   }
   folders_.merge(from.folders);
+  std::ranges::move(from.held, std::back_inserter(released_));
   if (is_folder) {
     watch_if_recursive(path);
   }
@@ -151,7 +201,9 @@ bool FolderWatch::add_watch(int folder, const std::string& path) {
   // TreeWalker limits the depth only from where it starts, and a tree can grow one level at a time.
   check_folder_depth(static_cast<std::size_t>(std::ranges::count(path, '/')) + 1, path);
   const SharedInotify::Handle shared = inotify_.add_watch(folder);
-  return folders_.insert_or_assign(*shared, Folder{shared, path}).second;
+  // A listing can be ahead of the events, and so may have found a folder before its move is told.
+  const bool was_displaced = displaced_.folders.erase(*shared) > 0;
+  return folders_.insert_or_assign(*shared, Folder{shared, path}).second && !was_displaced;
 }
 
 // Returns a closed Fd if the folder is gone, is a link, or is not readable by the user.

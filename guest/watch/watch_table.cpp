@@ -1,7 +1,6 @@
 #include "guest/watch/watch_table.hpp"
 
 #include <sys/fsuid.h>
-#include <sys/ioctl.h>
 
 #include "guest/guest_state.hpp"
 #include "guest/operations.hpp"
@@ -12,6 +11,8 @@ namespace {
 
 constexpr std::size_t most_watches = 64;
 constexpr std::chrono::hours abandoned_after{1};
+// How long the second half of a move is waited for.
+constexpr std::chrono::milliseconds move_grace{500};
 
 }  // namespace
 
@@ -95,35 +96,29 @@ void WatchTable::collect(const std::stop_token& stop, const Flag& stopped) {
   ::setfsuid(::geteuid());
   ::setfsgid(::getegid());
   const std::stop_callback on_stop{stop, [&] { stopped.raise(); }};
-  while (!stop.stop_requested()) {
+  for (Deadline moves_due; !stop.stop_requested();) {
     std::array fds{pollfd{inotify_->fd(), POLLIN, 0}, pollfd{stopped.fd(), POLLIN, 0}};
-    poll_until(fds, {});
+    poll_until(fds, moves_due);
     const std::lock_guard lock{mutex_};
     pass_on_events();
+    const bool awaits_moves = std::ranges::any_of(
+        entries_, [](const auto& entry) { return entry.second.watch->awaits_moves(); });
+    moves_due = awaits_moves ? Deadline{Clock::now() + move_grace} : Deadline{};
     ++rounds_;
     round_done_.notify_all();
     wake_waiters();
   }
 }
 
-// Reads only the events that are queued now, since a build can add more as fast as they are read.
 void WatchTable::pass_on_events() {
-  int waiting = 0;
-  ::ioctl(inotify_->fd(), FIONREAD, &waiting);
-  alignas(inotify_event) std::array<char, 65536> buffer;
-  for (ssize_t left = waiting, size = 1; left > 0 && size > 0; left -= size) {
-    size = ::read(inotify_->fd(), buffer.data(), buffer.size());
-    for (ssize_t at = 0; at < size;) {
-      const auto* event = reinterpret_cast<const inotify_event*>(buffer.data() + at);
-      at += static_cast<ssize_t>(sizeof *event + event->len);
-      for (const auto& [id, entry] : entries_) {
-        entry.watch->on_event(*event);
-      }
+  inotify_->read([this](const SharedInotify::Event& event) {
+    for (const auto& [id, entry] : entries_) {
+      entry.watch->on_event(event);
     }
-  }
+  });
   if (!is_readable(inotify_->fd())) {
     for (const auto& [id, entry] : entries_) {
-      entry.watch->on_queue_empty();
+      entry.watch->on_queue_empty(Clock::now() - move_grace);
     }
   }
 }

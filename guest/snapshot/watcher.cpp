@@ -45,6 +45,33 @@ bool is_scratch_name(std::string_view name) {
          name.ends_with("-shm") || name.starts_with("tmp_obj_") || is_temporary_name(name);
 }
 
+// Follows new files through their renames. One that has gone again may have been a hard link,
+// through which another file was changed.
+class NewNames {
+ public:
+  void take(const inotify_event& event) {
+    if (event.mask == IN_CREATE && !is_scratch_name(event.name)) {
+      present_.emplace(event.wd, event.name);
+    } else if (event.mask == IN_MOVED_FROM && present_.erase({event.wd, event.name}) > 0) {
+      moving_.insert(event.cookie);
+    } else if (event.mask == IN_DELETE || event.mask == IN_MOVED_TO) {
+      // A file that is renamed over gets no event of its own.
+      has_lost_one_ = present_.erase({event.wd, event.name}) > 0 || has_lost_one_;
+      if (event.mask == IN_MOVED_TO && moving_.erase(event.cookie) > 0) {
+        present_.emplace(event.wd, event.name);
+      }
+    }
+  }
+
+  // A move with no second half has led to a folder that has no watch.
+  [[nodiscard]] bool has_lost_one() const { return has_lost_one_ || !moving_.empty(); }
+
+ private:
+  std::set<std::pair<int, std::string>> present_;
+  std::set<std::uint32_t> moving_;  // by cookie
+  bool has_lost_one_ = false;
+};
+
 }  // namespace
 
 Watcher::Watcher(bool wanted)
@@ -137,9 +164,7 @@ bool Watcher::collect() {
   }
   const std::lock_guard lock{mutex_};
   bool overflowed = false;
-  // A name that came and went may have been a hard link, through which another file was changed.
-  std::set<std::pair<int, std::string>> made;
-  bool came_and_went = false;
+  NewNames new_names;
   alignas(inotify_event) std::array<char, 65536> buffer;
   // Bounded, since a running build can add events as fast as they are read.
   for (ssize_t size = 0, rounds = 0;
@@ -148,11 +173,7 @@ bool Watcher::collect() {
       const auto* event = reinterpret_cast<const inotify_event*>(buffer.data() + at);
       at += static_cast<ssize_t>(sizeof *event + event->len);
       overflowed = overflowed || (event->mask & IN_Q_OVERFLOW) != 0;
-      if (event->mask == IN_CREATE && !is_scratch_name(event->name)) {
-        made.emplace(event->wd, event->name);
-      }
-      came_and_went =
-          came_and_went || (event->mask == IN_DELETE && made.contains({event->wd, event->name}));
+      new_names.take(*event);
       take_event(event->wd, event->mask, event->len > 0 ? event->name : nullptr);
     }
     overflowed = overflowed || ++rounds > 256;
@@ -166,7 +187,7 @@ bool Watcher::collect() {
   for (TrackedFolder* folder : unwatched_) {
     folder->mark_all();
   }
-  return !overflowed && !came_and_went;
+  return !overflowed && !new_names.has_lost_one();
 }
 
 void Watcher::take_event(int watch, std::uint32_t mask, const char* name) {

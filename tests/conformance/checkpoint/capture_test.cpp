@@ -265,10 +265,15 @@ BOOST_AUTO_TEST_CASE(a_change_through_one_hard_link_is_seen_at_the_other) {
 
 BOOST_AUTO_TEST_CASE(a_change_through_a_hard_link_that_has_gone_is_seen) {
   write("a", "one\n");
-  sh("ln a b; echo two > b; rm b");
-  sh("rm a");
-  undo();
-  BOOST_TEST(read("a") == "two\n");
+  // The link is deleted, renamed first, renamed over, or moved to a folder that has no watch.
+  for (const std::string ending :
+       {"rm b", "mv b c; rm c", "echo x > c; mv c b", "mkdir d; mv b d; rm -r d"}) {
+    sh("rm -f b");
+    sh("ln a b; echo '" + ending + "' > b; " + ending);
+    sh("rm a");
+    undo();
+    BOOST_TEST(read("a") == ending + '\n');
+  }
 }
 
 BOOST_AUTO_TEST_CASE(a_restore_does_not_write_through_links) {

@@ -109,8 +109,8 @@ class Caller:
             time.sleep(0.1)
         return result
 
-    def create(self):
-        return self.insist(self.succeed, "POST", "/v1/environments", json={}).json()["id"]
+    def create(self, **body):
+        return self.insist(self.succeed, "POST", "/v1/environments", json=body).json()["id"]
 
     def delete(self, environment):
         def attempt():

@@ -10,6 +10,10 @@ import time
 class Invariant(enum.Enum):
     WRITE = "an acknowledged write was lost"
     CHECKPOINT = "an acknowledged checkpoint was lost"
+    UNDO = "an undo did more or less than take back its step"
+    MERGE = "a merge did more or less than bring its fork's work"
+    PERSON = "a person's work was lost"
+    NETWORK = "a connection went where it must not"
     ONCE = "a command did not run exactly once"
     HANG = "a call hung, or never succeeded again"
     PROCESS = "a process leaked"

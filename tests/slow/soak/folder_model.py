@@ -23,6 +23,9 @@ class FolderModel:
     def certain_paths(self):
         return [path for path in self.files if path not in self._doubts]
 
+    def is_in_doubt(self, path):
+        return path in self._doubts
+
     def note(self, changes, acknowledged):
         if acknowledged:
             merged = self.files | changes

@@ -42,6 +42,7 @@ class Saboteur:
         return True
 
     def fill_disk(self, random, meanwhile=lambda random: None):
+        self.site.is_short_of_room = True
         try:
             for turn in range(10):
                 self.site.disk.fill()
@@ -50,6 +51,7 @@ class Saboteur:
                     meanwhile(random)
         finally:
             self.site.disk.free()
+            self.site.is_short_of_room = False
         return True
 
     def kill_host_on_full_disk(self, random):

@@ -7,7 +7,10 @@ import subprocess
 from caller import Caller
 from docker_lab import PYTHON, toml
 from findings import Findings
+from hooked_agent import HookedAgent
+from networker import PIPELINE, Networker
 from raw_mcp import PATIENCE_S
+from reviser import Reviser
 from small_disk import SmallDisk
 
 from host import Host, text_of
@@ -37,6 +40,9 @@ class Site:
 
     # Whether the commands of a host that was killed end as soon as it has.
     ends_orphans_at_once = True
+    covers_machine = False
+    # The kinds of client that work alone, beside the teams.
+    loners = (Reviser,)
 
     def __init__(self, folder, seconds):
         self.folder = folder
@@ -50,8 +56,10 @@ class Site:
         self.ledger.mkdir()
         self.findings = Findings(self.name)
         self.in_use = set()
+        self.is_short_of_room = False
 
     def start(self, program, fixture):
+        self.program = program
         tables = {"pipeline": ["checkpoint", self.name]} | self.settings(fixture)
         settings = "".join(f"{key} = {toml(value)}\n" for key, value in tables.items())
         self.host = Host(program, self.folder, settings, self.state, self.disk)
@@ -64,6 +72,10 @@ class Site:
     def folder_of(self, environment):
         return self.state / "server" / "environments" / environment
 
+    def workspace_of(self, environment):
+        """Where a person reaches it, or None."""
+        return self.disk.from_outside(self.folder_of(environment) / "workspace")
+
     def ledgers(self):
         return [self.ledger / "runs"]
 
@@ -73,9 +85,11 @@ class Site:
 
 class Local(Site):
     name = "local"
+    loners = (Reviser, HookedAgent, Networker)
 
     def settings(self, fixture):
-        return {"local": {"env": {"RUNS": self.ledger / "runs"}}}
+        routed = {"pipeline": ["checkpoint", "network", "local"], "local": {"confine": True}}
+        return {"local": {"env": {"RUNS": self.ledger / "runs"}}, "pipelines": {PIPELINE: routed}}
 
     def faults(self):
         return [self.kill_guest, self.cut_stream]
@@ -90,6 +104,7 @@ class Local(Site):
 
 class Docker(Site):
     name = "docker"
+    covers_machine = True
 
     def settings(self, fixture):
         # The engine cannot mount what lies in another namespace, so only the stores can fill.
@@ -142,6 +157,9 @@ class E2b(Site):
 
     def faults(self):
         return [self.kill_guest, self.cut_stream, self.kill_sandbox]
+
+    def workspace_of(self, environment):
+        return None
 
     def ledgers(self):
         """The folder that the stand-in shares with a sandbox outlasts that."""

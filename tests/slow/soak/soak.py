@@ -1,4 +1,4 @@
-"""Runs teams of clients and a saboteur against each server, all at once."""
+"""Runs teams, clients that work alone and a saboteur against each server, all at once."""
 
 import itertools
 import threading
@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 from aftermath import Aftermath
-from caller import Caller
+from caller import PATIENCE_S, Caller
+from findings import Broken, Invariant
 from saboteur import Saboteur
 from team import Team
 from worker import Worker
@@ -27,7 +28,10 @@ class Soak:
 
     def run(self):
         aftermaths = [Aftermath(site) for site in self.sites]
-        with ThreadPoolExecutor(self.teams + len(self.sites)) as pool:
+        loners = [(site, kind) for site in self.sites for kind in site.loners]
+        with ThreadPoolExecutor(self.teams + len(loners) + len(self.sites)) as pool:
+            for site, kind in loners:
+                pool.submit(self._guarded, self._work_alone, site, kind)
             for number, site in zip(range(self.teams), itertools.cycle(self.sites)):
                 pool.submit(self._guarded, self._work_as_team, site, number)
             try:
@@ -71,6 +75,28 @@ class Soak:
                 team.finish()
                 if self._is_over.is_set():
                     return
+
+    def _work_alone(self, site, kind):
+        with Caller(site) as caller:
+            for turn in itertools.count():
+                random = self._random(site.name, kind.__name__, turn)
+                client = kind(site, caller, random)
+                with client.opened():
+                    for _ in range(MOST_STEPS):
+                        if self._is_over.wait(random.uniform(0, 0.08)):
+                            break
+                        client.step()
+                    if self._is_over.is_set():
+                        return self._reach_goals(client)
+
+    def _reach_goals(self, client):
+        """However slow the machine is, each kind of work succeeds at least once."""
+        deadline = time.monotonic() + PATIENCE_S
+        for goal, attempt in client.goals.items():
+            while not client.findings.counts[goal] and not self._failures:
+                if time.monotonic() > deadline:
+                    raise Broken(Invariant.HANG, f"there were no {goal}")
+                attempt()
 
     def _work(self, team, name, random, steps):
         with Caller(team.site) as caller:

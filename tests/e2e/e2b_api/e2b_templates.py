@@ -2,9 +2,9 @@
 
 import re
 import subprocess
-from pathlib import Path
 
-PAGE = (Path(__file__).parents[3] / "docs/guides/e2b-api.md").read_text()
+from guide_blocks import block
+
 IMAGE = "envhost-test:e2b-template"
 ORIGIN = "https://app.example"
 # Stands in for the Jupyter server of E2B's template. It keeps variables between requests.
@@ -47,14 +47,9 @@ SERVE_FILES = (
 )
 
 
-def block(language, word):
-    [found] = [each for each in re.findall(f"```{language}\n(.*?)```", PAGE, re.S) if word in each]
-    return found
-
-
 def use_documented_settings(server):
     # The test image has the packages already, and nothing can be pulled.
-    steps = re.sub("(FROM|RUN apt-get) .*\n", "", block("dockerfile", "useradd"))
+    steps = re.sub("(FROM|RUN apt-get) .*\n", "", block("e2b-api", "useradd"))
     context = server.folder / "image"
     context.mkdir()
     (context / "serve").write_text(INTERPRETER)
@@ -68,7 +63,7 @@ def use_documented_settings(server):
         check=False,
     )
     assert built.returncode == 0, f"has scripts/test-images run?\n{built.stderr}"
-    settings = block("toml", "sudo = true") + MORE_SETTINGS + block("toml", "start_commands")
+    settings = block("e2b-api", "sudo = true") + MORE_SETTINGS + block("e2b-api", "start_commands")
     settings += 'broken = "echo no server >&2; exit 3"\n'
     server.close()
     server.settings_file.write_text(re.sub("my-template|my-interpreter", IMAGE, settings))

@@ -5,6 +5,7 @@ from importlib.metadata import distributions
 
 import pytest
 from checkout import ROOT
+from guide_blocks import block
 from packaging.specifiers import SpecifierSet
 from program_run import run
 
@@ -12,7 +13,7 @@ DEBIANS_PYTHON = "3.11.2"
 
 
 def test_the_first_command_of_the_readme_prints_only_what_its_command_does():
-    first, second = re.search(r"```sh\n(.*)\n(.*)\n```", (ROOT / "README.md").read_text()).groups()
+    first, second = block("README", "scripts/run").splitlines()
     assert second.startswith("scripts/test "), "which is what runs this test"
     command = re.fullmatch(r"scripts/run exec '(.*)' +#.*", first)[1]
     assert run("sh", "-c", first, cwd=ROOT).stdout == run("sh", "-c", command, cwd=ROOT).stdout

@@ -1,11 +1,10 @@
 """docs/guides/plugins.md: its files are written and its commands are run."""
 
 import os
-import re
 import shlex
 
 import pytest
-from checkout import ROOT
+from guide_blocks import block
 from plugin_author import Project, assert_conforms
 from server_fixtures import body_of
 
@@ -14,8 +13,16 @@ pytest_plugins = ["confine_fixtures", "server_fixtures"]
 # A cold compiler cache takes most of it.
 pytestmark = pytest.mark.timeout(600)
 
-PAGE = (ROOT / "docs/guides/plugins.md").read_text()
-FILES = dict(re.findall(r"Write `([^`]+)`:\n\n```\w+\n(.*?)```", PAGE, re.DOTALL))
+FILES = {
+    "run.hpp": block("plugins", "struct Run {"),
+    "clean.cpp": block("plugins", "class Clean"),
+    "CMakeLists.txt": block("plugins", "find_package"),
+    "envhost.toml": block("plugins", "[clean]"),
+    "machines.cpp": block("plugins", "class Machines"),
+    "machines.toml": block("plugins", '"machines"]'),
+    "read_only.cpp": block("plugins", "class ReadOnly"),
+    "mask.cpp": block("plugins", "class Mask"),
+}
 # The C example takes the whole suite through the same derived layer. "*" does so here too.
 FILTER = os.environ.get("ENVHOST_TEST_TUTORIAL_FILTER", "lasting_shells,folders,environment,traits")
 
@@ -26,9 +33,10 @@ def test_the_tutorial_leads_from_an_empty_folder_to_forks_and_middleware(
     project = Project(installed_prefix, tmp_path_factory.mktemp("tutorial"))
     for name, text in FILES.items():
         (project.folder / name).write_text(text)
-    first_use, conformance, machines, with_pkg_config = re.findall(
-        r"```sh\n(.*?)```", PAGE, re.DOTALL
-    )
+    first_use = block("plugins", "cmake -B build")
+    conformance = block("plugins", "envhost.toml conformance")
+    machines = block("plugins", "conformance traits")
+    with_pkg_config = block("plugins", "pkg-config")
 
     assert project.sh(first_use).splitlines()[-1] == "/usr/local/bin:/usr/bin:/bin"
     assert_conforms(project.sh(f"{conformance.strip()} {shlex.quote(FILTER)}"))
@@ -42,7 +50,7 @@ def test_the_tutorial_leads_from_an_empty_folder_to_forks_and_middleware(
     assert project.envhost("exec", "echo a sk-key b").stdout == "a [masked] b\n"
 
     with (project.folder / "CMakeLists.txt").open("a") as file:
-        file.write(re.search(r"```cmake\n(envhost_add_plugin\(machines.*?)```", PAGE, re.DOTALL)[1])
+        file.write(block("plugins", "envhost_add_plugin(machines"))
     assert "1 passed, 0 failed" in project.sh(machines)
     server = serve(FILES["machines.toml"].replace('"build"', f'"{project.folder}/build"'))
     source = server.create()

@@ -1,103 +1,78 @@
-"""The README's examples work as they are written, and the docs' links lead somewhere."""
+"""The docs' links lead somewhere, and no code block of the README or a guide goes untested."""
 
-import json
-import os
+import ast
 import re
-import subprocess
-import sys
 
 import pytest
 from checkout import ROOT
-from program_run import run
-from raw_mcp import RawClient
+from guide_blocks import CODE, GUIDES, block, blocks_of
 
-pytest_plugins = ["confine_fixtures", "server_fixtures"]
+MANUAL = list(ROOT.glob("docs/**/*.md"))
+PAGES = [ROOT / "README.md", *MANUAL, *ROOT.glob("examples/**/README.md")]
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/README.md")]
-CODE = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
-
-
-def example(language, word):
-    blocks = CODE.findall((ROOT / "README.md").read_text())
-    (text,) = (text for kind, text in blocks if kind == language and word in text)
-    return text
-
-
-@pytest.fixture
-def project(tmp_path, envhost_program, monkeypatch):
-    monkeypatch.setenv("PATH", f"{envhost_program.parent}:{os.environ['PATH']}")
-    monkeypatch.setenv("HOME", str(tmp_path))
-    folder = tmp_path / "project"
-    (folder / "src").mkdir(parents=True)
-    (folder / "src/main.c").write_text("int retries = 3;\n")
-    (folder / "Makefile").write_text("test:\n\t@echo all is well\n")
-    return folder
+# By guide, and by words that only that block has.
+NOT_RUN = {
+    ("installing", "scripts/package"): (
+        "It would overwrite build/dist under the tests of tests/e2e/install, which run the "
+        "script with each of these options."
+    ),
+    ("deploying", "[Unit]"): "A unit needs systemd as the init, and a change to the machine.",
+    ("deploying", "docker push"): (
+        "It needs a registry and the internet. test_deployment.py builds the same Dockerfile "
+        "and applies the same manifest."
+    ),
+    ("platforms", "--subset verified"): (
+        "It downloads SWE-bench and its images, and pays a model. test_rollouts_miniswe.py "
+        "runs the same program on tasks of its own."
+    ),
+}
 
 
-def test_the_shell_example(project):
-    script = example("sh", "envhost status")
-    printed = subprocess.check_output(["sh", "-ec", script], cwd=project, text=True)
-    assert "all is well" in printed
-    assert "int retries = 5;" in printed
-    assert (project / "src/main.c").read_text() == "int retries = 5;\n"
-
-
-def test_the_mcp_example(project, envhost_program):
-    text = example("json", "mcpServers").replace("/path/to/project", str(project))
-    server = json.loads(text)["mcpServers"]["envhost"]
-    assert server["command"].endswith("/build/bin/envhost")
-    with RawClient([envhost_program, *server["args"]]) as client:
-        assert client.succeed("read_file", path="src/main.c")["content"] == "int retries = 3;\n"
-
-
-def test_the_server_example(bubblewrap, serve, tmp_path):
-    """On a free port, and with a command that needs no network."""
-    start, sign_in, create, execute, fork = example("sh", "envhost serve").splitlines()
-    assert start.startswith("envhost serve &")
-    server = serve(as_written=True, env={"ENVHOST_STATE_DIR": tmp_path / ".local/state/envhost"})
-
-    def answer(line):
-        script = f"{sign_in}\n{line}".replace("7464", str(server.port))
-        return json.loads(run("sh", "-ec", script, env={"HOME": tmp_path}).stdout)
-
-    route = f"/{answer(create)['id']}/"
-    assert answer(execute.replace("/ID/", route).replace("npm ci", "touch a"))["exitCode"] == 0
-    forks = answer(fork.replace("/ID/", route))["environments"]
-    assert [server.sh(each["id"], "ls") for each in forks] == ["a\n"] * 8
-
-
-def test_the_python_example(project, envhost_program):
-    variables = {
-        "PYTHONPATH": str(ROOT / "clients/python"),
-        "ENVHOST_PROGRAM": str(envhost_program),
+def blocks_that_tests_take():
+    sources = (file.read_text() for file in ROOT.glob("tests/e2e/**/*.py"))
+    return {
+        tuple(argument.value for argument in node.args)
+        for source in sources
+        if "from guide_blocks import" in source
+        for node in ast.walk(ast.parse(source))
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "block"
+        if all(isinstance(argument, ast.Constant) for argument in node.args)
     }
-    program = [sys.executable, "-c", example("python", "env.undo()")]
-    subprocess.run(program, cwd=project.parent, env=os.environ | variables, check=True)
-    assert (project / "src/main.c").is_file()
-    assert b"rm -rf src" in subprocess.check_output(["envhost", "log"], cwd=project)
 
 
-@pytest.mark.parametrize("backend", ["[local]", "[docker]"])
-def test_the_settings_examples(project, envhost, backend):
-    (project.parent / "envhost.toml").write_text(example("toml", backend))
-    assert b"undo" in envhost("-c", "envhost.toml", "--workspace", project, "operations").stdout
+@pytest.mark.parametrize("guide", sorted(GUIDES))
+def test_each_code_block_is_run_or_has_a_reason_not_to_be(guide):
+    run = {block(guide, words) for name, words in blocks_that_tests_take() if name == guide}
+    excused = {block(guide, words) for name, words in NOT_RUN if name == guide}
+    assert not run & excused
+    assert set(blocks_of(guide)) == run | excused, "run it with block(), or add it to NOT_RUN"
+
+
+def prose_of(page):
+    return CODE.sub("", page.read_text())
 
 
 def anchors_of(page):
-    headings = re.findall(r"^#+ (.*)", CODE.sub("", page.read_text()), re.MULTILINE)
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
+def links_of(page):
+    for path, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", prose_of(page)):
+        yield (page.parent / path if path else page).resolve(), anchor
+
+
 def test_every_link_leads_somewhere():
-    links = [
-        (page, *link)
-        for page in PAGES
-        for link in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", CODE.sub("", page.read_text()))
-    ]
+    links = [(page, *link) for page in PAGES for link in links_of(page)]
     assert len(links) > len(PAGES)
-    broken = []
-    for page, path, anchor in links:
-        target = page.parent / path if path else page
-        if not target.exists() or (anchor and anchor not in anchors_of(target)):
-            broken.append(f"{page.name}: {path}#{anchor}")
+    broken = [
+        f"{page.relative_to(ROOT)}: {target}#{anchor}"
+        for page, target, anchor in links
+        if not target.exists() or (anchor and anchor not in anchors_of(target))
+    ]
     assert broken == []
+
+
+def test_the_index_leads_to_every_page():
+    index = ROOT / "docs/README.md"
+    assert set(MANUAL) - {target for target, _ in links_of(index)} == {index}

@@ -5,6 +5,7 @@ import pytest
 from deepagents import create_deep_agent
 from deepagents.backends.sandbox import TRUNCATION_MSG, BaseSandbox
 from envhost.deepagents import EnvhostSandbox
+from guide_blocks import block
 from langchain_core.language_models.fake_chat_models import GenericFakeChatModel
 from langchain_core.messages import AIMessage
 
@@ -176,6 +177,21 @@ def test_an_agents_last_step_can_be_undone(backend, monkeypatch):
     assert backend.download_files(["/workspace/plan.txt"])[0].error == "file_not_found"
     backend.environment.call("undo")
     assert backend.download_files(["/workspace/plan.txt"])[0].content == b"a good plan\n"
+
+
+def test_the_guides_example_takes_back_the_last_change(docker_engine, tmp_path, monkeypatch):
+    monkeypatch.setenv("LANGSMITH_TRACING_V2", "false")
+    monkeypatch.chdir(tmp_path)
+    turns = [
+        AIMessage("", tool_calls=[{"id": command, "name": "execute", "args": {"command": command}}])
+        for command in ["touch kept", "rm kept"]
+    ]
+    program = block("platforms", "create_deep_agent")
+    program = program.replace('"alpine"', '"envhost-test:busybox", "expose_common_ports": False')
+
+    exec(program, {"model": ScriptedModel(messages=iter([*turns, "Done."]))})
+
+    assert (tmp_path / "project/kept").exists()
 
 
 def test_writing_a_lone_surrogate_returns_an_error(backend):

@@ -6,20 +6,12 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pytest
 from checkout import ROOT
+from guide_blocks import block
 from inspect_ai.log import read_eval_log
 
 pytest_plugins = ["platform_fixtures"]
-
-
-SETTINGS = """
-pipeline = ["checkpoint", "docker"]
-
-[docker]
-image = "envhost-test:python"
-network = "none"
-expose_common_ports = false
-"""
 
 # It never imports envhost, so Inspect must find the provider by its entry point.
 TASK = """
@@ -65,7 +57,7 @@ def sorting():
         solver=[use_tools(bash()), generate()],
         scorer=sorted_file(),
         model=get_model("mockllm/model", custom_outputs=play),
-        sandbox=("envhost", "envhost.toml"),
+        sandbox=SANDBOX,
     )
 """
 
@@ -80,18 +72,25 @@ def install_entry_points(folder):
     (metadata / "entry_points.txt").write_text("\n".join(["[inspect_ai]", *lines]))
 
 
-def test_an_evaluation_runs_each_sample_in_a_container_of_its_own(docker_engine, tmp_path):
+@pytest.mark.parametrize("in_task", [True, False], ids=["named by the task", "by an option"])
+def test_an_evaluation_runs_each_sample_in_a_container_of_its_own(docker_engine, tmp_path, in_task):
     install_entry_points(tmp_path / "site")
-    (tmp_path / "tasks").mkdir()
-    (tmp_path / "tasks/envhost.toml").write_text(SETTINGS)
-    (tmp_path / "tasks/sorting.py").write_text(TASK)
+    settings = block("platforms", 'network = "none"')
+    folder = tmp_path / "tasks" if in_task else tmp_path
+    folder.mkdir(exist_ok=True)
+    (folder / "box.toml").write_text(settings.replace("python:3.12-slim", "envhost-test:python"))
+    sandbox = ("envhost", "box.toml") if in_task else None
+    (folder / "task.py").write_text(TASK.replace("SANDBOX", repr(sandbox)))
     variables = {
         "PYTHONPATH": f"{ROOT / 'clients/python'}:{tmp_path / 'site'}",
         "XDG_DATA_HOME": str(tmp_path / "data"),
         "XDG_CACHE_HOME": str(tmp_path / "cache"),
     }
 
-    command = [Path(sys.executable).with_name("inspect"), "eval", "tasks/sorting.py"]
+    program, *arguments = block("platforms", "inspect eval").split()
+    if in_task:
+        arguments = ["eval", "tasks/task.py"]
+    command = [Path(sys.executable).with_name(program), *arguments]
     subprocess.run(
         [*command, "--display=plain"], cwd=tmp_path, env=os.environ | variables, check=True
     )

@@ -6,6 +6,7 @@ import threading
 import time
 
 import pytest
+from guide_blocks import block
 from rollout_fixtures import write_files
 from server_fixtures import body_of
 from task_images import SETTINGS
@@ -64,8 +65,8 @@ def harbor(launch, tmp_path):
         for name, files in tasks.items():
             write_files(tmp_path / "tasks" / name, files)
         return launch(
-            *("harbor", "run", "-p", "tasks", "-a", agent, "-n", "2", "--job-name", "job"),
-            *("-e", "envhost.harbor:EnvhostEnvironment"),
+            *block("platforms", "harbor run").replace("oracle", agent).split(),
+            *("-n", "2", "--job-name", "job"),
             *(("--ek", f"url={server.url}") if server else ()),
             token=server and server.token,
         )

@@ -34,15 +34,24 @@ add_fuzz_target(checkpoint_log plugins/checkpoint
   store/disk.cpp store/log.cpp store/object_format.cpp store/object_id.cpp)
 add_fuzz_target(checkpoint_objects plugins/checkpoint
   store/disk.cpp store/object_format.cpp store/object_id.cpp store/pack.cpp)
+add_fuzz_target(checkpoint_trees plugins/checkpoint
+  store/commits.cpp store/contents.cpp store/disk.cpp store/git_store.cpp store/layout.cpp
+  store/log.cpp store/migration.cpp store/object_format.cpp store/object_id.cpp store/pack.cpp
+  store/pack_set.cpp trees/tree_format.cpp)
+target_link_libraries(fuzz_checkpoint_trees PRIVATE envhost_git)
 add_fuzz_target(connect_client plugins/e2b)
 add_fuzz_target(connect_server server e2b_api/connect_rpc.cpp)
 add_fuzz_target(dns guest network/dns.cpp)
 add_fuzz_target(docker_stream plugins/docker)
 add_fuzz_target(frames sdk)
+add_fuzz_target(git_index sdk)
 add_fuzz_target(guest_call guest server/served_call.cpp)
 add_fuzz_target(guest_requests guest)
+add_fuzz_target(guest_server guest)
+target_link_libraries(fuzz_guest_server PRIVATE envhost_guest_parts)
 add_fuzz_target(hook_payload host agents/agents.cpp agents/payload.cpp core/spelling.cpp)
 add_fuzz_target(host_connection sdk)
+add_fuzz_target(host_screen sdk)
 add_fuzz_target(image host mcp/image_format.cpp)
 add_fuzz_target(mcp host
   core/spelling.cpp core/terminal.cpp mcp/exchange.cpp mcp/generations.cpp mcp/image_format.cpp
@@ -53,4 +62,5 @@ add_fuzz_target(network_rules plugins/network address.cpp rules.cpp)
 add_fuzz_target(patch guest files/hunks.cpp files/text_edit.cpp)
 add_fuzz_target(resumable_stream sdk)
 add_fuzz_target(terminal host core/terminal.cpp)
+add_fuzz_target(tree_records sdk)
 add_fuzz_target(websocket plugins/kubernetes api/exec_channels.cpp api/websocket.cpp)

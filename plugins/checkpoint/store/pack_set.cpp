@@ -296,8 +296,9 @@ void PackSet::link_packs_of(const fs::path& store, bool copies) {
   list();
   const auto share = [&](const fs::path& file) {
     const fs::path own = folder_ / file.filename();
-    const bool is_linked = ::link(file.c_str(), own.c_str()) == 0;
-    if (!is_linked && copies && errno != EEXIST) {
+    // A crash may have left the pack here without its index.
+    const bool is_linked = ::link(file.c_str(), own.c_str()) == 0 || errno == EEXIST;
+    if (!is_linked && copies) {
       NewFile copy{store_};
       fs::copy_file(file, path_of_fd(copy.fd()), fs::copy_options::overwrite_existing);
       copy.sync();

@@ -5,6 +5,7 @@
 #include <envhost/operations/forks.hpp>
 
 #include "trees/sqlite.hpp"
+#include "wire/boot.hpp"
 
 namespace envhost::checkpoint {
 namespace {
@@ -15,8 +16,12 @@ constexpr std::string_view stamps_note = "stamps";
 constexpr std::size_t most_deleted_checked = 1000;
 constexpr int tries_at_a_database = 5;
 
+// A power cut can keep a file's new times and lose its new bytes. So the CRC covers the boot's id
+// too, and no stamp is trusted after a restart of the machine.
 std::string stamps_head(const ObjectId& tree, std::string_view stamps) {
   boost::crc_32_type crc;
+  const std::string boot = wire::boot_id();
+  crc.process_bytes(boot.data(), boot.size());
   crc.process_bytes(stamps.data(), stamps.size());
   const boost::endian::little_uint32_buf_t bytes{crc.checksum()};
   return std::string{tree.raw()}.append(reinterpret_cast<const char*>(bytes.data()), sizeof bytes);

@@ -231,7 +231,8 @@ Record Recorder::log_call(Transaction& store, const Call& call, const Record& he
   }
   record.concurrent = record.concurrent || !store.state().open_steps.empty();
   record.replaces = replaces;
-  store.append(record, sync);
+  // The caller of create_checkpoint may know the checkpoint only by this record's execution id.
+  store.append(record, sync || call.operation == CreateCheckpoint::about.name);
   setup_.emit(CheckpointMoment::type, to_object(static_cast<CheckpointMoment&>(record)));
   return record;
 }

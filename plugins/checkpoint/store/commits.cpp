@@ -93,6 +93,8 @@ void reset_refs(const fs::path& store, Contents& contents, Log& log) {
   std::set<fs::path> wanted;
   for (const auto& [session, commit] : branches) {
     set_ref(store, branch_of(session), commit);
+    // On the disk, the branch may still name a commit that is about to go.
+    sync_to_disk(open_file(store / branch_of(session), O_RDONLY).get());
     wanted.insert(store / branch_of(session));
   }
   for (const fs::directory_entry& branch : fs::directory_iterator{store / "refs/heads"}) {

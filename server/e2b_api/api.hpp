@@ -1,5 +1,6 @@
 // E2B's API, answered from a fleet. It has two halves: the control plane, which needs the API key,
-// and each sandbox's daemon (daemon.hpp). docs/guides/e2b-api.md says how they map to envhost.
+// and each sandbox's daemon (daemon.hpp).
+// docs/reference/e2b-compatibility.md says how they map to envhost.
 #pragma once
 
 #include "server/e2b_api/daemon.hpp"

@@ -29,7 +29,7 @@ void give_up_reading(TreeRecord& record) {
 
 void fill_in(TreeRecord& record, int parent, const std::string& name, const struct stat& status,
              const Stamper& stamper) {
-  if (record.state.metadata) {
+  if (record.state.metadata && !record.state.metadata->is_carried()) {
     record.state.metadata = metadata_at(parent, name, status);
   }
   const bool is_link = S_ISLNK(status.st_mode);

@@ -3,6 +3,7 @@
 #include <sys/xattr.h>
 
 #include <envhost/fd.hpp>
+#include <map>
 #include <set>
 #include <sstream>
 
@@ -41,6 +42,20 @@ std::set<std::string> attribute_names(const std::string& path, bool follows) {
   return names;
 }
 
+// A user namespace shows every id that it lacks as this one, which must not pass for the real
+// owner.
+bool is_unmapped(Owner owner) {
+  constexpr uid_t overflow_id = 65534;
+  if (owner.uid != overflow_id && owner.gid != overflow_id) {
+    return false;
+  }
+  static const bool lacks_ids = [] {
+    const Fd map{::open("/proc/self/uid_map", O_RDONLY | O_CLOEXEC)};
+    return map && read_all(map.get(), 65536).find(" 4294967295") == std::string::npos;
+  }();
+  return lacks_ids;
+}
+
 }  // namespace
 
 std::shared_ptr<const PathMetadata> metadata_at(int parent, const std::string& name,
@@ -57,6 +72,12 @@ std::shared_ptr<const PathMetadata> metadata_at(int parent, const std::string& n
       metadata.modified_ns = (status.st_mtim.tv_sec * second) + status.st_mtim.tv_nsec;
     }
   }
+  metadata.attributes = attributes_at(parent, name, status);
+  return PathMetadata::shared(std::move(metadata));
+}
+
+std::string attributes_at(int parent, const std::string& name, const struct stat& status) {
+  std::string lines;
   const std::string path = reachable_path(parent, name);
   for (const std::string& attribute :
        S_ISLNK(status.st_mode) ? std::set<std::string>{} : attribute_names(path, false)) {
@@ -66,18 +87,42 @@ std::shared_ptr<const PathMetadata> metadata_at(int parent, const std::string& n
         size >= 0) {
       const std::string line =
           attribute + '\0' + base64::encode({value.data(), static_cast<std::size_t>(size)}) + '\0';
-      if (metadata.attributes.size() + line.size() <= PathMetadata::most_attribute_bytes) {
-        metadata.attributes += line;
+      if (lines.size() + line.size() > PathMetadata::most_attribute_bytes) {
+        return lines.append(PathMetadata::cut_mark);
       }
+      lines += line;
     }
   }
-  return PathMetadata::shared(std::move(metadata));
+  return lines;
+}
+
+std::shared_ptr<const PathMetadata> carried_metadata(const struct stat& status,
+                                                     std::string attributes, Owner folder,
+                                                     Owner restorer) {
+  PathMetadata metadata = PathMetadata::plain();
+  // Only root gives a path the owner of its folder unasked.
+  if (const Owner owner = Owner::of(status);
+      (owner != folder || (restorer.uid != 0 && owner.gid != restorer.gid)) &&
+      !is_unmapped(owner)) {
+    metadata.uid = owner.uid;
+    metadata.gid = owner.gid;
+  }
+  metadata.attributes = std::move(attributes);
+  if (S_ISREG(status.st_mode) && status.st_nlink > 1) {
+    metadata.inode = status.st_ino & ~PathMetadata::planned_inode;
+  }
+  return metadata != PathMetadata::plain() ? PathMetadata::shared(std::move(metadata)) : nullptr;
 }
 
 bool set_metadata(int parent, const std::string& name, const PathMetadata& metadata) {
-  if (::fchownat(parent, name.c_str(), metadata.uid, metadata.gid,
-                 AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) != 0 &&
-      errno != EPERM) {
+  const auto is_beyond_guest = [] { return errno == EPERM || errno == EINVAL || errno == ENOTSUP; };
+  const auto give_to = [&](uid_t uid) {
+    return ::fchownat(parent, name.c_str(), uid, metadata.gid,
+                      AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0;
+  };
+  // Whoever cannot give a file away can still give it a group of their own.
+  if (!give_to(metadata.uid) &&
+      (!is_beyond_guest() || (!give_to(~uid_t{0}) && !is_beyond_guest()))) {
     return false;
   }
   const std::string path = reachable_path(parent, name);
@@ -86,17 +131,19 @@ bool set_metadata(int parent, const std::string& name, const PathMetadata& metad
   for (const std::string& attribute : attribute_names(path, follows)) {
     (follows ? ::removexattr : ::lremovexattr)(path.c_str(), attribute.c_str());
   }
+  // The user's attributes come first, since an access list can take away the right to set them.
+  std::map<std::string, std::string, std::greater<>> attributes;
   std::istringstream lines{metadata.attributes};
-  for (std::string attribute, encoded;
-       std::getline(lines, attribute, '\0') && std::getline(lines, encoded, '\0');) {
-    const std::string value = base64::decode(encoded);
-    if ((follows ? ::setxattr : ::lsetxattr)(path.c_str(), attribute.c_str(), value.data(),
-                                             value.size(), 0) != 0 &&
-        errno != EPERM && errno != ENOTSUP) {
-      return false;
-    }
+  for (std::string attribute, encoded; std::getline(lines, attribute, '\0') &&
+                                       std::getline(lines, encoded, '\0') && !attribute.empty();) {
+    attributes[attribute] = base64::decode(encoded);
   }
-  return true;
+  return std::ranges::all_of(attributes, [&](const auto& attribute) {
+    const auto& [key, value] = attribute;
+    return (follows ? ::setxattr : ::lsetxattr)(path.c_str(), key.c_str(), value.data(),
+                                                value.size(), 0) == 0 ||
+           is_beyond_guest();
+  });
 }
 
 }  // namespace envhost::guest

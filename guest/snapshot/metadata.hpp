@@ -1,4 +1,4 @@
-// Reads and sets the owners and extended attributes that checkpoints of a whole machine hold.
+// Reads and sets the owners and extended attributes that checkpoints hold.
 #pragma once
 
 #include <sys/stat.h>
@@ -11,9 +11,26 @@ namespace envhost::guest {
 std::shared_ptr<const PathMetadata> metadata_at(int parent, const std::string& name,
                                                 const struct stat& status);
 
+struct Owner {
+  uid_t uid = 0;
+  gid_t gid = 0;
+
+  static Owner of(const struct stat& status) { return {status.st_uid, status.st_gid}; }
+  bool operator==(const Owner&) const = default;
+};
+
+// The attributes of a path, in the form that PathMetadata has.
+std::string attributes_at(int parent, const std::string& name, const struct stat& status);
+
+// What a checkpoint of a workspace carries of a path. Null if `restorer`, by making the path anew
+// in its folder, would bring all of it back.
+std::shared_ptr<const PathMetadata> carried_metadata(const struct stat& status,
+                                                     std::string attributes, Owner folder,
+                                                     Owner restorer);
+
 // With an empty `name`, it acts on `parent` itself. Set the mode afterwards, since a new owner
-// clears some of its bits. What takes a capability that the guest lacks is left as it is. Returns
-// false after any other failure, and errno says why.
+// clears some of its bits. What takes a capability or an id that the guest lacks is left as it is.
+// Returns false after any other failure, and errno says why.
 bool set_metadata(int parent, const std::string& name, const PathMetadata& metadata);
 
 }  // namespace envhost::guest

@@ -5,7 +5,6 @@
 #include "guest/files/tree_walker.hpp"
 #include "guest/snapshot/file_reader.hpp"
 #include "guest/snapshot/hidden_names.hpp"
-#include "guest/snapshot/metadata.hpp"
 #include "guest/snapshot/watcher.hpp"
 #include "wire/fingerprints.hpp"
 
@@ -44,7 +43,7 @@ bool has_new_rules(const TrackedFolder& folder) {
 }  // namespace
 
 bool Scan::run(TrackedFolder& top, Fd top_fd) {
-  visit({top, std::make_shared<const Fd>(std::move(top_fd)), "", {}, false});
+  visit({top, std::make_shared<const Fd>(std::move(top_fd)), "", {}, false, setting_.top_owner});
   tasks_.run([this](Task& task) { enter(task); });
   for (const auto& [folder, name] : next_marks_) {
     folder->mark(name, Dirty::check);
@@ -122,7 +121,7 @@ void Scan::enter(Task& task) {
     node.folder = std::make_unique<TrackedFolder>(task.parent->watcher, task.parent, task.name);
   }
   visit({*node.folder, std::make_shared<const Fd>(std::move(fd)), std::move(task.path),
-         task.inherited, task.whole});
+         task.inherited, task.whole, task.owner});
 }
 
 void Scan::visit(Visit here) {
@@ -234,10 +233,10 @@ void Scan::examine(const Visit& here, const std::string& name, Dirty level) {
   if (setting_.lists_image && S_ISREG(status->st_mode)) {
     return;
   }
+  if (state.is_captured()) {
+    state.metadata = metadata_of(here, node, real_name(path, name), *status, level);
+  }
   if (setting_.machine != nullptr && state.is_captured()) {
-    state.metadata = node.stamp == stamp_of(*status) && node.state.metadata && level == Dirty::check
-                         ? node.state.metadata
-                         : metadata_at(here.fd->get(), real_name(path, name), *status);
     // The image's list may have been made while git tracked nothing in this cache.
     state.pristine =
         here.inherited.in_machine && !inherited.in_cache && state.kind == NodeKind::folder &&
@@ -262,7 +261,7 @@ void Scan::examine(const Visit& here, const std::string& name, Dirty level) {
   }
   if (state.kind == NodeKind::folder) {
     tasks_.push({here.fd, &here.folder, &node, name, std::move(path), state, inherited,
-                 here.whole || level == Dirty::changed});
+                 here.whole || level == Dirty::changed, Owner::of(*status)});
   } else if (state.reason == SkipReason::cache || state.reason == SkipReason::special ||
              state.reason == SkipReason::mount) {
     report(node, path, state);
@@ -271,6 +270,26 @@ void Scan::examine(const Visit& here, const std::string& name, Dirty level) {
   } else {
     report(node, path, state, wire::fingerprint_of(*status));
   }
+}
+
+std::shared_ptr<const PathMetadata> Scan::metadata_of(const Visit& here, const TrackedNode& node,
+                                                      const std::string& name,
+                                                      const struct stat& status,
+                                                      Dirty level) const {
+  const std::shared_ptr<const PathMetadata>& known = node.state.metadata;
+  const bool is_unchanged = level == Dirty::check && node.stamp == stamp_of(status);
+  if (setting_.machine != nullptr) {
+    return is_unchanged && known && !known->is_carried()
+               ? known
+               : metadata_at(here.fd->get(), name, status);
+  }
+  // A folder that is only on the way to a change has had no event of its own.
+  const bool is_passed = level == Dirty::check && node.folder && !here.whole;
+  std::string attributes = known ? known->attributes : "";
+  if (!setting_.knows_attributes || (!is_unchanged && !is_passed)) {
+    attributes = attributes_at(here.fd->get(), name, status);
+  }
+  return carried_metadata(status, std::move(attributes), here.owner, setting_.restorer);
 }
 
 bool Scan::stays_pristine(const Visit& here, const std::string& name, const std::string& path) {

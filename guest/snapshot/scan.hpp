@@ -14,6 +14,7 @@
 #include "guest/snapshot/file_stamp.hpp"
 #include "guest/snapshot/git_indexes.hpp"
 #include "guest/snapshot/machine.hpp"
+#include "guest/snapshot/metadata.hpp"
 #include "guest/snapshot/outer_git.hpp"
 #include "guest/snapshot/record_sender.hpp"
 #include "threads/fan_out.hpp"
@@ -32,6 +33,10 @@ struct ScanSetting {
   const Machine* machine = nullptr;  // null if the scan covers only the workspace
   // Whether to report only what is of the image, and then also what lies in pristine folders.
   bool lists_image = false;
+  // The rest is for a scan of only the workspace.
+  Owner top_owner{};
+  Owner restorer{};
+  bool knows_attributes = false;  // of the files whose stamps are as the tracked tree has them
 };
 
 class Scan {
@@ -53,6 +58,7 @@ class Scan {
     NodeState state;
     Inherited inherited;
     bool whole;
+    Owner owner;
   };
 
   // A folder being visited.
@@ -62,6 +68,7 @@ class Scan {
     std::string path;
     Inherited inherited;
     bool whole;
+    Owner owner;
     bool local = is_local(fd->get());
     Stamper stamper{local};
   };
@@ -75,6 +82,11 @@ class Scan {
   void visit(Visit here);
   void visit_all(const Visit& here, const std::map<std::string, Dirty>& dirty);
   void examine(const Visit& here, const std::string& name, Dirty level);
+  [[nodiscard]] std::shared_ptr<const PathMetadata> metadata_of(const Visit& here,
+                                                                const TrackedNode& node,
+                                                                const std::string& name,
+                                                                const struct stat& status,
+                                                                Dirty level) const;
   bool stays_pristine(const Visit& here, const std::string& name, const std::string& path);
   [[nodiscard]] bool is_image_file(const Visit& here, const std::string& path,
                                    const struct stat& status) const;

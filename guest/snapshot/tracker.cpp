@@ -106,7 +106,8 @@ struct Tracker::State {
     return shown == token;
   }
 
-  // Reports the mode of the workspace's own folder. Returns false if that shuts the guest out.
+  // Reports the mode of the workspace's own folder, with metadata as the sign that this tree has
+  // that of all its paths. Returns false if that shuts the guest out.
   bool scan_top(const Workspace& workspace, RecordSender& sender) {
     std::optional<struct stat> status = stat_at(AT_FDCWD, workspace.path());
     if (!status || !S_ISDIR(status->st_mode)) {
@@ -117,7 +118,10 @@ struct Tracker::State {
                           .mode = mode,
                           .metadata = workspace.covers_machine()
                                           ? metadata_at(AT_FDCWD, workspace.path(), *status)
-                                          : nullptr};
+                                          : PathMetadata::shared(PathMetadata::plain())};
+    if (std::exchange(top_owner, Owner::of(*status)) != Owner::of(*status)) {
+      top.mark_all();
+    }
     if (std::exchange(top_state, state) != state) {
       sender.send({std::string{top_path}, state});
     }
@@ -133,6 +137,7 @@ struct Tracker::State {
   bool scan(ScanWorkspace::Result& facts, const Scope& scope, Sink& sink) {
     const Workspace& workspace = scope.session.workspace;
     RecordSender sender{sink};
+    const bool knows_attributes = top_state.metadata != nullptr;
     const bool can_enter = scan_top(workspace, sender);
     if (!watcher.collect()) {
       top.mark_all();
@@ -152,9 +157,19 @@ struct Tracker::State {
       identity =
           facts.ephemeral || facts.sandbox ? std::nullopt : wire::folder_identity(workspace.path());
     }
-    const ScanSetting setting{
-        workspace.path(), rules,      scope.session.outer_ignores, worktree, written,
-        sender,           scope.call, scope.session.machine.get()};
+    const User& usual = scope.session.accounts.usual();
+    const ScanSetting setting{workspace.path(),
+                              rules,
+                              scope.session.outer_ignores,
+                              worktree,
+                              written,
+                              sender,
+                              scope.call,
+                              scope.session.machine.get(),
+                              /*lists_image=*/false,
+                              top_owner,
+                              {usual.uid, usual.gid},
+                              knows_attributes};
     bool again = can_enter && (top.all_dirty || !top.dirty.empty());
     for (int round = 0; again && round < 2; ++round) {
       again = Scan{setting}.run(top, workspace.open_top());
@@ -183,6 +198,7 @@ struct Tracker::State {
   TrackedFolder top{watcher, nullptr, ""};
   FileIdentity top_identity{};
   NodeState top_state;
+  Owner top_owner;
   std::optional<std::string> identity;
   std::optional<OuterGit> worktree;
   std::unordered_map<std::string, std::uint64_t> written;

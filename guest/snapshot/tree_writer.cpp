@@ -70,7 +70,13 @@ class TreeWriter {
   void apply(const TreeRecord& record) {
     file_.reset();
     path_ = record.path;
-    metadata_ = machine_ != nullptr ? record.state.metadata : nullptr;
+    metadata_ = record.state.metadata;
+    // Carried metadata goes only with a path that is made, and a machine's only onto a machine.
+    if (metadata_ &&
+        (metadata_->is_carried() ? record.payload == Payload::unchanged || path_ == top_path
+                                 : machine_ == nullptr)) {
+      metadata_.reset();
+    }
     if (path_ == top_path || (path_ == machine_folder && machine_ != nullptr)) {
       trail_.leave();
       const std::string folder = path_ == top_path ? scope_.workspace().path() : "/";
@@ -104,7 +110,7 @@ class TreeWriter {
         machine_->engine_files().has(shown_path(path_))) {
       write_engine_file(record);
     } else if (record.payload == Payload::moved && record.size == 1) {
-      link_to(record.content);
+      link_to(record.content, record.state.mode);
     } else if (record.payload == Payload::moved) {
       move_from(record.content);
     } else if (record.state.kind == NodeKind::absent) {
@@ -223,7 +229,7 @@ class TreeWriter {
     note_if_dated(parent_, path_, times[1]);
   }
 
-  void link_to(const std::string& path) {
+  void link_to(const std::string& path, mode_t mode) {
     FolderTrail other{scope_.workspace()};
     const int from = other.parent_of(path);
     check(from >= 0);
@@ -231,12 +237,37 @@ class TreeWriter {
         status && !linked_.contains(path) && scope_.session.tracker.is_as_written(path, *status)) {
       linked_[path] = {status->st_mtim, {path}};
     }
-    replace_with_link(parent_, name_, path_, [&](const char* staged) {
-      return ::linkat(from, last_name(path).c_str(), parent_, staged, 0);
-    });
+    const bool is_carried = metadata_ && metadata_->is_carried();
+    try {
+      replace_with_link(parent_, name_, path_, [&](const char* staged) {
+        return ::linkat(from, last_name(path).c_str(), parent_, staged, 0);
+      });
+    } catch (const Error&) {
+      if (!is_carried) {
+        throw;
+      }
+      // A mount may lie between the names, or the file may be another user's.
+      copy_from(open_regular(from, last_name(path), O_RDONLY, path), mode);
+      return;
+    }
     if (const auto file = linked_.find(path); file != linked_.end()) {
       file->second.names.push_back(path_);
+    } else if (is_carried && old_) {
+      // A build must notice that this name has other contents now.
+      ::utimensat(parent_, name_.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
     }
+    if (old_) {
+      remove_compiled_python();
+    }
+  }
+
+  void copy_from(const RegularFile& source, mode_t mode) {
+    file_.emplace(parent_, name_, path_, 0600);
+    std::array<char, 65536> buffer;
+    while (const std::size_t count = read_some(source.fd.get(), buffer)) {
+      file_->write({buffer.data(), count});
+    }
+    commit(mode);
   }
 
   void move_from(const std::string& path) {
@@ -272,19 +303,19 @@ class TreeWriter {
     check(::fchmodat(parent_, name_.c_str(), mode, AT_SYMLINK_NOFOLLOW) == 0);
   }
 
-  // Checkpoints of a workspace hold no owners. There, what root restores goes to whoever owned that
-  // name, or else its folder, and a failure leaves it root's.
+  // Unless its metadata names an owner, what root restores goes to the owner of its folder. With no
+  // metadata, it goes first to whoever owned that name. A failure leaves it root's.
   void hand_over(int fd = -1) const {
-    if (metadata_) {
-      check(fd >= 0 ? set_metadata(fd, "", *metadata_) : set_metadata(parent_, name_, *metadata_));
-      return;
+    if (scope_.user.uid == 0 && (!metadata_ || metadata_->uid == PathMetadata::as_folder)) {
+      const auto owner = old_ && !metadata_ ? old_ : stat_at(parent_, ".");
+      if (owner && (owner->st_uid != 0 || owner->st_gid != 0)) {
+        std::ignore = fd >= 0 ? ::fchown(fd, owner->st_uid, owner->st_gid)
+                              : ::fchownat(parent_, name_.c_str(), owner->st_uid, owner->st_gid,
+                                           AT_SYMLINK_NOFOLLOW);
+      }
     }
-    const auto owner = scope_.user.uid != 0 ? std::nullopt : old_ ? old_ : stat_at(parent_, ".");
-    if (owner && (owner->st_uid != 0 || owner->st_gid != 0)) {
-      std::ignore = fd >= 0 ? ::fchown(fd, owner->st_uid, owner->st_gid)
-                            : ::fchownat(parent_, name_.c_str(), owner->st_uid, owner->st_gid,
-                                         AT_SYMLINK_NOFOLLOW);
-    }
+    check(!metadata_ ||
+          (fd >= 0 ? set_metadata(fd, "", *metadata_) : set_metadata(parent_, name_, *metadata_)));
   }
 
   Scope& scope_;

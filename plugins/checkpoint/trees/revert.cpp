@@ -1,6 +1,7 @@
 #include "trees/revert.hpp"
 
 #include "git/merge_text.hpp"
+#include "trees/carried_metadata.hpp"
 #include "trees/git_checkouts.hpp"
 #include "trees/git_index.hpp"
 #include "trees/sqlite.hpp"
@@ -70,10 +71,16 @@ bool lies_in_named_cache(std::string_view path) {
 
 class Reverter {
  public:
-  Reverter(Transaction& store, RevertOptions options, RevertNotes& notes)
-      : store_{store}, options_{std::move(options)}, notes_{notes} {}
+  Reverter(Transaction& store, RevertOptions options, RevertNotes& notes, bool knows_metadata)
+      : store_{store},
+        options_{std::move(options)},
+        notes_{notes},
+        knows_metadata_{knows_metadata} {}
 
-  Entry revert(const Versions& at) {
+  Entry revert(const Versions& at) { return with_carried_metadata(at, choose(at)); }
+
+ private:
+  Entry choose(const Versions& at) {
     const auto& [path, before, after, now] = at;
     if (same(before, after) || same(before, now)) {
       return now;
@@ -126,7 +133,18 @@ class Reverter {
                                                                 : conflict(at, changed_since);
   }
 
- private:
+  // An owner or an attribute that somebody has set since the change stays.
+  Entry with_carried_metadata(const Versions& at, Entry result) {
+    if (result.state.has_content() && result.state.kind == at.now.state.kind &&
+        (result.state.metadata || at.now.state.metadata) && !same(result, at.now)) {
+      const bool goes_back = at.before.state.kind == result.state.kind &&
+                             carry_the_same(at.after, at.now) &&
+                             (at.before.state.metadata || knows_metadata_);
+      carry_over(result, goes_back ? at.before : at.now, at.now);
+    }
+    return result;
+  }
+
   bool same(const Entry& one, const Entry& other) { return are_same(store_, one, other); }
   [[nodiscard]] bool is_plain() const { return options_.on_conflict == OnConflict::keep_present; }
 
@@ -144,7 +162,8 @@ class Reverter {
 
   // For what is of too little weight to refuse an undo for.
   Entry revert_if_untouched(const Versions& at) {
-    return Reverter{store_, {.on_conflict = OnConflict::keep_present}, notes_}.revert(at);
+    return Reverter{store_, {.on_conflict = OnConflict::keep_present}, notes_, knows_metadata_}
+        .revert(at);
   }
 
   // The state whose mode, owner and attributes the path is to have.
@@ -312,7 +331,7 @@ class Reverter {
                (is_untouched || hold_the_same_pages(store_, files[0], folder.after, folder.now) ||
                 overrules(path, changed_since))) {
       for (const std::string& name : files) {
-        result[name] = folder.before.get(name);
+        result[name] = with_carried_metadata(folder.at(name), folder.before.get(name));
       }
     }
   }
@@ -533,6 +552,7 @@ class Reverter {
   Transaction& store_;
   RevertOptions options_;
   RevertNotes& notes_;
+  bool knows_metadata_;  // of the state before the change
   ObjectId workspace_after_{};
 };
 
@@ -560,10 +580,10 @@ ObjectId revert_trees(Transaction& store, const ObjectId& before, const ObjectId
       now_edits.insert({{from->path, moved}, {to->path, {}}});
     }
   }
-  return Reverter{store, options, notes}
-      .revert({"", Entry::folder(before), Entry::folder(edit_tree(store, after, after_edits)),
-               Entry::folder(edit_tree(store, now, now_edits))})
-      .id;
+  const Entry target = Reverter{store, options, notes, knows_metadata(store, before)}.revert(
+      {"", Entry::folder(before), Entry::folder(edit_tree(store, after, after_edits)),
+       Entry::folder(edit_tree(store, now, now_edits))});
+  return with_names_that_stay(store, before, now, target.id);
 }
 
 }  // namespace envhost::checkpoint

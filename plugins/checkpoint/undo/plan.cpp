@@ -92,8 +92,19 @@ Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const Cha
       subject_{"the fork " + in_quotes(fork) + " cannot be merged"} {
   options_.follows_renames = false;  // an ignored file would move to where git sees it
   ForkWork work = work_of_fork(store, fork, trees);
-  changes_ = {{work.with_branches, trees.now}, {work.files, trees.base}};
   objections_ = std::move(work.left_behind);
+  TreeEdits denied;
+  for (const Difference& difference : diff_trees(store, trees.base, work.files)) {
+    for_each_leaf(store, difference, [&](const Difference& leaf) {
+      if (view.hiding.hides(leaf) && !leaf.to.is_uncaptured() && !leaf.from.is_uncaptured()) {
+        const Difference& whole = view.hiding.hides(difference) ? difference : leaf;
+        denied[whole.path] = whole.from;
+        objections_.push_back({leaf.path, "has changed in the fork, and would stay there"});
+      }
+    });
+  }
+  changes_ = {{work.with_branches, trees.now},
+              {edit_tree(store, work.files, denied, trees.base), trees.base}};
 }
 
 // The present, with the chosen paths as they are in the checkpoint.
@@ -182,8 +193,16 @@ void Planner::check_contents(Plan& plan, const ObjectId& now) {
       store_.get(file.from.id);
     }
   }
-  const std::unordered_map<std::string, Entry> written = transfer.written();
+  if (options_.on_conflict == OnConflict::report) {
+    for (const std::string& path : transfer.lacking_attributes()) {
+      plan.notes.conflicts.push_back(
+          {path, "had more extended attributes than a checkpoint holds"});
+    }
+  }
+  std::unordered_map<std::string, Entry> written = transfer.written();
   fetch_image_files(store_, written);
+  std::ranges::copy_if(transfer.linked(), std::inserter(written, written.end()),
+                       [](const auto& name) { return name.second.has_stored_chunks(); });
   TreeEdits dropped;
   for (const auto& [path, entry] : written) {
     if (entry.chunked && !has_all_chunks(store_, entry)) {

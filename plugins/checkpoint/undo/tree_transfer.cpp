@@ -1,6 +1,7 @@
 #include "undo/tree_transfer.hpp"
 
 #include "history/workers.hpp"
+#include "trees/carried_metadata.hpp"
 #include "wire/chunker.hpp"
 
 namespace envhost::checkpoint {
@@ -132,7 +133,8 @@ TreeTransfer::TreeTransfer(Transaction& store, const ObjectId& from, const Objec
   });
 }
 
-// The number of a file's names is part of its state, so only a renaming leaves some of them alone.
+// On a machine the number of a file's names is part of its state, so only a renaming leaves some of
+// them alone. In a workspace the plan has marked the files that have such names.
 TreeTransfer::Names TreeTransfer::names_that_stay(const ObjectId& to) const {
   const auto key_of = [](const Entry& file) {
     return std::pair{file.state.metadata ? file.state.metadata->inode : 0, file.id};
@@ -140,7 +142,12 @@ TreeTransfer::Names TreeTransfer::names_that_stay(const ObjectId& to) const {
   std::map<Names::key_type, std::int64_t> missing;
   for (const Action& action : files_) {
     if (const auto key = key_of(action.file); key.first != 0) {
-      --missing.try_emplace(key, action.file.state.metadata->names).first->second;
+      const PathMetadata& metadata = *action.file.state.metadata;
+      if (!metadata.is_carried()) {
+        --missing.try_emplace(key, metadata.names).first->second;
+      } else if ((metadata.inode & PathMetadata::planned_inode) != 0) {
+        missing[key] = 1;
+      }
     }
   }
   std::erase_if(missing, [](const auto& file) { return file.second <= 0; });
@@ -153,16 +160,19 @@ TreeTransfer::Names TreeTransfer::names_that_stay(const ObjectId& to) const {
   for (const auto& [key, count] : missing) {
     now_and_then[key] = key;
     for (const Difference& old : overwritten_) {
-      if (old.from.id == key.second && key_of(old.from).first != 0) {
+      if (old.from.id == key.second && key_of(old.from).first != 0 &&
+          !old.from.state.metadata->is_carried()) {
         now_and_then.try_emplace(key_of(old.from), key);
       }
     }
   }
   const std::unordered_map<std::string, Entry> anew = written();
   for_each_leaf(store_, {"", {}, Entry::folder(to)}, [&](const Difference& leaf) {
-    if (const auto found = now_and_then.find(key_of(leaf.to));
-        found != now_and_then.end() && !anew.contains(leaf.path)) {
-      names.try_emplace(found->second, leaf.path);
+    for (const auto& key : {key_of(leaf.to), {planned_inode_of(leaf.path), leaf.to.id}}) {
+      if (const auto found = now_and_then.find(key);
+          found != now_and_then.end() && !anew.contains(leaf.path)) {
+        names.try_emplace(found->second, leaf.path);
+      }
     }
   });
   return names;
@@ -232,9 +242,12 @@ void TreeTransfer::add_removal(const Difference& difference) {
 }
 
 void TreeTransfer::add_creation(const std::string& path, const Entry& entry) {
+  if (entry.state.metadata && entry.state.metadata->is_cut()) {
+    lacking_attributes_.push_back(path);
+  }
   if (entry.state.has_content() && !(path.ends_with(".lock") && is_in_git(parent_path(path)))) {
     files_.push_back({{path, entry.state, Payload::whole}, entry});
-    if (entry.state.metadata && !is_exact_) {
+    if (entry.state.metadata && entry.state.metadata->modified_ns != 0 && !is_exact_) {
       PathMetadata undated = *entry.state.metadata;
       undated.modified_ns = 0;
       files_.back().record.state.metadata = PathMetadata::shared(std::move(undated));

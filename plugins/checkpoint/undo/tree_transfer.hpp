@@ -24,6 +24,10 @@ class TreeTransfer {
   [[nodiscard]] std::unordered_map<std::string, Entry> written() const;
   // The further names that it would give to those files.
   [[nodiscard]] const std::unordered_map<std::string, Entry>& linked() const { return linked_; }
+  // The paths that it would make without all of their extended attributes.
+  [[nodiscard]] const std::vector<std::string>& lacking_attributes() const {
+    return lacking_attributes_;
+  }
 
   // Throws not_found if a clean-up has dropped one of them.
   void require_contents(const PathHiding& hiding) const;
@@ -53,6 +57,7 @@ class TreeTransfer {
   std::vector<Action> last_;
   std::vector<Difference> overwritten_;
   std::unordered_map<std::string, Entry> linked_;
+  std::vector<std::string> lacking_attributes_;
 };
 
 }  // namespace envhost::checkpoint

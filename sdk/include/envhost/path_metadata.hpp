@@ -1,4 +1,9 @@
-// What a checkpoint of a whole machine knows of a path beyond its kind, mode and contents.
+// What a checkpoint knows of a path beyond its kind, mode and contents.
+//
+// On a whole machine every path has it, and a difference in it is a change. In a workspace only a
+// path with an owner of its own, attributes or other names has it, and it is merely *carried*: it
+// comes back with the path, but makes neither a step nor a conflict, since a workspace is also seen
+// from sandboxes with other user ids, and is linked to from outside.
 #pragma once
 
 #include <charconv>
@@ -9,10 +14,16 @@ namespace envhost {
 
 struct PathMetadata {
   static constexpr std::size_t most_attribute_bytes = 8 * std::size_t{1024} * 1024;
+  // In carried metadata, the `uid` and `gid` of a path that has the owner of its folder.
+  static constexpr std::uint32_t as_folder = ~std::uint32_t{0};
+  // No carried `inode` of a scan has this bit, so a plan can number files without a clash.
+  static constexpr std::uint64_t planned_inode = std::uint64_t{1} << 63U;
+  // An attribute with no name ends `attributes` if some did not fit.
+  static constexpr std::string_view cut_mark{"\0cut\0", 5};
 
   std::uint32_t uid = 0;
   std::uint32_t gid = 0;
-  std::uint32_t names = 1;  // the hard links of a file
+  std::uint32_t names = 1;  // the hard links of a file; 0 in carried metadata
   // For each extended attribute in the order of their names, the name and then the value in base64,
   // each ended by a zero byte.
   std::string attributes{};
@@ -22,9 +33,17 @@ struct PathMetadata {
 
   bool operator==(const PathMetadata&) const = default;
 
+  // That of a path about which there is nothing to carry.
+  static PathMetadata plain() { return {as_folder, as_folder, 0}; }
+  [[nodiscard]] bool is_carried() const { return names == 0; }
+  [[nodiscard]] bool is_cut() const {
+    return attributes.ends_with(std::string{'\0'}.append(cut_mark));
+  }
+
   [[nodiscard]] bool is_like(const PathMetadata& other) const {
-    return uid == other.uid && gid == other.gid && names == other.names &&
-           attributes == other.attributes;
+    return is_carried() || other.is_carried() ||
+           (uid == other.uid && gid == other.gid && names == other.names &&
+            attributes == other.attributes);
   }
 
   // It has neither a space nor a zero byte.

@@ -75,7 +75,6 @@ struct NodeState {
   SkipReason reason{};   // of an uncaptured path
   bool ignored = false;  // git ignores it, and so all beneath it, but not the folder above it
   std::uint16_t mode = 0;
-  // These two are set only where checkpoints cover a whole machine.
   bool pristine = false;  // all beneath this folder is as the image has it, and gets no records
   std::shared_ptr<const PathMetadata> metadata{};
 

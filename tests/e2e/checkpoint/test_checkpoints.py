@@ -173,6 +173,22 @@ def unprivileged(envhost_program):
         yield run
 
 
+def test_a_read_only_file_gets_its_attributes_and_names_back(unprivileged):
+    # Version 2, and entries for the owner, the user 12, the group, the mask and others.
+    acl = struct.pack("<I" + "HHi" * 5, 2, 1, 4, -1, 2, 4, 12, 4, 4, -1, 16, 4, -1, 32, 0, -1)
+    python = ["exec", "--", "/usr/bin/python3", "-c"]
+    unprivileged(
+        *python,
+        "import os; open('f', 'w'); os.link('f', 'g'); os.setxattr('f', 'user.a', b'1');"
+        f"os.setxattr('f', 'system.posix_acl_access', {acl})",
+    )
+    unprivileged("exec", "rm -f f g")
+    unprivileged("undo")
+    look = "import os; print([os.getxattr('g', n) for n in sorted(os.listxattr('g'))])"
+    assert unprivileged(*python, look).decode() == f"{[acl, b'1']}\n"
+    assert unprivileged("exec", "stat -c '%h %a' f") == b"2 440\n"
+
+
 def test_an_unreadable_file_is_listed_and_left(unprivileged):
     unprivileged("exec", "echo secret > locked; chmod 0 locked")
     unprivileged("write", "a", "text")

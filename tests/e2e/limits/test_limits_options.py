@@ -156,7 +156,7 @@ def test_a_twin_ends_when_it_is_idle_and_another_follows(tasks):
 
 @limit("Checkpoints", "Extended attributes")
 @pytest.mark.memory(threads=48)
-def test_attributes_that_do_not_fit_are_not_kept(roomy_folder, lab, serve):
+def test_an_undo_that_would_lack_attributes_takes_force(roomy_folder, lab, serve):
     server = serve(SETTINGS, env={"ENVHOST_STATE_DIR": roomy_folder})
     box = create(server)
     file = Path(roomy_folder, "server/environments", box, "workspace/f")
@@ -165,6 +165,9 @@ def test_attributes_that_do_not_fit_are_not_kept(roomy_folder, lab, serve):
     for name, value in values.items():
         os.setxattr(file, name, value)
     server.sh(box, "rm f")
-    server.call(box, "undo")
+    refused = server.http.post(f"/v1/environments/{box}/undo", json={})
+    assert "more extended attributes" in complaint(refused, 409)
+    assert not file.exists()
+    server.call(box, "undo", force=True)
     del values["user.127"]
     assert {name: os.getxattr(file, name) for name in os.listxattr(file)} == values

@@ -1,0 +1,140 @@
+"""Owners, extended attributes and hard links in a workspace."""
+
+import os
+import random
+import stat
+import struct
+
+import pytest
+
+pytest_plugins = ["undo_fixtures"]
+
+# Version 2, and entries for the owner, the user 12, the group, the mask and others.
+ACCESS_LIST = struct.pack("<I" + "HHi" * 5, 2, 1, 4, -1, 2, 4, 12, 4, 4, -1, 16, 4, -1, 32, 0, -1)
+
+
+def attributes_of(path):
+    return {name: os.getxattr(path, name) for name in os.listxattr(path)}
+
+
+def facts_of(folder):
+    """Each path's mode, owner, attributes and contents, and the first name of its file."""
+    facts, first_names = {}, {}
+    for path in sorted(folder.rglob("*")):
+        status = path.lstat()
+        facts[path] = [status.st_mode, status.st_uid, status.st_gid]
+        if not stat.S_ISLNK(status.st_mode):
+            facts[path].append(attributes_of(path))
+        if stat.S_ISREG(status.st_mode):
+            facts[path] += [hash(path.read_bytes()), first_names.setdefault(status.st_ino, path)]
+    return facts
+
+
+@pytest.fixture
+def rich(project):
+    project.sh(
+        "mkdir d; seq 9 > a; ln a b; ln a d/c; cp a twin; seq 3 > d/f; ln -s a link; "
+        "head -c 5M /dev/urandom > large; ln large d/large; echo 1 > listed"
+    )
+    for name in "a", "d", "d/f", "large", "listed":
+        os.setxattr(project / name, "user.note", b"\0" + name.encode())
+    os.setxattr(project / "listed", "system.posix_acl_access", ACCESS_LIST)
+    if os.geteuid() == 0:
+        project.sh("chown 12:13 d twin; chown -h 14:15 link; chown 16:17 a")
+    return project
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "rm -rf ./*",
+        "rm a large",
+        "rm -r d",
+        "mv b moved; mv d e",
+        "echo more >> a; echo more >> large",
+        "sed -i s/1/x/ b twin listed",
+        "echo new > new; mv new d/f",
+        "chmod +x a",
+    ],
+)
+def test_undo_and_redo_bring_them_back(rich, agent, command):
+    before = facts_of(rich.folder)
+    agent.sh(command)
+    after = facts_of(rich.folder)
+    agent.undo()
+    assert facts_of(rich.folder) == before
+    agent.succeed("redo")
+    assert facts_of(rich.folder) == after
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_run_of_steps_is_undone_by_a_new_host(rich, seed):
+    chance, states, agent = random.Random(seed), [], rich.agent()
+    commands = ["rm {0}", "echo {1} >> {0}", "sed -i 1i{1} {0}", "mv {0} n{1}", "ln {0} n{1}"]
+    for number in range(12):
+        files = [path for path in sorted(rich.folder.rglob("*")) if not path.is_symlink()]
+        states.append(facts_of(rich.folder))
+        file = chance.choice([path for path in files if path.is_file()])
+        assert agent.sh(chance.choice(commands).format(file, number))
+    agent.close()
+    agent = rich.agent()
+    for state in reversed(states):
+        agent.undo()
+        assert facts_of(rich.folder) == state
+
+
+def test_a_folder_with_a_linked_file_is_renamed_back(project, agent):
+    project.sh("mkdir d; echo 1 > a; ln a b; ln a d/c; mkfifo d/pipe")
+    agent.sh("mv d e; rm a")
+    agent.undo()
+    assert project.sh("stat -c %h a; ls d") == "3\nc\npipe\n"
+
+
+def test_a_file_that_root_replaced_goes_back_to_its_owner(project, agent):
+    if os.geteuid() != 0:
+        pytest.skip("only root can give a file away")
+    project.sh("echo 1 > f; chown -R 12:13 .")
+    agent.sh("echo 2 > new; mv new f")
+    agent.undo()
+    assert project.sh("stat -c %u:%g f; cat f") == "12:13\n1\n"
+
+
+def test_what_a_person_has_set_since_stays(rich, agent):
+    agent.sh("echo more >> d/f")
+    os.setxattr(rich / "d/f", "user.note", b"mine")
+    agent.undo()
+    assert (rich / "d/f").read_text() == "1\n2\n3\n"
+    assert attributes_of(rich / "d/f") == {"user.note": b"mine"}
+
+
+@pytest.mark.parametrize("work", ["echo mine >> b", "chmod 600 b"])
+def test_a_name_that_a_person_has_changed_since_is_not_linked_to(project, agent, work):
+    project.sh("echo 1 > a; ln a b")
+    agent.sh("rm a")
+    project.sh(work)
+    mine = project.sh("stat -c %a b; cat b")
+    agent.undo()
+    assert project.sh("stat -c %a b; cat b") == mine
+    assert project.sh("stat -c '%h %a' a; cat a") == "1 644\n1\n"
+
+
+def test_a_name_that_is_linked_again_is_dated_now(project, agent):
+    project.sh("echo 1 > a; ln a b; touch -d 2001-01-01 a; touch -d '1 minute ago' built")
+    agent.sh("sed -i s/1/2/ a")
+    agent.undo()
+    assert (project / "a").samefile(project / "b")
+    assert (project / "a").stat().st_mtime > (project / "built").stat().st_mtime
+
+
+def test_a_link_from_outside_is_no_change_and_is_not_written_through(
+    project, agent, envhost, tmp_path_factory
+):
+    outside = tmp_path_factory.mktemp("outside") / "f"
+    project.sh("echo 1 > f")
+    agent.sh("echo 2 >> f")
+    os.link(project / "f", outside)
+    os.setxattr(outside, "user.note", b"1")
+    assert agent.sh("touch f") is None
+    assert b"  outside" not in envhost("log").stdout
+    agent.undo()
+    assert ((project / "f").read_text(), outside.read_text()) == ("1\n", "1\n2\n")

@@ -86,7 +86,7 @@ class Merge final : public Command {
     const PipelineChoice source = source_of(invocation);
     const ForkFolder fork{source, words[0]};
     const Fd lock = fork.lock(/*is_alone=*/false);
-    invocation.use_pipeline(local_history(source));
+    invocation.use_pipeline(guarded_local_history(source));
     Restored result = fork.merge_into(invocation, options_);
     invocation.globals().json
         ? print_json(to_object(result))

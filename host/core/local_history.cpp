@@ -3,19 +3,32 @@
 #include "host/core/loader.hpp"
 
 namespace envhost::host {
+namespace {
 
-Pipeline local_history(const PipelineChoice& choice) {
+bool is_named(const Stage& stage, std::string_view name) { return stage.plugin->name == name; }
+
+}  // namespace
+
+Pipeline guarded_local_history(const PipelineChoice& choice) {
   Pipeline pipeline = load_pipeline(choice);
-  std::erase_if(pipeline.stages, [](const Stage& stage) {
-    return stage.plugin->name != std::string_view{"checkpoint"};
-  });
-  if (pipeline.stages.empty() || !pipeline.workspace_is_folder) {
+  const auto keeps_history = [](const Stage& stage) { return is_named(stage, "checkpoint"); };
+  if (std::ranges::none_of(pipeline.stages, keeps_history) || !pipeline.workspace_is_folder) {
     throw Error{Code::unsupported,
                 "this needs a pipeline with \"checkpoint\" over a folder of this machine; name one "
                 "with --pipeline"};
   }
+  // Network rules open only over a sandbox, and no command runs here.
+  std::erase_if(pipeline.stages, [](const Stage& stage) { return is_named(stage, "network"); });
   const std::filesystem::path file = find_plugin("local", plugin_folders(choice));
-  pipeline.stages.push_back({&load_plugin(file), file, {{"workspace", pipeline.workspace}}});
+  pipeline.stages.back() = {&load_plugin(file), file, {{"workspace", pipeline.workspace}}};
+  return pipeline;
+}
+
+Pipeline local_history(const PipelineChoice& choice) {
+  Pipeline pipeline = guarded_local_history(choice);
+  std::erase_if(pipeline.stages, [](const Stage& stage) {
+    return !is_named(stage, "checkpoint") && !is_backend(*stage.plugin);
+  });
   return pipeline;
 }
 

@@ -73,7 +73,7 @@ void WorkspaceRoutes::merge(http::Exchange& exchange) {
   const ForkFolder fork = fork_with_id(request.from);
   const Fd lock = fork.lock(/*is_alone=*/false);
   Invocation source{workspace_.globals()};
-  source.use_pipeline(host::local_history(fork_source_.value()));
+  source.use_pipeline(host::guarded_local_history(fork_source_.value()));
   exchange.send(http::json_response(200, to_object(fork.merge_into(source, request))));
 }
 

@@ -75,6 +75,24 @@ def test_a_conflict_is_named_and_loses_neither_side(desk, forked):
     assert desk.sh("ls; sed -n 5p lines") == "dirty\nlines\nours\n"
 
 
+def test_a_policy_and_an_audit_hold_for_a_merge(desk, forked):
+    forked("touch new .env; mkdir secrets; touch secrets/key")
+    settings, log = desk.home / "guarded.toml", desk.home / "audit.jsonl"
+    start = f"""pipeline = ["audit", "policy", "checkpoint", "network", "local"]
+        local.confine = true
+        audit.file = "{log}"
+        """
+    settings.write_text(start + "policy.read_only = true")
+    assert "read_only" in desk.envhost("-c", settings, "merge", "a", code=1).stderr
+    settings.write_text(start + 'policy.deny_paths = [".env", "secrets/"]')
+    assert "a denied path" in desk.envhost("-c", settings, "merge", "a", code=1).stderr
+    assert desk.sh("ls -A") == ".git\ndirty\nlines\n"
+    desk.envhost("-c", settings, "merge", "a", "--force")
+    assert desk.sh("ls -A") == ".git\ndirty\nlines\nnew\n"
+    assert log.read_text().count('"merge_fork"') == 3
+    desk.envhost("-c", settings, "drop", "a", code=1)
+
+
 def test_commits_arrive_as_branches_and_git_s_settings_never_do(desk, forked):
     forked("""git checkout -qb side; git commit -q --allow-empty -m aside; git checkout -q main
         git add dirty; git commit -qm second; git gc -q; git init -q inner

@@ -159,23 +159,20 @@ class TarReader {
   }
 
   ArchiveCounts unpack() {
-    archive_entry* entry = nullptr;
-    for (int outcome = 0;
-         (outcome = archive_read_next_header(tar_.get(), &entry)) != ARCHIVE_EOF;) {
-      check(outcome == ARCHIVE_RETRY ? ARCHIVE_FATAL : outcome);
-      const char* path = archive_entry_pathname(entry);
-      unpack_entry(entry, path != nullptr ? path : "");
-    }
-    check(ARCHIVE_OK);
-    // Folders get their modes and times last, deepest first, because a folder may be read-only and
-    // filling a folder changes its time.
-    for (auto folder = folders_.rbegin(); folder != folders_.rend(); ++folder) {
-      const Location location = locate(folder->path);
-      if (const Fd fd = open_directory(location.parent.get(), location.name)) {
-        ::fchmod(fd.get(), folder->mode);
-        ::futimens(fd.get(), folder->times.data());
+    try {
+      unpack_entries();
+    } catch (const Error& error) {
+      finish_folders();
+      if (const std::int64_t count = counts_.files + counts_.directories; count > 0) {
+        throw Error{
+            error.code(),
+            error.what() + (". The archive is partly unpacked: what came before that stays, " +
+                            std::to_string(count) + " of its entries"),
+            error.details()};
       }
+      throw;
     }
+    finish_folders();
     return counts_;
   }
 
@@ -196,6 +193,33 @@ class TarReader {
     auto& self = *static_cast<TarReader*>(opaque);
     *bytes = self.received_.data();
     return self.tar_.guarded([&] { return self.source_.read(self.received_); });
+  }
+
+  void unpack_entries() {
+    archive_entry* entry = nullptr;
+    for (int outcome = 0;
+         (outcome = archive_read_next_header(tar_.get(), &entry)) != ARCHIVE_EOF;) {
+      check(outcome == ARCHIVE_RETRY ? ARCHIVE_FATAL : outcome);
+      const char* path = archive_entry_pathname(entry);
+      unpack_entry(entry, path != nullptr ? path : "");
+    }
+    // libarchive takes a stream that is cut between two entries for whole, though it lacks the
+    // block of zeros that ends an archive.
+    const bool has_end =
+        archive_filter_bytes(tar_.get(), 0) > archive_read_header_position(tar_.get());
+    check(has_end ? ARCHIVE_OK : ARCHIVE_FATAL);
+  }
+
+  // Folders get their modes and times last, deepest first, because a folder may be read-only and
+  // filling a folder changes its time.
+  void finish_folders() const {
+    for (auto folder = folders_.rbegin(); folder != folders_.rend(); ++folder) {
+      const Location location = locate(folder->path);
+      if (const Fd fd = open_directory(location.parent.get(), location.name)) {
+        ::fchmod(fd.get(), folder->mode);
+        ::futimens(fd.get(), folder->times.data());
+      }
+    }
   }
 
   [[nodiscard]] Location locate(const std::string& path, bool becomes_folder = false) const {

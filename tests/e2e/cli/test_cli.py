@@ -190,6 +190,19 @@ def test_call_moves_tar_streams(envhost, tmp_path):
     assert (tmp_path / "to/a.bin").read_bytes() == EVERY_BYTE
 
 
+# A folder's header, and a header and a block for each of two files, make five blocks.
+@pytest.mark.parametrize("size", [3 * 512, 3 * 512 + 100, 4 * 512])
+def test_an_archive_that_is_cut_short_says_what_was_unpacked(envhost, tmp_path, size):
+    envhost("exec", "mkdir -m 755 d; echo 1 > d/a; echo 2 > d/b")
+    archive = envhost("exec", "tar -c --sort=name d").stdout[:size]
+    call = ["call", "import_archive", '{"path": "to"}', "--input", "-"]
+    message = json.loads(envhost(*call, stdin=archive, code=1).stdout)["error"]["message"]
+    assert "partly unpacked" in message
+    assert "2 of its entries" in message
+    assert os.listdir(tmp_path / "to/d") == ["a"]
+    assert (tmp_path / "to/d").stat().st_mode & 0o777 == 0o755
+
+
 @pytest.mark.parametrize(
     ("arguments", "hint"),
     [

@@ -18,7 +18,7 @@ void build_image(const RouteContext& context, Exchange& exchange) {
     request.dockerfile = head.parameter("dockerfile");
   }
   Call call = Call{.cancel_fd = exchange.cancel_fd()}.nested(request);
-  call.input = &exchange.stream_body(/*is_interactive=*/false);
+  call.input = &exchange.stream_body(Exchange::Body::upload);
   try {
     exchange.send(json_response(201, entry.ask_backend(call)));
   } catch (const Error&) {

@@ -120,6 +120,16 @@ struct CallPlan {
   Format format = Format::json;
   json::object defaults{};
   std::string body{};  // the arguments as JSON
+
+  [[nodiscard]] bool is_upload() const {
+    return operation == WriteFile::about.name || operation == ImportArchive::about.name;
+  }
+  [[nodiscard]] Exchange::Body body_kind() const {
+    if (format == Format::events) {
+      return Exchange::Body::interactive;
+    }
+    return is_upload() ? Exchange::Body::upload : Exchange::Body::input;
+  }
 };
 
 const Description& find_operation(Environment& environment, std::string_view name) {
@@ -195,7 +205,7 @@ Response run(const RouteContext& context, Exchange& exchange, CallPlan& plan,
       throw Error{Code::invalid_argument, operation.name + " takes no bytes; send it JSON"};
     }
     add_empty_text(request.arguments, operation);
-    request.input = &exchange.stream_body(/*is_interactive=*/plan.format == Format::events);
+    request.input = &exchange.stream_body(plan.body_kind());
   }
   writer.begin();
   const bool was_stopped = environment.served().is_stopped();
@@ -208,9 +218,7 @@ Response run(const RouteContext& context, Exchange& exchange, CallPlan& plan,
     // write_to_process is not retried when refused, since the process may have taken some input.
     const bool was_refused =
         !cut && (failure.code() == Code::busy || failure.code() == Code::invalid_argument);
-    const bool is_upload =
-        plan.operation == WriteFile::about.name || plan.operation == ImportArchive::about.name;
-    if ((cut && is_upload) || (was_stopped && failure.code() == Code::unavailable) ||
+    if ((cut && plan.is_upload()) || (was_stopped && failure.code() == Code::unavailable) ||
         (was_refused && plan.operation != WriteToProcess::about.name)) {
       throw std::move(failure);
     }

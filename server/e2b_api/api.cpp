@@ -20,7 +20,7 @@ bool is_for_daemon(const http::RequestHead& head) {
 http::HttpError not_served(const http::RequestHead& head) {
   return {501, Code::unsupported,
           "envhost does not serve " + head.method + ' ' + in_quotes(head.path()) +
-              " of E2B's API; its docs/guides/e2b-api.md lists what works"};
+              " of E2B's API; its docs/reference/e2b-compatibility.md lists what works"};
 }
 
 void send_error(Exchange& exchange, const http::HttpError& failure) {
@@ -128,7 +128,7 @@ void Api::add_daemon_routes() {
     daemon_routes_.add("POST", path, [method](DaemonContext& context) {
       Exchange& exchange = context.exchange();
       expect_type(exchange, stream_type);
-      Source& body = exchange.stream_body(/*is_interactive=*/false);
+      Source& body = exchange.stream_body(http::Exchange::Body::upload);
       const std::optional<json::object> request = read_message(body);
       if (!request || read_message(body)) {
         throw Error{Code::invalid_argument, "this method takes exactly one message"};
@@ -146,7 +146,7 @@ void Api::add_daemon_routes() {
   unary("/process.Process/Update", update_process);
   daemon_routes_.add("POST", "/process.Process/StreamInput", [](DaemonContext& context) {
     expect_type(context.exchange(), stream_type);
-    stream_input(context, context.exchange().stream_body(/*is_interactive=*/true));
+    stream_input(context, context.exchange().stream_body(http::Exchange::Body::interactive));
     end_responses(context.exchange());
   });
   unary("/filesystem.Filesystem/Stat", stat_path);

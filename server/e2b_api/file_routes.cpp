@@ -194,7 +194,7 @@ void upload(DaemonContext& context, std::int64_t max_bytes) {
     throw Error{Code::invalid_argument,
                 "send multipart/form-data, or application/octet-stream with ?path="};
   }
-  Source& sent = context.exchange().stream_body(/*is_interactive=*/false);
+  Source& sent = context.exchange().stream_body(http::Exchange::Body::upload);
   const auto unpacked = encoding == "gzip" ? std::make_unique<Gunzip>(sent, max_bytes) : nullptr;
   Source& body = unpacked ? *unpacked : sent;
   json::array written;

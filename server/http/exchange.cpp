@@ -163,23 +163,17 @@ void Admission::release_bytes(std::int64_t bytes) {
 
 class Exchange::BodySource final : public Source {
  public:
-  BodySource(Exchange& exchange, bool is_interactive)
-      : exchange_{exchange}, timeout_{exchange.shared_.settings.client_timeout.ms} {
-    if (is_interactive) {
-      ahead_.emplace(
-          [&exchange](std::span<char> buffer, int cancel_fd) {
-            return exchange.reader_.read_body(buffer, {}, cancel_fd);
-          },
-          exchange.own_cancel_fd());
+  BodySource(Exchange& exchange, Body kind)
+      : exchange_{exchange}, kind_{kind}, timeout_{exchange.shared_.settings.client_timeout.ms} {
+    if (kind != Body::upload) {
+      ahead_.emplace(std::bind_front(&BodySource::receive, this), exchange.own_cancel_fd());
     }
   }
 
   std::size_t read(std::span<char> buffer) override {
     try {
       const std::size_t count =
-          ahead_ ? ahead_->read(buffer) : timeout_.spend_on([&](Deadline deadline) {
-            return exchange_.reader_.read_body(buffer, deadline, exchange_.own_cancel_fd());
-          });
+          ahead_ ? ahead_->read(buffer) : receive(buffer, exchange_.own_cancel_fd());
       check_size(bytes_ += count, exchange_.shared_.settings.max_upload_size.bytes,
                  "max_upload_size");
       return count;
@@ -192,7 +186,15 @@ class Exchange::BodySource final : public Source {
   [[nodiscard]] int ready_fd() const override { return ahead_ ? ahead_->ready_fd() : -1; }
 
  private:
+  std::size_t receive(std::span<char> buffer, int cancel_fd) {
+    const auto until = [&](Deadline deadline) {
+      return exchange_.reader_.read_body(buffer, deadline, cancel_fd);
+    };
+    return kind_ == Body::interactive ? until({}) : timeout_.spend_on(until);
+  }
+
   Exchange& exchange_;
+  Body kind_;
   BodyTimeout timeout_;
   std::uint64_t bytes_ = 0;
   std::optional<ReadAhead> ahead_;
@@ -272,9 +274,9 @@ std::string Exchange::read_body(std::optional<std::int64_t> size) {
   return body;
 }
 
-Source& Exchange::stream_body(bool is_interactive) {
+Source& Exchange::stream_body(Body kind) {
   begin_body(shared_.settings.max_upload_size.bytes, "max_upload_size");
-  source_ = std::make_unique<BodySource>(*this, is_interactive);
+  source_ = std::make_unique<BodySource>(*this, kind);
   return *source_;
 }
 

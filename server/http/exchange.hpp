@@ -79,8 +79,13 @@ class Exchange {
 
   // Reads all of the body, or its first `size` bytes.
   std::string read_body(std::optional<std::int64_t> size = {});
-  // Streams the rest of the body until the response is sent. An interactive body has no timeout.
-  Source& stream_body(bool is_interactive);
+  enum class Body : std::uint8_t {
+    upload,       // is needed whole
+    input,        // may be left unread, so the answer does not wait for a silent client
+    interactive,  // likewise, and has no timeout
+  };
+  // Streams the rest of the body until the response is sent.
+  Source& stream_body(Body kind);
   // Why the body's stream failed. The layers that the error passes through keep only its code.
   [[nodiscard]] const std::optional<HttpError>& body_failure() const { return body_failure_; }
 

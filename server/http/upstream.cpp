@@ -27,7 +27,7 @@ class Relay final : public Sink {
   Relay(Exchange& exchange, const RequestHead& request)
       : exchange_{exchange},
         request_{request},
-        body_{exchange.stream_body(/*is_interactive=*/true)} {}
+        body_{exchange.stream_body(Exchange::Body::interactive)} {}
 
   ~Relay() override { ended_.raise(); }
 

@@ -25,6 +25,16 @@ def test_output_flows_while_a_chunk_is_half_sent(server, pieces):
                 heard += raw.socket.recv(4096) or pytest.fail(f"closed after {heard}")
 
 
+def test_a_command_s_answer_does_not_wait_for_input_that_it_left_unread(server):
+    headers = {"Content-Type": "application/octet-stream", "Transfer-Encoding": "chunked"}
+    url = f"/v1/environments/{server.create()}/execute_command?command=head+-c2"
+    with RawConnection(server) as raw:
+        raw.head("POST", url, headers)
+        raw.send(b"2\r\nab\r\n")
+        raw.socket.settimeout(10)
+        assert body_of(raw.response())["stdout"] == "ab"
+
+
 @pytest.mark.parametrize(
     "header",
     [

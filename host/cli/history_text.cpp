@@ -264,4 +264,15 @@ void warn_of_losses(const json::object& result) {
   }
 }
 
+void warn_of_replacement(const json::object& result) {
+  // A plugin's own operation may use that name for something else.
+  if (const json::object& fields = object_at(result, Replacement::key);
+      fields.contains("checkpoint")) {
+    const auto replacement = from_object<Replacement>(fields);
+    write_all(STDERR_FILENO,
+              "envhost: " + printable(replacement.message) + '\n' +
+                  not_captured_text("gone, and never captured:\n", replacement.not_captured));
+  }
+}
+
 }  // namespace envhost::host::cli

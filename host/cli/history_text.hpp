@@ -22,5 +22,7 @@ std::string restored_text(const Restored& restored, std::string_view verb);
 
 // Warns on stderr if the result of a changing call says that something was lost.
 void warn_of_losses(const json::object& result);
+// Says on stderr if the result is the first from a sandbox that has replaced a lost one.
+void warn_of_replacement(const json::object& result);
 
 }  // namespace envhost::host::cli

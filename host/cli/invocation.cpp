@@ -207,12 +207,16 @@ Result Invocation::call(std::string_view operation, json::object arguments, Call
   Environment& opened = environment();
   watch_signals();
   ProgressBar bar{options.output};
-  return opened.call({.operation = operation,
-                      .arguments = std::move(arguments),
-                      .context = std::move(options.context),
-                      .input = options.input,
-                      .output = ProgressBar::is_visible() ? &bar : options.output,
-                      .cancel_fd = cancel_.fd()});
+  Result result = opened.call({.operation = operation,
+                               .arguments = std::move(arguments),
+                               .context = std::move(options.context),
+                               .input = options.input,
+                               .output = ProgressBar::is_visible() ? &bar : options.output,
+                               .cancel_fd = cancel_.fd()});
+  if (!globals_.json) {
+    warn_of_replacement(result.object());
+  }
+  return result;
 }
 
 void Invocation::print_result(const Result& result, std::string_view text) const {

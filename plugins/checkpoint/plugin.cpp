@@ -123,7 +123,11 @@ class Checkpoints final : public Middleware {
   }
 
   void amend(Description& operation) const override {
-    if (operation.audience != Audience::internal && operation.output_schema) {
+    if (operation.audience != Audience::internal && operation.output_schema &&
+        reaches_workspace(operation.name)) {
+      add_property(
+          *operation.output_schema, Replacement::key,
+          {{"type", "object"}, {"description", "If a lost sandbox was replaced: what came back."}});
       const std::lock_guard lock{public_mutex_};
       public_operations_.insert(operation.name);
     }
@@ -177,7 +181,7 @@ class Checkpoints final : public Middleware {
 
   bool answers_a_caller(std::string_view operation) const {
     const std::lock_guard lock{public_mutex_};
-    return public_operations_.contains(operation) && reaches_workspace(operation);
+    return public_operations_.contains(operation);
   }
 
   // These three prepare for a call, each more than the one before. Merely reading the history

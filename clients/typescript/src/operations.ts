@@ -210,6 +210,8 @@ export type AddPortMappingResult = {
   }>;
   /** It is not published yet. */
   restartRequired: boolean;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type ApplyPatchArguments = {
@@ -233,6 +235,8 @@ export type ApplyPatchResult = {
   modified: Array<string>;
   /** A file that was moved is deleted and added. */
   deleted: Array<string>;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
   /**
    * If files changed: the step for undo, the counts added, modified and deleted, the first
    * paths, and what was lost.
@@ -262,6 +266,8 @@ export type ChangeDirectoryArguments = {
 
 export type ChangeDirectoryResult = {
   path: string;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type CompareFileArguments = {
@@ -297,7 +303,10 @@ export type ConnectPortArguments = {
   executionId?: string;
 };
 
-export type ConnectPortResult = Record<string, never>;
+export type ConnectPortResult = {
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
+};
 
 export type CreateCheckpointArguments = {
   /** Becomes its summary. */
@@ -330,6 +339,8 @@ export type DeleteFileArguments = {
 
 export type DeleteFileResult = {
   path: string;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
   /**
    * If files changed: the step for undo, the counts added, modified and deleted, the first
    * paths, and what was lost.
@@ -456,6 +467,8 @@ export type EditFileResult = {
     line: number;
     text: string;
   }>;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
   /**
    * If files changed: the step for undo, the counts added, modified and deleted, the first
    * paths, and what was lost.
@@ -511,6 +524,8 @@ export type EnvironmentUsageResult = {
   /** Of the workspace's whole file system. */
   diskUsedBytes: number;
   diskBytes: number;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type ExecuteCommandArguments = {
@@ -561,6 +576,8 @@ export type ExecuteCommandResult = {
   note?: string;
   /** A process was killed for memory meanwhile. */
   outOfMemory?: boolean;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
   /**
    * If files changed: the step for undo, the counts added, modified and deleted, the first
    * paths, and what was lost.
@@ -585,6 +602,8 @@ export type ExportArchiveResult = {
   bytes: number;
   /** Sockets, FIFOs and devices. */
   skipped: number;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type FindFilesArguments = {
@@ -607,6 +626,8 @@ export type FindFilesArguments = {
 export type FindFilesResult = {
   paths: Array<string>;
   hasMore: boolean;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type ForwardPortArguments = {
@@ -620,6 +641,8 @@ export type ForwardPortArguments = {
 
 export type ForwardPortResult = {
   hostPort: number;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type ImportArchiveArguments = {
@@ -639,6 +662,8 @@ export type ImportArchiveResult = {
   bytes: number;
   /** Sockets, FIFOs and devices. */
   skipped: number;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
   /**
    * If files changed: the step for undo, the counts added, modified and deleted, the first
    * paths, and what was lost.
@@ -814,6 +839,8 @@ export type ListConnectionsResult = {
   /** How many before these are no longer kept. */
   dropped: number;
   hasMore: boolean;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type ListFilesArguments = {
@@ -859,6 +886,8 @@ export type ListFilesResult = {
     attributes?: Record<string, string>;
   }>;
   hasMore: boolean;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type ListPortsArguments = {
@@ -873,6 +902,8 @@ export type ListPortsResult = {
     /** Of the host's, where it listens. */
     address: string;
   }>;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type ListProcessesArguments = {
@@ -893,6 +924,8 @@ export type ListProcessesResult = {
     /** It was killed at its timeoutMs. */
     timedOut?: boolean;
   }>;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type ListSessionsArguments = {
@@ -932,6 +965,8 @@ export type MakeDirectoryArguments = {
 
 export type MakeDirectoryResult = {
   path: string;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
   /**
    * If files changed: the step for undo, the counts added, modified and deleted, the first
    * paths, and what was lost.
@@ -953,6 +988,8 @@ export type MeasureProcessesResult = {
   memoryBytes: number;
   /** The TCP ports that they listen on. */
   ports: Array<number>;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type MoveFileArguments = {
@@ -972,6 +1009,8 @@ export type MoveFileArguments = {
 
 export type MoveFileResult = {
   path: string;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
   /**
    * If files changed: the step for undo, the counts added, modified and deleted, the first
    * paths, and what was lost.
@@ -1020,6 +1059,8 @@ export type ProcessOutputResult = {
   hasMore: boolean;
   /** Bytes that are not UTF-8 were replaced. */
   lossy: boolean;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type ProcessStatusArguments = {
@@ -1035,6 +1076,8 @@ export type ProcessStatusResult = {
   exitCode?: number;
   /** It was killed at its timeoutMs. */
   timedOut?: boolean;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type ReadFileArguments = {
@@ -1080,6 +1123,8 @@ export type ReadFileResult = {
   extractedTextLength?: number;
   /** The file's encoding if it has a mark, or how to read it right. */
   note?: string;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type ReadTimelineArguments = {
@@ -1223,7 +1268,10 @@ export type ResizeProcessArguments = {
   executionId?: string;
 };
 
-export type ResizeProcessResult = Record<string, never>;
+export type ResizeProcessResult = {
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
+};
 
 export type RestoreCheckpointArguments = {
   /**
@@ -1322,6 +1370,8 @@ export type SearchFilesResult = {
   hasMore: boolean;
   /** Why matches may be missing, and how to find them. */
   note?: string;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type SetNetworkRulesArguments = {
@@ -1352,6 +1402,8 @@ export type SetNetworkRulesResult = {
     /** Addresses and blocks; 0.0.0.0/0 is everything. */
     deny?: Array<string>;
   };
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type SignalCommandArguments = {
@@ -1363,7 +1415,10 @@ export type SignalCommandArguments = {
   executionId?: string;
 };
 
-export type SignalCommandResult = Record<string, never>;
+export type SignalCommandResult = {
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
+};
 
 export type StartEnvironmentArguments = {
   /** Your name for this call in events and records. */
@@ -1389,6 +1444,8 @@ export type StartEnvironmentResult = {
   }>;
   /** What is in force, if local commands are confined. */
   confinement?: Array<string>;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type StartProcessArguments = {
@@ -1442,6 +1499,8 @@ export type StartProcessResult = {
   processId: string;
   /** Its id inside the environment. */
   pid: number;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
   /**
    * If files changed: the step for undo, the counts added, modified and deleted, the first
    * paths, and what was lost.
@@ -1462,6 +1521,8 @@ export type StartWatchArguments = {
 
 export type StartWatchResult = {
   watchId: string;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type StatFileArguments = {
@@ -1494,6 +1555,8 @@ export type StatFileResult = {
   targetType?: "file" | "directory" | "symlink" | "other";
   /** Its user.* extended attributes, without that prefix. */
   attributes?: Record<string, string>;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type StopEnvironmentArguments = {
@@ -1524,6 +1587,8 @@ export type StopEnvironmentResult = {
   }>;
   /** What is in force, if local commands are confined. */
   confinement?: Array<string>;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type StopWatchArguments = {
@@ -1533,7 +1598,10 @@ export type StopWatchArguments = {
   executionId?: string;
 };
 
-export type StopWatchResult = Record<string, never>;
+export type StopWatchResult = {
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
+};
 
 export type TerminateProcessArguments = {
   /** From start_process. */
@@ -1549,6 +1617,8 @@ export type TerminateProcessArguments = {
 export type TerminateProcessResult = {
   /** 128+n after signal n. */
   exitCode: number;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type UndoArguments = {
@@ -1642,6 +1712,8 @@ export type WatchEventsResult = {
   }>;
   /** Some were lost since the last call. */
   overflowed: boolean;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
 };
 
 export type WriteFileArguments = {
@@ -1672,6 +1744,8 @@ export type WriteFileResult = {
   path: string;
   /** Bytes written. */
   size: number;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
   /**
    * If files changed: the step for undo, the counts added, modified and deleted, the first
    * paths, and what was lost.
@@ -1700,6 +1774,8 @@ export type WriteToProcessArguments = {
 export type WriteToProcessResult = {
   /** Bytes sent. */
   size: number;
+  /** If a lost sandbox was replaced: what came back. */
+  replaced?: Record<string, unknown>;
   /**
    * If files changed: the step for undo, the counts added, modified and deleted, the first
    * paths, and what was lost.

@@ -97,7 +97,7 @@ Replacement replacement_of(Transaction& store, const Record& latest, const Objec
               (has_machine ? "files" : "workspace") + " of the last checkpoint, but not " +
               (has_machine ? "" : "the files outside the workspace, ") +
               "the processes and shells that were running, what they wrote after that checkpoint, "
-              "or what is under notCaptured.",
+              "or the paths that were not captured.",
           latest.id, has_machine ? "machine" : "workspace", std::move(gone)};
 }
 

@@ -8,7 +8,6 @@
 
 #include "history/history.hpp"
 #include "undo/plan.hpp"
-#include "undo/replacement.hpp"
 #include "wire/merge_fork.hpp"
 
 namespace envhost::checkpoint {

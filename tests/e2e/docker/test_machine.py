@@ -345,6 +345,20 @@ def test_the_first_result_from_a_new_container_says_what_came_back(lab, serve, o
     assert "replaced" not in server.call(box, operation, **arguments)
 
 
+@pytest.mark.parametrize("command", [["exec", "cat /etc/kept"], ["read", "/etc/kept"]])
+def test_the_command_line_tells_of_a_new_container(lab, serve, envhost_program, command):
+    server = serve(SETTINGS + '[checkpoint]\nexclude = ["left"]')
+    box = create(server, image="envhost-test:busybox")
+    server.sh(box, "echo 1 > left; echo 2 > /etc/kept")
+    docker("rm", "-f", container_of(server, box))
+    wait_until(lambda: server.call(box, "environment_status")["status"] != "connected")
+    argv = [envhost_program, "--server", server.url, "--environment", box, *command]
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    assert done.stdout == b"2\n"
+    assert b"this is a new one" in done.stderr
+    assert b"left (excluded)" in done.stderr
+
+
 def test_an_image_s_capabilities_come_back_without_a_server(lab):
     value = "bytes([0, 0, 0, 2, 32]) + bytes(15)"
     file = lab.folder / "machine.toml"

@@ -63,6 +63,23 @@ struct StepChanges {
   }
 };
 
+// What the first result from a sandbox that has taken the place of a lost one has under "replaced".
+struct Replacement {
+  static constexpr std::string_view key = "replaced";
+
+  std::string message;
+  std::string checkpoint;
+  std::string scope;
+  std::vector<NotCaptured> not_captured{};
+
+  void fields(auto& field) {
+    field.required("message", message);
+    field.required("checkpoint", checkpoint, "Whose files were brought back.");
+    field.required("scope", scope, "How much of them: machine or workspace.");
+    field.required("notCaptured", not_captured, "What is gone, since the checkpoint lacked it.");
+  }
+};
+
 // The arguments that the checkpoint layer adds to other layers' operations.
 inline constexpr std::string_view force_argument = "force";
 inline constexpr std::string_view step_label_argument = "stepLabel";

@@ -6,7 +6,9 @@
 #include "guest/guest_state.hpp"
 #include "guest/operations.hpp"
 #include "guest/snapshot/file_reader.hpp"
+#include "guest/snapshot/file_stamp.hpp"
 #include "guest/snapshot/metadata.hpp"
+#include "guest/snapshot/mount_watch.hpp"
 #include "guest/snapshot/scan.hpp"
 #include "guest/snapshot/watcher.hpp"
 #include "paths/real_path.hpp"
@@ -133,6 +135,22 @@ struct Tracker::State {
            stat_at(open_directory(AT_FDCWD, workspace.path()).get(), ".");
   }
 
+  void mark_mounts(const std::string& workspace) {
+    if (mounts.refresh(workspace)) {
+      top.mark_all();
+    }
+    for (const std::string& path : mounts.paths()) {
+      const TrackedNode* node = node_at(path);
+      if (node == nullptr || !node->state.has_content()) {
+        continue;
+      }
+      if (const auto status = stat_at(AT_FDCWD, join_path(workspace, path));
+          !status || stamp_of(*status) != node->stamp) {
+        parent_of(path)->mark(last_name(path), Dirty::check);
+      }
+    }
+  }
+
   // True if it found a change.
   bool scan(ScanWorkspace::Result& facts, const Scope& scope, Sink& sink) {
     const Workspace& workspace = scope.session.workspace;
@@ -142,6 +160,7 @@ struct Tracker::State {
     if (!watcher.collect()) {
       top.mark_all();
     }
+    mark_mounts(workspace.path());
     for (const ScanWorkspace::Target& target : facts.targets) {
       if (TrackedFolder* folder = target.path.empty() ? nullptr : parent_of(target.path)) {
         folder->mark(last_name(target.path), Dirty::check);
@@ -195,6 +214,7 @@ struct Tracker::State {
 
   CaptureRules rules;
   Watcher watcher;
+  MountWatch mounts;
   TrackedFolder top{watcher, nullptr, ""};
   FileIdentity top_identity{};
   NodeState top_state;

@@ -193,3 +193,20 @@ def test_a_large_file_costs_almost_nothing_with_reflinks(project, disk, monkeypa
     agent.undo()
     agent.undo()
     assert (disk.workspace / "large").read_bytes() == content
+
+
+def test_a_write_to_a_file_that_is_mounted_from_elsewhere_belongs_to_its_step(project, disk):
+    disk.run(f"cd {disk.path}; echo old > real; : > workspace/f; mount --bind real workspace/f")
+    agent = project.agent(prefix=disk.enter)
+    # A young file is read again anyway, so this one is left to age first.
+    agent.sh("sleep 0.1")
+    agent.sh("true")
+    assert agent.sh("echo new > f")["modified"] == 1
+
+
+def test_a_mount_over_a_watched_folder_is_noticed(project, disk):
+    agent = project.agent(prefix=disk.enter)
+    agent.sh("mkdir d; echo x > d/f; sleep 0.1")
+    agent.sh("true")
+    disk.run(f"mount -t tmpfs none {project.folder}/d")
+    assert agent.succeed("create_checkpoint")["notCaptured"] == [{"path": "d", "reason": "mount"}]

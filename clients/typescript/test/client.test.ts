@@ -87,6 +87,17 @@ for (const stdin of [undefined, endlessBytes]) {
   });
 }
 
+test("an undo right after an abort takes back what the command did", async (context) => {
+  const env = await create(context);
+  for (let round = 0; round < 10; round++) {
+    const controller = new AbortController();
+    const onStdout = () => controller.abort(new RangeError("enough"));
+    const options = { onStdout, signal: controller.signal };
+    await assert.rejects(env.execute("touch made; echo; exec sleep 600", options), RangeError);
+    assert.deepEqual((await env.undo()).changed, ["made"]);
+  }
+});
+
 test("a listener that throws ends the command, behind unread input", async (context) => {
   const env = await create(context);
   let pid = 0;

@@ -55,8 +55,7 @@ class Resident {
     try {
       const json::object request = parse_object(text);
       if (!environment_) {
-        environment_.emplace(pipeline_.emplace(local_history(choice_)),
-                             EnvironmentOptions{.session = session_});
+        environment_.emplace(local_history(choice_), EnvironmentOptions{.session = session_});
       }
       const json::object& activity = request.at("activity").as_object();
       const Result result = environment_->call_directly(
@@ -72,7 +71,6 @@ class Resident {
 
   const PipelineChoice& choice_;
   const std::string& session_;
-  std::optional<Pipeline> pipeline_;
   std::optional<Environment> environment_;
   Notices notices_;
 };

@@ -9,6 +9,11 @@
 namespace envhost::network {
 namespace {
 
+// The rules forbid a connection, as opposed to an allowed one that fails.
+struct Refusal : Error {
+  explicit Refusal(const std::string& reason) : Error{Code::permission_denied, reason} {}
+};
+
 // A connection takes up to four descriptors, and one environment must leave some for the others.
 std::size_t most_connections() {
   rlimit files{};
@@ -119,12 +124,12 @@ void Router::answer_lookup(const wire::NetworkRequest& request) {
 }
 
 // The addresses that are checked are those that are dialled, so a name cannot change in between.
-Router::Verdict Router::judge(const wire::NetworkRequest& request) {
+std::vector<Address> Router::allowed_addresses(const wire::NetworkRequest& request) {
   const std::shared_ptr<const RuleSet> now = rules();
   std::vector<Address> addresses;
   if (const std::string name = name_in(request); !name.empty()) {
-    if (auto refusal = now->refusal({name, request.port})) {
-      return {.refusal = std::move(refusal)};
+    if (const auto refusal = now->refusal({name, request.port})) {
+      throw Refusal{*refusal};
     }
     addresses = resolver_.resolve(name);
   } else if (const std::optional<Address> given = Address::parse(request.host)) {
@@ -141,26 +146,20 @@ Router::Verdict Router::judge(const wire::NetworkRequest& request) {
     first_refusal = first_refusal ? first_refusal : refusal;
     return refusal.has_value();
   });
-  return addresses.empty() ? Verdict{.refusal = first_refusal} : Verdict{addresses};
+  return addresses.empty() ? throw Refusal{first_refusal.value()} : addresses;
 }
 
 void Router::connect(const wire::NetworkRequest& request) {
-  std::optional<Dialled> dialled;
-  std::optional<std::string> refusal;
+  Dialled dialled;
   ++dialling_;
   try {
-    Verdict verdict = judge(request);
-    refusal = std::move(verdict.refusal);
-    if (!refusal) {
-      dialled = dial(verdict.addresses, request.port, stopping_.fd());
-    }
+    dialled = dial(allowed_addresses(request), request.port, stopping_.fd());
   } catch (const Error& error) {
     --dialling_;
-    fail(request, /*is_allowed=*/true, error.what());
+    fail(request, /*is_allowed=*/dynamic_cast<const Refusal*>(&error) == nullptr, error.what());
     return;
   }
-  dialling_ -= dialled ? 0 : 1;
-  dialled ? carry(request, *dialled) : fail(request, /*is_allowed=*/false, refusal.value_or(""));
+  carry(request, dialled);
 }
 
 void Router::carry(const wire::NetworkRequest& request, const Dialled& dialled) {

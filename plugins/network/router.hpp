@@ -34,16 +34,10 @@ class Router {
     int socket;
   };
 
-  // Exactly one of `addresses` and `refusal` is filled.
-  struct Verdict {
-    std::vector<Address> addresses{};
-    std::optional<std::string> refusal{};
-  };
-
   void take_requests();
   void answer_lookup(const wire::NetworkRequest& request);
   void connect(const wire::NetworkRequest& request);
-  Verdict judge(const wire::NetworkRequest& request);
+  std::vector<Address> allowed_addresses(const wire::NetworkRequest& request);
   void carry(const wire::NetworkRequest& request, const Dialled& dialled);
   void fail(const wire::NetworkRequest& request, bool is_allowed, std::string problem);
 

@@ -39,10 +39,10 @@ class Activity {
  private:
   [[nodiscard]] bool is_own(const OpenStep& step) const { return step.client == client_; }
 
-  [[nodiscard]] std::optional<std::int64_t> open_sequence() const {
+  [[nodiscard]] std::optional<OpenStep> open_step() const {
     for (const OpenStep& step : store_->state().open_steps) {
       if (is_own(step) && step.call == request_.call) {
-        return step.sequence;
+        return step;
       }
     }
     return {};
@@ -96,7 +96,7 @@ class Activity {
         older.call = older.call == request_.call ? "" : older.call;
       }
     }
-    if (open_sequence()) {
+    if (open_step()) {
       return;  // the hook has fired twice
     }
     OpenStep step{.kind = StepKind::hooked,
@@ -116,22 +116,20 @@ class Activity {
   }
 
   void end_step() {
-    const std::optional<std::int64_t> sequence = open_sequence();
+    const std::optional<OpenStep> open = open_step();
+    if (!open) {
+      history_.recorder().capture(*store_, workspace_);
+      return;
+    }
+    const std::int64_t sequence = open->sequence;
     history_.recorder().capture(*store_, workspace_,
                                 {.step = sequence, .began_ms = request_.began_ms});
-    if (sequence) {
-      StepOutcome outcome = request_.outcome.value_or(StepOutcome{});
-      for (const OpenStep& step : store_->state().open_steps) {
-        if (step.sequence == sequence && !outcome.duration_ms) {
-          outcome.duration_ms = wall_time_ms() - step.started_ms;
-        }
-      }
-      record_outcome(*store_, *sequence, request_.call, std::move(outcome));
-      std::erase_if(store_->state().open_steps,
-                    [&](const OpenStep& step) { return step.sequence == sequence; });
-      result_.changes =
-          history_.reading(*store_, [&] { return changes_of(*store_, *sequence, {}); });
-    }
+    StepOutcome outcome = request_.outcome.value_or(StepOutcome{});
+    outcome.duration_ms = outcome.duration_ms.value_or(wall_time_ms() - open->started_ms);
+    record_outcome(*store_, sequence, request_.call, std::move(outcome));
+    std::erase_if(store_->state().open_steps,
+                  [&](const OpenStep& step) { return step.sequence == sequence; });
+    result_.changes = history_.reading(*store_, [&] { return changes_of(*store_, sequence, {}); });
   }
 
   void end_turn() {

@@ -18,7 +18,15 @@ inline constexpr std::string_view charset_advice =
     "give its charset, like windows-1252, CP932 or UTF-16LE";
 
 inline bool is_ascii(std::string_view text) {
-  return std::ranges::all_of(text, [](unsigned char byte) { return byte < 0x80; });
+  // With a fixed count and no early exit, the compiler takes many bytes at once.
+  std::array<char, 32> seen{};
+  for (; text.size() >= seen.size(); text.remove_prefix(seen.size())) {
+    for (std::size_t lane = 0; lane < seen.size(); ++lane) {
+      seen[lane] = static_cast<char>(seen[lane] | text[lane]);
+    }
+  }
+  const auto is_low = [](unsigned char byte) { return byte < 0x80; };
+  return std::ranges::all_of(seen, is_low) && std::ranges::all_of(text, is_low);
 }
 
 struct ByteOrderMark {

@@ -97,6 +97,7 @@ LineMatcher::LineMatcher(const SearchFiles& request, const Call& call, const Tex
                 "or backreferences: " +
                     RE2{text, options}.error()};
   }
+  required_ = RequiredWords::of(expression_->pattern(), options);
 }
 
 LineMatcher::Outcome LineMatcher::search(const RegularFile& file, const Take& take) {
@@ -173,10 +174,13 @@ bool LineMatcher::search_lines(std::span<char> block, Progress& progress, const 
     std::ranges::replace(block, '\r', '\n');
   }
   text = progress.line == 1 ? without_utf8_mark(text) : text;
-  progress.is_utf8 = progress.is_utf8 && (!needs_utf8_ || utf8::is_valid(text));
+  // Beyond ASCII, a letter may have more cases than two, as K has the kelvin sign.
+  const bool is_plain = (required_ || needs_utf8_) && is_ascii(text);
+  progress.is_utf8 = progress.is_utf8 && (is_plain || !needs_utf8_ || utf8::is_valid(text));
   std::int64_t line = progress.line;
   std::size_t counted = 0;
-  for (std::size_t from = 0, at = 0; from < text.size() && (at = find(text, from)) != none;) {
+  for (std::size_t from = 0, at = 0;
+       from < text.size() && (at = find(text, from, is_plain)) != none;) {
     const std::size_t start = at == 0 ? 0 : text.rfind('\n', at - 1) + 1;
     const std::size_t end = std::min(text.find('\n', at), text.size());
     if (start == text.size()) {
@@ -197,17 +201,31 @@ bool LineMatcher::search_lines(std::span<char> block, Progress& progress, const 
   return true;
 }
 
-std::size_t LineMatcher::find(std::string_view text, std::size_t from) const {
+std::size_t LineMatcher::find(std::string_view text, std::size_t from, bool is_plain) const {
   const std::string& literal = request_.pattern;
   if (!expression_) {
     const void* found =
         ::memmem(text.data() + from, text.size() - from, literal.data(), literal.size());
     return found == nullptr ? none : static_cast<const char*>(found) - text.data();
   }
-  re2::StringPiece match;
-  const bool found =
-      expression_->Match({text.data(), text.size()}, from, text.size(), RE2::UNANCHORED, &match, 1);
-  return found ? match.data() - text.data() : none;
+  const auto match_before = [&](std::size_t end) {
+    re2::StringPiece match;
+    const bool found =
+        expression_->Match({text.data(), text.size()}, from, end, RE2::UNANCHORED, &match, 1);
+    return found ? static_cast<std::size_t>(match.data() - text.data()) : none;
+  };
+  if (!required_ || !is_plain) {
+    return match_before(text.size());
+  }
+  for (std::size_t word = 0; (word = required_->find(text, from)) != none;) {
+    const std::size_t end = std::min(text.find('\n', word), text.size());
+    from = text.rfind('\n', word) + 1;
+    if (const std::size_t at = match_before(end); at != none) {
+      return at;
+    }
+    from = end;
+  }
+  return none;
 }
 
 }  // namespace envhost::guest

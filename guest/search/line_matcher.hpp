@@ -9,6 +9,7 @@
 
 #include "guest/files/regular_file.hpp"
 #include "guest/files/text_codec.hpp"
+#include "guest/search/required_words.hpp"
 
 namespace envhost::guest {
 
@@ -38,13 +39,14 @@ class LineMatcher {
   std::optional<std::string> converted_text(const RegularFile& file) const;
   Outcome search_as_it_is(const RegularFile& file, const Take& take);
   bool search_lines(std::span<char> block, Progress& progress, const Take& take) const;
-  [[nodiscard]] std::size_t find(std::string_view text, std::size_t from) const;
+  [[nodiscard]] std::size_t find(std::string_view text, std::size_t from, bool is_plain) const;
 
   const SearchFiles& request_;
   const Call& call_;
   const TextCodec& codec_;
   bool needs_utf8_;  // whether the pattern could miss what another encoding spells otherwise
   std::unique_ptr<re2::RE2> expression_;
+  std::optional<RequiredWords> required_;
   std::string buffer_;
 };
 

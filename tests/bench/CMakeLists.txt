@@ -1,7 +1,7 @@
 add_executable(envhost_bench
   agents.cpp
   benchmark.cpp checkpoint.cpp checkpoint_bulk.cpp confine.cpp docker.cpp e2b.cpp http_client.cpp
-  kubernetes_footprint.cpp kubernetes_setup.cpp kubernetes_speed.cpp local.cpp machine.cpp page.cpp
+  kubernetes_footprint.cpp kubernetes_setup.cpp kubernetes_speed.cpp local.cpp machine.cpp page.cpp peer.cpp
   main.cpp
   mcp_client.cpp memory.cpp network.cpp python_timer.cpp scale.cpp search.cpp serve_footprint.cpp
   serve_setup.cpp serve_speed.cpp source_tree.cpp streams.cpp tokens.cpp tree_host.cpp)

@@ -35,6 +35,8 @@ double time_program(std::vector<std::string> argv) {
 
 double spawn_and_wait() { return time_program({"/bin/sh", "-c", "true"}); }
 
+double spawn_bash_and_wait() { return time_program({"/bin/bash", "-c", "true"}); }
+
 Reference floor_of(double spawn_ms) { return {"spawn sh -c true", spawn_ms}; }
 
 std::vector<double> interleaved_medians(const std::vector<Sample>& samples, int rounds,

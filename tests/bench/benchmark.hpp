@@ -23,9 +23,6 @@ struct Figure {
   bool more_is_better = false;     // then the target is the least allowed
 };
 
-// The most that a checkpoint with nothing changed may cost, as a share of a bare spawn.
-inline constexpr double idle_checkpoint_share = 0.3;
-
 // Does the work once and returns the milliseconds that count, so checks can stay off the clock.
 using Sample = std::function<double()>;
 
@@ -37,6 +34,8 @@ void expect(bool holds, const std::string& what);
 double time_program(std::vector<std::string> argv);
 // The floor for running a command: no pipes and no search of PATH.
 double spawn_and_wait();
+// Likewise with bash, which is the default shell.
+double spawn_bash_and_wait();
 Reference floor_of(double spawn_ms);
 
 // The median of each. They take turns in short runs, so that changes in load reach all alike.
@@ -57,18 +56,21 @@ std::vector<Figure> search();
 std::vector<Figure> streams();
 std::vector<Figure> tokens();
 std::vector<Figure> scale_files();
+std::vector<Figure> scale_bytes();
 std::vector<Figure> scale_checkpoints();
 std::vector<Figure> confine();
 std::vector<Figure> network();
 std::vector<Figure> machine();
 std::vector<Figure> agents();
 std::vector<Figure> page();
+std::vector<Figure> peer();
 std::vector<Figure> docker();
 std::vector<Figure> e2b();
 std::vector<Figure> kubernetes_speed();
 std::vector<Figure> kubernetes_pods();
 std::vector<Figure> kubernetes_streams();
 std::vector<Figure> serve_memory();
+std::vector<Figure> serve_idle();
 std::vector<Figure> serve_throughput();
 std::vector<Figure> serve_latency();
 std::vector<Figure> serve_fork();

@@ -13,8 +13,7 @@ namespace envhost::bench {
 namespace {
 
 constexpr int round_trip_ms = 50;
-// The target is a count of trips, to which the time must round.
-constexpr double trips_for_the_work = 0.5;
+constexpr double trips_for_the_work = 0.3;
 // It changes a file, so that each checkpoint has something to fetch.
 constexpr const char* small_change = "echo >> log";
 

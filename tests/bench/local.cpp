@@ -12,8 +12,7 @@ namespace {
 constexpr std::size_t small_file_size = 4096;
 constexpr std::int64_t flood_bytes = 2'000'000'000;
 
-// Each target of the default pipeline is the plain one, and what one checkpoint may cost.
-std::vector<Figure> latencies(McpClient& client, const std::string& workspace, bool saves) {
+std::vector<Figure> latencies(McpClient& client, McpClient& with_sh, bool saves) {
   std::string state = random_id();
   std::string text = state + '\n';
   while (text.size() < small_file_size) {
@@ -32,25 +31,17 @@ std::vector<Figure> latencies(McpClient& client, const std::string& workspace, b
     client.call("edit_file", {{"path", "file.txt"}, {"search", old}, {"replace", state}});
     return client.last_call_ms();
   };
-  std::vector<Sample> samples{spawn_and_wait, [&] { return run_true(client); }, read, edit};
-  if (saves) {
-    samples.emplace_back([&] {
-      write_file(workspace + "/other.txt", random_id() + text);
-      client.call("create_checkpoint", {});
-      return client.last_call_ms();
-    });
-  }
-  const std::vector<double> medians = interleaved_medians(samples, 100, 10);
+  const std::vector<double> medians =
+      interleaved_medians({spawn_and_wait, spawn_bash_and_wait, [&] { return run_true(client); },
+                           [&] { return run_true(with_sh); }, read, edit},
+                          100, 10);
   const Reference floor = floor_of(medians[0]);
-  const double one_change = saves ? medians[4] / floor.value : 0;
-  std::vector<Figure> figures{{"execute_command of true, median", medians[1], "ms", floor,
-                               1.4 + (saves ? idle_checkpoint_share : 0)},
-                              {"Read 4 KB, median", medians[2], "ms", floor, 0.3},
-                              {"Edit 4 KB, median", medians[3], "ms", floor, 0.6 + one_change}};
-  if (saves) {
-    figures.push_back({"Checkpoint of one such change, median", medians[4], "ms", floor});
-  }
-  return figures;
+  const double for_command = saves ? 1.25 : 1.1;
+  return {{"execute_command of true, median", medians[2], "ms",
+           Reference{"spawn bash -c true", medians[1]}, for_command},
+          {"The same with shell = \"sh\", median", medians[3], "ms", floor, for_command},
+          {"Read 4 KB, median", medians[4], "ms", floor, 0.3},
+          {"Edit 4 KB, median", medians[5], "ms", floor, saves ? 1.5 : 0.6}};
 }
 
 Figure start_time(const std::string& settings, const std::string& state) {
@@ -77,19 +68,21 @@ void flood(McpClient& client) {
 
 std::vector<Figure> figures_of(bool saves) {
   const test::TemporaryFolder folder;
-  const std::string settings = folder.path() + "/envhost.toml";
   const std::string state = folder.path() + "/state";
-  const std::string workspace = folder.path() + "/workspace";
-  std::filesystem::create_directory(workspace);
-  write_file(settings, std::string{"pipeline = ['pdf', "} + (saves ? "'checkpoint', " : "") +
-                           "'local']\nlocal = { workspace = 'workspace', shell = 'sh' }\n");
+  const auto settings_for = [&](const std::string& name, const std::string& more) {
+    std::filesystem::create_directory(folder.path() + '/' + name);
+    std::string file = folder.path() + '/' + name + ".toml";
+    write_file(file, std::string{saves ? "" : "pipeline = ['pdf', 'local']\n"} +
+                         "[local]\nworkspace = '" + name + "'\n" + more);
+    return file;
+  };
+  const std::string settings = settings_for("workspace", "");
 
-  Figure start = start_time(settings, state);
+  const Figure start = start_time(settings, state);
   McpClient client{settings, state};
-  std::vector<Figure> figures = latencies(client, workspace, saves);
-  if (saves) {
-    *start.target += figures.back().value / start.reference->value;
-  }
+  std::optional<McpClient> with_sh{std::in_place, settings_for("other", "shell = 'sh'\n"), state};
+  std::vector<Figure> figures = latencies(client, *with_sh, saves);
+  with_sh.reset();
   figures.push_back(start);
   // Measured after those thousands of calls, so that a leak would show.
   add_memory(figures, "Idle memory", memory_now(), 15);

@@ -1,4 +1,5 @@
-// envhost_bench [NAME] prints a Markdown table for one benchmark, for each NAME-*, or for all.
+// envhost_bench [--check] [NAME] prints a Markdown table for one benchmark, for each NAME-*, or for
+// all. With --check, a missed target makes it fail.
 #include <csignal>
 #include <cstdlib>
 #include <envhost/error.hpp>
@@ -18,7 +19,7 @@ struct Benchmark {
 };
 
 constexpr std::array benchmarks{
-    Benchmark{"local", R"(MCP on stdio, pipeline ["pdf", "local"], shell sh)", local},
+    Benchmark{"local", R"(MCP on stdio, pipeline ["pdf", "local"])", local},
     Benchmark{"local-default", "the same with the default pipeline", local_default},
     Benchmark{"checkpoint", R"(MCP on stdio, pipeline ["checkpoint", "local"], shell sh)",
               checkpoint},
@@ -26,11 +27,13 @@ constexpr std::array benchmarks{
               checkpoint_bulk},
     Benchmark{"agents", "whole runs of the program on 50,000 files of 2 KB", agents},
     Benchmark{"page", "envhost ui in headless Chromium, until a diff's lines are there", page},
+    Benchmark{"peer", "default settings, from Python, beside codex-exec-server", peer},
     Benchmark{"search", "search_files over MCP on 50,000 files, beside ripgrep", search},
     Benchmark{"tokens", "one task under the real Codex, with a scripted model", tokens},
     Benchmark{"streams", "default pipeline, a file of 2 GB, beside a bare pipe", streams},
     Benchmark{"scale-files", "500,000 files beside 50,000, of 2 KB each", scale_files},
-    Benchmark{"scale-checkpoints", "10,000 checkpoints beside 1,000", scale_checkpoints},
+    Benchmark{"scale-bytes", "10 GiB beside 1 GiB, in files of 64 MiB", scale_bytes},
+    Benchmark{"scale-checkpoints", "20,000 steps beside 2,000", scale_checkpoints},
     Benchmark{"confine", "MCP on stdio, shell sh, image envhost-test:busybox", confine},
     Benchmark{"network", "to a host in another network namespace; it needs root", network},
     Benchmark{"docker", R"(pipeline ["docker"] with its defaults, image envhost-test:busybox)",
@@ -44,7 +47,9 @@ constexpr std::array benchmarks{
     Benchmark{"serve-memory",
               "default pipeline, 64 clients, 1024 descriptors, 100 inotify instances",
               serve_memory},
-    Benchmark{"serve-throughput", "64 clients, each running sh -c true in its own environment",
+    Benchmark{"serve-idle", "default pipeline, 5,000 environments that have each done some work",
+              serve_idle},
+    Benchmark{"serve-throughput", "64 clients, each running true in its own environment",
               serve_throughput},
     Benchmark{"serve-latency", "one client, beside SWE-ReX's POST /execute", serve_latency},
     Benchmark{"serve-fork", "a workspace of 5,000 files", serve_fork},
@@ -66,7 +71,8 @@ void print_row(const std::array<std::string, 6>& cells) {
   std::cout << "|\n";
 }
 
-void print_figure(const Figure& figure) {
+// Returns whether it meets its target.
+bool print_figure(const Figure& figure) {
   const std::optional<Reference>& reference = figure.reference;
   const double judged = reference ? figure.value / reference->value : figure.value;
   const double target = figure.target.value_or(judged);
@@ -76,6 +82,7 @@ void print_figure(const Figure& figure) {
              reference ? amount(judged, "x") : "",
              figure.target ? amount(*figure.target, reference ? "x" : figure.unit) : "",
              figure.target ? (is_met ? "yes" : "NO") : ""});
+  return is_met;
 }
 
 void print_machine() {
@@ -92,7 +99,9 @@ bool is_named(const Benchmark& benchmark, std::string_view name) {
   return benchmark.name == name || benchmark.name.starts_with(std::string{name} + '-');
 }
 
-int run(const std::vector<std::string_view>& names) {
+int run(std::vector<std::string_view> names) {
+  const bool checks = std::erase(names, "--check") > 0;
+  int misses = 0;
   std::vector<Benchmark> chosen;
   std::string known;
   for (const Benchmark& benchmark : benchmarks) {
@@ -115,10 +124,11 @@ int run(const std::vector<std::string_view>& names) {
     print_row({"Figure", "Measured", "Floor or peer", "Ratio", "Target", "Met"});
     print_row({"---", "---", "---", "---", "---", "---"});
     for (const Figure& figure : figures) {
-      print_figure(figure);
+      misses += print_figure(figure) ? 0 : 1;
     }
   }
-  return 0;
+  std::cout << "\nMissed targets: " << misses << '\n';
+  return checks && misses > 0 ? 1 : 0;
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 // Ten times the usual size. What must look at everything may take ten times as long, and no more;
 // all else must take as long as before.
+#include <envhost/limits.hpp>
 #include <map>
 
 #include "memory.hpp"
@@ -71,21 +72,59 @@ std::vector<Figure> scale_files() {
   return figures;
 }
 
+std::vector<Figure> scale_bytes() {
+  const test::TemporaryFolder folder{source_tree(500).parent_path()};
+  const auto first_snapshot = [&](std::optional<TreeHost>& host, std::size_t files) {
+    const std::string tree = folder.path() + '/' + std::to_string(files);
+    write_file(changing_file(tree), std::string(4096, 'x'));
+    time_program({"sh", "-c",
+                  R"(for n in $(seq $1); do head -c 64M /dev/urandom > "$0/$n"; done; sync)", tree,
+                  std::to_string(files)});
+    host.emplace(tree, R"("checkpoint", "local")", "[checkpoint]\nmax_store_size = '20GiB'\n");
+    const double ms = host->start_and_checkpoint();
+    expect(host->client().call("create_checkpoint", {}).at("notCaptured").as_array().empty(),
+           "create_checkpoint");
+    return std::pair{ms, peak_until_stop(*host)};
+  };
+  std::optional<TreeHost> large;
+  std::optional<TreeHost> small;
+  const auto [small_ms, small_peak] = first_snapshot(small, scaled(16));
+  const auto [large_ms, large_peak] = first_snapshot(large, scaled(160));
+  std::vector<Figure> figures{
+      {"First snapshot", large_ms, "ms", Reference{"at a tenth", small_ms}, in_proportion},
+      {"Its peak RSS", large_peak, "MiB", Reference{"at a tenth", small_peak}, unchanged}};
+  const auto undo_deletion = [](TreeHost& host) {
+    host.client().call("delete_file", {{"path", "1"}});
+    host.client().call("undo", {});
+    expect(std::filesystem::file_size(host.tree() / "1") == 64 * limits::mib, "undo");
+    return host.client().last_call_ms();
+  };
+  for (const Job& job : {Job{"A later start", unchanged, &TreeHost::start_and_checkpoint},
+                         Job{"One change", unchanged, &TreeHost::checkpoint_one_change},
+                         Job{"Undo of deleting one file", unchanged, undo_deletion}}) {
+    compare(figures, job, large.value(), small.value(), 3);
+  }
+  return figures;
+}
+
 std::vector<Figure> scale_checkpoints() {
   // Two trees, so that neither history sees the other's changes.
   TreeHost large{source_tree(500)};
   TreeHost small{source_tree(501)};
   std::map<const TreeHost*, std::string> oldest;
   const auto fill = [&](TreeHost& host, std::size_t count) {
-    host.start_and_checkpoint();
-    oldest[&host] = host.last_id();
-    for (std::size_t taken = 1; taken < count; ++taken) {
-      host.checkpoint_one_change();
+    // A label keeps it through any clean-up.
+    oldest[&host] = text_at(host.client().call("create_checkpoint", {{"label", "oldest"}}), "id");
+    for (std::size_t step = 0; step < count; ++step) {
+      const std::string command =
+          "echo " + std::to_string(step) + " > " + changing_file(host.tree()).native();
+      expect(host.client().call("execute_command", {{"command", command}}).contains("changes"),
+             command);
     }
     return peak_until_stop(host);
   };
-  const double large_peak = fill(large, scaled(10'000));
-  const double small_peak = fill(small, scaled(1000));
+  const double large_peak = fill(large, scaled(20'000));
+  const double small_peak = fill(small, scaled(2000));
   std::vector<Figure> figures{
       {"Peak RSS", large_peak, "MiB", Reference{"at a tenth", small_peak}, unchanged}};
   const auto restore_oldest = [&](TreeHost& host) {

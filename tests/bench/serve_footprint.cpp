@@ -119,6 +119,24 @@ void add_growth_over_environments(std::vector<Figure>& figures) {
 
 }  // namespace
 
+std::vector<Figure> serve_idle() {
+  const std::size_t count = scaled(5000);
+  const EnvhostServer server{default_pipeline()};
+  std::vector<ApiClient> clients = clients_of(server, 8);
+  std::vector<std::string> ids(count);
+  share_out(clients, count, [&](ApiClient& client, std::size_t number) {
+    write_and_run(client, ids[number] = client.create());
+  });
+  rest();
+  const Memory memory = footprint_of_descendants();
+  share_out(clients, count, [&](ApiClient& client, std::size_t number) {
+    expect(client.execute(ids[number], {{"command", "cat name"}}) == ids[number], "cat");
+  });
+  const auto each = [&](double total) { return total / static_cast<double>(count); };
+  return {{"PSS of each of " + std::to_string(count), each(memory.pss), "MiB", std::nullopt, 1},
+          {"Threads of each", each(memory.threads), ""}};
+}
+
 std::vector<Figure> serve_memory() {
   const std::size_t count = scaled(500);
   const EnvhostServer server{default_pipeline(), "ulimit -n 1024"};

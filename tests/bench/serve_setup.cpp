@@ -62,7 +62,8 @@ ServerProcess::~ServerProcess() {
 
 EnvhostServer::EnvhostServer(const Pipeline& pipeline, const std::string& preparation)
     : ServerProcess{preparation + "; printf '%s\\n' 'pipeline = " + pipeline.layers +
-                    R"(' 'local = { shell = "sh" }' 'server = { token = ")" + token() +
+                    R"(' 'local = { shell = ")" + pipeline.shell +
+                    R"(" }' 'server = { max_environments = 5000, token = ")" + token() +
                     R"(" }' ')" + pipeline.settings +
                     R"(' > envhost.toml; unset ENVHOST_TOKEN ENVHOST_LOG;)"
                     R"( export ENVHOST_STATE_DIR="$PWD/state"; mkdir default; cd default; exec ')" +

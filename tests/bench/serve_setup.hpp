@@ -16,13 +16,13 @@ inline constexpr std::size_t client_count = 64;
 struct Pipeline {
   std::string name;
   std::string layers;
-  std::string settings{};       // more TOML, with no single quote in it
-  double checkpoint_share = 0;  // of a bare spawn, added to the targets for a command
+  std::string settings{};  // more TOML, with no single quote in it
+  std::string shell = "sh";
 };
 
 inline Pipeline local_pipeline() { return {"local", R"(["local"])"}; }
 inline Pipeline default_pipeline() {
-  return {"default", R"(["pdf", "checkpoint", "local"])", "", idle_checkpoint_share};
+  return {"default", R"(["pdf", "checkpoint", "local"])", "", "bash"};
 }
 
 // Runs `work` once for each number below `count`, each on a thread. Rethrows a failure.

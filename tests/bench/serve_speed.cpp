@@ -12,14 +12,14 @@
 namespace envhost::bench {
 namespace {
 
-void spawn_with_pipes() {
+void spawn_with_pipes(const std::string& shell) {
   Pipe out = Pipe::make();
   Pipe err = Pipe::make();
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_adddup2(&actions, out.write.get(), STDOUT_FILENO);
   ::posix_spawn_file_actions_adddup2(&actions, err.write.get(), STDERR_FILENO);
-  const std::array<const char*, 4> argv{"/bin/sh", "-c", "true", nullptr};
+  const std::array<const char*, 4> argv{shell.c_str(), "-c", "true", nullptr};
   pid_t pid = 0;
   const int failure = ::posix_spawn(&pid, argv[0], &actions, nullptr,
                                     const_cast<char* const*>(argv.data()), environ);
@@ -50,7 +50,9 @@ Figure throughput_of(const Pipeline& pipeline) {
     });
     return static_cast<double>(client_count * runs) * 1000 / ms;
   };
-  const auto bare = [](std::size_t /*client*/) { spawn_with_pipes(); };
+  const auto bare = [shell = "/bin/" + pipeline.shell](std::size_t /*client*/) {
+    spawn_with_pipes(shell);
+  };
   const auto served = [&](std::size_t client) {
     clients[client].execute(ids[client], {{"command", "true"}});
   };
@@ -60,7 +62,7 @@ Figure throughput_of(const Pipeline& pipeline) {
           .value = medians[1],
           .unit = "/s",
           .reference = Reference{"bare spawns", medians[0]},
-          .target = 1 / ((1 / 0.7) + pipeline.checkpoint_share),
+          .target = 0.7,
           .more_is_better = true};
 }
 
@@ -78,15 +80,14 @@ void add_latencies(std::vector<Figure>& figures, const Pipeline& pipeline, HttpC
       client.execute(id, ours);
       return client.last_call_ms();
     };
-    const std::vector<double> medians = interleaved_medians({on_peer, on_envhost, spawn_and_wait},
-                                                            static_cast<int>(scaled(100)), 10);
+    const std::vector<double> medians =
+        interleaved_medians({on_peer, on_envhost}, static_cast<int>(scaled(100)), 10);
     figures.push_back({name + ", " + pipeline.name + " pipeline, median", medians[1], "ms",
-                       Reference{"SWE-ReX", medians[0]},
-                       (1.0 / 3) + (pipeline.checkpoint_share * medians[2] / medians[0])});
+                       Reference{"SWE-ReX", medians[0]}, 1.0 / 3});
   };
   add("argv true", {{"argv", json::array{"true"}}}, {{"command", json::array{"true"}}});
-  // Python gives shell text to /bin/sh.
-  add("sh -c true", {{"command", "true"}}, {{"command", "true"}, {"shell", true}});
+  add(pipeline.shell + " -c true", {{"command", "true"}},
+      {{"command", json::array{pipeline.shell, "-c", "true"}}});
 }
 
 Figure fork_time_of(const Pipeline& pipeline) {

@@ -128,9 +128,7 @@ std::vector<Figure> streams() {
   for (const auto& [name, row, floor] : rows) {
     const double rate = large.rates[row];
     figures.push_back({name, rate, "MB/s", Reference{"a pipe", large.rates[floor]}, 0.5, true});
-    // The floor slows down too, once the kernel has to write a file back.
-    const double least = 0.8 * std::min(1.0, large.rates[floor] / small.rates[floor]);
-    figures.push_back({name, rate, "MB/s", Reference{"at 200 MB", small.rates[row]}, least, true});
+    figures.push_back({name, rate, "MB/s", Reference{"at 200 MB", small.rates[row]}, 0.8, true});
   }
   for (const auto& [name, row] :
        {std::pair{"cat into a pipe", 0}, {"cat through a pipe into a file", 4}}) {

@@ -11,7 +11,8 @@ namespace envhost::bench {
 // Each figure is in milliseconds.
 class TreeHost {
  public:
-  explicit TreeHost(std::filesystem::path tree, const std::string& layers = with_checkpoints);
+  explicit TreeHost(std::filesystem::path tree, const std::string& layers = with_checkpoints,
+                    const std::string& settings = "");
 
   static constexpr const char* with_checkpoints = R"("checkpoint", "local")";
 

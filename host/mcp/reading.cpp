@@ -65,12 +65,14 @@ std::optional<ToolResult> read_image(Environment& environment, Request request) 
 
 // Text in any encoding has next to no control characters. A stray zero byte makes no file binary.
 bool looks_binary(std::string_view text) {
+  if (text.find('\0') == std::string_view::npos &&
+      text.find(utf8::replacement) == std::string_view::npos) {
+    return false;
+  }
   const auto controls = std::ranges::count_if(text, [](unsigned char byte) {
     return byte < '\a' || (byte > '\r' && byte < ' ' && byte != 0x1B);
   });
-  return controls * 50 > std::ssize(text) && controls > 4 &&
-         (text.find('\0') != std::string_view::npos ||
-          text.find(utf8::replacement) != std::string_view::npos);
+  return controls * 50 > std::ssize(text) && controls > 4;
 }
 
 ToolResult read_for_model(Environment& environment, Request request) {

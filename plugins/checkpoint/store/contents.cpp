@@ -30,7 +30,25 @@ void Contents::close() {
   objects_.close();
   chunks_.close();
   git_packs_.reset();
+  forget();
   added_ = 0;
+}
+
+void Contents::remember(const ObjectId& id, ObjectType type, std::string_view content) {
+  constexpr std::size_t most_recent = 32;
+  constexpr std::size_t largest_recent = 65536;
+  if (type == ObjectType::tree && content.size() <= largest_recent) {
+    const std::lock_guard lock{recent_mutex_};
+    if (recent_.size() == most_recent) {
+      recent_.pop_back();
+    }
+    recent_.emplace_front(id, Object{type, std::string{content}});
+  }
+}
+
+void Contents::forget() {
+  const std::lock_guard lock{recent_mutex_};
+  recent_.clear();
 }
 
 Error Contents::damage(const ObjectId& id) const {
@@ -46,11 +64,19 @@ ObjectId Contents::put(ObjectType type, std::string_view content) {
     const std::string entry = pack_entry(type, content);
     objects_.add(id, entry, crc32_of(entry));
     added_ += std::ssize(entry);
+    remember(id, type, content);
   }
   return id;
 }
 
 Object Contents::get(const ObjectId& id) {
+  {
+    const std::lock_guard lock{recent_mutex_};
+    if (const auto found = std::ranges::find(recent_, id, &std::pair<ObjectId, Object>::first);
+        found != recent_.end()) {
+      return found->second;
+    }
+  }
   std::optional<Object> object;
   const bool is_packed = objects_.read(id, [&](int pack, const PackPlace& place) {
     object = read_packed(pack, place.offset);
@@ -58,6 +84,9 @@ Object Contents::get(const ObjectId& id) {
   });
   if (!is_packed) {
     object = get_loose(id);
+  }
+  if (object) {
+    remember(id, object->type, object->content);
   }
   return object ? std::move(*object) : get_with_libgit2(id);
 }
@@ -195,6 +224,7 @@ PackSet::Rebuild Contents::rebuilder() {
 }
 
 void Contents::keep_only(const ObjectIds& live) {
+  forget();
   const auto keeps = [&](const PackEntry& entry) { return live.contains(entry.id); };
   chunks_.sweep(keeps, no_rebuild);
   pack_loose_objects();
@@ -202,6 +232,7 @@ void Contents::keep_only(const ObjectIds& live) {
 }
 
 void Contents::discard_damaged() {
+  forget();
   pack_loose_objects();
   objects_.discard([this](const PackEntry& entry) { return survives([&] { get(entry.id); }); },
                    rebuilder());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <atomic>
+#include <deque>
 
 #include "store/pack_set.hpp"
 #include "store/store.hpp"
@@ -47,6 +48,8 @@ class Contents {
   [[nodiscard]] Error damage(const ObjectId& id) const;
   [[nodiscard]] std::optional<Object> get_loose(const ObjectId& id) const;
   Object get_with_libgit2(const ObjectId& id);
+  void remember(const ObjectId& id, ObjectType type, std::string_view content);
+  void forget();
   PackSet::Rebuild rebuilder();
 
   fs::path store_;
@@ -54,6 +57,10 @@ class Contents {
   PackSet chunks_;
   std::atomic<std::int64_t> added_{0};
   std::atomic<bool> can_clone_{true};
+  // One step compares the same few trees several times. They are kept for one transaction alone,
+  // so that damage on the disk is still found.
+  std::mutex recent_mutex_;
+  std::deque<std::pair<ObjectId, Object>> recent_;
   std::mutex libgit2_mutex_;
   std::shared_ptr<git_odb> git_packs_;
 };

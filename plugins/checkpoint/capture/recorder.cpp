@@ -1,5 +1,6 @@
 #include "capture/recorder.hpp"
 
+#include "capture/workspace_sync.hpp"
 #include "history/change_set.hpp"
 #include "text/random_id.hpp"
 #include "text/timestamp.hpp"
@@ -79,6 +80,11 @@ ObjectId Recorder::peek(Transaction& store, const RemoteWorkspace& workspace, bo
 
 Record Recorder::capture(Transaction& store, const RemoteWorkspace& workspace,
                          const Occasion& occasion) {
+  if (const Reversal* reversal = occasion.reversal;
+      reversal != nullptr && !facts_.place && !facts_.ephemeral) {
+    sync_workspace(store, setup_.workspace, ObjectId::parse(reversal->from),
+                   ObjectId::parse(reversal->target));
+  }
   Record head = persistently(store, [&](bool has_room) {
     const Capture capture = take(store, workspace, occasion.scan, has_room);
     const std::optional<Record> old_head = store.head(site());

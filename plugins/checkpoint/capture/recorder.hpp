@@ -7,6 +7,7 @@
 
 #include "capture/attribution.hpp"
 #include "capture/capturer.hpp"
+#include "wire/boot.hpp"
 
 namespace envhost::checkpoint {
 
@@ -20,6 +21,7 @@ struct Reversal {
   std::string target;
   std::optional<std::int64_t> reverts;
   std::vector<std::int64_t> parts{};
+  std::string boot = wire::boot_id();
 
   void fields(auto& field) {
     field.required("sequence", sequence);
@@ -30,6 +32,7 @@ struct Reversal {
     field.required("target", target);
     field.optional("reverts", reverts);
     field.optional("parts", parts);
+    field.optional("boot", boot);
   }
 };
 

@@ -3,6 +3,7 @@
 #include "history/activity.hpp"
 #include "history/forks.hpp"
 #include "paths/real_path.hpp"
+#include "undo/torn_files.hpp"
 #include "undo/tree_transfer.hpp"
 
 namespace envhost::checkpoint {
@@ -378,11 +379,15 @@ std::optional<Error> Restorer::transfer(Transaction& store, const RemoteWorkspac
 
 // The workspace is somewhere between the two trees. A path that is in neither state stays.
 std::optional<Error> Restorer::move_on_to(Transaction& store, const RemoteWorkspace& workspace,
-                                          const ObjectId& from, const ObjectId& to) {
+                                          const ObjectId& from, const ObjectId& to,
+                                          bool may_be_torn) {
   const ObjectId now = history_.recorder().peek(store, workspace);
   RevertNotes notes;
   try {
-    const ObjectId target = revert_trees(store, to, from, now, {OnConflict::keep_present}, notes);
+    const ObjectId mended =
+        may_be_torn ? edit_tree(store, now, mend_torn_files(store, from, to, now)) : now;
+    const ObjectId target =
+        revert_trees(store, to, from, mended, {OnConflict::keep_present}, notes);
     return transfer(store, workspace, now, without_staged_files(store, target, to));
   } catch (const Error& error) {
     if (!is_damage(error)) {
@@ -487,7 +492,8 @@ void Restorer::finish_interrupted(const Call& call) {
     if (!head->change || !head->change->completes ||
         head->change->steps != std::vector{reversal.sequence}) {
       const std::optional<Error> failure = move_on_to(
-          *store, steady, ObjectId::parse(reversal.from), ObjectId::parse(reversal.target));
+          *store, steady, ObjectId::parse(reversal.from), ObjectId::parse(reversal.target),
+          /*may_be_torn=*/reversal.boot != wire::boot_id());
       recorder.capture(*store, steady, {.reversal = &reversal, .completes = !failure});
       if (failure) {
         throw Error{*failure};
@@ -498,6 +504,12 @@ void Restorer::finish_interrupted(const Call& call) {
   } catch (const Error& error) {
     if (error.code() == Code::unavailable || error.code() == Code::cancelled) {
       throw;
+    }
+    // The journal waits for room, and the call goes on, since it may be the one that makes room.
+    if (is_no_room(error)) {
+      history_.setup().log(LogLevel::warning,
+                           std::string{"an interrupted restore waits for room: "} + error.what());
+      return;
     }
     // Trying for ever would block all work. Every state is in the log.
     history_.setup().log(LogLevel::error,

@@ -41,7 +41,8 @@ class Restorer {
   std::optional<Error> transfer(Transaction& store, const RemoteWorkspace& workspace,
                                 const ObjectId& from, const ObjectId& to, bool is_exact = false);
   std::optional<Error> move_on_to(Transaction& store, const RemoteWorkspace& workspace,
-                                  const ObjectId& from, const ObjectId& to);
+                                  const ObjectId& from, const ObjectId& to,
+                                  bool may_be_torn = false);
 
   History& history_;
   std::atomic<bool> has_met_sandbox_{false};

@@ -1,6 +1,7 @@
 """Every acknowledged checkpoint outlasts SIGKILL at a seeded point of each kind of work."""
 
 import collections
+import contextlib
 import itertools
 import os
 import shutil
@@ -10,10 +11,13 @@ from pathlib import Path
 from random import Random
 
 import pytest
-from kill_scenes import JOURNAL, SCENES, Capture, Undo
+from checkpoint_store import write_settings
+from kill_scenes import JOURNAL, SCENES, Capture, Merge, Undo
 from preload import library
+from program_run import run
 from released import released_program
-from seeded_files import FOLDERS
+from seeded_files import FOLDERS, changed, put_state, state_of
+from small_disk import SmallDisk
 
 KILLS = int(os.environ.get("ENVHOST_TEST_KILLS", "48"))
 SEED = int(os.environ.get("ENVHOST_TEST_KILL_SEED", "1"))
@@ -89,24 +93,36 @@ def folder(monkeypatch):
 
 
 @pytest.mark.timeout(900 + 5 * KILLS)  # the last release may have to be built first
-def test_nothing_acknowledged_is_lost(envhost_program, released, preloaded, folder):
-    landed, missed = collections.Counter(), collections.Counter()
+@pytest.mark.parametrize("kind", SCENES, ids=lambda kind: kind.name)
+def test_nothing_acknowledged_is_lost(envhost_program, released, preloaded, folder, kind):
+    landed, missed = collections.Counter(), 0
     try:
-        for turn in range(2 * KILLS_OF_A_KIND):
-            for kind in SCENES:
-                owed = KILLS_OF_A_KIND - landed[kind.name, "host"] - landed[kind.name, "guest"]
-                if owed == 0:
-                    continue
-                folder.mkdir()
-                random = Random(f"{SEED} {kind.name} {turn}")
-                killer = Killer(kind(envhost_program, released, folder, random), preloaded, random)
-                for _ in range(min(owed, KILLS_IN_A_SCENE)):
-                    victim = killer.strike()
-                    (landed if victim else missed)[kind.name, victim] += 1
-                shutil.rmtree(folder)
+        for turn in itertools.count():
+            if (owed := KILLS_OF_A_KIND - landed.total()) == 0:
+                break
+            folder.mkdir()
+            random = Random(f"{SEED} {kind.name} {turn}")
+            killer = Killer(kind(envhost_program, released, folder, random), preloaded, random)
+            victims = [killer.strike() for _ in range(min(owed, KILLS_IN_A_SCENE))]
+            landed.update(victim for victim in victims if victim)
+            missed += victims.count(None)
+            assert missed <= KILLS_OF_A_KIND, "most kills miss the work"
+            shutil.rmtree(folder)
     finally:
-        print(f"{landed.total()} kills inside the work: {dict(landed)}; outside: {dict(missed)}")
-    assert landed.total() == KILLS_OF_A_KIND * len(SCENES)
+        print(f"kills inside {kind.name}: {dict(landed)}, and {missed} outside")
+
+
+def test_a_merge_can_be_repeated_after_a_kill_between_a_pack_and_its_index(
+    envhost_program, preloaded, folder
+):
+    folder.mkdir()
+    scene = Merge(envhost_program, None, folder, Random(1))
+    killer = Killer(scene, preloaded, Random(1))
+    links = [n for n, call in enumerate(killer.calls) if call.startswith("link ")]
+    assert links
+    for at in links:
+        done = killer.play("host", at)
+        scene.check(done, [scene.before])
 
 
 @pytest.mark.parametrize("lost", ["objects/pack/*.idx", "envhost-log"])
@@ -128,3 +144,33 @@ def test_an_undo_that_is_left_half_done_is_found(envhost_program, preloaded, fol
     (scene.store / "envhost-restoring").unlink()
     with pytest.raises(AssertionError, match="not whole"):
         scene.check(done, scene.allowed_states(done))
+
+
+def test_an_undo_that_was_killed_waits_for_room_on_a_full_disk(
+    envhost_program, preloaded, tmp_path
+):
+    with contextlib.closing(SmallDisk(tmp_path / "disk", 16)) as disk:
+        settings, workspace = write_settings(tmp_path, store=disk.path), tmp_path / "workspace"
+
+        def envhost(*arguments, variables=(), code=0):
+            argv = [*disk.enter, "env", *variables, envhost_program, "-c", settings, *arguments]
+            run(*argv, code=code)
+
+        put_state(workspace, wanted := changed({}, Random(1)))
+        envhost("exec", "for file in */*; do rm $file; echo new > $file; done")
+        by_step = state_of(workspace)
+        plan = [f"LD_PRELOAD={preloaded}", f"KILL_TRACE={tmp_path}/trace", "KILL_AT=0"]
+        plan += [f"KILL_STORE={disk.path}/envhost-restoring", "KILL_VICTIM=host"]
+        plan += [f"KILL_FOLDER={workspace / FOLDERS[1]}", f"KILL_EVENTS={CHANGES}"]
+        envhost("undo", variables=plan, code=-signal.SIGKILL)
+        assert disk.from_outside(disk.path / "envhost-restoring").exists()
+        # The guest may have gone on for a moment, so this puts one file back as the step left it.
+        left = next(path for path in sorted(wanted, reverse=True) if wanted[path])
+        mine = {"mine": (0o644, b"mine")}
+        put_state(workspace, state_of(workspace) | {left: by_step[left]} | mine)
+        disk.from_outside(disk.path / "envhost-reserve").unlink()
+        disk.fill()
+        envhost("call", "create_checkpoint", "{}", code=1)
+        disk.free()
+        envhost("call", "create_checkpoint", "{}")
+        assert state_of(workspace) == wanted | mine

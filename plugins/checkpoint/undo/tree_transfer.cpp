@@ -12,6 +12,13 @@ using Action = TreeTransfer::Action;
 constexpr std::size_t files_in_a_call = 200;
 constexpr std::uint16_t owners_rights = 0700;
 
+TreeTransfer::Group group_by_inode(const Entry& file) {
+  return {file.state.metadata ? file.state.metadata->inode : 0, file.id};
+}
+
+// Each name of an image's file has an id of its own.
+TreeTransfer::Group group_in_image(const Entry& file) { return {file.link_group(), {}}; }
+
 class RecordSource final : public Source {
  public:
   RecordSource(Transaction& store, std::vector<std::span<const Action>> parts)
@@ -125,7 +132,7 @@ TreeTransfer::TreeTransfer(Transaction& store, const ObjectId& from, const Objec
     add_creation(difference.path, difference.to);
   }
   link_image_names(to);
-  link_other_names(to);
+  link_groups(names_that_stay(to), group_by_inode);
   // A folder is shut only after all that is in it, and a call has whole folders to itself.
   std::ranges::reverse(last_);
   std::ranges::stable_sort(files_, {}, [](const Action& file) {
@@ -136,12 +143,9 @@ TreeTransfer::TreeTransfer(Transaction& store, const ObjectId& from, const Objec
 // On a machine the number of a file's names is part of its state, so only a renaming leaves some of
 // them alone. In a workspace the plan has marked the files that have such names.
 TreeTransfer::Names TreeTransfer::names_that_stay(const ObjectId& to) const {
-  const auto key_of = [](const Entry& file) {
-    return std::pair{file.state.metadata ? file.state.metadata->inode : 0, file.id};
-  };
-  std::map<Names::key_type, std::int64_t> missing;
+  std::map<Group, std::int64_t> missing;
   for (const Action& action : files_) {
-    if (const auto key = key_of(action.file); key.first != 0) {
+    if (const auto key = group_by_inode(action.file); key.first != 0) {
       const PathMetadata& metadata = *action.file.state.metadata;
       if (!metadata.is_carried()) {
         --missing.try_emplace(key, metadata.names).first->second;
@@ -156,19 +160,19 @@ TreeTransfer::Names TreeTransfer::names_that_stay(const ObjectId& to) const {
     return names;
   }
   // A restore since then has given the file another inode, which the name that goes tells.
-  std::map<Names::key_type, Names::key_type> now_and_then;
+  std::map<Group, Group> now_and_then;
   for (const auto& [key, count] : missing) {
     now_and_then[key] = key;
     for (const Difference& old : overwritten_) {
-      if (old.from.id == key.second && key_of(old.from).first != 0 &&
+      if (old.from.id == key.second && group_by_inode(old.from).first != 0 &&
           !old.from.state.metadata->is_carried()) {
-        now_and_then.try_emplace(key_of(old.from), key);
+        now_and_then.try_emplace(group_by_inode(old.from), key);
       }
     }
   }
   const std::unordered_map<std::string, Entry> anew = written();
   for_each_leaf(store_, {"", {}, Entry::folder(to)}, [&](const Difference& leaf) {
-    for (const auto& key : {key_of(leaf.to), {planned_inode_of(leaf.path), leaf.to.id}}) {
+    for (const auto& key : {group_by_inode(leaf.to), {planned_inode_of(leaf.path), leaf.to.id}}) {
       if (const auto found = now_and_then.find(key);
           found != now_and_then.end() && !anew.contains(leaf.path)) {
         names.try_emplace(found->second, leaf.path);
@@ -178,42 +182,32 @@ TreeTransfer::Names TreeTransfer::names_that_stay(const ObjectId& to) const {
   return names;
 }
 
-void TreeTransfer::link_other_names(const ObjectId& to) {
-  Names first_names = names_that_stay(to);
+// Of the files that share a group, one is written, and the others become links to it. A group that
+// has a name in `first_names` gets only links. Group 0 is for files with no other name.
+TreeTransfer::Names TreeTransfer::link_groups(Names first_names, Group (*group_of)(const Entry&)) {
   std::erase_if(files_, [&](const Action& action) {
-    const NodeState& state = action.file.state;
-    if (!state.metadata || state.metadata->inode == 0) {
+    const Group group = group_of(action.file);
+    if (group.first == 0) {
       return false;
     }
-    const auto [first, is_new] =
-        first_names.try_emplace({state.metadata->inode, action.file.id}, action.record.path);
+    const auto [first, is_new] = first_names.try_emplace(group, action.record.path);
     if (!is_new) {
       add_link(action.record.path, action.file, first->second);
     }
     return !is_new;
   });
+  return first_names;
 }
 
 // A link to a name that is still the image's would copy that name up alone, and part it from the
 // rest. So once one name is written, all that are still to be the image's file are linked to it.
 void TreeTransfer::link_image_names(const ObjectId& to) {
-  std::map<std::uint64_t, std::string> first_names;
-  std::erase_if(files_, [&](const Action& action) {
-    if (action.file.link_group() == 0) {
-      return false;
-    }
-    const auto [first, is_new] =
-        first_names.try_emplace(action.file.link_group(), action.record.path);
-    if (!is_new) {
-      add_link(action.record.path, action.file, first->second);
-    }
-    return !is_new;
-  });
+  const Names first_names = link_groups({}, group_in_image);
   if (first_names.empty()) {
     return;
   }
   for_each_leaf(store_, {"", {}, Entry::folder(to)}, [&](const Difference& leaf) {
-    if (const auto first = first_names.find(leaf.to.link_group());
+    if (const auto first = first_names.find(group_in_image(leaf.to));
         first != first_names.end() && first->second != leaf.path && !linked_.contains(leaf.path)) {
       add_link(leaf.path, leaf.to, first->second);
       overwritten_.push_back({leaf.path, leaf.to, leaf.to});

@@ -38,15 +38,16 @@ class TreeTransfer {
     TreeRecord record;
     Entry file{};
   };
+  using Group = std::pair<std::uint64_t, ObjectId>;  // what the names of one file share
 
  private:
   void add_removal(const Difference& difference);
   void add_creation(const std::string& path, const Entry& entry);
 
-  using Names = std::map<std::pair<std::uint64_t, ObjectId>, std::string>;  // by inode and contents
+  using Names = std::map<Group, std::string>;
 
   [[nodiscard]] Names names_that_stay(const ObjectId& to) const;
-  void link_other_names(const ObjectId& to);
+  Names link_groups(Names first_names, Group (*group_of)(const Entry&));
   void link_image_names(const ObjectId& to);
   void add_link(const std::string& path, const Entry& file, const std::string& first_name);
 

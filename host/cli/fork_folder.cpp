@@ -14,6 +14,7 @@
 #include "paths/git_links.hpp"
 #include "paths/real_path.hpp"
 #include "paths/replace_file.hpp"
+#include "paths/unnamed_file.hpp"
 #include "wire/merge_fork.hpp"
 
 namespace envhost::host::cli {
@@ -109,8 +110,7 @@ void ForkFolder::fill(Invocation& source, const std::optional<std::string>& chec
   own.use_pipeline(history());
   own.call_internal(shared);
   if (checkpoint) {
-    const Fd records = Fd::checked(::open(path_.c_str(), O_TMPFILE | O_RDWR | O_CLOEXEC, 0600),
-                                   "cannot make a file");
+    const Fd records = unnamed_file_in(path_, "cannot keep the files to fork");
     FunctionSink sink{[&](Channel channel, std::string_view bytes) {
       write_all(records.get(), channel == Channel::data ? bytes : "");
     }};

@@ -7,6 +7,7 @@
 #include "host/core/log.hpp"
 #include "lib/trees/trees.hpp"
 #include "paths/git_links.hpp"
+#include "paths/unnamed_file.hpp"
 #include "server/fleet/python_installs.hpp"
 #include "text/random_id.hpp"
 #include "wire/merge_fork.hpp"
@@ -82,9 +83,7 @@ void Contents::come_from(Environment& source, int cancel_fd) {
 
 Result Contents::record(Environment& source, Call call, const fs::path& scratch) {
   constexpr std::string_view attempt = "cannot keep the files to fork";
-  std::string name = scratch / "fork-XXXXXX";
-  stream_ = Fd::checked(::mkostemp(name.data(), O_CLOEXEC), attempt);
-  ::unlink(name.c_str());
+  stream_ = unnamed_file_in(scratch, attempt);
   FunctionSink sink{[&](Channel channel, std::string_view bytes) {
     if (channel == Channel::data) {
       write_all(stream_.get(), bytes, attempt);

@@ -8,6 +8,7 @@
 #include "engine/image.hpp"
 #include "engine/json_lines.hpp"
 #include "link/run_program.hpp"
+#include "paths/unnamed_file.hpp"
 #include "text/sha256.hpp"
 
 namespace envhost::docker {
@@ -18,9 +19,7 @@ constexpr std::size_t most_output_kept = 8 * limits::kib;
 
 Fd spool(Source& context, const std::string& folder) {
   constexpr std::string_view attempt = "cannot keep the build's context";
-  std::string name = folder + "/context-XXXXXX";
-  Fd file = Fd::checked(::mkostemp(name.data(), O_CLOEXEC), attempt);
-  ::unlink(name.c_str());
+  Fd file = unnamed_file_in(folder, attempt);
   std::array<char, 65536> buffer;
   while (const std::size_t count = context.read(buffer)) {
     write_all(file.get(), {buffer.data(), count}, attempt);

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 from checkpoint_store import assert_sound, write_settings
 from program_run import run
@@ -110,8 +111,12 @@ class CleanUp(Capture):
         self.acknowledged = dict(list(self.acknowledged.items())[1 - CAP * 3 // 4 :])
 
     def work(self, calls):
-        removals = [n for n, call in enumerate(calls) if call.startswith("remove ./objects/pack")]
-        ends = [n for n in removals if calls[n].endswith(".pack")]
+        """No pack may be worth rewriting, and then the work ends with the refs."""
+        ends = [
+            number
+            for number, call in enumerate(calls)
+            if re.fullmatch(r"rename \./packed-refs|remove \./objects/pack/.*\.pack", call)
+        ]
         return range(self.end_of_capture(calls) + 1, ends[-1] + 1)
 
 

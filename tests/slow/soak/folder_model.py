@@ -31,7 +31,8 @@ class FolderModel:
             merged = self.files | changes
             self.files = {path: data for path, data in merged.items() if data is not None}
         else:
-            self._doubts |= changes
+            for path, data in changes.items():
+                self._doubts.setdefault(path, set()).add(data)
 
     def check(self, caller, environment, invariant=Invariant.WRITE, files=None):
         def download():
@@ -45,7 +46,7 @@ class FolderModel:
             found = {f"{self.name}/{m.name}": archive.extractfile(m).read() for m in members}
         for path in self._paths:
             expected = (self.files if files is None else files).get(path)
-            if found.get(path) not in (expected, self._doubts.get(path, expected)):
+            if found.get(path) not in (expected, *self._doubts.get(path, ())):
                 details = f"{path} in {environment} holds {found.get(path)!r:.80}"
                 raise Broken(invariant, f"{details}, and not {expected!r:.80}")
         caller.findings.count("checks of a folder")

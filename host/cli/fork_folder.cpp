@@ -122,6 +122,11 @@ void ForkFolder::fill(Invocation& source, const std::optional<std::string>& chec
     }
   }
   part_git_from_original(files(), source_.workspace.value());
+  // After a power cut, files that were not synced would be empty, and a merge would bring them so.
+  const Fd folder{::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  if (::syncfs(folder.get()) != 0) {
+    throw system_failure("cannot sync the fork to the disk");
+  }
   // The label keeps the base in the store for as long as the fork lasts.
   replace_file(base_file(), own.call(CreateCheckpoint{"forked"}).id);
 }

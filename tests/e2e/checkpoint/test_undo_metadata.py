@@ -7,7 +7,7 @@ import struct
 
 import pytest
 
-pytest_plugins = ["undo_fixtures"]
+pytest_plugins = ["undo_fixtures", "confine_fixtures"]
 
 # Version 2, and entries for the owner, the user 12, the group, the mask and others.
 ACCESS_LIST = struct.pack("<I" + "HHi" * 5, 2, 1, 4, -1, 2, 4, 12, 4, 4, -1, 16, 4, -1, 32, 0, -1)
@@ -138,3 +138,12 @@ def test_a_link_from_outside_is_no_change_and_is_not_written_through(
     assert b"  outside" not in envhost("log").stdout
     agent.undo()
     assert ((project / "f").read_text(), outside.read_text()) == ("1\n", "1\n2\n")
+
+
+def test_a_name_that_cannot_be_linked_comes_back_as_a_copy(project, bubblewrap):
+    """Confinement mounts .git on itself, and no link crosses a mount."""
+    project.sh("git init -q; echo 1 > f; ln f .git/f")
+    agent = project.agent("--confine")
+    agent.sh("rm f")
+    agent.undo()
+    assert project.sh("stat -c %h f; cat f") == "1\n1\n"

@@ -1,6 +1,7 @@
 """What the last release stored opens whole, however its migration is interrupted."""
 
 import json
+import os
 import random
 import shutil
 import subprocess
@@ -134,3 +135,15 @@ def test_a_servers_environments_keep_their_histories(envhost_program, released, 
     assert server.sh(fork["id"], "cat a") == "one\n"
     server.call(environment, "undo")
     assert server.sh(environment, "cat a") == "one\n"
+
+
+def test_going_back_to_an_old_checkpoint_keeps_a_file_s_attributes(
+    envhost_program, released, tmp_path
+):
+    settings, file = write_settings(tmp_path), tmp_path / "workspace/file"
+    file.write_text("1\n")
+    os.setxattr(file, "user.note", b"mine")
+    run(released, "-c", settings, "call", "create_checkpoint", '{"label": "old"}')
+    run(released, "-c", settings, "exec", "echo 2 >> file")
+    run(envhost_program, "-c", settings, "restore", "old")
+    assert (file.read_text(), os.getxattr(file, "user.note")) == ("1\n", b"mine")

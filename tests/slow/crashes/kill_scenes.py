@@ -39,9 +39,12 @@ class Scene:
         put_state(self.workspace, self.files)
 
     def take_checkpoints(self, count, program=None):
+        # A new host takes a first look by itself, which must not find a change half made.
+        self.change()
         with RawClient([program or self.program, "-c", self.settings, "mcp"]) as client:
-            for _ in range(count):
-                self.change()
+            for number in range(count):
+                if number > 0:
+                    self.change()
                 self.acknowledged[client.succeed("create_checkpoint")["id"]] = self.files
 
     def envhost(self, *arguments, **options):

@@ -233,7 +233,8 @@ class TreeRecordReader final : public Sink {
 
  private:
   static bool fill(std::string& part, std::size_t size, std::string_view& bytes) {
-    part.reserve(size);
+    // The size was only announced, so little is set aside on the strength of it.
+    part.reserve(std::min(size, std::size_t{1} << 20));
     const std::size_t count = std::min(bytes.size(), size - part.size());
     part += bytes.substr(0, count);
     bytes.remove_prefix(count);

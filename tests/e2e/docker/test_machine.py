@@ -20,7 +20,7 @@ def container_of(server, environment):
     return server.call(environment, "environment_status")["containerId"]
 
 
-@pytest.mark.parametrize(("seed", "options"), enumerate(WORKSPACES))
+@pytest.mark.parametrize(("seed", "options"), list(enumerate(WORKSPACES)))
 def test_random_steps_against_a_tar_of_the_root(tasks, seed, options):
     check_random_steps(tasks, create(tasks, **options), seed)
 

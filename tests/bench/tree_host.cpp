@@ -28,8 +28,8 @@ double TreeHost::checkpoint_one_change() {
 
 double TreeHost::undo_one_change() {
   const std::string before = content_of(changing_file(tree_));
-  client().call("write_file", {{"path", changing_file(tree_).native()},
-                               {"content", "// changed\n" + before.substr(0, 1000)}});
+  client().call("execute_command",
+                {{"command", "echo changed > " + changing_file(tree_).native()}});
   client().call("undo", {});
   expect(content_of(changing_file(tree_)) == before, "undo");
   return client().last_call_ms();

@@ -129,6 +129,9 @@ class Repacking(CleanUp):
 
     def prepare(self):
         self.take_checkpoints(12)
+        # A host's own first look may add a pack, and the thirteenth sets off a repacking too early.
+        while len(list(self.store.glob("objects/pack/*.idx"))) != 12:
+            self.take_checkpoints(1)
         self.change()
         return ["call", "create_checkpoint", "{}"]
 

@@ -114,6 +114,13 @@ std::shared_ptr<const PathMetadata> carried_metadata(const struct stat& status,
   return metadata != PathMetadata::plain() ? PathMetadata::shared(std::move(metadata)) : nullptr;
 }
 
+std::shared_ptr<const PathMetadata> carried_metadata_of_top(const std::string& path,
+                                                            const struct stat& status) {
+  constexpr Owner nobody{PathMetadata::as_folder, PathMetadata::as_folder};
+  auto metadata = carried_metadata(status, attributes_at(AT_FDCWD, path, status), nobody, {});
+  return metadata ? metadata : PathMetadata::shared(PathMetadata::plain());
+}
+
 bool set_metadata(int parent, const std::string& name, const PathMetadata& metadata) {
   const auto is_beyond_guest = [] { return errno == EPERM || errno == EINVAL || errno == ENOTSUP; };
   const auto give_to = [&](uid_t uid) {

@@ -28,6 +28,10 @@ std::shared_ptr<const PathMetadata> carried_metadata(const struct stat& status,
                                                      std::string attributes, Owner folder,
                                                      Owner restorer);
 
+// The workspace's own folder has no folder above it, so it always names its owner. Never null.
+std::shared_ptr<const PathMetadata> carried_metadata_of_top(const std::string& path,
+                                                            const struct stat& status);
+
 // With an empty `name`, it acts on `parent` itself. Set the mode afterwards, since a new owner
 // clears some of its bits. What takes a capability or an id that the guest lacks is left as it is.
 // Returns false after any other failure, and errno says why.

@@ -120,7 +120,7 @@ struct Tracker::State {
                           .mode = mode,
                           .metadata = workspace.covers_machine()
                                           ? metadata_at(AT_FDCWD, workspace.path(), *status)
-                                          : PathMetadata::shared(PathMetadata::plain())};
+                                          : carried_metadata_of_top(workspace.path(), *status)};
     if (std::exchange(top_owner, Owner::of(*status)) != Owner::of(*status)) {
       top.mark_all();
     }

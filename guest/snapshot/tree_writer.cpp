@@ -71,6 +71,10 @@ class TreeWriter {
     file_.reset();
     path_ = record.path;
     metadata_ = record.state.metadata;
+    if (record.payload == Payload::unchanged && record.size == 1 && metadata_) {
+      change_owner(record.state);
+      return;
+    }
     // Carried metadata goes only with a path that is made, and a machine's only onto a machine.
     if (metadata_ &&
         (metadata_->is_carried() ? record.payload == Payload::unchanged || path_ == top_path
@@ -130,6 +134,24 @@ class TreeWriter {
         commit(record.state.mode);
       }
     }
+  }
+
+  void change_owner(const NodeState& state) {
+    const bool is_top = path_ == top_path;
+    const int parent = is_top ? AT_FDCWD : trail_.parent_of(path_);
+    check(is_top || parent >= 0);
+    const std::string name = is_top ? scope_.workspace().path() : last_name(path_);
+    check(set_metadata(parent, name, *metadata_));
+    const struct stat status = stat_at(parent, name).value();
+    if (attributes_at(parent, name, status) != metadata_->attributes ||
+        (metadata_->uid != PathMetadata::as_folder &&
+         Owner::of(status) != Owner{metadata_->uid, metadata_->gid})) {
+      throw Error{Code::permission_denied,
+                  "this user cannot give " + in_quotes(path_) + " its owner and attributes back"};
+    }
+    // A new owner clears the set-id bits, and an access list sets those of the group.
+    check(S_ISLNK(status.st_mode) || (status.st_mode & ALLPERMS) == state.mode ||
+          ::fchmodat(parent, name.c_str(), state.mode, AT_SYMLINK_NOFOLLOW) == 0);
   }
 
   // The file cannot be deleted, and an older checkpoint that lacks it merely did not know it.

@@ -10,8 +10,8 @@
 #include "host/agents/resident.hpp"
 #include "host/core/folders.hpp"
 #include "host/core/local_history.hpp"
+#include "lib/trees/fork_repository.hpp"
 #include "lib/trees/trees.hpp"
-#include "paths/git_links.hpp"
 #include "paths/real_path.hpp"
 #include "paths/replace_file.hpp"
 #include "paths/unnamed_file.hpp"
@@ -121,12 +121,8 @@ void ForkFolder::fill(Invocation& source, const std::optional<std::string>& chec
       throw Error{code_named(outcome.first_code), outcome.first_failure};
     }
   }
-  part_git_from_original(files(), source_.workspace.value());
-  // After a power cut, files that were not synced would be empty, and a merge would bring them so.
-  const Fd folder{::open(path_.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
-  if (::syncfs(folder.get()) != 0) {
-    throw system_failure("cannot sync the fork to the disk");
-  }
+  part_git_from_original(files(), source_.workspace.value(), source_.workspace, source.cancel_fd());
+  sync_tree(path_);
   // The label keeps the base in the store for as long as the fork lasts.
   replace_file(base_file(), own.call(CreateCheckpoint{"forked"}).id);
 }
@@ -170,8 +166,6 @@ Pipeline ForkFolder::history() const { return with_own_store(local_history(own_c
 
 Pipeline ForkFolder::pipeline() const {
   std::ignore = base();
-  // An earlier release may have made the fork, and left this link as it was.
-  part_git_link(real_path(files()), source_.workspace.value(), ".git");
   // A virtual environment names its source's path, so unconfined it would run the source's code.
   PipelineChoice choice = own_choice();
   choice.confines = load_pipeline(source_).backend_name() == "local";

@@ -420,6 +420,14 @@ class Copier {
 
 void copy_tree(const TreeCopy& copy) { Copier{copy}.copy_all(); }
 
+void sync_tree(const fs::path& folder) {
+  const std::string attempt = "cannot sync " + in_quotes(folder.native()) + " to the disk";
+  const Fd top = Fd::checked(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC), attempt);
+  if (::syncfs(top.get()) != 0) {
+    throw system_failure(attempt);
+  }
+}
+
 void copy_for_move(const TreeEntry& entry, int into, int cancel_fd) {
   Copier{entry, into, cancel_fd}.copy_one(entry.name);
 }

@@ -18,6 +18,10 @@ struct TreeCopy {
 // reflinks are used where the file system has them. Sockets and devices are left out.
 void copy_tree(const TreeCopy& copy);
 
+// Waits until all that was written to the folder's file system has reached the disk. Without that,
+// a power cut can leave the files of a copy empty.
+void sync_tree(const std::filesystem::path& folder);
+
 // A file, link or folder, by its name in an open folder.
 struct TreeEntry {
   int parent;

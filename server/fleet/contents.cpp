@@ -5,8 +5,8 @@
 #include <envhost/streams.hpp>
 
 #include "host/core/log.hpp"
+#include "lib/trees/fork_repository.hpp"
 #include "lib/trees/trees.hpp"
-#include "paths/git_links.hpp"
 #include "paths/unnamed_file.hpp"
 #include "server/fleet/python_installs.hpp"
 #include "text/random_id.hpp"
@@ -71,6 +71,7 @@ std::optional<Result> call_if_checkpointed(Environment& environment, const Call&
 void Contents::come_from(std::string path, const std::optional<fs::path>& folder) {
   origin_.names_original = folder && python_leads_to(path, *folder);
   origin_.original_path = std::move(path);
+  original_folder_ = folder;
 }
 
 void Contents::come_from(Environment& source, int cancel_fd) {
@@ -178,6 +179,7 @@ void Contents::save_to(const fs::path& folder, int cancel_fd) const {
   } else if (stream_) {
     fs::copy_file(path_of_fd(stream_.get()), folder / "files.tar");
   }
+  sync_tree(folder);
 }
 
 Contents Contents::load_from(const fs::path& folder) {
@@ -230,7 +232,9 @@ void Contents::import_into(Environment& environment, int cancel_fd) const {
   if (const std::optional<std::string> copy = folder_ || stream_ || machine_
                                                   ? live_folder_of(environment, Depth::backend)
                                                   : std::nullopt) {
-    part_git_from_original(*copy, origin_.original_path.value_or(*copy));
+    part_git_from_original(*copy, origin_.original_path.value_or(*copy), original_folder_,
+                           cancel_fd);
+    sync_tree(fs::path{*copy}.parent_path());
   }
 }
 

@@ -57,6 +57,7 @@ class Contents {
   std::optional<ExportCheckpoint::Result> checkpoint_;
   std::optional<StoreBase> base_;
   wire::ResolveOptions origin_;
+  std::optional<fs::path> original_folder_;
 };
 
 // Brings what has changed in `fork` since it began into `target`, as one step of that one's.

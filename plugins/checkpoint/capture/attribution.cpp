@@ -3,6 +3,7 @@
 #include <envhost/operations/processes.hpp>
 
 #include "paths/real_path.hpp"
+#include "trees/ownership.hpp"
 #include "trees/sqlite.hpp"
 #include "wire/authorship.hpp"
 
@@ -196,6 +197,20 @@ std::set<std::string> find_older(const Situation& situation, const Differences& 
   return older;
 }
 
+// Only the last share can have the changes of ownership, since they are in no edit.
+void claim_owners(Share claimed, std::vector<Share>& shares) {
+  const auto own = std::ranges::find(shares, claimed.owners, &Share::owners);
+  if (claimed.owners.front()->target && shares.size() > (own != shares.end() ? 1 : 0)) {
+    return;  // an undo's share must stay the first
+  }
+  if (own != shares.end()) {
+    claimed = std::move(*own);
+    shares.erase(own);
+  }
+  claimed.reowns = true;
+  shares.push_back(std::move(claimed));
+}
+
 }  // namespace
 
 std::vector<Share> attribute(const Situation& situation, const ObjectId& from, const ObjectId& to,
@@ -224,14 +239,18 @@ std::vector<Share> attribute(const Situation& situation, const ObjectId& from, c
     }
   }
   of_commands.unsure = of_commands.owners.size() > 1;
-  if (Share& share = of_commands.owners.empty() ? of_lingering : of_commands;
-      !share.owners.empty()) {
+  const Share& share = of_commands.owners.empty() ? of_lingering : of_commands;
+  if (!share.owners.empty()) {
     const std::set<std::string> logs = find_logs(situation, rest, share.owners.front()->step);
-    claim(rest, std::move(share), shares,
+    claim(rest, share, shares,
           [&](const Difference& difference) { return !logs.contains(difference.path); });
   }
   rest.insert(rest.end(), earlier.begin(), earlier.end());
   claim(rest, {}, shares, [](const Difference&) { return true; });
+  if (Share claimed = claimants.front().target ? Share{{&claimants.front()}} : share;
+      !claimed.owners.empty() && !diff_owners(situation.store, from, to).empty()) {
+    claim_owners(std::move(claimed), shares);
+  }
   return shares;
 }
 

@@ -23,6 +23,7 @@ struct Share {
   std::vector<const Claimant*> owners{};  // none for outside work
   bool unsure = false;
   TreeEdits edits{};
+  bool reowns = false;  // it has the changes of ownership, which no edit lists
 };
 
 struct Situation {
@@ -31,7 +32,7 @@ struct Situation {
   bool processes_running;
 };
 
-// The steps' shares first, and outside work last. None is empty.
+// None is empty, and an undo's comes first. The last has all that the others' edits leave out.
 std::vector<Share> attribute(const Situation& situation, const ObjectId& from, const ObjectId& to,
                              const std::vector<Claimant>& claimants);
 

@@ -83,6 +83,7 @@ void Image::learn(Transaction& store, const RemoteWorkspace& workspace) {
     store.flush();
     store.write_note(note, tree_.hex() + ' ' + id, /*sync=*/true);
   }
+  store.set_image_ref(tree_);
 }
 
 Entry Image::listed_entry(Transaction& store, const std::string& path) {

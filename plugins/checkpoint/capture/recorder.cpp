@@ -161,7 +161,8 @@ std::vector<Record> Recorder::changes_to(Transaction& store, const RemoteWorkspa
     shares.insert(shares.begin(), {{&owners.front()}});
   }
   if (capture.tree != head.tree_id() &&
-      (shares.empty() || (occasion.completes && shares.size() == 1 && shares[0].edits.empty()))) {
+      (shares.empty() || (occasion.completes && shares.size() == 1 && shares[0].edits.empty() &&
+                          !shares[0].reowns))) {
     shares.emplace_back();
   }
   std::vector<Record> records{head};
@@ -217,7 +218,8 @@ void Recorder::add_change(Transaction& store, std::vector<Record>& records, cons
     change.unsure = share.unsure;
     change.contested = share.owners.size() > 1 && share.owners[0]->is_alive &&
                        share.owners[0]->step.kind != StepKind::lingering;
-    change.quiet = is_quiet(store, records.back().tree_id(), tree);
+    change.reowns = share.reowns;
+    change.quiet = !share.reowns && is_quiet(store, records.back().tree_id(), tree);
   }
   record.id = store.put_commit(record, capturer_.mirror()->not_captured()).hex();
   records.push_back(std::move(record));

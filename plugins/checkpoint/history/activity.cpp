@@ -72,8 +72,7 @@ class Activity {
     std::set<std::string> paths;
     for (const Step& step : std::span{reversals}.first(has_worked_here ? reversals.size() : 0)) {
       survives([&] {
-        const auto [before, after] = step.trees(*store_);
-        for (const FileChange& line : ChangeSet{*store_, before, after}.lines) {
+        for (const FileChange& line : ChangeSet::of(*store_, step).lines) {
           paths.insert(line.path);
         }
       });

@@ -3,6 +3,7 @@
 #include "paths/real_path.hpp"
 #include "trees/git_index.hpp"
 #include "trees/git_state.hpp"
+#include "trees/ownership.hpp"
 #include "trees/sqlite.hpp"
 
 namespace envhost::checkpoint {
@@ -36,7 +37,7 @@ ChangeKind kind_of(const Difference& difference) {
 }  // namespace
 
 ChangeSet::ChangeSet(Transaction& store, const ObjectId& from, const ObjectId& to,
-                     const ChangeView& view) {
+                     const ChangeView& view, const std::vector<Difference>& reowned) {
   const std::vector<Difference> differences = diff_trees(store, from, to, view.filter);
   std::set<std::string> git_folders;
   std::optional<std::set<std::string>> tracked;
@@ -71,6 +72,7 @@ ChangeSet::ChangeSet(Transaction& store, const ObjectId& from, const ObjectId& t
       add_leaf(difference, view);
     }
   }
+  add_reowned(reowned, differences, view);
   for (const std::string& path : git_folders) {
     add_git_folder(store, {path, entry_at(store, from, path), entry_at(store, to, path)});
   }
@@ -95,6 +97,36 @@ ChangeSet::ChangeSet(Transaction& store, const ObjectId& from, const ObjectId& t
     path.path = shown_path(path.path);
   }
   std::ranges::transform(lost, lost.begin(), shown_path);
+}
+
+ChangeSet ChangeSet::of(Transaction& store, const Step& step, const ChangeView& view) {
+  std::vector<Difference> reowned;
+  for (const Record& record : step.changes) {
+    if (const Change& change = record.change.value(); change.reowns) {
+      std::ranges::move(
+          diff_owners(store, ObjectId::parse(change.from_tree.value_or("")), record.tree_id()),
+          std::back_inserter(reowned));
+    }
+  }
+  const auto [before, after] = step.trees(store);
+  return {store, before, after, view, reowned};
+}
+
+void ChangeSet::add_reowned(const std::vector<Difference>& reowned,
+                            const std::vector<Difference>& differences, const ChangeView& view) {
+  if (reowned.empty()) {
+    return;
+  }
+  std::set<std::string_view> listed;
+  for (const Difference& difference : differences) {
+    listed.insert(difference.path);
+  }
+  for (const Difference& leaf : reowned) {
+    if (view.filter.takes(leaf.path) && !is_in_git(parent_path(leaf.path)) &&
+        !view.hiding.hides(leaf) && listed.insert(leaf.path).second) {
+      add_leaf(leaf, view);
+    }
+  }
 }
 
 void ChangeSet::add_leaf(const Difference& leaf, const ChangeView& view) {
@@ -169,8 +201,7 @@ std::optional<StepChanges> changes_of(Transaction& store, std::int64_t sequence,
   std::optional<StepChanges> summary;
   for_each_step(store, [&](const Step& step) {
     if (step.call.sequence == sequence && step.has_changed_something()) {
-      const auto [before, after] = step.trees(store);
-      ChangeSet changes{store, before, after, view};
+      ChangeSet changes = ChangeSet::of(store, step, view);
       summary = {step.id(), changes.counts[0], changes.counts[1], changes.counts[2]};
       for (FileChange& line : first_of(std::move(changes.lines), most_paths_in_result)
                                   .value_or(std::vector<FileChange>{})) {

@@ -17,7 +17,9 @@ struct ChangeView {
 
 struct ChangeSet {
   ChangeSet(Transaction& store, const ObjectId& from, const ObjectId& to,
-            const ChangeView& view = {});
+            const ChangeView& view = {}, const std::vector<Difference>& reowned = {});
+  // With the paths to which the step gave other owners or attributes.
+  static ChangeSet of(Transaction& store, const Step& step, const ChangeView& view = {});
 
   [[nodiscard]] bool empty() const { return lines.empty(); }
 
@@ -30,6 +32,8 @@ struct ChangeSet {
 
  private:
   void add_leaf(const Difference& leaf, const ChangeView& view);
+  void add_reowned(const std::vector<Difference>& reowned,
+                   const std::vector<Difference>& differences, const ChangeView& view);
   void add_git_folder(Transaction& store, const Difference& folder);
 
   std::vector<FileChange> ignored_lines_;

@@ -189,6 +189,9 @@ bool clean_up(Transaction& store, const Settings& settings, const std::string& s
   const bool is_sound = selection.survivors.is_complete;
   selection.survivors.is_complete = is_sound || store.size() > settings.max_store_size.bytes;
   store.keep_only(selection.survivors);
+  if (const ObjectId image = Image::tree_in(store); store.has(image)) {
+    store.set_image_ref(image);
+  }
   keep_outcomes(store, selection.survivors.records);
   SharedState& state = store.state();
   state.changes = state.kept_changes = selection.changes;

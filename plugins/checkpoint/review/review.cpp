@@ -34,8 +34,7 @@ std::map<std::string, std::set<std::string>> authors_since(Transaction& store, c
         (step.changes.empty() ? step.call : step.changes.back()).sequence > start.since;
     if (is_later && step.call.site() == site && !step.undone && !step.takes_back() &&
         step.has_changed_something()) {
-      const auto [before, after] = step.trees(store);
-      for (const FileChange& line : ChangeSet{store, before, after}.lines) {
+      for (const FileChange& line : ChangeSet::of(store, step).lines) {
         authors[line.path].insert(step.is_outside() ? "" : step.call.session);
       }
     }
@@ -75,7 +74,10 @@ auto with_changes(History& history, const DiffCheckpoint& request, const Call& c
     if (!request.only_step) {
       check_paths_known(*store, before, end, view.filter);
     }
-    return show(*store, ChangeSet{*store, before, end, view}, step, view);
+    return show(*store,
+                step && !request.to ? ChangeSet::of(*store, *step, view)
+                                    : ChangeSet{*store, before, end, view},
+                step, view);
   });
 }
 
@@ -89,8 +91,7 @@ Checkpoint describe_step(Transaction& store, const Step& step, const ChangeView&
   checkpoint.undone = step.undone ? std::optional{true} : std::nullopt;
   survives([&] {
     checkpoint.not_captured = view.hiding.visible(store.not_captured_in(step.call.commit_id()));
-    const auto [before, after] = step.trees(store);
-    ChangeSet changes{store, before, after, view};
+    ChangeSet changes = ChangeSet::of(store, step, view);
     checkpoint.change_count = std::ssize(changes.lines);
     checkpoint.step = changes.empty() ? std::nullopt : std::optional{step.id()};
     checkpoint.lost = first_of(lost_by(step, changes, view.hiding), most_listed);

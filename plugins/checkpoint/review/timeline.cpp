@@ -32,9 +32,7 @@ bool mentions(Transaction& store, const Step& step, const std::optional<StepOutc
       (outcome && std::ranges::any_of(outcome->connections, has, &NetworkConnection::host));
   if (!found && step.has_changed_something()) {
     survives([&] {
-      const auto [before, after] = step.trees(store);
-      found =
-          std::ranges::any_of(ChangeSet{store, before, after, view}.lines, has, &FileChange::path);
+      found = std::ranges::any_of(ChangeSet::of(store, step, view).lines, has, &FileChange::path);
     });
   }
   return found;

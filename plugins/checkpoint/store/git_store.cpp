@@ -120,6 +120,8 @@ class GitTransaction final : public Transaction {
     return read_commit(contents_, commit).not_captured;
   }
 
+  void set_image_ref(const ObjectId& tree) override { set_ref(store_.folder, "refs/image", tree); }
+
   void flush() override { contents_.flush(); }
 
   void make_room() override {

@@ -30,6 +30,7 @@ struct Change {
   bool quiet = false;               // only caches and the like changed
   bool replaced = false;            // the workspace is another folder than before
   bool completes = false;           // it ends an undo, redo or restore that succeeded
+  bool reowns = false;              // it gave paths other owners or attributes
   std::optional<std::int64_t> reverts;
   std::vector<std::int64_t> parts;  // the steps of a turn that it reverts
   std::vector<std::string> lost;    // beyond what the trees show
@@ -46,6 +47,7 @@ struct Change {
     field.optional("lost", lost);
     field.optional("contested", contested);
     field.optional("parts", parts);
+    field.optional("reowns", reowns);
   }
 };
 

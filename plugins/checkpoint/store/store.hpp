@@ -132,6 +132,8 @@ class Transaction {
   // The commit for a change record, whose parent is the state before the change.
   virtual ObjectId put_commit(const Record& record, std::vector<NotCaptured> not_captured) = 0;
   virtual std::vector<NotCaptured> not_captured_in(const ObjectId& commit) = 0;
+  // Keeps `git gc` from deleting the image's tree, which no commit leads to. A clean-up ends that.
+  virtual void set_image_ref(const ObjectId& tree) = 0;
   // On return, all that was put has reached the disk. Without it, that is dropped.
   virtual void flush() = 0;
   // Drops what was put since the last flush, and frees the room that is kept for a full disk.

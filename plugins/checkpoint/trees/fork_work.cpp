@@ -148,9 +148,17 @@ ForkWork work_of_fork(Transaction& store, const std::string& name, ForkTrees tre
   if (trees.counts_index && has_staged_only(store, git_in(trees.base).get("index"), trees.tip)) {
     work.left_behind.push_back({".git/index", "stages content that is nowhere else"});
   }
-  const Refs branches = new_branches(name, base, tip, read_refs(store, git));
+  const Listing outer = read_listing(store, entry_at(store, trees.now, worktree_folder));
+  const Refs branches = new_branches(name, base, tip, read_refs(store, git.empty() ? outer : git));
   if (!entry_at(store, trees.base, ".git").is_folder() ||
       (branches.empty() && base["reftable"] == tip["reftable"])) {
+    return work;
+  }
+  if (git.empty() && !outer.empty()) {
+    work.left_behind.push_back(
+        {".git",
+         "leads outside the workspace, so the fork's commits need `git fetch "
+         "FOLDER HEAD:BRANCH` first, with the folder of the fork"});
     return work;
   }
   if (!git.contains("HEAD") || git.contains("reftable") || !tip["reftable"].empty()) {

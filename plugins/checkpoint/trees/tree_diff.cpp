@@ -9,17 +9,6 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t most_chosen_paths = 1000;
 
-Difference beneath(const Difference& folder, const std::string& name, const Entry& from,
-                   const Entry& to) {
-  Difference inner{child_path(folder.path, name), from, to, folder.ignored_at};
-  // What lies outside the workspace is no source, and is shown as ignored files are.
-  if (inner.ignored_at == 0 && (from.state.ignored || to.state.ignored ||
-                                (is_in_machine(inner.path) && !inner.is_of_mode()))) {
-    inner.ignored_at = inner.path.size();
-  }
-  return inner;
-}
-
 void compare_folders(Transaction& store, const Difference& folder, const PathFilter& filter,
                      std::vector<Difference>& found) {
   const Listing old_listing = read_listing(store, folder.from);
@@ -116,6 +105,17 @@ bool PathFilter::takes(std::string_view path) const {
 bool PathFilter::leads_on(std::string_view path) const {
   return std::ranges::any_of(
       paths_, [&](const std::string& chosen) { return lies_in(chosen, stored_path(path)); });
+}
+
+Difference beneath(const Difference& folder, const std::string& name, const Entry& from,
+                   const Entry& to) {
+  Difference inner{child_path(folder.path, name), from, to, folder.ignored_at};
+  // What lies outside the workspace is no source, and is shown as ignored files are.
+  if (inner.ignored_at == 0 && (from.state.ignored || to.state.ignored ||
+                                (is_in_machine(inner.path) && !inner.is_of_mode()))) {
+    inner.ignored_at = inner.path.size();
+  }
+  return inner;
 }
 
 bool are_same(Transaction& store, const Entry& one, const Entry& other) {

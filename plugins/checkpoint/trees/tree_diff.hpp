@@ -46,6 +46,10 @@ inline std::string parent_path(const std::string& path) {
   return path.substr(0, slash != std::string::npos ? slash : 0);
 }
 
+// The difference at a name in that folder.
+Difference beneath(const Difference& folder, const std::string& name, const Entry& from,
+                   const Entry& to);
+
 // Whether git ignores them makes no difference, nor how their contents are stored.
 bool are_same(Transaction& store, const Entry& one, const Entry& other);
 // A restored file of the image is known by its contents, and the original by its path. Telling that

@@ -53,17 +53,17 @@ Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const Cha
     } else {
       changes_.emplace_back(before, record->tree_id());
     }
-    for (const FileChange& line : change.unsure ? ChangeSet{store, before, record->tree_id()}.lines
+    for (const FileChange& line : change.unsure ? ChangeSet::of(store, {step.call, {*record}}).lines
                                                 : std::vector<FileChange>{}) {
       objections_.push_back({line.path, change.steps.size() > 1
                                             ? "changed while another call ran too"
                                             : "may have been changed by someone else meanwhile"});
     }
   }
-  const auto [before, after] = step.trees(store);
-  for (std::string& path : lost_by(step, {store, before, after}, {})) {
+  for (std::string& path : lost_by(step, ChangeSet::of(store, step), {})) {
     objections_.push_back({std::move(path), never_captured});
   }
+  note_owner_changes(step);
 }
 
 Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const ChangeView& view,
@@ -81,6 +81,17 @@ Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const Cha
     }
   }
   find_moved_refs(checkpoint, now);
+  // Only a step shows that an owner has changed, and not merely the sandbox that looks at it.
+  if (!diff_owners(store, checkpoint.record.tree_id(), now).empty()) {
+    for_each_step(store, [&](const Step& step) {
+      const bool is_later =
+          (step.changes.empty() ? step.call : step.changes.back()).sequence > checkpoint.since;
+      if (is_later && step.call.site() == checkpoint.record.site()) {
+        note_owner_changes(step);
+      }
+      return is_later;
+    });
+  }
 }
 
 Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const ChangeView& view,
@@ -125,6 +136,15 @@ ObjectId Planner::chosen_part_of(const ObjectId& checkpoint, const ObjectId& now
                    edits, checkpoint);
 }
 
+void Planner::note_owner_changes(const Step& step) {
+  for (auto record = step.changes.rbegin(); record != step.changes.rend(); ++record) {
+    if (const Change& change = record->change.value(); change.reowns) {
+      owner_changes_.emplace_back(ObjectId::parse(change.from_tree.value_or("")),
+                                  record->tree_id());
+    }
+  }
+}
+
 void Planner::find_moved_refs(const State& checkpoint, const ObjectId& now) {
   std::set<std::string> git_folders;
   std::set<std::string> parents;
@@ -165,6 +185,9 @@ Plan Planner::plan(const ObjectId& now) {
   for (const auto& [before, after] : changes_) {
     plan.target = revert_trees(store_, before, options_.is_restore ? now : after, plan.target,
                                options_, plan.notes);
+  }
+  for (const auto& [before, after] : owner_changes_) {
+    revert_owners(store_, before, after, now, view_.filter, plan.owners);
   }
   check_contents(plan, now);
   check_writers(plan, now);

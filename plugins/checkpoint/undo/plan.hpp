@@ -3,12 +3,14 @@
 
 #include "history/change_set.hpp"
 #include "trees/fork_work.hpp"
+#include "trees/ownership.hpp"
 
 namespace envhost::checkpoint {
 
 struct Plan {
   ObjectId target;
   RevertNotes notes{};
+  OwnerChanges owners{};
 };
 
 // What is to be taken back: a step's changes, or all that has changed since a checkpoint.
@@ -29,6 +31,7 @@ class Planner {
 
  private:
   ObjectId chosen_part_of(const ObjectId& checkpoint, const ObjectId& now);
+  void note_owner_changes(const Step& step);
   void find_moved_refs(const State& checkpoint, const ObjectId& now);
   void check_contents(Plan& plan, const ObjectId& now);
   void check_writers(Plan& plan, const ObjectId& now);
@@ -41,8 +44,9 @@ class Planner {
   const ChangeView& view_;
   RevertOptions options_;
   std::string subject_;
-  std::vector<std::pair<ObjectId, ObjectId>> changes_;  // before and after, the newest first
-  std::vector<Conflict> objections_;                    // whatever the present is
+  std::vector<std::pair<ObjectId, ObjectId>> changes_;        // before and after, the newest first
+  std::vector<std::pair<ObjectId, ObjectId>> owner_changes_;  // likewise
+  std::vector<Conflict> objections_;                          // whatever the present is
 };
 
 }  // namespace envhost::checkpoint

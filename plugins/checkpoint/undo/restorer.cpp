@@ -3,6 +3,7 @@
 #include "history/activity.hpp"
 #include "history/forks.hpp"
 #include "paths/real_path.hpp"
+#include "undo/owner_transfer.hpp"
 #include "undo/torn_files.hpp"
 #include "undo/tree_transfer.hpp"
 
@@ -28,7 +29,11 @@ void check_same_place(const Record& wanted, const Record& present) {
 // What stood in the way comes first, since the list is cut short.
 Restored report(Transaction& store, const ObjectId& now, Plan plan, const ChangeView& view,
                 const Mirror& mirror) {
-  ChangeSet changes{store, now, plan.target, {{}, view.hiding, true}};
+  std::vector<Difference> reowned;
+  for (const auto& [path, change] : plan.owners) {
+    reowned.push_back({path, {change.state}, {change.state}});
+  }
+  ChangeSet changes{store, now, plan.target, {{}, view.hiding, true}, reowned};
   Restored result{.change_count = std::ssize(changes.lines)};
   for (FileChange& line :
        std::span{changes.lines}.first(std::min(changes.lines.size(), most_changes_listed))) {
@@ -316,6 +321,7 @@ Restored Restorer::carry_out(Work& work, Planner& planner) {
   for (bool may_retry = true;; may_retry = false) {
     Plan plan = plan_and_reopen(work, planner);
     const ObjectId target = plan.target;
+    const OwnerChanges owners = plan.owners;
     Restored result = report(store, work.present.tree_id(), std::move(plan), work.view,
                              *recorder.capturer().mirror());
     result.id = work.id;
@@ -327,10 +333,22 @@ Restored Restorer::carry_out(Work& work, Planner& planner) {
     reversal.target = target.hex();
     store.free_space();  // on a full disk, this gives up the reserve
     store.flush();
+    // Owners come first, since a file that comes back may get its folder's. They need no journal:
+    // after a crash, the same undo sets the rest.
+    if (const std::optional<Error> refusal = transfer_owners(steady, owners, &OwnerChange::wanted);
+        refusal && !work.options.force) {
+      transfer_owners(steady, owners, &OwnerChange::present);
+      throw Error{refusal->code(), "nothing was changed, because of this: " +
+                                       work.view.hiding.visible_text(refusal->what()) +
+                                       "; run it as root, or with force to take back the rest"};
+    }
     store.write_note(journal_note, to_text(to_object(reversal)), /*sync=*/true);
     const std::optional<Error> failure = transfer(store, steady, work.now, target);
     const std::optional<Error> stuck =
         failure ? move_on_to(store, steady, target, work.now) : std::nullopt;
+    if (failure) {
+      transfer_owners(steady, owners, &OwnerChange::present);
+    }
     work.present = recorder.capture(store, steady, {.reversal = &reversal, .completes = !failure});
     work.now = work.present.tree_id();
     store.remove_note(journal_note);

@@ -2,8 +2,8 @@
 //
 // On a whole machine every path has it, and a difference in it is a change. In a workspace only a
 // path with an owner of its own, attributes or other names has it, and it is merely *carried*: it
-// comes back with the path, but makes neither a step nor a conflict, since a workspace is also seen
-// from sandboxes with other user ids, and is linked to from outside.
+// comes back with the path, but is neither outside work nor a conflict, since a workspace is also
+// seen from sandboxes with other user ids, and is linked to from outside.
 #pragma once
 
 #include <charconv>

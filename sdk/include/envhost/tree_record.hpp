@@ -103,7 +103,7 @@ struct NodeState {
 enum class Payload : std::uint8_t {
   none,
   whole,       // `content` is the file's bytes or the link's target
-  unchanged,   // the contents stay as the receiver has them
+  unchanged,   // the contents stay, and with `size` 1 the path gets the carried metadata
   as_written,  // the contents are those that apply_to_workspace last put there
   moved,       // the path is renamed from the path in `content`, or with `size` 1 is linked to it
   recursive,   // the path is deleted with all that is in it

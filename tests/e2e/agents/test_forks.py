@@ -107,33 +107,52 @@ def test_commits_arrive_as_branches_and_git_s_settings_never_do(desk, forked):
     assert desk.sh(state) == before
 
 
+LIBRARY = """git init -q ../library; git -C ../library commit -qm library --allow-empty
+    git init -qb main; git -c protocol.file.allow=always submodule -q add "$PWD/../library" lib/x
+    git commit -qm first"""
+UPDATE = "git -c protocol.file.allow=always submodule -q update --init --recursive"
+
+
 @pytest.mark.parametrize("start", [[], ["--from", "early"]])
-def test_git_in_a_fork_of_a_linked_worktree_leaves_the_original_alone(desk, bubblewrap, start):
-    desk.sh("git init -q; git commit -qm first --allow-empty; git worktree add -q ../linked")
-    desk.project = desk.project.with_name("linked")
+@pytest.mark.parametrize(
+    "making",
+    [
+        f"git worktree add -q ../outer/tree; cd ../outer/tree; {UPDATE}",
+        f"git clone -q --bare . ../bare; git -C ../bare worktree add -q ../outer/tree; "
+        f"cd ../outer/tree; {UPDATE}",
+        f"top=$PWD; git init -q ../outer; cd ../outer; "
+        f'git -c protocol.file.allow=always submodule -q add "$top" tree; {UPDATE}',
+    ],
+    ids=["worktree", "worktree of a bare repository", "submodule"],
+)
+def test_a_fork_has_its_own_copy_of_an_outer_repository(desk, bubblewrap, making, start):
+    desk.sh(f"{LIBRARY}; {making}")
+    desk.project = desk.project.parent / "outer/tree"
     desk.sh("touch staged; git add staged")
+    state = "git status -s; git log --format=%s; git -C lib/x log --format=%s"
+    before = desk.sh(state)
+    assert before == "A  staged\nfirst\nlibrary\n"
     desk.envhost("call", "create_checkpoint", '{"label": "early"}')
     desk.envhost("fork", "a", *start)
     [fork] = desk.state.glob("forks/*/a/a")
-    assert "has no repository" in desk.sh(f"git -C {fork} reset -q 2>&1 || true")
-    desk.envhost("--fork", "a", "exec", "touch new")
-    desk.envhost("--fork", "a", "undo")
-    desk.envhost("--fork", "a", "exec", "grep 'has no repository' .git && touch new")
+    assert desk.envhost("--fork", "a", "exec", state).stdout == before
+    assert desk.sh(f"cd {fork}; git rev-parse --show-toplevel; git fsck") == f"{fork}\n"
+    desk.envhost("--fork", "a", "exec", "touch new; git add new; git commit -qm second")
+    assert "git fetch" in desk.envhost("merge", "a", code=1).stderr
+    desk.envhost("drop", "a", code=1)
+    assert desk.sh(state) == before
+    desk.sh(f"git fetch -q {fork} HEAD:fork-a")
     desk.envhost("merge", "a")
-    assert desk.sh("git status -sb") == "## linked\nA  staged\n?? new\n"
+    assert desk.sh("git status -s; git log --format=%s fork-a") == (
+        "A  staged\n?? new\nsecond\nfirst\n"
+    )
     desk.envhost("drop", "a")
 
 
-def test_an_older_fork_s_link_to_the_original_is_cut_when_it_is_used(desk, bubblewrap):
-    desk.sh("git init -q; git commit -qm first --allow-empty; git worktree add -q ../linked")
-    desk.project = desk.project.with_name("linked")
+def test_a_fork_gets_no_repository_that_its_source_merely_names(desk, bubblewrap):
+    desk.sh('git init -q ../other; echo "gitdir: $PWD/../other/.git" > .git')
     desk.envhost("fork", "a")
-    [fork] = desk.state.glob("forks/*/a/a")
-    (fork / ".git").write_text(desk.sh("cat .git"))
     assert "has no repository" in desk.envhost("--fork", "a", "exec", "cat .git").stdout
-    (fork / ".git").write_text("gitdir: unlike the base\n")
-    desk.envhost("merge", "a")
-    assert desk.sh("git status -sb") == "## linked\n"
 
 
 def test_a_worktree_inside_a_fork_belongs_to_the_fork(desk, bubblewrap):

@@ -147,3 +147,53 @@ def test_a_name_that_cannot_be_linked_comes_back_as_a_copy(project, bubblewrap):
     agent.sh("rm f")
     agent.undo()
     assert project.sh("stat -c %h f; cat f") == "1\n1\n"
+
+
+def set_attribute(path, value):
+    return f"""python3 -Bc 'import os; os.setxattr("{path}", "user.note", b"{value}")'"""
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        set_attribute("d/f", "new"),
+        set_attribute("d", "new"),
+        set_attribute(".", "new"),
+        "chown -hR 20:21 .",
+        "chown 20:21 d",
+        "chown -h 20 link; chgrp 21 a",
+        "chown -hR 20:21 .; echo more >> d/f; rm twin plain; touch new",
+    ],
+)
+def test_a_new_owner_or_attribute_is_a_step(rich, agent, command):
+    if command.startswith("chown") and os.geteuid() != 0:
+        pytest.skip("only root can give a file away")
+    rich.sh("echo 1 > plain; echo 1 > tool; chmod 4755 tool")
+
+    def facts():
+        return facts_of(rich.folder), rich.folder.stat().st_uid, attributes_of(rich.folder)
+
+    agent.sh("echo good > earlier")
+    before = facts()
+    changes = agent.sh(command)
+    after = facts()
+    assert changes["modified"] > 0
+    assert agent.undo(dryRun=True)["changed"]
+    assert facts() == after
+    assert agent.undo()["step"]["id"] == changes["step"]
+    assert facts() == before
+    agent.succeed("redo")
+    assert facts() == after
+    agent.succeed("restore_checkpoint", id=changes["step"])
+    assert facts() == before
+
+
+def test_a_restore_takes_back_attributes_but_not_a_persons(project, agent, envhost):
+    project.sh("touch a b")
+    first = agent.sh(f"{set_attribute('a', 1)}; {set_attribute('b', 1)}")
+    assert first["paths"] == ["a", "b"]
+    agent.sh(set_attribute("a", 2))
+    os.setxattr(project / "b", "user.note", b"mine")
+    assert agent.succeed("restore_checkpoint", id=first["step"])["changed"] == ["a"]
+    assert [attributes_of(project / name) for name in "ab"] == [{}, {"user.note": b"mine"}]
+    assert b"  outside" not in envhost("log").stdout

@@ -7,6 +7,7 @@ import subprocess
 import pytest
 from docker_lab import Client
 from machine_checks import check_random_steps, fork, root_of
+from program_run import run
 from raw_mcp import wait_until
 from server_fixtures import refusal
 from task_images import SETTINGS, TESTBED, build, create, docker
@@ -34,6 +35,15 @@ def test_undo_takes_the_latest_step_wherever_it_wrote(tasks):
     tasks.call(box, "write_file", path="/etc/group", content="gone")
     tasks.call(box, "undo")
     assert tasks.sh(box, "ls; test ! -e /etc/oops; head -1 /etc/group") == "good.txt\nroot:x:0:\n"
+
+
+def test_git_gc_in_the_store_does_no_harm(tasks):
+    box = create(tasks)
+    tasks.sh(box, "rm /etc/group")
+    store = tasks.call(box, "list_checkpoints")["store"]
+    run("git", "--git-dir", store, "gc", "--quiet", "--prune=now")
+    tasks.call(box, "undo")
+    assert tasks.sh(box, "head -1 /etc/group") == "root:x:0:\n"
 
 
 def test_owners_attributes_and_times_come_back_and_along(tasks):

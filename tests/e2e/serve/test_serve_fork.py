@@ -66,7 +66,7 @@ def test_git_in_a_fork_cannot_reach_its_sources_worktree(serve, tmp_path, body):
     server.sh(source, f'{git} worktree add -q --detach "$PWD" && touch new && git add new')
     server.call(source, "create_checkpoint", label="made")
     [made] = fork(server, source, **body)["environments"]
-    assert "has no repository" in server.sh(made["id"], "git reset --hard 2>&1 || true")
+    assert server.sh(made["id"], "git status -s; git reset -q --hard; git status -s") == "A  new\n"
     assert server.sh(source, "git status --short") == "A  new\n"
 
 

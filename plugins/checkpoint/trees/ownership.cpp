@@ -1,0 +1,95 @@
+#include "trees/ownership.hpp"
+
+namespace envhost::checkpoint {
+namespace {
+
+// One path's ownership before a change, after it, and now.
+struct Ownerships {
+  Ownership before;
+  Ownership after;
+  Ownership now;
+};
+
+using OwnerVisitor = std::function<void(const Difference&, const Entry& now, const Ownerships&)>;
+
+Ownership ownership_of(const Entry& entry, const Ownership& folder) {
+  const PathMetadata own = entry.state.metadata ? *entry.state.metadata : PathMetadata::plain();
+  return own.uid == PathMetadata::as_folder ? Ownership{folder.uid, folder.gid, own.attributes}
+                                            : Ownership{own.uid, own.gid, own.attributes};
+}
+
+void walk_owners(Transaction& store, const Difference& folder, const Entry& present,
+                 Ownerships above, const OwnerVisitor& visit) {
+  const Listing before = read_listing(store, folder.from);
+  const Listing after = read_listing(store, folder.to);
+  const Listing now = present.id == folder.to.id ? after : read_listing(store, present);
+  const auto ownerships_at = [&](std::string_view name) -> Ownerships {
+    return {ownership_of(before.get(name), above.before),
+            ownership_of(after.get(name), above.after), ownership_of(now.get(name), above.now)};
+  };
+  if (folder.path.empty()) {
+    const Entry top = before.get(top_path);
+    if (!top.state.metadata || !top.state.metadata->is_carried()) {
+      return;  // on a whole machine, an owner is part of each path's state
+    }
+    above = ownerships_at(top_path);
+  }
+  const bool is_folder_reowned =
+      above.before.uid != above.after.uid || above.before.gid != above.after.gid;
+  for (const auto& [name, from] : before) {
+    const Entry to = after.get(name);
+    const Entry current = now.get(name);
+    if ((from == to && !is_folder_reowned) || !from.state.is_captured() ||
+        name == worktree_folder || from.state.kind != to.state.kind ||
+        from.state.kind != current.state.kind) {
+      continue;
+    }
+    const Difference inner = beneath(folder, name, from, to);
+    const Ownerships own = ownerships_at(name);
+    const bool has_changed = own.before != own.after;
+    if (has_changed && (from.is_folder() || is_folder_reowned || are_same(store, from, to))) {
+      visit(inner, current, own);
+    }
+    // Git replaces its own files all the time, as whoever runs it.
+    if (from.is_folder() && name != top_path &&
+        (has_changed || !is_in_git(inner.path) || is_in_git(folder.path))) {
+      walk_owners(store, inner, current, own, visit);
+    }
+  }
+}
+
+void for_each_reowned(Transaction& store, const ObjectId& before, const ObjectId& after,
+                      const ObjectId& now, const OwnerVisitor& visit) {
+  walk_owners(store, {"", Entry::folder(before), Entry::folder(after)}, Entry::folder(now), {},
+              visit);
+}
+
+}  // namespace
+
+std::vector<Difference> diff_owners(Transaction& store, const ObjectId& from, const ObjectId& to) {
+  std::vector<Difference> found;
+  for_each_reowned(store, from, to, to,
+                   [&](const Difference& path, const Entry& /*now*/, const Ownerships& /*own*/) {
+                     found.push_back(path);
+                   });
+  return found;
+}
+
+void revert_owners(Transaction& store, const ObjectId& before, const ObjectId& after,
+                   const ObjectId& now, const PathFilter& filter, OwnerChanges& changes) {
+  for_each_reowned(store, before, after, now,
+                   [&](const Difference& path, const Entry& current, const Ownerships& own) {
+                     const auto later = changes.find(path.path);
+                     if (!filter.takes(path.path) ||
+                         own.after != (later != changes.end() ? later->second.wanted : own.now)) {
+                       return;
+                     }
+                     if (own.before == own.now) {
+                       changes.erase(path.path);
+                     } else {
+                       changes[path.path] = {current.state, own.now, own.before};
+                     }
+                   });
+}
+
+}  // namespace envhost::checkpoint

@@ -1,0 +1,34 @@
+// Finds the paths of a workspace that got another owner or other extended attributes, as by `chown`
+// or `setfacl`. Trees that differ only so are the same to diff_trees(), because another sandbox may
+// see other ids for the same files. Within one step the ids are of one sandbox, so there it counts.
+#pragma once
+
+#include "trees/tree_diff.hpp"
+
+namespace envhost::checkpoint {
+
+struct Ownership {
+  std::uint32_t uid = PathMetadata::as_folder;
+  std::uint32_t gid = PathMetadata::as_folder;
+  std::string attributes{};
+
+  bool operator==(const Ownership&) const = default;
+};
+
+// What an undo is to do to one path.
+struct OwnerChange {
+  NodeState state;  // as it is now
+  Ownership present;
+  Ownership wanted;
+};
+using OwnerChanges = std::map<std::string, OwnerChange>;
+
+// In the order of their paths. A file that was replaced is left out, since it comes back whole.
+std::vector<Difference> diff_owners(Transaction& store, const ObjectId& from, const ObjectId& to);
+
+// Adds what takes back the way from `before` to `after`, at the paths that nobody has changed so
+// since. Call it for the newest step first.
+void revert_owners(Transaction& store, const ObjectId& before, const ObjectId& after,
+                   const ObjectId& now, const PathFilter& filter, OwnerChanges& changes);
+
+}  // namespace envhost::checkpoint

@@ -2,7 +2,7 @@
 
 const sessionKey = "envhost-session";
 
-export class ApiError extends Error {
+class ApiError extends Error {
   /**
    * @param {string} code
    * @param {string} message

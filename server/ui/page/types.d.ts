@@ -1,56 +1,15 @@
-// What the server answers, as far as the page reads it, and the two libraries of libraries.js.
+// What the server answers, and the two libraries of libraries.js.
 
 type Child = Node | string | number | false | null | undefined | Child[];
 
-interface FileChange {
-  path: string;
-  change: "added" | "modified" | "deleted";
-  files?: number;
-  addedLines?: number;
-  deletedLines?: number;
-}
-
-interface NotCaptured {
-  path: string;
-  reason: string;
-  missing?: boolean;
-}
-
-interface Entry {
-  sequence: number;
-  id: string;
-  after: string;
-  step?: string;
-  operation: string;
-  summary: string;
-  time: string;
-  session: string;
-  client?: string;
-  running: boolean;
-  unsure: boolean;
-  undone?: boolean;
-  changes?: FileChange[];
-  changeCount?: number;
-  git?: string[];
-  lost?: string[];
-  outcome?: {
-    durationMs?: number;
-    exitCode?: number;
-    failure?: string;
-    connections?: { host: string; port: number; allowed: boolean }[];
-  };
-}
-
-interface Restored {
-  id: string;
-  changed: string[];
-  changeCount: number;
-  notCaptured: NotCaptured[];
-  step?: { id: string; operation: string; summary: string };
-  merged?: string[];
-  git?: string[];
-  keptRefs?: string[];
-}
+type Operations = import("../../../clients/typescript/src/operations.ts").Operations;
+/** A merge is a route of the server, and answers as an undo does. */
+type Results = { [Name in keyof Operations]: Operations[Name]["result"] } & { merge: Restored };
+type Restored = Operations["undo"]["result"];
+type Entry = Results["read_timeline"]["entries"][number];
+type FileChange = Results["diff_checkpoint"]["files"][number];
+type NotCaptured = Restored["notCaptured"][number];
+type ProcessSummary = Results["list_processes"]["processes"][number];
 
 interface Environment {
   id: string;
@@ -68,35 +27,6 @@ interface Environment {
 interface Fleet {
   workspace?: string;
   environments: Environment[];
-}
-
-interface ProcessSummary {
-  processId: string;
-  command: string;
-  started: string;
-  running: boolean;
-  exitCode?: number;
-}
-
-interface Results {
-  read_timeline: { entries: Entry[]; next?: number; version: string };
-  capture_present: { id: string; origin?: string };
-  diff_checkpoint: { files: FileChange[]; truncated: boolean; git?: string[] };
-  compare_file: { patch: string; before?: string; after?: string; hidden: boolean };
-  undo: Restored;
-  redo: Restored;
-  restore_checkpoint: Restored;
-  merge: Restored;
-  measure_processes: { processes: number; cpuMs: number; memoryBytes: number; ports: number[] };
-  list_processes: { processes: ProcessSummary[] };
-  process_output: {
-    stdout: string;
-    stderr: string;
-    stdoutOffset: number;
-    stderrOffset: number;
-    running: boolean;
-    hasMore: boolean;
-  };
 }
 
 /** What a diff shows: the step `id`, or with `to` all that differs between two checkpoints. */

@@ -4,6 +4,7 @@
 #include <envhost/operations/environment.hpp>
 #include <set>
 
+#include "host/core/interned.hpp"
 #include "host/core/loader.hpp"
 #include "host/core/log.hpp"
 
@@ -47,10 +48,18 @@ class OpenLayer {
   // of the layer below. Call this once, before any other call.
   Describe::Result describe(const Traits& below);
 
+  // What that gave, as JSON.
+  [[nodiscard]] const std::string& description() const { return described_->text; }
+
   void close(Closing how);
   ~OpenLayer() { close(Closing::destroy); }
 
  private:
+  struct Described {
+    std::string text;
+    std::set<std::string, std::less<>> non_mutating;  // operations that leave the workspace alone
+  };
+
   static envhost_status enter(void* opaque, const envhost_call* call) noexcept;
   static void emit(void* opaque, envhost_bytes type, envhost_bytes fields) noexcept;
   static void write_log(void* opaque, std::uint32_t level, envhost_bytes message) noexcept;
@@ -61,8 +70,7 @@ class OpenLayer {
   envhost_host host_{sizeof(envhost_host), this, emit, write_log};
   envhost_layer entry_point_{sizeof(envhost_layer), this, enter, [](void*, std::uint32_t) {}};
   const envhost_layer* plugin_ = nullptr;
-  std::string description_;
-  std::set<std::string, std::less<>> non_mutating_;  // operations that leave the workspace alone
+  std::shared_ptr<const Described> described_;
 };
 
 OpenLayer::OpenLayer(const Stage& stage, const LayerSetup& setup, EventLog& events,
@@ -99,15 +107,19 @@ Describe::Result OpenLayer::describe(const Traits& below) {
   // A middleware may drop a report from a result, and must not see a call twice.
   traits.reports_changes = traits.reports_changes && is_backend_;
   answer.edit()["traits"] = to_object(traits);
-  description_ = answer.text();
-  non_mutating_.emplace(Prepare::about.name);
-  for (const Description& operation : described.operations) {
-    if (operation.mutates()) {
-      non_mutating_.erase(operation.name);
-    } else {
-      non_mutating_.insert(operation.name);
+  static Interned<Described> known;
+  const std::string text{answer.text()};
+  described_ = known.get(text, [&] {
+    Described made{text, {std::string{Prepare::about.name}}};
+    for (const Description& operation : described.operations) {
+      if (operation.mutates()) {
+        made.non_mutating.erase(operation.name);
+      } else {
+        made.non_mutating.insert(operation.name);
+      }
     }
-  }
+    return made;
+  });
   return described;
 }
 
@@ -124,13 +136,13 @@ envhost_status OpenLayer::enter(void* opaque, const envhost_call* call) noexcept
   }
   const std::string_view operation = view_of(call->operation);
   if (operation == Describe::about.name) {
-    return call->output->write(call->output->self, ENVHOST_CHANNEL_RESULT, self.description_.data(),
-                               self.description_.size());
+    return call->output->write(call->output->self, ENVHOST_CHANNEL_RESULT,
+                               self.description().data(), self.description().size());
   }
   envhost_call marked = *call;
   marked.struct_size = sizeof marked;
   marked.flags &= ~unsigned{ENVHOST_CALL_MUTATES};
-  if (!self.non_mutating_.contains(operation)) {
+  if (!self.described_->non_mutating.contains(operation)) {
     marked.flags |= ENVHOST_CALL_MUTATES;
   }
   return self.plugin_->call(self.plugin_->self, &marked);
@@ -186,6 +198,8 @@ Describe::Result Chain::open(const Pipeline& pipeline, const LayerSetup& setup, 
   }
   return described;
 }
+
+const std::string& Chain::description() const { return layers_.back()->description(); }
 
 Result Chain::call(const Call& call, Depth depth) const {
   if (layers_.empty()) {

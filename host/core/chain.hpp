@@ -38,6 +38,8 @@ class Chain {
 
   // Returns the outermost layer's description. Emits `initializing`, and `error` before it throws.
   Describe::Result open(const Pipeline& pipeline, const LayerSetup& setup, EventLog& events);
+  // The same as JSON, while it is open.
+  [[nodiscard]] const std::string& description() const;
   // NOLINTNEXTLINE(modernize-use-nodiscard)
   Result call(const Call& call, Depth depth = Depth::outermost) const;
   void close(Closing how);

@@ -5,6 +5,7 @@
 
 #include "host/core/chain.hpp"
 #include "host/core/folders.hpp"
+#include "host/core/interned.hpp"
 #include "host/core/log.hpp"
 #include "host/core/validator.hpp"
 #include "text/random_id.hpp"
@@ -40,6 +41,32 @@ Description with_context_keys(Description operation) {
                          {"description", "Your name for this call in events and records."}};
   return operation;
 }
+
+// What a pipeline offers. Its schemas take far more memory than all else in an idle environment.
+struct Offering {
+  explicit Offering(std::vector<Description> all) {
+    // A backend that forwards to another host offers wait_events itself, with that host's events.
+    answers_wait_events = std::ranges::count(all, WaitEvents::about.name, &Description::name) == 0;
+    if (answers_wait_events) {
+      all.push_back(description_of<WaitEvents>());
+    }
+    for (Description& operation : all) {
+      // If two operations share a name, the later one wins, since it is the outer layer's.
+      std::erase_if(operations, [&](const auto& old) { return old.name == operation.name; });
+      if (operation.audience == Audience::internal || internal.contains(operation.name)) {
+        internal.insert(operation.name);
+      } else {
+        check_schema(operation.input_schema, "the input schema of " + in_quotes(operation.name));
+        operations.push_back(with_context_keys(std::move(operation)));
+      }
+    }
+  }
+
+  bool answers_wait_events = true;
+  std::vector<Description> operations;
+  std::set<std::string, std::less<>> internal{std::string{Describe::about.name},
+                                              std::string{Prepare::about.name}};
+};
 
 json::object validated(json::object arguments, const Description& operation) {
   json::value tree = std::move(arguments);
@@ -99,11 +126,11 @@ struct Environment::State {
         on_call{options.on_call} {}
 
   [[nodiscard]] Error unknown_operation_error(std::string_view operation) const {
-    if (internal.contains(operation)) {
+    if (offering->internal.contains(operation)) {
       return {Code::unsupported, in_quotes(operation) + " is internal: only plugins may call it"};
     }
     Names names;
-    for (const Description& known : operations) {
+    for (const Description& known : offering->operations) {
       names.push_back(known.name);
     }
     return {Code::unsupported, "there is no operation " + in_quotes(operation) +
@@ -114,7 +141,7 @@ struct Environment::State {
     request.arguments = validated(std::move(request.arguments), operation);
     move_keys_to_context(request, operation);
     const CallSlot slot{in_flight};
-    if (request.operation == WaitEvents::about.name && answers_wait_events) {
+    if (request.operation == WaitEvents::about.name && offering->answers_wait_events) {
       return to_object(events.wait(from_object<WaitEvents>(request.arguments), request.context,
                                    request.cancel_fd));
     }
@@ -128,12 +155,9 @@ struct Environment::State {
 
   EventLog events;
   std::function<void(const CallOutcome&)> on_call;
-  bool answers_wait_events = true;
   Chain chain;
   Traits traits;
-  std::vector<Description> operations;
-  std::set<std::string, std::less<>> internal{std::string{Describe::about.name},
-                                              std::string{Prepare::about.name}};
+  std::shared_ptr<const Offering> offering;
   std::atomic<std::int64_t> in_flight = 0;
 };
 
@@ -154,33 +178,22 @@ Environment::Environment(const Pipeline& pipeline, const EnvironmentOptions& opt
       .secret_variables = to_text(to_json(secrets))};
   auto [all, traits] = state_->chain.open(pipeline, setup, state_->events);
   state_->traits = std::move(traits).value_or(Traits{});
-  // A backend that forwards to another host offers wait_events itself, with that host's events.
-  state_->answers_wait_events =
-      std::ranges::count(all, WaitEvents::about.name, &Description::name) == 0;
-  if (state_->answers_wait_events) {
-    all.push_back(description_of<WaitEvents>());
-  }
-  for (Description& operation : all) {
-    // If two operations share a name, the later one wins, since it is the outer layer's.
-    std::erase_if(state_->operations, [&](const auto& old) { return old.name == operation.name; });
-    if (operation.audience == Audience::internal || state_->internal.contains(operation.name)) {
-      state_->internal.insert(operation.name);
-    } else {
-      check_schema(operation.input_schema, "the input schema of " + in_quotes(operation.name));
-      state_->operations.push_back(with_context_keys(std::move(operation)));
-    }
-  }
+  static Interned<Offering> known;
+  state_->offering = known.get(state_->chain.description(),
+                               [&, &operations = all] { return Offering{std::move(operations)}; });
 }
 
 Environment::~Environment() = default;
 
-const std::vector<Description>& Environment::operations() const { return state_->operations; }
+const std::vector<Description>& Environment::operations() const {
+  return state_->offering->operations;
+}
 
 const Traits& Environment::traits() const { return state_->traits; }
 
 const Description* Environment::find(std::string_view operation) const {
-  const auto found = std::ranges::find(state_->operations, operation, &Description::name);
-  return found != state_->operations.end() ? &*found : nullptr;
+  const auto found = std::ranges::find(operations(), operation, &Description::name);
+  return found != operations().end() ? &*found : nullptr;
 }
 
 Result Environment::call(Request request) {

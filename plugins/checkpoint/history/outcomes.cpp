@@ -22,10 +22,7 @@ struct OutcomeLine : StepOutcome {
 };
 
 // Each line starts with a line break, so that a torn one spoils no other.
-std::optional<OutcomeLine> take_last_line(std::string& text) {
-  const std::size_t start = text.rfind('\n');
-  const std::string line = text.substr(start + 1);
-  text.resize(start != std::string::npos ? start : 0);
+std::optional<OutcomeLine> parse_outcome(std::string_view line) {
   try {
     return from_object<OutcomeLine>(parse_object(line));
   } catch (const Error&) {
@@ -50,23 +47,28 @@ void record_outcome(Transaction& store, std::int64_t sequence, std::string_view 
 }
 
 void keep_outcomes(Transaction& store, const std::set<std::int64_t>& sequences) {
-  std::vector<std::string> kept;
-  for (std::string text = store.read_note(outcomes_note).value_or(""); !text.empty();) {
-    if (std::optional<OutcomeLine> line = take_last_line(text);
-        line && sequences.contains(line->sequence)) {
-      kept.push_back('\n' + to_text(to_object(*line)));
+  std::string text = store.read_note(outcomes_note).value_or("");
+  std::size_t kept = 0;
+  for (std::size_t start = 0, end = 0; start < text.size(); start = end) {
+    end = std::min(text.find('\n', start + 1), text.size());
+    const std::string_view line = std::string_view{text}.substr(start, end - start);
+    if (const std::optional<OutcomeLine> outcome = parse_outcome(line);
+        outcome && sequences.contains(outcome->sequence)) {
+      std::memmove(&text[kept], line.data(), line.size());
+      kept += line.size();
     }
   }
-  std::string text;
-  std::for_each(kept.rbegin(), kept.rend(), [&](const std::string& line) { text += line; });
-  store.write_note(outcomes_note, text, /*sync=*/false);
+  store.write_note(outcomes_note, std::string_view{text}.substr(0, kept), /*sync=*/false);
 }
 
 Outcomes::Outcomes(Transaction& store) : unread_{store.read_note(outcomes_note).value_or("")} {}
 
 std::optional<StepOutcome> Outcomes::of(const Record& call) {
   while (!unread_.empty() && read_back_to_ > call.sequence) {
-    if (std::optional<OutcomeLine> line = take_last_line(unread_)) {
+    const std::size_t start = unread_.rfind('\n');
+    std::optional<OutcomeLine> line = parse_outcome(std::string_view{unread_}.substr(start + 1));
+    unread_.resize(start != std::string::npos ? start : 0);
+    if (line) {
       read_back_to_ = line->at;
       read_.try_emplace({line->sequence, line->execution_id}, static_cast<StepOutcome&>(*line));
     }

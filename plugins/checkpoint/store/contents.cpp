@@ -37,7 +37,8 @@ void Contents::close() {
 void Contents::remember(const ObjectId& id, ObjectType type, std::string_view content) {
   constexpr std::size_t most_recent = 32;
   constexpr std::size_t largest_recent = 65536;
-  if (type == ObjectType::tree && content.size() <= largest_recent) {
+  constexpr std::size_t largest_note = 1024;
+  if (content.size() <= (type == ObjectType::tree ? largest_recent : largest_note)) {
     const std::lock_guard lock{recent_mutex_};
     if (recent_.size() == most_recent) {
       recent_.pop_back();

@@ -87,11 +87,14 @@ void NewFile::move_to(const fs::path& path) {
   path_.clear();
 }
 
-void replace_file(const fs::path& store, const fs::path& name, std::string_view bytes) {
-  NewFile file{store, bytes};
+void replace_file(NewFile file, const fs::path& path) {
   file.sync();
-  file.move_to(store / name);
-  sync_folder((store / name).parent_path());
+  file.move_to(path);
+  sync_folder(path.parent_path());
+}
+
+void replace_file(const fs::path& store, const fs::path& name, std::string_view bytes) {
+  replace_file(NewFile{store, bytes}, store / name);
 }
 
 MappedFile::MappedFile(int fd) {
@@ -105,6 +108,10 @@ MappedFile::MappedFile(int fd) {
     throw system_failure("cannot read the checkpoint store");
   }
   bytes_ = {static_cast<const char*>(start), size};
+}
+
+void MappedFile::release() const {
+  ::madvise(const_cast<char*>(bytes_.data()), bytes_.size(), MADV_DONTNEED);
 }
 
 MappedFile::~MappedFile() {

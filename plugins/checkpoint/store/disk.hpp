@@ -40,7 +40,8 @@ class NewFile {
   Fd fd_;
 };
 
-// `name` is a path in the store. On return it has reached the disk.
+// On return the file has reached the disk. `name` is a path in the store.
+void replace_file(NewFile file, const fs::path& path);
 void replace_file(const fs::path& store, const fs::path& name, std::string_view bytes);
 
 // A file's bytes, read from disk only as they are touched.
@@ -51,6 +52,8 @@ class MappedFile {
   ~MappedFile();
 
   [[nodiscard]] std::string_view bytes() const { return bytes_; }
+  // Gives back the memory of what has been read. Touching it reads it again.
+  void release() const;
 
  private:
   std::string_view bytes_;

@@ -8,6 +8,8 @@ namespace envhost::checkpoint {
 namespace {
 
 constexpr std::size_t checksum_size = 9;  // eight digits and a space
+// A walk through the log holds no more of it in memory than this many lines.
+constexpr std::size_t lines_held = 512;
 
 std::string checksum_of(std::string_view text) {
   std::array<char, checksum_size + 1> digits{};
@@ -108,7 +110,11 @@ void Log::append(Record& record, bool sync) {
 void Log::for_each(const std::function<bool(Record&)>& visit) {
   open();
   const MappedFile mapped{file_.get()};
+  std::size_t count = 0;
   for (std::string_view rest = mapped.bytes(); !rest.empty();) {
+    if (++count % lines_held == 0) {
+      mapped.release();
+    }
     rest.remove_suffix(1);
     const std::size_t start = rest.rfind('\n') + 1;
     if (std::optional<Record> record = parse_line(rest.substr(start)); record && !visit(*record)) {
@@ -121,8 +127,15 @@ void Log::for_each(const std::function<bool(Record&)>& visit) {
 void Log::keep_only(const std::set<std::int64_t>& sequences) {
   open();
   const MappedFile mapped{file_.get()};
+  NewFile file{store_};
   std::string kept;
+  std::size_t count = 0;
   for (std::string_view rest = mapped.bytes(); !rest.empty();) {
+    if (++count % lines_held == 0) {
+      mapped.release();
+      write_to_store(file.fd(), kept);
+      kept.clear();
+    }
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(rest.size(), line.size() + 1));
     if (const std::optional<Record> record = parse_line(line);
@@ -130,9 +143,10 @@ void Log::keep_only(const std::set<std::int64_t>& sequences) {
       kept.append(line) += '\n';
     }
   }
+  write_to_store(file.fd(), kept);
   known_.reset();
   close();
-  replace_file(store_, log_file, kept);
+  replace_file(std::move(file), store_ / log_file);
 }
 
 }  // namespace envhost::checkpoint

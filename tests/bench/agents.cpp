@@ -5,11 +5,7 @@
 namespace envhost::bench {
 
 std::vector<Figure> agents() {
-  const auto measured = pairs_from_script("agents.py");
-  const auto figure = [&](const char* name, const char* key, const char* peer, double target) {
-    return Figure{name, measured.at(key).first, "ms", Reference{peer, measured.at(key).second},
-                  target};
-  };
+  const ScriptFigures figure{"agents.py"};
   return {figure("A hook before a call", "before", "shadow git", 1.0 / 30),
           figure("A hook after a call that changed a file", "after", "shadow git", 1.0 / 30),
           figure("A later run starts its program", "run", "git status and a confined start", 1),

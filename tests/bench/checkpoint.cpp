@@ -88,13 +88,14 @@ std::vector<Figure> checkpoint() {
   }
   const std::vector<double> ms = interleaved_medians(samples, 5, 5);
   const std::vector<double> idle =
-      interleaved_medians({spawn_and_wait, [&] { return run_true(large.client()); }}, 50, 10);
+      interleaved_medians({spawn_bash_and_wait, [&] { return run_true(large.client()); }}, 50, 10);
   const std::string commit = "git add, commit";
   const std::string reset = "git reset --hard";
   return {
       {"One change, 50,000 files, median", ms[0], "ms", Reference{commit, ms[2]}, 1.0 / 60},
       {"One change, 50,000 files, median", ms[0], "ms", Reference{"at 5,000 files", ms[1]}, 1.5},
-      {"A command that changes nothing, median", idle[1], "ms", floor_of(idle[0]), 1.3},
+      {"A command that changes nothing, median", idle[1], "ms",
+       Reference{"spawn bash -c true", idle[0]}, 1.3},
       after_many_steps(large),
       {"First snapshot, 50,000 files", large.first_ms, "ms", Reference{commit, large.first_git_ms},
        1 / 1.5},

@@ -13,15 +13,15 @@ constexpr const char* image = "envhost-test:busybox";
 constexpr std::size_t file_size = 4096;
 
 constexpr const char* unconfined = R"(pipeline = ["local"]
-local = { workspace = "workspace", shell = "sh", confine = false }
+local = { workspace = "workspace", confine = false }
 )";
 
 constexpr const char* confined = R"(pipeline = ["local"]
-local = { workspace = "workspace", shell = "sh", confine = true }
+local = { workspace = "workspace", confine = true }
 )";
 
 constexpr const char* guarded = R"(pipeline = ["audit", "policy", "local"]
-local = { workspace = "workspace", shell = "sh", confine = false }
+local = { workspace = "workspace", confine = false }
 
 [audit]
 redact = ["sk-bench-7Qm2Vx9LpR4tYw8ZcN3bKd6H", "ghp_bench5Jf8Ua1Xe7Gs2Wq9Mz4Tn", "a-database-password"]

@@ -21,8 +21,7 @@ struct Benchmark {
 constexpr std::array benchmarks{
     Benchmark{"local", R"(MCP on stdio, pipeline ["pdf", "local"])", local},
     Benchmark{"local-default", "the same with the default pipeline", local_default},
-    Benchmark{"checkpoint", R"(MCP on stdio, pipeline ["checkpoint", "local"], shell sh)",
-              checkpoint},
+    Benchmark{"checkpoint", R"(MCP on stdio, pipeline ["checkpoint", "local"])", checkpoint},
     Benchmark{"checkpoint-bulk", "the same, with virtual environments and a large file",
               checkpoint_bulk},
     Benchmark{"agents", "whole runs of the program on 50,000 files of 2 KB", agents},
@@ -34,7 +33,7 @@ constexpr std::array benchmarks{
     Benchmark{"scale-files", "500,000 files beside 50,000, of 2 KB each", scale_files},
     Benchmark{"scale-bytes", "10 GiB beside 1 GiB, in files of 64 MiB", scale_bytes},
     Benchmark{"scale-checkpoints", "20,000 steps beside 2,000", scale_checkpoints},
-    Benchmark{"confine", "MCP on stdio, shell sh, image envhost-test:busybox", confine},
+    Benchmark{"confine", "MCP on stdio, image envhost-test:busybox", confine},
     Benchmark{"network", "to a host in another network namespace; it needs root", network},
     Benchmark{"docker", R"(pipeline ["docker"] with its defaults, image envhost-test:busybox)",
               docker},

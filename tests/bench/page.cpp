@@ -5,12 +5,7 @@
 namespace envhost::bench {
 
 std::vector<Figure> page() {
-  const auto measured = pairs_from_script("page.py");
-  const auto figure = [&](const char* name, const char* key, const char* peer,
-                          std::optional<double> target) {
-    return Figure{name, measured.at(key).first, "ms", Reference{peer, measured.at(key).second},
-                  target};
-  };
+  const ScriptFigures figure{"page.py"};
   return {figure("Opening on 10,000 steps", "open", "on 100", 1.5),
           figure("Opening a step of 20,000 files", "step", "of 200", {}),
           figure("Jumping to its last file", "jump", "of 200", 2),

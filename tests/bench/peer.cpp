@@ -5,13 +5,11 @@
 namespace envhost::bench {
 
 std::vector<Figure> peer() {
-  const auto measured = pairs_from_script("peer.py");
-  const auto figure = [&](const char* name, const char* key) {
-    return Figure{name, measured.at(key).first, "ms",
-                  Reference{"codex-exec-server", measured.at(key).second}, 1};
-  };
-  return {figure("bash -c true, median", "command"), figure("Read 4 KB, median", "read"),
-          figure("Streaming 100 MB of output, median", "stream")};
+  const ScriptFigures figure{"peer.py"};
+  const char* codex = "codex-exec-server";
+  return {figure("bash -c true, median", "command", codex, 1),
+          figure("Read 4 KB, median", "read", codex, 1),
+          figure("Streaming 100 MB of output, median", "stream", codex, 1)};
 }
 
 }  // namespace envhost::bench

@@ -5,8 +5,7 @@ namespace envhost::bench {
 TreeHost::TreeHost(std::filesystem::path tree, const std::string& layers,
                    const std::string& settings)
     : tree_{std::move(tree)}, folder_{tree_.parent_path()} {
-  write_file(folder() + "/envhost.toml", "pipeline = [" + layers +
-                                             "]\n[local]\nshell = 'sh'\nworkspace = '../" +
+  write_file(folder() + "/envhost.toml", "pipeline = [" + layers + "]\n[local]\nworkspace = '../" +
                                              tree_.filename().native() + "'\n" + settings);
 }
 

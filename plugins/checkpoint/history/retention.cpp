@@ -52,6 +52,7 @@ class Selection {
         break;
       }
     }
+    sizes_ = ObjectSizes{};  // rewriting the packs needs the memory
   }
 
   Survivors survivors;
@@ -96,12 +97,17 @@ class Selection {
     }
   }
 
+  [[nodiscard]] std::int64_t stored_size(const ObjectId& id) const {
+    const auto found = std::ranges::lower_bound(sizes_, id, {}, &ObjectSizes::value_type::first);
+    return found != sizes_.end() && found->first == id ? found->second : 0;
+  }
+
   // False if it was marked already.
   bool mark(const ObjectId& id) {
     const bool is_new = survivors.objects.insert(id).second;
     if (is_new) {
       marked_.push_back(id);
-      bytes_left_ -= sizes_[id];
+      bytes_left_ -= stored_size(id);
     }
     return is_new;
   }
@@ -109,7 +115,7 @@ class Selection {
   void unmark() {
     for (const ObjectId& id : marked_) {
       survivors.objects.erase(id);
-      bytes_left_ += sizes_[id];
+      bytes_left_ += stored_size(id);
     }
     marked_.clear();
     postponed_.resize(std::min(postponed_.size(), postponed_before_));
@@ -156,7 +162,7 @@ class Selection {
   }
 
   Transaction& store_;
-  std::unordered_map<ObjectId, std::int64_t, ObjectId::Hash> sizes_;
+  ObjectSizes sizes_;
   std::int64_t bytes_left_;
   std::int64_t least_bytes_;
   std::int64_t changes_left_;

@@ -200,16 +200,22 @@ void Contents::flush() {
   objects_.flush();
 }
 
-std::unordered_map<ObjectId, std::int64_t, ObjectId::Hash> Contents::sizes() {
+ObjectSizes Contents::sizes() {
   constexpr std::int64_t bytes_in_index = 28;
-  std::unordered_map<ObjectId, std::int64_t, ObjectId::Hash> sizes;
-  for (PackSet* set : {&objects_, &chunks_}) {
-    for (const auto& pack : set->packs()) {
-      for (const PackEntry& entry : pack->entries()) {
-        sizes[entry.id] = entry.size + bytes_in_index;
-      }
+  std::vector<std::shared_ptr<const Pack>> packs = objects_.packs();
+  std::ranges::move(chunks_.packs(), std::back_inserter(packs));
+  std::size_t count = 0;
+  for (const auto& pack : packs) {
+    count += pack->count();
+  }
+  ObjectSizes sizes;
+  sizes.reserve(count);
+  for (const auto& pack : packs) {
+    for (const PackEntry& entry : pack->entries()) {
+      sizes.emplace_back(entry.id, static_cast<std::uint32_t>(entry.size + bytes_in_index));
     }
   }
+  std::ranges::sort(sizes);
   return sizes;
 }
 

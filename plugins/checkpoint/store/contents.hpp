@@ -34,7 +34,7 @@ class Contents {
 
   std::int64_t size() { return objects_.size_on_disk() + chunks_.size_on_disk(); }
   [[nodiscard]] std::int64_t added() const { return added_; }
-  std::unordered_map<ObjectId, std::int64_t, ObjectId::Hash> sizes();
+  ObjectSizes sizes();
 
   void keep_only(const ObjectIds& live);
   void discard_damaged();

@@ -217,9 +217,7 @@ class GitTransaction final : public Transaction {
     return scratch_files_.emplace_back(store_.folder, bytes).path();
   }
 
-  std::unordered_map<ObjectId, std::int64_t, ObjectId::Hash> sizes() override {
-    return contents_.sizes();
-  }
+  ObjectSizes sizes() override { return contents_.sizes(); }
 
   // Nothing may name an object any more by the time that it goes.
   void keep_only(const Survivors& survivors) override {

@@ -35,6 +35,8 @@ std::uint32_t word_at(std::string_view bytes, std::size_t at) {
 std::string index_of(std::vector<std::pair<ObjectId, PackPlace>> places, const ObjectId& checksum) {
   std::ranges::sort(places, {}, &std::pair<ObjectId, PackPlace>::first);
   std::string index{index_start};
+  index.reserve(ids_start + (places.size() * (ObjectId::size + (2 * word_bytes))) +
+                (2 * ObjectId::size));
   for (std::size_t first_byte = 0, count = 0; first_byte < 256; ++first_byte) {
     while (count < places.size() && places[count].first.bytes[0] == first_byte) {
       ++count;
@@ -189,7 +191,9 @@ fs::path PackWriter::finish(const fs::path& store, const fs::path& folder) && {
     write_to_store(file, checksum.raw());
   }
   file_.start_writeback();
-  NewFile index{store, index_of({places_.begin(), places_.end()}, checksum)};
+  std::vector<std::pair<ObjectId, PackPlace>> places{places_.begin(), places_.end()};
+  places_.clear();
+  NewFile index{store, index_of(std::move(places), checksum)};
   index.start_writeback();
   file_.sync();
   index.sync();

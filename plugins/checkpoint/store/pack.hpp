@@ -42,6 +42,7 @@ class Pack {
   // In the order of their offsets.
   [[nodiscard]] std::vector<PackEntry> entries() const;
 
+  [[nodiscard]] std::size_t count() const { return count_; }
   [[nodiscard]] const fs::path& index_path() const { return index_path_; }
   [[nodiscard]] fs::path path() const { return fs::path{index_path_}.replace_extension(".pack"); }
   [[nodiscard]] std::int64_t size_on_disk() const { return size_on_disk_; }

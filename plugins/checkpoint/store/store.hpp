@@ -104,6 +104,10 @@ struct Survivors {
   bool is_complete = true;  // false if damage may have hidden some objects, so that all must stay
 };
 
+// What each object and chunk takes on disk, in the order of their ids. A long history has hundreds
+// of thousands, and a hash table would take twice the memory.
+using ObjectSizes = std::vector<std::pair<ObjectId, std::uint32_t>>;
+
 struct ImageFile {
   std::string path;  // where it is likely to be in the image; may be empty
   ObjectId id;
@@ -178,8 +182,7 @@ class Transaction {
   // The path of a new file with those bytes, which lasts as long as the transaction.
   virtual std::string scratch_file(std::string_view bytes) = 0;
 
-  // What each object and chunk takes on disk.
-  virtual std::unordered_map<ObjectId, std::int64_t, ObjectId::Hash> sizes() = 0;
+  virtual ObjectSizes sizes() = 0;
   virtual void keep_only(const Survivors& survivors) = 0;
   // Reads everything, and discards what is damaged, so that its content is stored again.
   virtual void discard_damaged() = 0;

@@ -42,6 +42,19 @@ std::set<std::string> attribute_names(const std::string& path, bool follows) {
   return names;
 }
 
+std::optional<std::string> attribute_value(const std::string& path, const std::string& attribute,
+                                           bool follows) {
+  AttributeBuffer value;
+  const ssize_t size = (follows ? ::getxattr : ::lgetxattr)(path.c_str(), attribute.c_str(),
+                                                            value.data(), value.size());
+  return size < 0 ? std::nullopt : std::optional{std::string{value.data(), value.data() + size}};
+}
+
+bool changes_owner(const PathMetadata& metadata, const struct stat& status) {
+  return metadata.uid != PathMetadata::as_folder &&
+         Owner::of(status) != Owner{metadata.uid, metadata.gid};
+}
+
 // A user namespace shows every id that it lacks as this one, which must not pass for the real
 // owner.
 bool is_unmapped(Owner owner) {
@@ -81,12 +94,8 @@ std::string attributes_at(int parent, const std::string& name, const struct stat
   const std::string path = reachable_path(parent, name);
   for (const std::string& attribute :
        S_ISLNK(status.st_mode) ? std::set<std::string>{} : attribute_names(path, false)) {
-    AttributeBuffer value;
-    if (const ssize_t size =
-            ::lgetxattr(path.c_str(), attribute.c_str(), value.data(), value.size());
-        size >= 0) {
-      const std::string line =
-          attribute + '\0' + base64::encode({value.data(), static_cast<std::size_t>(size)}) + '\0';
+    if (const std::optional<std::string> value = attribute_value(path, attribute, false)) {
+      const std::string line = attribute + '\0' + base64::encode(*value) + '\0';
       if (lines.size() + line.size() > PathMetadata::most_attribute_bytes) {
         return lines.append(PathMetadata::cut_mark);
       }
@@ -127,16 +136,16 @@ bool set_metadata(int parent, const std::string& name, const PathMetadata& metad
     return ::fchownat(parent, name.c_str(), uid, metadata.gid,
                       AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) == 0;
   };
-  // Whoever cannot give a file away can still give it a group of their own.
-  if (!give_to(metadata.uid) &&
-      (!is_beyond_guest() || (!give_to(~uid_t{0}) && !is_beyond_guest()))) {
+  struct stat status{};
+  if (::fstatat(parent, name.c_str(), &status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) != 0) {
     return false;
   }
-  const std::string path = reachable_path(parent, name);
-  const bool follows = name.empty();
-  // A new file may have inherited an access list from its folder.
-  for (const std::string& attribute : attribute_names(path, follows)) {
-    (follows ? ::removexattr : ::lremovexattr)(path.c_str(), attribute.c_str());
+  // Even a chown to the present owner would clear a file's capabilities. Whoever cannot give a file
+  // away can still give it a group of their own.
+  if (changes_owner(metadata, status) && !give_to(metadata.uid) &&
+      (!is_beyond_guest() ||
+       (status.st_gid != metadata.gid && !give_to(~uid_t{0}) && !is_beyond_guest()))) {
+    return false;
   }
   // The user's attributes come first, since an access list can take away the right to set them.
   std::map<std::string, std::string, std::greater<>> attributes;
@@ -145,12 +154,56 @@ bool set_metadata(int parent, const std::string& name, const PathMetadata& metad
                                        std::getline(lines, encoded, '\0') && !attribute.empty();) {
     attributes[attribute] = base64::decode(encoded);
   }
+  const std::string path = reachable_path(parent, name);
+  const bool follows = name.empty();
+  // A new file may have inherited an access list from its folder.
+  for (const std::string& attribute : attribute_names(path, follows)) {
+    if (const auto wanted = attributes.find(attribute); wanted == attributes.end()) {
+      (follows ? ::removexattr : ::lremovexattr)(path.c_str(), attribute.c_str());
+    } else if (attribute_value(path, attribute, follows) == wanted->second) {
+      attributes.erase(wanted);
+    }
+  }
   return std::ranges::all_of(attributes, [&](const auto& attribute) {
     const auto& [key, value] = attribute;
     return (follows ? ::setxattr : ::lsetxattr)(path.c_str(), key.c_str(), value.data(),
                                                 value.size(), 0) == 0 ||
            is_beyond_guest();
   });
+}
+
+void change_metadata(int parent, const std::string& name, const PathMetadata& metadata, mode_t mode,
+                     const std::string& shown) {
+  const auto refusal = [&] {
+    return Error{Code::permission_denied,
+                 "this user cannot give " + in_quotes(shown) + " its owner and attributes back"};
+  };
+  const auto look = [&] {
+    struct stat status{};
+    if (::fstatat(parent, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
+      throw refusal();
+    }
+    return status;
+  };
+  const auto set_mode = [&](mode_t wanted) {
+    const struct stat status = look();
+    return S_ISLNK(status.st_mode) || (status.st_mode & ALLPERMS) == wanted ||
+           ::fchmodat(parent, name.c_str(), wanted, AT_SYMLINK_NOFOLLOW) == 0;
+  };
+  if (::geteuid() != 0) {
+    // Only root could give back the capabilities that a new group clears.
+    if (changes_owner(metadata, look()) &&
+        attribute_value(reachable_path(parent, name), "security.capability", false)) {
+      throw refusal();
+    }
+    set_mode(mode | S_IWUSR);  // the user's attributes need the right to write
+  }
+  const bool is_set = set_metadata(parent, name, metadata);
+  // A new owner clears the set-id bits, and an access list sets those of the group.
+  if (!set_mode(mode) || !is_set || changes_owner(metadata, look()) ||
+      attributes_at(parent, name, look()) != metadata.attributes) {
+    throw refusal();
+  }
 }
 
 }  // namespace envhost::guest

@@ -37,4 +37,9 @@ std::shared_ptr<const PathMetadata> carried_metadata_of_top(const std::string& p
 // Returns false after any other failure, and errno says why.
 bool set_metadata(int parent, const std::string& name, const PathMetadata& metadata);
 
+// The same for a path that stays, which keeps `mode`. Throws unless all of it was set, and names
+// the path as `shown`.
+void change_metadata(int parent, const std::string& name, const PathMetadata& metadata, mode_t mode,
+                     const std::string& shown);
+
 }  // namespace envhost::guest

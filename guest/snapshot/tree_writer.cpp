@@ -141,17 +141,7 @@ class TreeWriter {
     const int parent = is_top ? AT_FDCWD : trail_.parent_of(path_);
     check(is_top || parent >= 0);
     const std::string name = is_top ? scope_.workspace().path() : last_name(path_);
-    check(set_metadata(parent, name, *metadata_));
-    const struct stat status = stat_at(parent, name).value();
-    if (attributes_at(parent, name, status) != metadata_->attributes ||
-        (metadata_->uid != PathMetadata::as_folder &&
-         Owner::of(status) != Owner{metadata_->uid, metadata_->gid})) {
-      throw Error{Code::permission_denied,
-                  "this user cannot give " + in_quotes(path_) + " its owner and attributes back"};
-    }
-    // A new owner clears the set-id bits, and an access list sets those of the group.
-    check(S_ISLNK(status.st_mode) || (status.st_mode & ALLPERMS) == state.mode ||
-          ::fchmodat(parent, name.c_str(), state.mode, AT_SYMLINK_NOFOLLOW) == 0);
+    change_metadata(parent, name, *metadata_, state.mode, path_);
   }
 
   // The file cannot be deleted, and an older checkpoint that lacks it merely did not know it.

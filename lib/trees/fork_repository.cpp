@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <envhost/fd.hpp>
+#include <sstream>
 #include <vector>
 
 #include "lib/trees/trees.hpp"
@@ -68,6 +69,7 @@ void part_git_link(const fs::path& copy, const fs::path& original, const fs::pat
   write_anew(link, std::string{prefix} + path + '\n');
 }
 
+// The top repository needs no core.worktree, and one there could apply to worktrees added later.
 // Of two values for one setting, git takes the last.
 void set_work_tree(const fs::path& git_folder, const fs::path& work_tree) {
   std::string quoted;
@@ -75,10 +77,45 @@ void set_work_tree(const fs::path& git_folder, const fs::path& work_tree) {
     quoted.append(letter == '"' || letter == '\\' ? "\\" : "") += letter;
   }
   for (const char* name : {"config", "config.worktree"}) {
-    if (const fs::path path = git_folder / name; is_regular_file(symlink_status(path))) {
-      const Fd file = Fd::checked(::open(path.c_str(), O_RDONLY | O_CLOEXEC), parting);
-      write_anew(path, read_all(file.get(), 16 << 20) +
-                           "\n[core]\n\tbare = false\n\tworktree = \"" + quoted + "\"\n");
+    const fs::path path = git_folder / name;
+    if (!is_regular_file(symlink_status(path))) {
+      continue;
+    }
+    const Fd file = Fd::checked(::open(path.c_str(), O_RDONLY | O_CLOEXEC), parting);
+    std::istringstream lines{read_all(file.get(), 16 << 20)};
+    std::string text;
+    for (std::string line; std::getline(lines, line);) {
+      if (!line.starts_with("\tworktree = ")) {
+        text.append(line) += '\n';
+      } else if (git_folder != work_tree / ".git") {
+        text.append("\tworktree = \"").append(quoted) += "\"\n";
+      }
+    }
+    write_anew(path, text + "[core]\n\tbare = false\n");
+  }
+}
+
+// Both ends of a linked worktree name each other, and `git worktree repair` writes through those
+// names. `listed` holds the entries as they were, and `kept` their copies.
+void part_worktrees(const fs::path& listed, const fs::path& kept, const fs::path& copy,
+                    const fs::path& original) {
+  for (const fs::path& entry : entries_of(kept)) {
+    const fs::path link = path_named_in(listed / entry.filename() / "gitdir", "");
+    if (link.filename() != ".git" || !is_real_folder(entry) ||
+        lies_in(link.native(), copy.native())) {
+      continue;
+    }
+    // A worktree that this machine lacks is a container's, whose fork sees the same paths.
+    std::error_code gone;
+    const bool is_here = exists(link, gone);
+    if (lies_in(link.native(), original.native())) {
+      const fs::path name = link.lexically_relative(original);
+      part_git_link(copy, original, name);
+      if (is_here) {
+        write_anew(entry / "gitdir", (copy / name).native() + '\n');
+      }
+    } else if (is_here) {
+      remove_tree(entry);
     }
   }
 }
@@ -97,9 +134,9 @@ void move_into(const fs::path& from, const fs::path& to) {
 
 // Puts what belongs to that linked worktree in the place of what belongs to the main one.
 void make_main_worktree(const fs::path& git, const fs::path& name) {
-  constexpr std::array<std::string_view, 11> shared{"config",   "hooks",   "info",        "lfs",
-                                                    "logs",     "objects", "packed-refs", "refs",
-                                                    "rr-cache", "shallow", "worktrees"};
+  constexpr auto shared = std::to_array<std::string_view>(
+      {"branches", "common", "config", "hooks", "info", "lfs", "logs", "lost-found", "objects",
+       "packed-refs", "refs", "remotes", "rr-cache", "shallow", "svn", "worktrees"});
   for (const fs::path& entry : entries_of(git)) {
     if (std::ranges::count(shared, entry.filename().native()) == 0) {
       remove_tree(entry);
@@ -126,7 +163,7 @@ void relink_submodules(const fs::path& folder, const fs::path& old_folder, const
       relink_submodules(entry, old, copy, original);  // a submodule's name may have slashes
       continue;
     }
-    const fs::path old_tree = path_named_in(old / "config", "worktree = ");
+    const fs::path old_tree = work_tree_of(old);
     if (const fs::path tree = copy / old_tree.lexically_relative(original);
         old_tree != original && lies_in(old_tree.native(), original.native()) &&
         is_real_folder(tree) && is_regular_file(symlink_status(tree / ".git"))) {
@@ -152,6 +189,7 @@ void copy_outer_repository(const fs::path& copy, const fs::path& original, int c
   }
   fs::remove(git);
   copy_tree({.from = path_of_fd(common.get()), .to = git, .cancel_fd = cancel_fd});
+  part_worktrees(outer->common / "worktrees", git / "worktrees", copy, original);
   if (outer->own != outer->common) {
     make_main_worktree(git, outer->own.filename());
   }
@@ -168,12 +206,7 @@ void part_git_from_original(const fs::path& copy, const fs::path& seen_at,
     copy_outer_repository(top, real_path(*folder), cancel_fd);
   }
   part_git_link(top, seen_at, ".git");
-  for (const fs::path& worktree : entries_of(top / ".git/worktrees")) {
-    if (const fs::path link = path_named_in(worktree / "gitdir", "");
-        link.filename() == ".git" && lies_in(link.native(), seen_at.native())) {
-      part_git_link(top, seen_at, link.lexically_relative(seen_at));
-    }
-  }
+  part_worktrees(top / ".git/worktrees", top / ".git/worktrees", top, seen_at);
 }
 
 }  // namespace envhost

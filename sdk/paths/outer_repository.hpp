@@ -34,6 +34,12 @@ inline std::filesystem::path path_named_in(const std::filesystem::path& file,
   return {};
 }
 
+// A sparse checkout moves a submodule's core.worktree to config.worktree.
+inline std::filesystem::path work_tree_of(const std::filesystem::path& git_folder) {
+  std::filesystem::path tree = path_named_in(git_folder / "config.worktree", "worktree = ");
+  return tree.empty() ? path_named_in(git_folder / "config", "worktree = ") : tree;
+}
+
 // `workspace` has no links in it. A command may have written its .git file, so that is believed
 // only if the folder which it names names the work tree in turn.
 inline std::optional<OuterRepository> find_outer_repository(const std::string& workspace) {
@@ -54,7 +60,7 @@ inline std::optional<OuterRepository> find_outer_repository(const std::string& w
     if (found.own.parent_path().filename() == "worktrees" &&
         path_named_in(found.own / "gitdir", "") == top / ".git") {
       found.common = found.own.parent_path().parent_path();
-    } else if (found.own.empty() || path_named_in(found.own / "config", "worktree = ") != top) {
+    } else if (found.own.empty() || work_tree_of(found.own) != top) {
       return {};
     }
   }

@@ -71,7 +71,6 @@ std::optional<Result> call_if_checkpointed(Environment& environment, const Call&
 void Contents::come_from(std::string path, const std::optional<fs::path>& folder) {
   origin_.names_original = folder && python_leads_to(path, *folder);
   origin_.original_path = std::move(path);
-  original_folder_ = folder;
 }
 
 void Contents::come_from(Environment& source, int cancel_fd) {
@@ -79,6 +78,7 @@ void Contents::come_from(Environment& source, int cancel_fd) {
   if (const std::string path = workspace_inside(source, cancel_fd);
       path.starts_with('/') || folder) {
     come_from(path.starts_with('/') ? path : *folder, folder);
+    original_folder_ = folder;  // a seed has none, so that it brings nothing from outside itself
   }
 }
 

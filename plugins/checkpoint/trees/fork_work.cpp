@@ -1,5 +1,6 @@
 #include "trees/fork_work.hpp"
 
+#include <ranges>
 #include <sstream>
 
 #include "trees/git_index.hpp"
@@ -7,6 +8,8 @@
 
 namespace envhost::checkpoint {
 namespace {
+
+constexpr std::ptrdiff_t most_branches_named = 20;
 
 // Of a repository that was made in the fork.
 Entry without_settings(Transaction& store, const Entry& git_folder) {
@@ -155,10 +158,13 @@ ForkWork work_of_fork(Transaction& store, const std::string& name, ForkTrees tre
     return work;
   }
   if (git.empty() && !outer.empty()) {
+    std::string refspecs;
+    for (const auto& [branch, commit] : branches | std::views::take(most_branches_named)) {
+      refspecs.append(" ").append(commit).append(":").append(short_ref(branch));
+    }
     work.left_behind.push_back(
-        {".git",
-         "leads outside the workspace, so the fork's commits need `git fetch "
-         "FOLDER HEAD:BRANCH` first, with the folder of the fork"});
+        {".git", "leads outside the workspace, so the fork's commits need `git fetch FOLDER" +
+                     refspecs + "` first, with the folder of the fork"});
     return work;
   }
   if (!git.contains("HEAD") || git.contains("reftable") || !tip["reftable"].empty()) {

@@ -8,6 +8,7 @@ struct Ownerships {
   Ownership before;
   Ownership after;
   Ownership now;
+  bool is_replaced = false;
 };
 
 using OwnerVisitor = std::function<void(const Difference&, const Entry& now, const Ownerships&)>;
@@ -45,9 +46,10 @@ void walk_owners(Transaction& store, const Difference& folder, const Entry& pres
       continue;
     }
     const Difference inner = beneath(folder, name, from, to);
-    const Ownerships own = ownerships_at(name);
+    Ownerships own = ownerships_at(name);
     const bool has_changed = own.before != own.after;
-    if (has_changed && (from.is_folder() || is_folder_reowned || are_same(store, from, to))) {
+    if (has_changed) {
+      own.is_replaced = !from.is_folder() && !is_folder_reowned && !are_same(store, from, to);
       visit(inner, current, own);
     }
     // Git replaces its own files all the time, as whoever runs it.
@@ -64,13 +66,39 @@ void for_each_reowned(Transaction& store, const ObjectId& before, const ObjectId
               visit);
 }
 
+// The ownership of a path in `tree`, once `changes` are made.
+Ownership ownership_at(Transaction& store, const ObjectId& tree, const std::string& path,
+                       const OwnerChanges& changes) {
+  const std::string name{path.empty() ? top_path : path};
+  if (const auto change = changes.find(name); change != changes.end()) {
+    return change->second.wanted;
+  }
+  return ownership_of(
+      entry_at(store, tree, name),
+      path.empty() ? Ownership{} : ownership_at(store, tree, parent_path(path), changes));
+}
+
+void reown_moved(Transaction& store, const std::string& path, const Entry& entry,
+                 const Ownership& present, const Ownership& wanted, OwnerChanges& changes) {
+  if (present == wanted || !entry.state.is_captured()) {
+    return;
+  }
+  changes.try_emplace(path, OwnerChange{entry.state, present, wanted, /*is_optional=*/true});
+  for (const auto& [name, inner] : read_listing(store, entry)) {
+    reown_moved(store, child_path(path, name), inner, ownership_of(inner, present),
+                ownership_of(inner, wanted), changes);
+  }
+}
+
 }  // namespace
 
 std::vector<Difference> diff_owners(Transaction& store, const ObjectId& from, const ObjectId& to) {
   std::vector<Difference> found;
   for_each_reowned(store, from, to, to,
-                   [&](const Difference& path, const Entry& /*now*/, const Ownerships& /*own*/) {
-                     found.push_back(path);
+                   [&](const Difference& path, const Entry& /*now*/, const Ownerships& own) {
+                     if (!own.is_replaced) {
+                       found.push_back(path);
+                     }
                    });
   return found;
 }
@@ -87,9 +115,39 @@ void revert_owners(Transaction& store, const ObjectId& before, const ObjectId& a
                      if (own.before == own.now) {
                        changes.erase(path.path);
                      } else {
-                       changes[path.path] = {current.state, own.now, own.before};
+                       changes[path.path] = {current.state, own.now, own.before, own.is_replaced};
                      }
                    });
+}
+
+void leave_out_rewritten(Transaction& store, const ObjectId& now, const ObjectId& target,
+                         OwnerChanges& changes) {
+  std::erase_if(changes, [&](const auto& change) {
+    if (!change.second.is_optional) {
+      return false;
+    }
+    return !are_same(store, entry_at(store, now, change.first),
+                     entry_at(store, target, change.first));
+  });
+}
+
+void revert_owners_of_renamed(Transaction& store, const ObjectId& before, const ObjectId& after,
+                              const ObjectId& now, const ObjectId& target, OwnerChanges& changes) {
+  if (const Entry top = entry_at(store, now, top_path);
+      !top.state.metadata || !top.state.metadata->is_carried()) {
+    return;
+  }
+  const std::vector<Difference> differences = diff_trees(store, now, target);
+  for (const auto& [from, to] : find_renames(store, differences)) {
+    const Entry old = entry_at(store, before, to->path);
+    if ((old.state.has_content() && !old.chunked) || old.state.kind != to->to.state.kind ||
+        ownership_of(entry_at(store, after, from->path), {}) != ownership_of(from->from, {})) {
+      continue;
+    }
+    const Ownership folder = ownership_at(store, target, parent_path(to->path), changes);
+    reown_moved(store, from->path, from->from, ownership_at(store, now, from->path, {}),
+                ownership_of(old, folder), changes);
+  }
 }
 
 }  // namespace envhost::checkpoint

@@ -20,6 +20,8 @@ struct OwnerChange {
   NodeState state;  // as it is now
   Ownership present;
   Ownership wanted;
+  // No step changed just this, so it is done as far as the user may, as for a file that comes back.
+  bool is_optional = false;
 };
 using OwnerChanges = std::map<std::string, OwnerChange>;
 
@@ -30,5 +32,14 @@ std::vector<Difference> diff_owners(Transaction& store, const ObjectId& from, co
 // since. Call it for the newest step first.
 void revert_owners(Transaction& store, const ObjectId& before, const ObjectId& after,
                    const ObjectId& now, const PathFilter& filter, OwnerChanges& changes);
+
+// A file that is written anew on the way from `now` to `target` needs no change of its own.
+void leave_out_rewritten(Transaction& store, const ObjectId& now, const ObjectId& target,
+                         OwnerChanges& changes);
+
+// What was renamed between `before` and `after` is moved back as it is. This adds the owner that it
+// would get if it were written anew, unless someone has given it another since.
+void revert_owners_of_renamed(Transaction& store, const ObjectId& before, const ObjectId& after,
+                              const ObjectId& now, const ObjectId& target, OwnerChanges& changes);
 
 }  // namespace envhost::checkpoint

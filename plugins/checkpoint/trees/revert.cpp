@@ -151,7 +151,7 @@ class Reverter {
   // Whether to go back in spite of it.
   bool overrules(const std::string& path, std::string_view reason) {
     if (options_.on_conflict == OnConflict::report) {
-      notes_.conflicts.push_back({path, reason});
+      notes_.conflicts.push_back({path, std::string{reason}});
     }
     return options_.on_conflict == OnConflict::go_back;
   }

@@ -31,7 +31,7 @@ struct RevertOptions {
 
 struct Conflict {
   std::string path;
-  std::string_view reason;
+  std::string reason;
 };
 
 // What reverting came upon, over one change or several.

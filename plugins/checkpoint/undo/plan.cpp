@@ -12,7 +12,7 @@ constexpr std::size_t most_conflicts_named = 20;
 // A larger restore is not read twice. If it meets damage, it is rolled back.
 constexpr std::size_t most_files_read_ahead = 200;
 
-constexpr std::string_view never_captured = "was not captured, so it cannot be brought back";
+constexpr const char* never_captured = "was not captured, so it cannot be brought back";
 
 bool is_database(Transaction& store, const Entry& file) {
   const std::vector<ObjectId> chunks =
@@ -138,7 +138,9 @@ ObjectId Planner::chosen_part_of(const ObjectId& checkpoint, const ObjectId& now
 
 void Planner::note_owner_changes(const Step& step) {
   for (auto record = step.changes.rbegin(); record != step.changes.rend(); ++record) {
-    if (const Change& change = record->change.value(); change.reowns) {
+    // A file that one step replaced may have got its contents back from another, but not its owner.
+    if (const Change& change = record->change.value();
+        change.reowns || (options_.is_restore && !change.steps.empty())) {
       owner_changes_.emplace_back(ObjectId::parse(change.from_tree.value_or("")),
                                   record->tree_id());
     }
@@ -188,6 +190,12 @@ Plan Planner::plan(const ObjectId& now) {
   }
   for (const auto& [before, after] : owner_changes_) {
     revert_owners(store_, before, after, now, view_.filter, plan.owners);
+  }
+  leave_out_rewritten(store_, now, plan.target, plan.owners);
+  if (options_.follows_renames && !changes_.empty()) {
+    revert_owners_of_renamed(store_, changes_.back().first,
+                             options_.is_restore ? now : changes_.front().second, now, plan.target,
+                             plan.owners);
   }
   check_contents(plan, now);
   check_writers(plan, now);

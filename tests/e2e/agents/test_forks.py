@@ -1,6 +1,7 @@
 """Lasting forks on the command line, and merging their work."""
 
 import random
+import re
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -111,6 +112,7 @@ LIBRARY = """git init -q ../library; git -C ../library commit -qm library --allo
     git init -qb main; git -c protocol.file.allow=always submodule -q add "$PWD/../library" lib/x
     git commit -qm first"""
 UPDATE = "git -c protocol.file.allow=always submodule -q update --init --recursive"
+ADD_AND_ASK = "git worktree add -qd ../extra; git -C ../extra rev-parse --show-toplevel"
 
 
 @pytest.mark.parametrize("start", [[], ["--from", "early"]])
@@ -122,8 +124,10 @@ UPDATE = "git -c protocol.file.allow=always submodule -q update --init --recursi
         f"cd ../outer/tree; {UPDATE}",
         f"top=$PWD; git init -q ../outer; cd ../outer; "
         f'git -c protocol.file.allow=always submodule -q add "$top" tree; {UPDATE}',
+        f"git worktree add -q ../outer/tree; cd ../outer/tree; {UPDATE}; "
+        "git sparse-checkout set lib; git -C lib/x sparse-checkout set a",
     ],
-    ids=["worktree", "worktree of a bare repository", "submodule"],
+    ids=["worktree", "worktree of a bare repository", "submodule", "sparse checkouts"],
 )
 def test_a_fork_has_its_own_copy_of_an_outer_repository(desk, bubblewrap, making, start):
     desk.sh(f"{LIBRARY}; {making}")
@@ -138,10 +142,13 @@ def test_a_fork_has_its_own_copy_of_an_outer_repository(desk, bubblewrap, making
     assert desk.envhost("--fork", "a", "exec", state).stdout == before
     assert desk.sh(f"cd {fork}; git rev-parse --show-toplevel; git fsck") == f"{fork}\n"
     desk.envhost("--fork", "a", "exec", "touch new; git add new; git commit -qm second")
-    assert "git fetch" in desk.envhost("merge", "a", code=1).stderr
+    assert desk.sh(f"cd {fork}; {ADD_AND_ASK}").endswith("/extra\n")
+    refusal = desk.envhost("merge", "a", code=1).stderr
+    assert "git fetch" in refusal, refusal
+    [advice] = re.findall("`(git fetch .*?)`", refusal)
     desk.envhost("drop", "a", code=1)
     assert desk.sh(state) == before
-    desk.sh(f"git fetch -q {fork} HEAD:fork-a")
+    desk.sh(advice.replace("FOLDER", str(fork)))
     desk.envhost("merge", "a")
     assert desk.sh("git status -s; git log --format=%s fork-a") == (
         "A  staged\n?? new\nsecond\nfirst\n"
@@ -163,6 +170,19 @@ def test_a_worktree_inside_a_fork_belongs_to_the_fork(desk, bubblewrap):
     assert desk.envhost("--fork", "a", "exec", "git -C inner status -s").stdout == "A  new\n"
     desk.envhost("merge", "a")
     assert desk.sh("git -C inner status -s") == "?? new\n"
+
+
+@pytest.mark.parametrize("source", [".", "../linked"])
+def test_git_in_a_fork_leaves_the_source_s_worktrees_alone(desk, bubblewrap, source):
+    desk.sh("git init -q; git commit -qm first --allow-empty; git worktree add -q ../linked")
+    desk.project = (desk.project / source).resolve()
+    desk.sh("git worktree add -q inner; git worktree add -q ../beside")
+    state = "cat inner/.git ../beside/.git; git log --all --format=%s"
+    before = desk.sh(state)
+    desk.envhost("fork", "a")
+    [fork] = desk.state.glob("forks/*/a/a")
+    desk.sh(f"cd {fork}; git worktree repair; git -C inner commit -m 2 --allow-empty || true")
+    assert desk.sh(state) == before
 
 
 def test_a_second_merge_brings_what_the_fork_took_back(desk, forked):

@@ -189,6 +189,16 @@ def test_a_read_only_file_gets_its_attributes_and_names_back(unprivileged):
     assert unprivileged("exec", "stat -c '%h %a' f") == b"2 440\n"
 
 
+def test_a_read_only_file_s_new_attribute_is_undone(unprivileged):
+    def python(code):
+        return unprivileged("exec", "--", "/usr/bin/python3", "-c", f"import os; {code}")
+
+    unprivileged("exec", "touch f; chmod 444 f")
+    python("os.chmod('f', 0o644); os.setxattr('f', 'user.a', b'1'); os.chmod('f', 0o444)")
+    unprivileged("undo")
+    assert python("print(os.listxattr('f'), oct(os.stat('f').st_mode))") == b"[] 0o100444\n"
+
+
 def test_an_unreadable_file_is_listed_and_left(unprivileged):
     unprivileged("exec", "echo secret > locked; chmod 0 locked")
     unprivileged("write", "a", "text")

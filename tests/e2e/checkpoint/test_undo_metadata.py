@@ -197,3 +197,22 @@ def test_a_restore_takes_back_attributes_but_not_a_persons(project, agent, envho
     assert agent.succeed("restore_checkpoint", id=first["step"])["changed"] == ["a"]
     assert [attributes_of(project / name) for name in "ab"] == [{}, {"user.note": b"mine"}]
     assert b"  outside" not in envhost("log").stdout
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["chown 20 tool", "chmod u+s tool"],
+        ["cp twin new; echo 1 >> new; mv new twin", "seq 9 > twin"],
+        ["chown -R 20:21 plain; mv plain moved"],
+        ["chown -R 20:21 plain", "mv plain moved"],
+        ["chown -hR 20:21 .; mv plain moved"],
+    ],
+)
+def test_owners_come_back_whatever_else_happened_to_the_files(rich, agent, commands):
+    rich.sh("mkdir -p plain/e; touch plain/e/f tool; chmod 4755 tool")
+    before = facts_of(rich.folder)
+    steps = [agent.sh(command)["step"] for command in commands]
+    agent.succeed("restore_checkpoint", id=steps[0])
+    assert facts_of(rich.folder) == before

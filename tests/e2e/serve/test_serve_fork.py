@@ -111,6 +111,15 @@ def test_forks_are_independent_of_each_other_and_of_their_source(server):
         assert server.sh(each, "cat file") == f"shared\n{each}\n"
 
 
+def test_a_seed_brings_no_repository_from_outside_itself(serve, tmp_path):
+    git = ["git", "-C", tmp_path / "main", "-c", "user.name=Test", "-c", "user.email=t@example.com"]
+    run("git", "init", "-q", tmp_path / "main")
+    run(*git, "commit", "-qm", "1", "--allow-empty")
+    run(*git, "worktree", "add", "-q", tmp_path / "seed")
+    server = serve(f"pipeline = ['local']\nlocal.workspace = '{tmp_path}/seed'")
+    assert "has no repository" in server.sh(server.create(), "cat .git")
+
+
 def test_a_fork_on_another_pipeline_holds_none_of_its_seed(serve, tmp_path):
     (tmp_path / "seed").touch()
     server = serve(f"[pipelines.bare]\npipeline = ['local']\nlocal.workspace = '{tmp_path}'")

@@ -13,12 +13,6 @@ struct Ownerships {
 
 using OwnerVisitor = std::function<void(const Difference&, const Entry& now, const Ownerships&)>;
 
-Ownership ownership_of(const Entry& entry, const Ownership& folder) {
-  const PathMetadata own = entry.state.metadata ? *entry.state.metadata : PathMetadata::plain();
-  return own.uid == PathMetadata::as_folder ? Ownership{folder.uid, folder.gid, own.attributes}
-                                            : Ownership{own.uid, own.gid, own.attributes};
-}
-
 void walk_owners(Transaction& store, const Difference& folder, const Entry& present,
                  Ownerships above, const OwnerVisitor& visit) {
   const Listing before = read_listing(store, folder.from);
@@ -41,8 +35,7 @@ void walk_owners(Transaction& store, const Difference& folder, const Entry& pres
     const Entry to = after.get(name);
     const Entry current = now.get(name);
     if ((from == to && !is_folder_reowned) || !from.state.is_captured() ||
-        name == worktree_folder || from.state.kind != to.state.kind ||
-        from.state.kind != current.state.kind) {
+        name == worktree_folder || from.state.kind != to.state.kind) {
       continue;
     }
     const Difference inner = beneath(folder, name, from, to);
@@ -92,6 +85,12 @@ void reown_moved(Transaction& store, const std::string& path, const Entry& entry
 
 }  // namespace
 
+Ownership ownership_of(const Entry& entry, const Ownership& folder) {
+  const PathMetadata own = entry.state.metadata ? *entry.state.metadata : PathMetadata::plain();
+  return own.uid == PathMetadata::as_folder ? Ownership{folder.uid, folder.gid, own.attributes}
+                                            : Ownership{own.uid, own.gid, own.attributes};
+}
+
 std::vector<Difference> diff_owners(Transaction& store, const ObjectId& from, const ObjectId& to) {
   std::vector<Difference> found;
   for_each_reowned(store, from, to, to,
@@ -103,21 +102,32 @@ std::vector<Difference> diff_owners(Transaction& store, const ObjectId& from, co
   return found;
 }
 
-void revert_owners(Transaction& store, const ObjectId& before, const ObjectId& after,
-                   const ObjectId& now, const PathFilter& filter, OwnerChanges& changes) {
-  for_each_reowned(store, before, after, now,
-                   [&](const Difference& path, const Entry& current, const Ownerships& own) {
-                     const auto later = changes.find(path.path);
-                     if (!filter.takes(path.path) ||
-                         own.after != (later != changes.end() ? later->second.wanted : own.now)) {
-                       return;
-                     }
-                     if (own.before == own.now) {
-                       changes.erase(path.path);
-                     } else {
-                       changes[path.path] = {current.state, own.now, own.before, own.is_replaced};
-                     }
-                   });
+std::vector<std::string> revert_owners(Transaction& store, const ObjectId& before,
+                                       const ObjectId& after, const ObjectId& now,
+                                       const PathFilter& filter, OwnerChanges& changes) {
+  std::vector<std::string> gone;
+  const auto revert = [&](const Difference& path, const Entry& current, const Ownerships& own) {
+    if (!filter.takes(path.path)) {
+      return;
+    }
+    if (current.state.kind != path.to.state.kind) {
+      if (!own.is_replaced && !is_in_git(path.path)) {
+        gone.push_back(path.path);
+      }
+      return;
+    }
+    const auto later = changes.find(path.path);
+    if (own.after != (later != changes.end() ? later->second.wanted : own.now)) {
+      return;
+    }
+    if (own.before == own.now) {
+      changes.erase(path.path);
+    } else {
+      changes[path.path] = {current.state, own.now, own.before, own.is_replaced};
+    }
+  };
+  for_each_reowned(store, before, after, now, revert);
+  return gone;
 }
 
 void leave_out_rewritten(Transaction& store, const ObjectId& now, const ObjectId& target,
@@ -141,7 +151,7 @@ void revert_owners_of_renamed(Transaction& store, const ObjectId& before, const 
   for (const auto& [from, to] : find_renames(store, differences)) {
     const Entry old = entry_at(store, before, to->path);
     if ((old.state.has_content() && !old.chunked) || old.state.kind != to->to.state.kind ||
-        ownership_of(entry_at(store, after, from->path), {}) != ownership_of(from->from, {})) {
+        ownership_of(entry_at(store, after, from->path)) != ownership_of(from->from)) {
       continue;
     }
     const Ownership folder = ownership_at(store, target, parent_path(to->path), changes);

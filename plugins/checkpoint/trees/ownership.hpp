@@ -15,6 +15,9 @@ struct Ownership {
   bool operator==(const Ownership&) const = default;
 };
 
+// What the entry does not name, it has from its folder.
+Ownership ownership_of(const Entry& entry, const Ownership& folder = {});
+
 // What an undo is to do to one path.
 struct OwnerChange {
   NodeState state;  // as it is now
@@ -29,9 +32,10 @@ using OwnerChanges = std::map<std::string, OwnerChange>;
 std::vector<Difference> diff_owners(Transaction& store, const ObjectId& from, const ObjectId& to);
 
 // Adds what takes back the way from `before` to `after`, at the paths that nobody has changed so
-// since. Call it for the newest step first.
-void revert_owners(Transaction& store, const ObjectId& before, const ObjectId& after,
-                   const ObjectId& now, const PathFilter& filter, OwnerChanges& changes);
+// since. Call it for the newest step first. Returns the paths that it needs and `now` lacks.
+std::vector<std::string> revert_owners(Transaction& store, const ObjectId& before,
+                                       const ObjectId& after, const ObjectId& now,
+                                       const PathFilter& filter, OwnerChanges& changes);
 
 // A file that is written anew on the way from `now` to `target` needs no change of its own.
 void leave_out_rewritten(Transaction& store, const ObjectId& now, const ObjectId& target,

@@ -4,6 +4,7 @@
 #include "trees/carried_metadata.hpp"
 #include "trees/git_checkouts.hpp"
 #include "trees/git_index.hpp"
+#include "trees/ownership.hpp"
 #include "trees/sqlite.hpp"
 #include "wire/cache_names.hpp"
 
@@ -560,18 +561,22 @@ class Reverter {
 
 ObjectId revert_trees(Transaction& store, const ObjectId& before, const ObjectId& after,
                       const ObjectId& now, const RevertOptions& options, RevertNotes& notes) {
-  // A renamed file needs no such care: it is captured, and comes back under its old name anyway.
+  // A renamed file comes back under its old name anyway, so it needs such care only if it has been
+  // given another owner or other attributes since.
   TreeEdits after_edits;
   TreeEdits now_edits;
   const std::vector<Difference> differences =
       options.follows_renames ? diff_trees(store, before, after) : std::vector<Difference>{};
   for (const auto& [from, to] : find_renames(store, differences)) {
     const std::string old_folder = parent_path(from->path);
-    if (to->to.state.has_content() || is_in_machine(from->path) || is_in_machine(to->path) ||
-        is_in_git(old_folder) || is_in_git(parent_path(to->path))) {
+    if (is_in_machine(from->path) || is_in_machine(to->path) || is_in_git(old_folder) ||
+        is_in_git(parent_path(to->path))) {
       continue;
     }
     const Entry moved = entry_at(store, now, to->path);
+    if (to->to.state.has_content() && ownership_of(moved) == ownership_of(to->to)) {
+      continue;
+    }
     const bool is_there = are_same(store, moved, to->to) ||
                           (moved.is_folder() && !read_listing(store, to->to).empty());
     if (is_there && entry_at(store, now, from->path).is_absent() &&

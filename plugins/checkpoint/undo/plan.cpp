@@ -116,6 +116,7 @@ Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const Cha
   }
   changes_ = {{work.with_branches, trees.now},
               {edit_tree(store, work.files, denied, trees.base), trees.base}};
+  owner_changes_ = {changes_.back()};
 }
 
 // The present, with the chosen paths as they are in the checkpoint.
@@ -189,7 +190,12 @@ Plan Planner::plan(const ObjectId& now) {
                                options_, plan.notes);
   }
   for (const auto& [before, after] : owner_changes_) {
-    revert_owners(store_, before, after, now, view_.filter, plan.owners);
+    for (std::string& path : revert_owners(store_, before, after, now, view_.filter, plan.owners)) {
+      if (!options_.is_restore && options_.on_conflict == OnConflict::report &&
+          entry_at(store_, plan.target, path).is_absent()) {
+        plan.notes.conflicts.push_back({std::move(path), "has been moved or deleted since"});
+      }
+    }
   }
   leave_out_rewritten(store_, now, plan.target, plan.owners);
   if (options_.follows_renames && !changes_.empty()) {

@@ -1,5 +1,6 @@
 """Lasting forks on the command line, and merging their work."""
 
+import os
 import random
 import re
 import subprocess
@@ -183,6 +184,16 @@ def test_git_in_a_fork_leaves_the_source_s_worktrees_alone(desk, bubblewrap, sou
     [fork] = desk.state.glob("forks/*/a/a")
     desk.sh(f"cd {fork}; git worktree repair; git -C inner commit -m 2 --allow-empty || true")
     assert desk.sh(state) == before
+
+
+def test_a_new_attribute_alone_is_work_to_merge(desk, forked):
+    forked("""/usr/bin/python3 -c 'import os; os.setxattr("lines", "user.note", b"1")'""")
+    desk.envhost("drop", "a", code=1)
+    desk.envhost("merge", "a")
+    assert os.getxattr(desk.project / "lines", "user.note") == b"1"
+    desk.envhost("drop", "a")
+    desk.envhost("undo")
+    assert os.listxattr(desk.project / "lines") == []
 
 
 def test_a_second_merge_brings_what_the_fork_took_back(desk, forked):

@@ -216,3 +216,21 @@ def test_owners_come_back_whatever_else_happened_to_the_files(rich, agent, comma
     steps = [agent.sh(command)["step"] for command in commands]
     agent.succeed("restore_checkpoint", id=steps[0])
     assert facts_of(rich.folder) == before
+
+
+def test_an_attribute_that_was_set_after_a_rename_stays(project, agent):
+    project.sh("seq 9 > f")
+    agent.sh("mv f g")
+    os.setxattr(project / "g", "user.note", b"mine")
+    agent.undo()
+    assert (project.sh("ls"), attributes_of(project / "f")) == ("f\n", {"user.note": b"mine"})
+
+
+def test_an_attribute_of_a_file_that_has_moved_since_is_a_conflict(project, agent):
+    project.sh("seq 9 > f")
+    step = agent.sh(set_attribute("f", 1))["step"]
+    agent.sh("mv f g")
+    assert "moved or deleted since" in str(agent.fail("undo", step=step))
+    agent.undo()
+    agent.undo()
+    assert attributes_of(project / "f") == {}

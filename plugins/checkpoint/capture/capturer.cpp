@@ -120,6 +120,7 @@ Capture Capturer::capture(Transaction& store, const RemoteWorkspace& workspace,
     unsaved_stamps_ += records.size();
     std::set<std::string> databases = databases_in(records);
     settled_.clear();
+    last_read_.clear();
     for (int tries = 1; !records.empty(); ++tries) {
       FileIntake intake{store, workspace, *mirror_, room, progress_};
       take_in(store, std::exchange(records, {}), intake, workspace, capture);
@@ -255,6 +256,16 @@ std::set<std::string> Capturer::databases_in(const std::vector<TreeRecord>& reco
   return databases;
 }
 
+// A file system with coarse times reports a young file at each scan, changed or not. Two equal
+// readings of all the files show that they stood so together at the moment between the readings.
+bool Capturer::reads_as_before(const std::string& database) {
+  const std::array<std::string, 4> files = database_files(database);
+  std::array<Entry, 3> read;
+  std::ranges::transform(std::span{files}.first(read.size()), read.begin(),
+                         [this](const std::string& path) { return mirror_->entry_at(path); });
+  return std::exchange(last_read_[database], read) == read;
+}
+
 // A copy of a database is sound if its main file stood still while it and its journal were read.
 // This scans once more to find out, and keeps in `databases` those that must be read again. One
 // that never stands still is left out, since a torn copy is worse than none.
@@ -271,6 +282,7 @@ std::vector<TreeRecord> Capturer::check_databases(Transaction& store,
       torn.insert(record.path);
     }
   }
+  std::erase_if(torn, [this](const std::string& database) { return reads_as_before(database); });
   std::vector<TreeRecord> to_take;
   for (TreeRecord& record : records) {
     const std::string database = database_files(record.path)[0];

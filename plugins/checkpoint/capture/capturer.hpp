@@ -68,6 +68,7 @@ class Capturer {
   void take_in(Transaction& store, std::vector<TreeRecord> records, FileIntake& intake,
                const RemoteWorkspace& workspace, Capture& capture);
   [[nodiscard]] std::set<std::string> databases_in(const std::vector<TreeRecord>& records) const;
+  bool reads_as_before(const std::string& database);
   std::vector<TreeRecord> check_databases(Transaction& store, const RemoteWorkspace& workspace,
                                           std::set<std::string>& databases, bool is_last_try);
   const std::optional<std::string>& host_folder(const RemoteWorkspace& workspace);
@@ -80,6 +81,7 @@ class Capturer {
   std::optional<std::string> token_;
   std::unordered_map<std::string, Entry> written_;
   bool is_copy_ = false;
+  std::map<std::string, std::optional<std::array<Entry, 3>>> last_read_;  // of each database
   std::set<std::string> settled_;      // the databases that this capture has checked
   std::vector<TreeRecord> postponed_;  // reported by the guest, and left to the next capture
   std::optional<std::optional<std::string>> host_folder_;

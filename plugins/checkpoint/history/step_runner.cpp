@@ -233,6 +233,8 @@ Result StepRunner::call_backend(Running& running, Call& call) {
     if (running.token) {
       call.context.edit()[wire::ChangeRequest::key] = to_object(wire::ChangeRequest{
           std::string{call.operation}, *running.token, running.targets, running.is_conditional});
+    } else {
+      call.context.edit().erase(wire::ChangeRequest::key);  // a first try's condition is over
     }
     try {
       return call_layer(*history_.setup().next, call);

@@ -1,6 +1,7 @@
 """Undo of what is ignored, large or in use."""
 
 import contextlib
+import mmap
 import random
 import shlex
 import sqlite3
@@ -83,6 +84,17 @@ def test_a_dropped_table_comes_back(project, agent):
     agent.undo()
     assert rows_in(project / "dev.db") == 5000
     assert (project / "good.txt").exists()
+
+
+def test_an_idle_database_is_captured_though_its_times_prove_nothing(project, agent):
+    """The times of a mapped file are not trusted, like those of a young file on FUSE or NFS."""
+    agent.sh("touch first")
+    project.sh(python(ADD_ROWS, "2000"))
+    with (project / "dev.db").open("r+b") as file, mmap.mmap(file.fileno(), 0):
+        agent.succeed("write_file", path="good.txt", content="good")
+        agent.sh(python(ADD_ROWS, "1000"))
+    agent.undo()
+    assert rows_in(project / "dev.db") == 2000
 
 
 def test_a_database_and_its_leftover_wal_move_together(project, agent):

@@ -74,7 +74,9 @@ def test_a_run_of_steps_is_undone_by_a_new_host(rich, seed):
     for number in range(12):
         files = [path for path in sorted(rich.folder.rglob("*")) if not path.is_symlink()]
         states.append(facts_of(rich.folder))
-        file = chance.choice([path for path in files if path.is_file()])
+        file = chance.choice(
+            [path for path in files if path.is_file() and os.access(path, os.W_OK)]
+        )
         assert agent.sh(chance.choice(commands).format(file, number))
     agent.close()
     agent = rich.agent()

@@ -146,7 +146,13 @@ def test_a_command_whose_host_was_killed_is_undone_only_by_force(project, agent)
     assert files_in(project.folder) == {"good": b""}
 
 
-def test_another_project_in_the_same_place_has_nothing_to_undo(project, envhost):
+@pytest.fixture
+def birth_times(project):
+    if project.sh("stat -c %W .") == "0\n":
+        pytest.skip("this file system keeps no times of birth, which tell two folders apart")
+
+
+def test_another_project_in_the_same_place_has_nothing_to_undo(project, envhost, birth_times):
     (project / "old.c").touch()
     envhost("rm", "old.c")
     shutil.rmtree(project.folder)
@@ -157,7 +163,7 @@ def test_another_project_in_the_same_place_has_nothing_to_undo(project, envhost)
     assert files_in(project.folder) == {"new.c": b""}
 
 
-def test_the_history_follows_a_renamed_workspace(project, envhost):
+def test_the_history_follows_a_renamed_workspace(project, envhost, birth_times):
     (project / "one").mkdir()
     envhost("--workspace", "one", "exec", "touch a")
     (project / "one").rename(project / "two")

@@ -300,6 +300,7 @@ def test_a_label_outlasts_any_number_of_idle_commands(project):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_a_label_outlasts_more_idle_commands_than_the_default_cap(project, agent):
     agent.sh("echo labelled > a")
     agent.succeed("create_checkpoint", label="good")

@@ -98,7 +98,7 @@ def test_a_restore_names_a_file_that_had_no_room_or_else_removes_it(project, dis
 def test_merging_packs_on_a_full_disk_loses_nothing(project, disk):
     seeded = random.Random(6)
     agent = project.agent(prefix=disk.enter)
-    states = {}
+    states = {agent.succeed("create_checkpoint")["id"]: {}}  # the store is made while there is room
     for step in range(30):
         disk.free()
         (disk.workspace / "a").write_bytes(seeded.randbytes(100_000))

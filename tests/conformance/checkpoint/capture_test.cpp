@@ -169,7 +169,18 @@ BOOST_AUTO_TEST_CASE(what_a_step_made_unreadable_is_opened_again) {
   sh("mkdir -p a/b; echo 1 > a/b/c; echo 2 > d");
   const std::string facts = "find . -exec stat -c '%n %a' {} + | sort; cat a/b/c d";
   const std::string before = sh(facts);
-  for (const char* damage : {"rm d; chmod 000 a/b/c a/b a .", "chmod 644 a/b a d ."}) {
+  for (const char* damage : {"rm d; chmod 000 a/b/c a/b a", "chmod 644 a/b a d"}) {
+    sh(damage);
+    undo();
+    BOOST_TEST(sh(facts) == before);
+  }
+}
+
+BOOST_AUTO_TEST_CASE(a_workspace_that_a_step_shut_is_opened_again) {
+  sh("mkdir a; echo 1 > a/c; echo 2 > d");
+  const std::string facts = "stat -c %a . a d; cat a/c d";
+  const std::string before = sh(facts);
+  for (const char* damage : {"rm d; chmod 000 a/c a .", "chmod 644 a d ."}) {
     sh(damage);
     undo();
     BOOST_TEST(sh(facts) == before);

@@ -135,7 +135,7 @@ def test_a_link_from_outside_is_no_change_and_is_not_written_through(
     project.sh("echo 1 > f")
     agent.sh("echo 2 >> f")
     os.link(project / "f", outside)
-    os.setxattr(outside, "user.note", b"1")
+    os.setxattr(project / "f", "user.note", b"1")
     assert agent.sh("touch f") is None
     assert b"  outside" not in envhost("log").stdout
     agent.undo()

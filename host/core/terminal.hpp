@@ -5,6 +5,7 @@
 // the sequences that move the cursor or erase (ECMA-48), and drops all others, such as colours.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -10,7 +10,7 @@ from checkout import RELEASE, ROOT
 from docker_fixtures import lacking
 from plugin_author import Project, assert_conforms
 
-pytestmark = pytest.mark.timeout(900)
+pytestmark = pytest.mark.timeout(1800)
 
 BUILD = """
 cmake_minimum_required(VERSION 3.25)

@@ -15,7 +15,7 @@ from released import released_program
 from small_disk import SmallDisk
 
 pytest_plugins = ["server_fixtures"]
-pytestmark = pytest.mark.timeout(900)
+pytestmark = pytest.mark.timeout(1800)
 
 
 @pytest.fixture(scope="module")

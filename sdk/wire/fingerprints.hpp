@@ -2,9 +2,12 @@
 #pragma once
 
 #include <fcntl.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <cstdint>
+#include <envhost/fd.hpp>
 #include <optional>
 #include <string>
 
@@ -20,15 +23,23 @@ inline std::uint64_t fingerprint_of(const struct stat& status) {
 }
 
 // Follows a folder through renames. The inode alone would not do, since a new folder often gets the
-// number of one just deleted. Empty where the file system keeps no time of birth.
+// number of one just deleted. Empty where the file system tells neither when an inode was born nor
+// its generation.
 inline std::optional<std::string> folder_identity(const std::string& path) {
   struct statx status{};
-  if (::statx(AT_FDCWD, path.c_str(), 0, STATX_INO | STATX_BTIME, &status) != 0 ||
-      (status.stx_mask & STATX_BTIME) == 0) {
+  if (::statx(AT_FDCWD, path.c_str(), 0, STATX_INO | STATX_BTIME, &status) != 0) {
     return {};
   }
-  return std::to_string(status.stx_ino) + '@' + std::to_string(status.stx_btime.tv_sec) + '.' +
-         std::to_string(status.stx_btime.tv_nsec);
+  if ((status.stx_mask & STATX_BTIME) != 0) {
+    return std::to_string(status.stx_ino) + '@' + std::to_string(status.stx_btime.tv_sec) + '.' +
+           std::to_string(status.stx_btime.tv_nsec);
+  }
+  const Fd folder{::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)};
+  std::uint64_t generation = 0;
+  if (!folder || ::ioctl(folder.get(), FS_IOC_GETVERSION, &generation) != 0) {
+    return {};
+  }
+  return std::to_string(status.stx_ino) + '#' + std::to_string(generation);
 }
 
 }  // namespace envhost::wire

@@ -2,7 +2,9 @@
 
 import concurrent.futures
 import json
+import os
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -146,29 +148,40 @@ def test_a_command_whose_host_was_killed_is_undone_only_by_force(project, agent)
     assert files_in(project.folder) == {"good": b""}
 
 
-@pytest.fixture
-def birth_times(project):
-    if project.sh("stat -c %W .") == "0\n":
-        pytest.skip("this file system keeps no times of birth, which tell two folders apart")
+@pytest.fixture(params=["disk", "fuse-overlayfs"])
+def place(request, project, tmp_path_factory):
+    """A folder for projects. fuse-overlayfs keeps no times of birth, and reuses inodes at once."""
+    if request.param == "disk":
+        yield project.folder
+        return
+    if os.geteuid() != 0 or not shutil.which("fuse-overlayfs"):
+        pytest.skip("this needs root and fuse-overlayfs")
+    layers = ",".join(f"{n}dir={tmp_path_factory.mktemp(n)}" for n in ["lower", "upper", "work"])
+    top = tmp_path_factory.mktemp("overlay")
+    subprocess.run(["fuse-overlayfs", "-o", layers, top], check=True, capture_output=True)
+    yield top
+    subprocess.run(["umount", "--lazy", top], check=True)
 
 
-def test_another_project_in_the_same_place_has_nothing_to_undo(project, envhost, birth_times):
-    (project / "old.c").touch()
-    envhost("rm", "old.c")
-    shutil.rmtree(project.folder)
-    project.folder.mkdir()
-    (project / "new.c").touch()
-    envhost("exec", "ls")
-    assert b"nothing to undo" in envhost("undo", code=1).stderr
-    assert files_in(project.folder) == {"new.c": b""}
+def test_another_project_in_the_same_place_has_nothing_to_undo(place, envhost):
+    folder = place / "one"
+    folder.mkdir()
+    (folder / "old.c").touch()
+    envhost("--workspace", folder, "rm", "old.c")
+    shutil.rmtree(folder)
+    folder.mkdir()
+    (folder / "new.c").touch()
+    envhost("--workspace", folder, "exec", "ls")
+    assert b"nothing to undo" in envhost("--workspace", folder, "undo", code=1).stderr
+    assert files_in(folder) == {"new.c": b""}
 
 
-def test_the_history_follows_a_renamed_workspace(project, envhost, birth_times):
-    (project / "one").mkdir()
-    envhost("--workspace", "one", "exec", "touch a")
-    (project / "one").rename(project / "two")
-    envhost("--workspace", "two", "undo")
-    assert files_in(project.folder) == {}
+def test_the_history_follows_a_renamed_workspace(place, envhost):
+    (place / "one").mkdir()
+    envhost("--workspace", place / "one", "exec", "touch a")
+    (place / "one").rename(place / "two")
+    envhost("--workspace", place / "two", "undo")
+    assert os.listdir(place / "two") == []
 
 
 @pytest.mark.parametrize("pipeline", [["local"], ["checkpoint", "local"]])

@@ -7,6 +7,8 @@
 #include <set>
 #include <sstream>
 
+#include "lib/trees/directory.hpp"
+
 namespace envhost::guest {
 namespace {
 
@@ -179,11 +181,11 @@ void change_metadata(int parent, const std::string& name, const PathMetadata& me
                  "this user cannot give " + in_quotes(shown) + " its owner and attributes back"};
   };
   const auto look = [&] {
-    struct stat status{};
-    if (::fstatat(parent, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) != 0) {
+    const std::optional<struct stat> status = stat_at(parent, name);
+    if (!status) {
       throw refusal();
     }
-    return status;
+    return *status;
   };
   const auto set_mode = [&](mode_t wanted) {
     const struct stat status = look();
@@ -200,8 +202,12 @@ void change_metadata(int parent, const std::string& name, const PathMetadata& me
   }
   const bool is_set = set_metadata(parent, name, metadata);
   // A new owner clears the set-id bits, and an access list sets those of the group.
-  if (!set_mode(mode) || !is_set || changes_owner(metadata, look()) ||
-      attributes_at(parent, name, look()) != metadata.attributes) {
+  if (!set_mode(mode) || !is_set) {
+    throw refusal();
+  }
+  if (const struct stat status = look();
+      changes_owner(metadata, status) ||
+      attributes_at(parent, name, status) != metadata.attributes) {
     throw refusal();
   }
 }

@@ -291,6 +291,11 @@ class TreeWriter {
     check(from >= 0);
     other.make_writable();
     check(::renameat(from, last_name(path).c_str(), parent_, name_.c_str()) == 0);
+    // A build must notice the file, if this user may date it. A large one would be read again.
+    if (const std::optional<struct stat> status = stat_at(parent_, name_);
+        status && S_ISREG(status->st_mode) && status->st_size <= max_whole_file) {
+      ::utimensat(parent_, name_.c_str(), nullptr, AT_SYMLINK_NOFOLLOW);
+    }
   }
 
   void remove(bool recursive) {

@@ -1,5 +1,7 @@
 #include "trees/ownership.hpp"
 
+#include <sstream>
+
 namespace envhost::checkpoint {
 namespace {
 
@@ -9,7 +11,14 @@ struct Ownerships {
   Ownership after;
   Ownership now;
   bool is_replaced = false;
+  bool is_made_again = false;  // since the change removed it
 };
+
+// On a whole machine, an owner is part of each path's state instead.
+bool carries_owners(Transaction& store, const ObjectId& tree) {
+  const Entry top = entry_at(store, tree, top_path);
+  return top.state.metadata && top.state.metadata->is_carried();
+}
 
 using OwnerVisitor = std::function<void(const Difference&, const Entry& now, const Ownerships&)>;
 
@@ -23,26 +32,28 @@ void walk_owners(Transaction& store, const Difference& folder, const Entry& pres
             ownership_of(after.get(name), above.after), ownership_of(now.get(name), above.now)};
   };
   if (folder.path.empty()) {
-    const Entry top = before.get(top_path);
-    if (!top.state.metadata || !top.state.metadata->is_carried()) {
-      return;  // on a whole machine, an owner is part of each path's state
-    }
     above = ownerships_at(top_path);
   }
   const bool is_folder_reowned =
       above.before.uid != above.after.uid || above.before.gid != above.after.gid;
   for (const auto& [name, from] : before) {
-    const Entry to = after.get(name);
     const Entry current = now.get(name);
+    const bool is_made_again = above.is_made_again || from.state.kind != after.get(name).state.kind;
+    const Entry to = is_made_again ? current : after.get(name);
     if ((from == to && !is_folder_reowned) || !from.state.is_captured() ||
         name == worktree_folder || from.state.kind != to.state.kind) {
       continue;
     }
     const Difference inner = beneath(folder, name, from, to);
     Ownerships own = ownerships_at(name);
+    if (is_made_again) {
+      own.is_made_again = true;
+      own.after = {own.now.uid, own.now.gid};  // a new path has no attributes yet
+    }
     const bool has_changed = own.before != own.after;
     if (has_changed) {
-      own.is_replaced = !from.is_folder() && !is_folder_reowned && !are_same(store, from, to);
+      own.is_replaced =
+          is_made_again || (!from.is_folder() && !is_folder_reowned && !are_same(store, from, to));
       visit(inner, current, own);
     }
     // Git replaces its own files all the time, as whoever runs it.
@@ -55,9 +66,64 @@ void walk_owners(Transaction& store, const Difference& folder, const Entry& pres
 
 void for_each_reowned(Transaction& store, const ObjectId& before, const ObjectId& after,
                       const ObjectId& now, const OwnerVisitor& visit) {
-  walk_owners(store, {"", Entry::folder(before), Entry::folder(after)}, Entry::folder(now), {},
-              visit);
+  if (carries_owners(store, before)) {
+    walk_owners(store, {"", Entry::folder(before), Entry::folder(after)}, Entry::folder(now), {},
+                visit);
+  }
 }
+
+// Each attribute's value in base64, by its name. The mark of a list that was cut has no name.
+using Attributes = std::map<std::string, std::optional<std::string>>;
+
+Attributes attributes_of(const Ownership& ownership) {
+  Attributes attributes;
+  std::istringstream fields{ownership.attributes};
+  for (std::string name, value;
+       std::getline(fields, name, '\0') && std::getline(fields, value, '\0');) {
+    attributes[name] = value;
+  }
+  return attributes;
+}
+
+// A three-way merge of ownerships, in which the owner and each attribute count on their own.
+class OwnershipMerge {
+ public:
+  OwnershipMerge(const Ownerships& own, const Ownership& present, bool overrules)
+      : overrules_{overrules} {
+    const auto ids = [](const Ownership& one) { return std::pair{one.uid, one.gid}; };
+    std::tie(wanted.uid, wanted.gid) = merged(ids(own.before), ids(own.after), ids(present));
+    Attributes before = attributes_of(own.before);
+    Attributes after = attributes_of(own.after);
+    Attributes now = attributes_of(present);
+    Attributes all = before;
+    all.insert(after.begin(), after.end());
+    all.insert(now.begin(), now.end());
+    if (all.contains("")) {
+      wanted.attributes = merged(own.before.attributes, own.after.attributes, present.attributes);
+      return;
+    }
+    for (const auto& [name, any_value] : all) {
+      if (const std::optional<std::string> value = merged(before[name], after[name], now[name])) {
+        wanted.attributes.append(name).append(1, '\0').append(*value).append(1, '\0');
+      }
+    }
+  }
+
+  Ownership wanted;
+  bool was_set_since = false;
+
+ private:
+  template <typename Value>
+  Value merged(const Value& before, const Value& after, const Value& now) {
+    if (before == after || before == now) {
+      return now;
+    }
+    was_set_since = was_set_since || after != now;
+    return after == now || overrules_ ? before : now;
+  }
+
+  bool overrules_;
+};
 
 // The ownership of a path in `tree`, once `changes` are made.
 Ownership ownership_at(Transaction& store, const ObjectId& tree, const std::string& path,
@@ -102,32 +168,35 @@ std::vector<Difference> diff_owners(Transaction& store, const ObjectId& from, co
   return found;
 }
 
-std::vector<std::string> revert_owners(Transaction& store, const ObjectId& before,
-                                       const ObjectId& after, const ObjectId& now,
-                                       const PathFilter& filter, OwnerChanges& changes) {
-  std::vector<std::string> gone;
+OwnerObstacles revert_owners(Transaction& store, const ObjectId& before, const ObjectId& after,
+                             const ObjectId& now, const PathFilter& filter, OwnerRules rules,
+                             OwnerChanges& changes) {
+  OwnerObstacles obstacles;
   const auto revert = [&](const Difference& path, const Entry& current, const Ownerships& own) {
-    if (!filter.takes(path.path)) {
+    if (!filter.takes(path.path) || (own.is_made_again && !rules.follows_removals)) {
       return;
     }
+    const bool counts = !own.is_replaced && !is_in_git(path.path);
     if (current.state.kind != path.to.state.kind) {
-      if (!own.is_replaced && !is_in_git(path.path)) {
-        gone.push_back(path.path);
+      if (counts) {
+        obstacles.gone.push_back(path.path);
       }
       return;
     }
     const auto later = changes.find(path.path);
-    if (own.after != (later != changes.end() ? later->second.wanted : own.now)) {
-      return;
+    const Ownership present = later != changes.end() ? later->second.wanted : own.now;
+    const OwnershipMerge merge{own, present, rules.overrules && counts};
+    if (merge.was_set_since && counts) {
+      obstacles.set_since.push_back(path.path);
     }
-    if (own.before == own.now) {
+    if (merge.wanted == own.now) {
       changes.erase(path.path);
-    } else {
-      changes[path.path] = {current.state, own.now, own.before, own.is_replaced};
+    } else if (merge.wanted != present) {
+      changes[path.path] = {current.state, own.now, merge.wanted, own.is_replaced};
     }
   };
   for_each_reowned(store, before, after, now, revert);
-  return gone;
+  return obstacles;
 }
 
 void leave_out_rewritten(Transaction& store, const ObjectId& now, const ObjectId& target,
@@ -143,8 +212,7 @@ void leave_out_rewritten(Transaction& store, const ObjectId& now, const ObjectId
 
 void revert_owners_of_renamed(Transaction& store, const ObjectId& before, const ObjectId& after,
                               const ObjectId& now, const ObjectId& target, OwnerChanges& changes) {
-  if (const Entry top = entry_at(store, now, top_path);
-      !top.state.metadata || !top.state.metadata->is_carried()) {
+  if (!carries_owners(store, now)) {
     return;
   }
   const std::vector<Difference> differences = diff_trees(store, now, target);

@@ -31,11 +31,24 @@ using OwnerChanges = std::map<std::string, OwnerChange>;
 // In the order of their paths. A file that was replaced is left out, since it comes back whole.
 std::vector<Difference> diff_owners(Transaction& store, const ObjectId& from, const ObjectId& to);
 
-// Adds what takes back the way from `before` to `after`, at the paths that nobody has changed so
-// since. Call it for the newest step first. Returns the paths that it needs and `now` lacks.
-std::vector<std::string> revert_owners(Transaction& store, const ObjectId& before,
-                                       const ObjectId& after, const ObjectId& now,
-                                       const PathFilter& filter, OwnerChanges& changes);
+struct OwnerRules {
+  // A path that the change removed, and that has been made again since, gets its owner back too.
+  bool follows_removals = false;
+  // An owner or attribute goes back even if someone else has set it since.
+  bool overrules = false;
+};
+
+// The paths whose change of ownership could not be taken back as it was made.
+struct OwnerObstacles {
+  std::vector<std::string> gone;
+  std::vector<std::string> set_since;
+};
+
+// Adds what takes back the way from `before` to `after`. The owner and each attribute go back on
+// their own, if nobody has set them since. Call it for the newest step first.
+OwnerObstacles revert_owners(Transaction& store, const ObjectId& before, const ObjectId& after,
+                             const ObjectId& now, const PathFilter& filter, OwnerRules rules,
+                             OwnerChanges& changes);
 
 // A file that is written anew on the way from `now` to `target` needs no change of its own.
 void leave_out_rewritten(Transaction& store, const ObjectId& now, const ObjectId& target,

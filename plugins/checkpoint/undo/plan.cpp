@@ -13,6 +13,7 @@ constexpr std::size_t most_conflicts_named = 20;
 constexpr std::size_t most_files_read_ahead = 200;
 
 constexpr const char* never_captured = "was not captured, so it cannot be brought back";
+constexpr const char* stays_in_fork = "has changed in the fork, and would stay there";
 
 bool is_database(Transaction& store, const Entry& file) {
   const std::vector<ObjectId> chunks =
@@ -100,6 +101,7 @@ Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const Cha
       workspace_{workspace},
       view_{view},
       options_{policy(force)},
+      is_merge_{true},
       subject_{"the fork " + in_quotes(fork) + " cannot be merged"} {
   options_.follows_renames = false;  // an ignored file would move to where git sees it
   ForkWork work = work_of_fork(store, fork, trees);
@@ -110,7 +112,7 @@ Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const Cha
       if (view.hiding.hides(leaf) && !leaf.to.is_uncaptured() && !leaf.from.is_uncaptured()) {
         const Difference& whole = view.hiding.hides(difference) ? difference : leaf;
         denied[whole.path] = whole.from;
-        objections_.push_back({leaf.path, "has changed in the fork, and would stay there"});
+        objections_.push_back({leaf.path, stays_in_fork});
       }
     });
   }
@@ -189,25 +191,53 @@ Plan Planner::plan(const ObjectId& now) {
     plan.target = revert_trees(store_, before, options_.is_restore ? now : after, plan.target,
                                options_, plan.notes);
   }
-  for (const auto& [before, after] : owner_changes_) {
-    for (std::string& path : revert_owners(store_, before, after, now, view_.filter, plan.owners)) {
-      if (!options_.is_restore && options_.on_conflict == OnConflict::report &&
-          entry_at(store_, plan.target, path).is_absent()) {
-        plan.notes.conflicts.push_back({std::move(path), "has been moved or deleted since"});
-      }
-    }
-  }
-  leave_out_rewritten(store_, now, plan.target, plan.owners);
-  if (options_.follows_renames && !changes_.empty()) {
-    revert_owners_of_renamed(store_, changes_.back().first,
-                             options_.is_restore ? now : changes_.front().second, now, plan.target,
-                             plan.owners);
-  }
+  plan_owners(plan, now);
   check_contents(plan, now);
   check_writers(plan, now);
   check_git_locks(plan, now);
   refuse(plan);
   return plan;
+}
+
+// Someone else's owner or attribute stays through an undo or a restore. In a merge that would drop
+// the fork's work, so there it is a conflict.
+void Planner::plan_owners(Plan& plan, const ObjectId& now) {
+  const bool is_forced = options_.on_conflict != OnConflict::report;
+  const auto object = [&](const std::string& path, const char* reason) {
+    if (!is_forced && !options_.is_restore) {
+      plan.notes.conflicts.push_back({path, reason});
+    }
+  };
+  const OwnerRules rules{.follows_removals = options_.is_restore,
+                         .overrules = is_merge_ && is_forced};
+  for (const auto& [before, after] : owner_changes_) {
+    const OwnerObstacles obstacles =
+        revert_owners(store_, before, after, now, view_.filter, rules, plan.owners);
+    for (const std::string& path : obstacles.gone) {
+      if (entry_at(store_, plan.target, path).is_absent()) {
+        object(path, "has been moved or deleted since");
+      }
+    }
+    for (const std::string& path : obstacles.set_since) {
+      if (is_merge_) {
+        object(path, "got one owner or attribute in the fork, and another here");
+      }
+    }
+  }
+  leave_out_rewritten(store_, now, plan.target, plan.owners);
+  if (is_merge_) {
+    std::erase_if(plan.owners, [&](const auto& change) {
+      const bool is_denied = view_.hiding.hides({change.first, {change.second.state}, {}});
+      if (is_denied) {
+        object(change.first, stays_in_fork);
+      }
+      return is_denied;
+    });
+  } else if (!changes_.empty()) {
+    revert_owners_of_renamed(store_, changes_.back().first,
+                             options_.is_restore ? now : changes_.front().second, now, plan.target,
+                             plan.owners);
+  }
 }
 
 void Planner::note_reopened(const Plan& plan, const ObjectId& now) {

@@ -19,6 +19,14 @@ TreeTransfer::Group group_by_inode(const Entry& file) {
 // Each name of an image's file has an id of its own.
 TreeTransfer::Group group_in_image(const Entry& file) { return {file.link_group(), {}}; }
 
+// Only root could write such a file anew and give it to its owner.
+bool is_kept_by_a_move(const Entry& now, const Entry& wanted) {
+  const auto& metadata = wanted.state.metadata;
+  return wanted.is_file() && metadata && metadata->is_carried() &&
+         metadata->uid != PathMetadata::as_folder && metadata->inode == 0 && now.state.metadata &&
+         *now.state.metadata == *metadata;
+}
+
 class RecordSource final : public Source {
  public:
   RecordSource(Transaction& store, std::vector<std::span<const Action>> parts)
@@ -109,8 +117,9 @@ TreeTransfer::TreeTransfer(Transaction& store, const ObjectId& from, const Objec
                           !is_in_machine(new_place->path) &&
                           !(new_place->to.state.metadata && new_place->to.is_folder() &&
                             read_listing(store, new_place->to).empty());
-    // A file is written anew, so that it is dated now and has no other names.
-    if (may_move && (!new_place->to.state.has_content() || new_place->to.chunked)) {
+    // Most small files are written anew, so that they are dated now and have no other names.
+    if (may_move && (!new_place->to.state.has_content() || new_place->to.chunked ||
+                     is_kept_by_a_move(old_place->from, new_place->to))) {
       first_.push_back({{new_place->path, new_place->to.state, Payload::moved, old_place->path}});
       renamed.insert({old_place, new_place});
     }

@@ -186,14 +186,44 @@ def test_git_in_a_fork_leaves_the_source_s_worktrees_alone(desk, bubblewrap, sou
     assert desk.sh(state) == before
 
 
+SET_NOTE = """/usr/bin/python3 -c 'import os; os.setxattr("lines", "user.note", b"1")'"""
+
+
 def test_a_new_attribute_alone_is_work_to_merge(desk, forked):
-    forked("""/usr/bin/python3 -c 'import os; os.setxattr("lines", "user.note", b"1")'""")
+    forked(SET_NOTE)
     desk.envhost("drop", "a", code=1)
     desk.envhost("merge", "a")
     assert os.getxattr(desk.project / "lines", "user.note") == b"1"
     desk.envhost("drop", "a")
     desk.envhost("undo")
     assert os.listxattr(desk.project / "lines") == []
+
+
+def test_a_merge_adds_the_forks_attribute_to_a_persons(desk, forked):
+    forked(SET_NOTE)
+    os.setxattr(desk.project / "lines", "user.mine", b"2")
+    desk.envhost("merge", "a")
+    assert sorted(os.listxattr(desk.project / "lines")) == ["user.mine", "user.note"]
+
+
+def test_an_attribute_that_both_sides_set_is_a_conflict(desk, forked):
+    forked(SET_NOTE)
+    os.setxattr(desk.project / "lines", "user.note", b"2")
+    assert "one owner or attribute in the fork" in desk.envhost("merge", "a", code=1).stderr
+    assert os.getxattr(desk.project / "lines", "user.note") == b"2"
+    desk.envhost("merge", "a", "--force")
+    assert os.getxattr(desk.project / "lines", "user.note") == b"1"
+
+
+def test_a_denied_path_gets_no_attribute_from_a_fork(desk, forked):
+    forked(SET_NOTE + "; touch new")
+    settings = desk.home / "guarded.toml"
+    settings.write_text("""pipeline = ["policy", "checkpoint", "network", "local"]
+        local.confine = true
+        policy.deny_paths = ["lines"]""")
+    assert "a denied path" in desk.envhost("-c", settings, "merge", "a", code=1).stderr
+    desk.envhost("-c", settings, "merge", "a", "--force")
+    assert (desk.sh("ls"), os.listxattr(desk.project / "lines")) == ("dirty\nlines\nnew\n", [])
 
 
 def test_a_second_merge_brings_what_the_fork_took_back(desk, forked):

@@ -160,14 +160,14 @@ def unprivileged(envhost_program):
             for path in [folder, *folder.rglob("*")]:
                 os.chown(path, NOBODY, NOBODY)
 
-        def run(*arguments):
+        def run(*arguments, **identity):
             return subprocess.check_output(
                 [folder / "bin/envhost", "-c", settings, *arguments],
                 stdin=subprocess.DEVNULL,
                 cwd=folder,
                 env={"PATH": os.defpath, "HOME": name},
                 timeout=60,
-                **user,
+                **(user | identity),
             )
 
         yield run
@@ -197,6 +197,34 @@ def test_a_read_only_file_s_new_attribute_is_undone(unprivileged):
     python("os.chmod('f', 0o644); os.setxattr('f', 'user.a', b'1'); os.chmod('f', 0o444)")
     unprivileged("undo")
     assert python("print(os.listxattr('f'), oct(os.stat('f').st_mode))") == b"[] 0o100444\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can make another user's file")
+def test_another_users_file_is_renamed_back_and_stays_theirs(unprivileged):
+    theirs = Path(unprivileged("exec", "pwd").decode().strip(), "theirs")
+    theirs.write_text("text")
+    os.chown(theirs, 12, 13)
+    unprivileged("exec", "mv theirs moved")
+    look = "stat -c '%n %u:%g' *"
+    unprivileged("undo")
+    assert unprivileged("exec", look) == b"theirs 12:13\n"
+    unprivileged("redo")
+    assert unprivileged("exec", look) == b"moved 12:13\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file a capability")
+def test_an_undo_that_would_clear_a_capability_is_refused(unprivileged):
+    tool = Path(unprivileged("exec", "touch tool; pwd").decode().strip(), "tool")
+    os.chown(tool, NOBODY, 13)
+    unprivileged("exec", f"chgrp {NOBODY} tool")
+    capability = struct.pack("<5I", 0x02000000, 1 << 10, 0, 0, 0)
+    os.setxattr(tool, "security.capability", capability)
+    with pytest.raises(subprocess.CalledProcessError):
+        unprivileged("undo", extra_groups=[13])
+    assert os.getxattr(tool, "security.capability") == capability
+    os.removexattr(tool, "security.capability")
+    unprivileged("undo", extra_groups=[13])
+    assert tool.stat().st_gid == 13
 
 
 def test_an_unreadable_file_is_listed_and_left(unprivileged):

@@ -210,6 +210,9 @@ def test_a_restore_takes_back_attributes_but_not_a_persons(project, agent, envho
         ["chown -R 20:21 plain; mv plain moved"],
         ["chown -R 20:21 plain", "mv plain moved"],
         ["chown -hR 20:21 .; mv plain moved"],
+        ["rm d/f", "seq 3 > d/f"],
+        ["rm d/f", "touch other", "seq 3 > d/f", "chown 20 d/f"],
+        ["cp -r d copy; rm -r d", "mv copy d; ln -f a d/c; ln -f large d/large"],
     ],
 )
 def test_owners_come_back_whatever_else_happened_to_the_files(rich, agent, commands):
@@ -236,3 +239,21 @@ def test_an_attribute_of_a_file_that_has_moved_since_is_a_conflict(project, agen
     agent.undo()
     agent.undo()
     assert attributes_of(project / "f") == {}
+
+
+def test_an_undo_takes_back_one_attribute_beside_a_persons(project, agent):
+    project.sh("touch f")
+    agent.sh(set_attribute("f", 1))
+    os.setxattr(project / "f", "user.mine", b"1")
+    agent.undo()
+    assert attributes_of(project / "f") == {"user.mine": b"1"}
+
+
+def test_a_restore_keeps_a_persons_attribute_on_a_file_that_was_made_again(project, agent):
+    project.sh("touch f")
+    os.setxattr(project / "f", "user.note", b"old")
+    step = agent.sh("rm f")["step"]
+    agent.sh("touch f")
+    os.setxattr(project / "f", "user.mine", b"1")
+    agent.succeed("restore_checkpoint", id=step)
+    assert attributes_of(project / "f") == {"user.note": b"old", "user.mine": b"1"}

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "guest/snapshot/file_stamp.hpp"
+#include "lib/trees/access_lists.hpp"
 #include "text/random_id.hpp"
 
 namespace envhost::guest {
@@ -187,6 +188,9 @@ void StagedFile::commit_new() {
 }
 
 bool StagedFile::copy_metadata(const RegularFile& old) {
+  if (::fgetxattr(old.fd.get(), access_list, nullptr, 0) < 0) {
+    drop_inherited_lists(file_.get());
+  }
   struct stat own{};
   const bool same_owner = ::fstat(file_.get(), &own) == 0 && own.st_uid == old.status.st_uid &&
                           own.st_gid == old.status.st_gid;

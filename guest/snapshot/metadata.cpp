@@ -7,6 +7,7 @@
 #include <set>
 #include <sstream>
 
+#include "lib/trees/access_lists.hpp"
 #include "lib/trees/directory.hpp"
 
 namespace envhost::guest {
@@ -50,6 +51,23 @@ std::optional<std::string> attribute_value(const std::string& path, const std::s
   const ssize_t size = (follows ? ::getxattr : ::lgetxattr)(path.c_str(), attribute.c_str(),
                                                             value.data(), value.size());
   return size < 0 ? std::nullopt : std::optional{std::string{value.data(), value.data() + size}};
+}
+
+// The user's attributes come first, since an access list can take away the right to set them.
+using Attributes = std::map<std::string, std::string, std::greater<>>;
+
+Attributes parse_attributes(const std::string& text) {
+  Attributes attributes;
+  std::istringstream lines{text};
+  for (std::string attribute, encoded; std::getline(lines, attribute, '\0') &&
+                                       std::getline(lines, encoded, '\0') && !attribute.empty();) {
+    attributes[attribute] = base64::decode(encoded);
+  }
+  return attributes;
+}
+
+bool is_access_list(std::string_view name) {
+  return name == access_list || name == default_access_list;
 }
 
 bool changes_owner(const PathMetadata& metadata, const struct stat& status) {
@@ -107,6 +125,14 @@ std::string attributes_at(int parent, const std::string& name, const struct stat
   return lines;
 }
 
+bool lack_an_id(const std::string& attributes) {
+  return !attributes.empty() &&
+         std::ranges::any_of(parse_attributes(attributes), [](const auto& attribute) {
+           const auto& [name, list] = attribute;
+           return is_access_list(name) && without_named_entries(list, true) != list;
+         });
+}
+
 std::shared_ptr<const PathMetadata> carried_metadata(const struct stat& status,
                                                      std::string attributes, Owner folder,
                                                      Owner restorer) {
@@ -149,27 +175,31 @@ bool set_metadata(int parent, const std::string& name, const PathMetadata& metad
        (status.st_gid != metadata.gid && !give_to(~uid_t{0}) && !is_beyond_guest()))) {
     return false;
   }
-  // The user's attributes come first, since an access list can take away the right to set them.
-  std::map<std::string, std::string, std::greater<>> attributes;
-  std::istringstream lines{metadata.attributes};
-  for (std::string attribute, encoded; std::getline(lines, attribute, '\0') &&
-                                       std::getline(lines, encoded, '\0') && !attribute.empty();) {
-    attributes[attribute] = base64::decode(encoded);
-  }
+  Attributes attributes = parse_attributes(metadata.attributes);
   const std::string path = reachable_path(parent, name);
   const bool follows = name.empty();
   // A new file may have inherited an access list from its folder.
-  for (const std::string& attribute : attribute_names(path, follows)) {
+  const std::set<std::string> present = attribute_names(path, follows);
+  for (const std::string& attribute : present) {
     if (const auto wanted = attributes.find(attribute); wanted == attributes.end()) {
       (follows ? ::removexattr : ::lremovexattr)(path.c_str(), attribute.c_str());
     } else if (attribute_value(path, attribute, follows) == wanted->second) {
       attributes.erase(wanted);
     }
   }
+  const auto set = [&](const std::string& key, const std::string& value) {
+    const auto call = follows ? ::setxattr : ::lsetxattr;
+    return call(path.c_str(), key.c_str(), value.data(), value.size(), 0) == 0;
+  };
   return std::ranges::all_of(attributes, [&](const auto& attribute) {
     const auto& [key, value] = attribute;
-    return (follows ? ::setxattr : ::lsetxattr)(path.c_str(), key.c_str(), value.data(),
-                                                value.size(), 0) == 0 ||
+    if (set(key, value)) {
+      return true;
+    }
+    // The list names an id that the guest lacks. With no list at all, the mode would give the group
+    // all that the list gave to anyone.
+    return (errno == EINVAL && is_access_list(key) && !present.contains(key) &&
+            set(key, without_named_entries(value, false))) ||
            is_beyond_guest();
   });
 }

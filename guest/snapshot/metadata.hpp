@@ -22,6 +22,9 @@ struct Owner {
 // The attributes of a path, in the form that PathMetadata has.
 std::string attributes_at(int parent, const std::string& name, const struct stat& status);
 
+// Whether they have an access list that was read in a user namespace which lacked one of its ids.
+bool lack_an_id(const std::string& attributes);
+
 // What a checkpoint of a workspace carries of a path. Null if `restorer`, by making the path anew
 // in its folder, would bring all of it back.
 std::shared_ptr<const PathMetadata> carried_metadata(const struct stat& status,

@@ -286,7 +286,7 @@ std::shared_ptr<const PathMetadata> Scan::metadata_of(const Visit& here, const T
   // A folder that is only on the way to a change has had no event of its own.
   const bool is_passed = level == Dirty::check && node.folder && !here.whole;
   std::string attributes = known ? known->attributes : "";
-  if (!setting_.knows_attributes || (!is_unchanged && !is_passed)) {
+  if (!setting_.knows_attributes || (!is_unchanged && !is_passed) || lack_an_id(attributes)) {
     attributes = attributes_at(here.fd->get(), name, status);
   }
   return carried_metadata(status, std::move(attributes), here.owner, setting_.restorer);

@@ -4,6 +4,7 @@
 #include "guest/snapshot/file_stamp.hpp"
 #include "guest/snapshot/folder_trail.hpp"
 #include "guest/snapshot/metadata.hpp"
+#include "lib/trees/access_lists.hpp"
 
 namespace envhost::guest {
 namespace {
@@ -171,6 +172,9 @@ class TreeWriter {
   }
 
   void commit(mode_t mode) {
+    if (!metadata_) {
+      drop_inherited_lists(file_->fd());
+    }
     hand_over(file_->fd());
     ::fchmod(file_->fd(), mode);
     if (old_) {
@@ -316,6 +320,9 @@ class TreeWriter {
       is_made = ::mkdirat(parent_, name_.c_str(), S_IRWXU) == 0;
     }
     check(is_made || (old_ && S_ISDIR(old_->st_mode)));
+    if (is_made && !metadata_) {
+      drop_inherited_lists(open_directory(parent_, name_).get());
+    }
     hand_over();
     check(::fchmodat(parent_, name_.c_str(), mode, AT_SYMLINK_NOFOLLOW) == 0);
   }

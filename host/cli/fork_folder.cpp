@@ -15,6 +15,7 @@
 #include "paths/real_path.hpp"
 #include "paths/replace_file.hpp"
 #include "paths/unnamed_file.hpp"
+#include "wire/fingerprints.hpp"
 #include "wire/merge_fork.hpp"
 
 namespace envhost::host::cli {
@@ -122,14 +123,33 @@ void ForkFolder::fill(Invocation& source, const std::optional<std::string>& chec
     }
   }
   part_git_from_original(files(), source_.workspace.value(), source_.workspace, source.cancel_fd());
+  // An overlay gives a lower layer's folder another identity at its first change, so that is now.
+  const std::array times{timespec{.tv_nsec = UTIME_NOW}, timespec{.tv_nsec = UTIME_OMIT}};
+  ::utimensat(AT_FDCWD, source_.workspace.value().c_str(), times.data(), 0);
+  replace_file(source_file(), wire::folder_identity(source_.workspace.value()).value_or(""));
   sync_tree(path_);
   // The label keeps the base in the store for as long as the fork lasts.
   replace_file(base_file(), own.call(CreateCheckpoint{"forked"}).id);
 }
 
+void ForkFolder::check_source() const {
+  const Fd file{::open(source_file().c_str(), O_RDONLY | O_CLOEXEC)};
+  const std::string then = file ? read_all(file.get(), 100) : "";
+  if (!then.empty() &&
+      wire::are_other_folders(then, wire::folder_identity(source_.workspace.value()))) {
+    throw Error{Code::conflict,
+                "the fork " + in_quotes(name_) + " is of another folder, which used to be at " +
+                    in_quotes(source_.workspace.value()) +
+                    "; move that one back, or use force if this is the same project"};
+  }
+}
+
 Restored ForkFolder::merge_into(Invocation& source, const RestoreOptions& options,
                                 bool from_start) const {
   wire::MergeFork request{options, name_, "", base(), "", from_start};
+  if (!options.force) {
+    check_source();
+  }
   Invocation own{source.globals()};
   own.use_pipeline(history());
   const StoreBase tip = own.call_internal(ShareCheckpoints{});

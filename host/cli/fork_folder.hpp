@@ -43,6 +43,9 @@ class ForkFolder {
 
  private:
   void fill(Invocation& source, const std::optional<std::string>& checkpoint) const;
+  // It has the identity of the source's folder, which tells it from a later one at the same path.
+  [[nodiscard]] std::filesystem::path source_file() const { return path_ / ".source"; }
+  void check_source() const;
   [[nodiscard]] PipelineChoice own_choice() const;
   [[nodiscard]] Pipeline with_own_store(Pipeline pipeline) const;
   [[nodiscard]] Error missing() const;

@@ -16,6 +16,7 @@
 #include <ranges>
 #include <string>
 
+#include "lib/trees/access_lists.hpp"
 #include "lib/trees/directory.hpp"
 #include "lib/trees/trees.hpp"
 #include "threads/fan_out.hpp"
@@ -59,26 +60,6 @@ class FileCopier {
       copy_range(from, to, start, std::min(end, status.st_size));
     }
     check(::ftruncate(to, status.st_size) == 0);
-  }
-
-  // As with `cp -a`, an attribute that the destination refuses is not an error.
-  static void copy_user_attributes(int from, int to) {
-    if (::flistxattr(from, nullptr, 0) <= 0) {
-      return;
-    }
-    std::string names(XATTR_LIST_MAX, '\0');
-    std::string value(XATTR_SIZE_MAX, '\0');
-    names.resize(std::max<ssize_t>(::flistxattr(from, names.data(), names.size()), 0));
-    for (std::size_t at = 0; at < names.size();) {
-      const std::string name = names.c_str() + at;
-      at += name.size() + 1;
-      const ssize_t size = name.starts_with("user.")
-                               ? ::fgetxattr(from, name.c_str(), value.data(), value.size())
-                               : -1;
-      if (size >= 0) {
-        ::fsetxattr(to, name.c_str(), value.data(), size, 0);
-      }
-    }
   }
 
  private:
@@ -140,6 +121,32 @@ class FileCopier {
   std::atomic<bool> can_copy_ranges_{true};
 };
 
+// The user's come first, since an access list can take away the right to set them.
+using Attributes = std::map<std::string, std::string, std::greater<>>;
+
+// The others are the notes of an overlay or of a security module.
+Attributes attributes_to_copy(int fd) {
+  Attributes attributes;
+  if (::flistxattr(fd, nullptr, 0) <= 0) {
+    return attributes;
+  }
+  std::string names(XATTR_LIST_MAX, '\0');
+  std::string value(XATTR_SIZE_MAX, '\0');
+  names.resize(std::max<ssize_t>(::flistxattr(fd, names.data(), names.size()), 0));
+  for (std::size_t at = 0; at < names.size();) {
+    const std::string name = names.c_str() + at;
+    at += name.size() + 1;
+    const bool is_copied = name.starts_with("user.") || name == access_list ||
+                           name == default_access_list || name == "security.capability";
+    if (const ssize_t size =
+            is_copied ? ::fgetxattr(fd, name.c_str(), value.data(), value.size()) : -1;
+        size >= 0) {
+      attributes[name] = value.substr(0, size);
+    }
+  }
+  return attributes;
+}
+
 namespace fs = std::filesystem;
 
 constexpr std::size_t entries_per_job = 256;
@@ -171,6 +178,9 @@ class Copier {
     if (!to_ || ::fstat(to_.get(), &new_top_) != 0 || ::fchmod(to_.get(), S_IRWXU) != 0) {
       throw system_failure("cannot make " + in_quotes(copy.to.native()));
     }
+    if (drop_inherited_lists(to_.get())) {
+      new_top_.st_mode = S_IRUSR;  // the list took the umask's place, so files start private
+    }
     if (struct stat status{}; ::stat(copy.left_out.c_str(), &status) == 0) {
       left_out_ = identity_of(status);
     }
@@ -182,6 +192,7 @@ class Copier {
         files_{cancel_fd},
         from_{Fd::checked(::fcntl(entry.parent, F_DUPFD_CLOEXEC, 0), attempt(entry.name))},
         to_{Fd::checked(::fcntl(into, F_DUPFD_CLOEXEC, 0), attempt(entry.name))} {
+    drop_inherited_lists(into);
     ::fstat(into, &new_top_);
     new_top_.st_mode = S_IRUSR;  // the umask is not known, so files start private
   }
@@ -203,12 +214,18 @@ class Copier {
     Fd to;
   };
 
+  // What a copy gets once its contents are in it.
+  struct Original {
+    struct stat status;
+    Attributes attributes;
+  };
+
   void finish_all() {
     jobs_.run([](const std::function<void()>& job) { job(); }, /*tasks_done_alone=*/0);
     // Children come first, because a folder's final mode may forbid entering it.
-    for (const auto& [path, status] : std::views::reverse(folders_)) {
-      with_path_in_errors(path, [this, &path = path, &status = status] {
-        finish(open_copy(path).get(), status, /*mode_now=*/0, /*is_folder=*/true);
+    for (const auto& [path, original] : std::views::reverse(folders_)) {
+      with_path_in_errors(path, [this, &path = path, &original = original] {
+        finish(open_copy(path).get(), original, /*mode_now=*/0);
       });
     }
   }
@@ -279,11 +296,11 @@ class Copier {
       check(::mkdirat(open_copy(path.parent_path()).get(), path.filename().c_str(), S_IRWXU) == 0);
     }
     folder.to = open_copy(path);
-    FileCopier::copy_user_attributes(folder.from.get(), folder.to.get());
+    Original original{status, attributes_to_copy(folder.from.get())};
     std::vector<DirectoryEntry> entries = read_directory(folder.from.get());
     {
       const std::lock_guard lock{mutex_};
-      folders_.emplace_back(path, status);
+      folders_.emplace_back(path, std::move(original));
     }
     for (; entries.size() > entries_per_job; entries.resize(entries.size() - entries_per_job)) {
       jobs_.push([this, path, share = std::vector(entries.end() - entries_per_job, entries.end())] {
@@ -365,8 +382,7 @@ class Copier {
     }
     lock = {};
     files_.copy_contents(from.get(), to.get(), status);
-    FileCopier::copy_user_attributes(from.get(), to.get());
-    finish(to.get(), status, mode, /*is_folder=*/false);
+    finish(to.get(), {status, attributes_to_copy(from.get())}, mode);
   }
 
   void copy_link_or_fifo(const Folder& folder, const char* name, const struct stat& status) const {
@@ -389,12 +405,22 @@ class Copier {
           is_lacked_by_destination());
   }
 
-  void finish(int to, const struct stat& status, mode_t mode_now, bool is_folder) const {
+  void finish(int to, const Original& original, mode_t mode_now) const {
+    const struct stat& status = original.status;
+    const bool is_folder = S_ISDIR(status.st_mode);
     const bool same_owner = (status.st_uid == new_top_.st_uid && status.st_gid == own_group_) ||
                             (is_root_ && ::fchown(to, status.st_uid, status.st_gid) == 0);
     // A copy of another user's set-id program must not run as this user.
     const mode_t kept = same_owner || is_folder ? ALLPERMS : ALLPERMS & ~(S_ISUID | S_ISGID);
-    const mode_t mode = status.st_mode & kept;
+    mode_t mode = status.st_mode & kept;
+    // As with `cp -a`, an attribute that the destination refuses is not an error. But without its
+    // list, the mode would give the group all that the list gave to anyone.
+    for (const auto& [name, value] : original.attributes) {
+      if (::fsetxattr(to, name.c_str(), value.data(), value.size(), 0) != 0 &&
+          name == access_list) {
+        mode &= ~S_IRWXG;
+      }
+    }
     const std::array times{status.st_atim, status.st_mtim};
     check((!is_folder && mode == mode_now) || ::fchmod(to, mode) == 0 ||
           is_lacked_by_destination());
@@ -412,7 +438,7 @@ class Copier {
   std::optional<FileIdentity> left_out_;
   TaskStack<std::function<void()>> jobs_;
   std::mutex mutex_;
-  std::vector<std::pair<fs::path, struct stat>> folders_;
+  std::vector<std::pair<fs::path, Original>> folders_;
   std::map<FileIdentity, fs::path> linked_;
 };
 

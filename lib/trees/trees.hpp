@@ -14,7 +14,7 @@ struct TreeCopy {
   int cancel_fd = -1;
 };
 
-// Copies a folder as `cp -a` does: holes, hard links and the user's attributes are kept, and
+// Copies a folder as `cp -a` does: holes, hard links, access lists and attributes are kept, and
 // reflinks are used where the file system has them. Sockets and devices are left out.
 void copy_tree(const TreeCopy& copy);
 

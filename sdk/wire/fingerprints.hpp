@@ -42,4 +42,12 @@ inline std::optional<std::string> folder_identity(const std::string& path) {
   return std::to_string(status.stx_ino) + '#' + std::to_string(generation);
 }
 
+// Whether two identities are surely of different folders. Beside a generation the inode does not
+// count, since fuse-overlayfs may give a folder another one at each mount.
+inline bool are_other_folders(const std::optional<std::string>& one,
+                              const std::optional<std::string>& other) {
+  const auto lasting = [](const std::string& id) { return id.substr(id.find('#') + 1); };
+  return one && other && lasting(*one) != lasting(*other);
+}
+
 }  // namespace envhost::wire

@@ -4,6 +4,7 @@
 #include "history/change_set.hpp"
 #include "text/random_id.hpp"
 #include "text/timestamp.hpp"
+#include "wire/fingerprints.hpp"
 
 namespace envhost::checkpoint {
 namespace {
@@ -172,8 +173,7 @@ std::vector<Record> Recorder::changes_to(Transaction& store, const RemoteWorkspa
                               : edit_tree(store, records.back().tree_id(), share.edits);
     add_change(store, records, tree, share, workspace.cause());
     Change& change = records.back().change.value();
-    change.replaced =
-        share.owners.empty() && head.folder && facts_.folder && head.folder != facts_.folder;
+    change.replaced = share.owners.empty() && wire::are_other_folders(head.folder, facts_.folder);
     if (occasion.completes && &share == &shares.front()) {
       change.completes = true;
       change.reverts = occasion.reversal->reverts;

@@ -56,6 +56,7 @@ struct GitStoreParts {
   std::string line_as_left{};
   std::string host_id = random_id();
   std::string branch_set_to{};
+  std::optional<std::string> noted_folder{};
 };
 
 class GitTransaction final : public Transaction {
@@ -155,6 +156,10 @@ class GitTransaction final : public Transaction {
     if (record.change) {
       ++store_.state.changes;
       set_ref(store_.folder, "refs/sites/" + stable_hash(record.site()), record.commit_id());
+    }
+    // A step that put a new folder in the workspace's place has to be undone there.
+    if (record.change && std::exchange(store_.noted_folder, record.folder) != record.folder) {
+      note_folder(store_.folder, store_.options.workspace);
     }
     if (record.change || store_.branch_set_to != record.id) {
       set_ref(store_.folder, branch_of(record.session), record.commit_id());

@@ -1,7 +1,10 @@
 #include "store/layout.hpp"
 
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+
+#include <envhost/stable_hash.hpp>
 
 #include "store/commits.hpp"
 #include "store/log.hpp"
@@ -44,19 +47,56 @@ bool was_renamed(const fs::path& store, const std::string& workspace) {
   return wire::folder_identity(owner.substr(0, owner.size() - 1)) != identity;
 }
 
-// The default store goes by the workspace's path, so a renamed workspace has to fetch it.
-void fetch_store_of_renamed(const StoreOptions& options) {
-  const fs::path store = options.path;
-  std::error_code problem;
-  for (const fs::path& other : fs::directory_iterator{*options.all_workspaces, problem}) {
-    const fs::path candidate = other / store.filename();
-    if (::access((candidate / identity_file).c_str(), R_OK) == 0 &&
-        was_renamed(candidate, options.workspace)) {
-      fs::create_directories(store.parent_path());
-      fs::rename(candidate, store, problem);
-      ::rmdir(other.c_str());
-      return;
+std::optional<fs::path> store_of_folder(const StoreOptions& options, const std::string& identity) {
+  std::error_code none;
+  for (const fs::path& other : fs::directory_iterator{options.all_workspaces.value(), none}) {
+    const fs::path store = other / fs::path{options.path}.filename();
+    if (::access((store / identity_file).c_str(), R_OK) == 0 &&
+        read_file(store / identity_file) == identity &&
+        (read_file(store / workspace_file) == options.workspace + '\n' ||
+         was_renamed(store, options.workspace))) {
+      return store;
     }
+  }
+  return {};
+}
+
+bool lies_beside(const fs::path& workspace, const std::string& identity) {
+  std::error_code none;
+  return std::ranges::any_of(
+      fs::directory_iterator{workspace.parent_path(), none},
+      [&](const fs::path& other) { return wire::folder_identity(other) == identity; });
+}
+
+// Nobody who is in the middle of a change to the store may find it gone.
+void move_store(const fs::path& from, const fs::path& to, const std::string& identity) {
+  if (const Fd lock{::open((from / lock_file).c_str(), O_RDWR | O_CLOEXEC)};
+      lock && ::flock(lock.get(), LOCK_EX) == 0 && read_file(from / identity_file) == identity) {
+    std::error_code problem;
+    fs::create_directories(to.parent_path());
+    fs::rename(from, to, problem);
+    ::flock(lock.get(), LOCK_UN);
+  }
+}
+
+// The default store goes by the workspace's path, so a renamed workspace has to fetch it, and a new
+// folder at the old path has to set it aside. The store of a folder that seems to be deleted stays,
+// so that its checkpoints can be restored here.
+void sort_out_stores(const StoreOptions& options) {
+  const fs::path store = options.path;
+  const std::optional<std::string> identity = wire::folder_identity(options.workspace);
+  const std::optional<std::string> former = read_file(store / identity_file);
+  if (!identity || former == identity || (!former && ::access(store.c_str(), F_OK) == 0)) {
+    return;
+  }
+  const std::optional<fs::path> own = store_of_folder(options, *identity);
+  if (former && (own || lies_beside(options.workspace, *former))) {
+    const fs::path aside = store.parent_path().native() + '-' + stable_hash(*former);
+    move_store(store, aside / store.filename(), *former);
+  }
+  if (own) {
+    move_store(*own, store, *identity);
+    ::rmdir(own->parent_path().c_str());
   }
 }
 
@@ -74,6 +114,12 @@ void check_workspace_of(const fs::path& store, const std::string& workspace) {
     }
     replace_file(store, workspace_file, workspace + '\n');
   }
+  note_folder(store, workspace);
+}
+
+}  // namespace
+
+void note_folder(const fs::path& store, const std::string& workspace) {
   if (const std::optional<std::string> identity = wire::folder_identity(workspace);
       identity && identity != read_file(store / identity_file) &&
       free_space_at(store) > reserve_bytes) {
@@ -81,12 +127,10 @@ void check_workspace_of(const fs::path& store, const std::string& workspace) {
   }
 }
 
-}  // namespace
-
 Fd open_lock_file(const StoreOptions& options) {
   const fs::path store = options.path;
-  if (options.all_workspaces && ::access(store.c_str(), F_OK) != 0) {
-    fetch_store_of_renamed(options);
+  if (options.all_workspaces) {
+    sort_out_stores(options);
   }
   std::error_code problem;
   fs::create_directories(store, problem);

@@ -17,6 +17,9 @@ Fd open_lock_file(const StoreOptions& options);
 // store.
 void complete_layout(const StoreOptions& options, Contents& contents);
 
+// Under the lock: makes the folder that is now at the workspace's path the store's own.
+void note_folder(const fs::path& store, const std::string& workspace);
+
 // A file that only takes up room, to be given up when the disk is full. A step can then still be
 // recorded, so that the command that frees the disk can run.
 void keep_reserve(const fs::path& store, bool takes_last_bytes = false);

@@ -11,7 +11,6 @@ struct Ownerships {
   Ownership after;
   Ownership now;
   bool is_replaced = false;
-  bool is_made_again = false;  // since the change removed it
 };
 
 // On a whole machine, an owner is part of each path's state instead.
@@ -38,22 +37,16 @@ void walk_owners(Transaction& store, const Difference& folder, const Entry& pres
       above.before.uid != above.after.uid || above.before.gid != above.after.gid;
   for (const auto& [name, from] : before) {
     const Entry current = now.get(name);
-    const bool is_made_again = above.is_made_again || from.state.kind != after.get(name).state.kind;
-    const Entry to = is_made_again ? current : after.get(name);
+    const Entry to = after.get(name);
     if ((from == to && !is_folder_reowned) || !from.state.is_captured() ||
         name == worktree_folder || from.state.kind != to.state.kind) {
       continue;
     }
     const Difference inner = beneath(folder, name, from, to);
     Ownerships own = ownerships_at(name);
-    if (is_made_again) {
-      own.is_made_again = true;
-      own.after = {own.now.uid, own.now.gid};  // a new path has no attributes yet
-    }
     const bool has_changed = own.before != own.after;
     if (has_changed) {
-      own.is_replaced =
-          is_made_again || (!from.is_folder() && !is_folder_reowned && !are_same(store, from, to));
+      own.is_replaced = !from.is_folder() && !is_folder_reowned && !are_same(store, from, to);
       visit(inner, current, own);
     }
     // Git replaces its own files all the time, as whoever runs it.
@@ -85,46 +78,6 @@ Attributes attributes_of(const Ownership& ownership) {
   return attributes;
 }
 
-// A three-way merge of ownerships, in which the owner and each attribute count on their own.
-class OwnershipMerge {
- public:
-  OwnershipMerge(const Ownerships& own, const Ownership& present, bool overrules)
-      : overrules_{overrules} {
-    const auto ids = [](const Ownership& one) { return std::pair{one.uid, one.gid}; };
-    std::tie(wanted.uid, wanted.gid) = merged(ids(own.before), ids(own.after), ids(present));
-    Attributes before = attributes_of(own.before);
-    Attributes after = attributes_of(own.after);
-    Attributes now = attributes_of(present);
-    Attributes all = before;
-    all.insert(after.begin(), after.end());
-    all.insert(now.begin(), now.end());
-    if (all.contains("")) {
-      wanted.attributes = merged(own.before.attributes, own.after.attributes, present.attributes);
-      return;
-    }
-    for (const auto& [name, any_value] : all) {
-      if (const std::optional<std::string> value = merged(before[name], after[name], now[name])) {
-        wanted.attributes.append(name).append(1, '\0').append(*value).append(1, '\0');
-      }
-    }
-  }
-
-  Ownership wanted;
-  bool was_set_since = false;
-
- private:
-  template <typename Value>
-  Value merged(const Value& before, const Value& after, const Value& now) {
-    if (before == after || before == now) {
-      return now;
-    }
-    was_set_since = was_set_since || after != now;
-    return after == now || overrules_ ? before : now;
-  }
-
-  bool overrules_;
-};
-
 // The ownership of a path in `tree`, once `changes` are made.
 Ownership ownership_at(Transaction& store, const ObjectId& tree, const std::string& path,
                        const OwnerChanges& changes) {
@@ -149,12 +102,60 @@ void reown_moved(Transaction& store, const std::string& path, const Entry& entry
   }
 }
 
+void find_other_rights(Transaction& store, const Difference& path, bool counts_ids,
+                       std::vector<std::string>& found) {
+  if (path.from == path.to || path.from.state.kind != path.to.state.kind ||
+      !path.to.state.is_captured() || is_in_git(path.path)) {
+    return;
+  }
+  const Ownership then = ownership_of(path.from);
+  const Ownership now = ownership_of(path.to);
+  if ((counts_ids ? then != now : then.attributes != now.attributes) ||
+      (path.to.is_folder() && path.from.state.mode != path.to.state.mode)) {
+    found.push_back(path.path);
+  }
+  const Listing before = read_listing(store, path.from);
+  for (const auto& [name, inner] : read_listing(store, path.to)) {
+    find_other_rights(store, beneath(path, name, before.get(name), inner), counts_ids, found);
+  }
+}
+
 }  // namespace
 
 Ownership ownership_of(const Entry& entry, const Ownership& folder) {
   const PathMetadata own = entry.state.metadata ? *entry.state.metadata : PathMetadata::plain();
   return own.uid == PathMetadata::as_folder ? Ownership{folder.uid, folder.gid, own.attributes}
                                             : Ownership{own.uid, own.gid, own.attributes};
+}
+
+OwnershipMerge::OwnershipMerge(const Ownership& before, const Ownership& after,
+                               const Ownership& now, bool overrules) {
+  const auto merged = [overrules](const auto& old, const auto& changed, const auto& present,
+                                  bool& has_clash) {
+    if (old == changed || old == present) {
+      return present;
+    }
+    has_clash = has_clash || changed != present;
+    return changed == present || overrules ? old : present;
+  };
+  const auto ids = [](const Ownership& one) { return std::pair{one.uid, one.gid}; };
+  std::tie(wanted.uid, wanted.gid) = merged(ids(before), ids(after), ids(now), has_owner_clash);
+  Attributes old = attributes_of(before);
+  Attributes changed = attributes_of(after);
+  Attributes present = attributes_of(now);
+  Attributes all = old;
+  all.insert(changed.begin(), changed.end());
+  all.insert(present.begin(), present.end());
+  if (all.contains("")) {
+    wanted.attributes =
+        merged(before.attributes, after.attributes, now.attributes, has_attribute_clash);
+    return;
+  }
+  for (const auto& [name, any_value] : all) {
+    if (const auto value = merged(old[name], changed[name], present[name], has_attribute_clash)) {
+      wanted.attributes.append(name).append(1, '\0').append(*value).append(1, '\0');
+    }
+  }
 }
 
 std::vector<Difference> diff_owners(Transaction& store, const ObjectId& from, const ObjectId& to) {
@@ -169,11 +170,11 @@ std::vector<Difference> diff_owners(Transaction& store, const ObjectId& from, co
 }
 
 OwnerObstacles revert_owners(Transaction& store, const ObjectId& before, const ObjectId& after,
-                             const ObjectId& now, const PathFilter& filter, OwnerRules rules,
+                             const ObjectId& now, const PathFilter& filter, bool overrules,
                              OwnerChanges& changes) {
   OwnerObstacles obstacles;
   const auto revert = [&](const Difference& path, const Entry& current, const Ownerships& own) {
-    if (!filter.takes(path.path) || (own.is_made_again && !rules.follows_removals)) {
+    if (!filter.takes(path.path)) {
       return;
     }
     const bool counts = !own.is_replaced && !is_in_git(path.path);
@@ -185,8 +186,8 @@ OwnerObstacles revert_owners(Transaction& store, const ObjectId& before, const O
     }
     const auto later = changes.find(path.path);
     const Ownership present = later != changes.end() ? later->second.wanted : own.now;
-    const OwnershipMerge merge{own, present, rules.overrules && counts};
-    if (merge.was_set_since && counts) {
+    const OwnershipMerge merge{own.before, own.after, present, overrules && counts};
+    if ((merge.has_owner_clash || merge.has_attribute_clash) && counts) {
       obstacles.set_since.push_back(path.path);
     }
     if (merge.wanted == own.now) {
@@ -199,14 +200,32 @@ OwnerObstacles revert_owners(Transaction& store, const ObjectId& before, const O
   return obstacles;
 }
 
+std::vector<std::string> removed_with_other_rights(Transaction& store, const ObjectId& base,
+                                                   const ObjectId& now, const ObjectId& target) {
+  std::vector<std::string> found;
+  if (!carries_owners(store, base) || !carries_owners(store, now)) {
+    return found;
+  }
+  const Ownership then = ownership_of(entry_at(store, base, top_path));
+  const Ownership present = ownership_of(entry_at(store, now, top_path));
+  for (const Difference& path : diff_trees(store, now, target)) {
+    if (path.to.is_absent()) {
+      find_other_rights(store, {path.path, entry_at(store, base, path.path), path.from},
+                        then.uid == present.uid && then.gid == present.gid, found);
+    }
+  }
+  return found;
+}
+
 void leave_out_rewritten(Transaction& store, const ObjectId& now, const ObjectId& target,
                          OwnerChanges& changes) {
   std::erase_if(changes, [&](const auto& change) {
     if (!change.second.is_optional) {
       return false;
     }
-    return !are_same(store, entry_at(store, now, change.first),
-                     entry_at(store, target, change.first));
+    const Entry present = entry_at(store, now, change.first);
+    const Entry wanted = entry_at(store, target, change.first);
+    return !(present.is_folder() && wanted.is_folder()) && !are_same(store, present, wanted);
   });
 }
 

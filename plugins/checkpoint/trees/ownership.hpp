@@ -18,6 +18,18 @@ struct Ownership {
 // What the entry does not name, it has from its folder.
 Ownership ownership_of(const Entry& entry, const Ownership& folder = {});
 
+// A three-way merge that takes back the way from `before` to `after`. The owner and each attribute
+// count on their own. One that someone has set since stays, unless the merge overrules that.
+class OwnershipMerge {
+ public:
+  OwnershipMerge(const Ownership& before, const Ownership& after, const Ownership& now,
+                 bool overrules);
+
+  Ownership wanted;
+  bool has_owner_clash = false;
+  bool has_attribute_clash = false;
+};
+
 // What an undo is to do to one path.
 struct OwnerChange {
   NodeState state;  // as it is now
@@ -31,24 +43,22 @@ using OwnerChanges = std::map<std::string, OwnerChange>;
 // In the order of their paths. A file that was replaced is left out, since it comes back whole.
 std::vector<Difference> diff_owners(Transaction& store, const ObjectId& from, const ObjectId& to);
 
-struct OwnerRules {
-  // A path that the change removed, and that has been made again since, gets its owner back too.
-  bool follows_removals = false;
-  // An owner or attribute goes back even if someone else has set it since.
-  bool overrules = false;
-};
-
 // The paths whose change of ownership could not be taken back as it was made.
 struct OwnerObstacles {
   std::vector<std::string> gone;
   std::vector<std::string> set_since;
 };
 
-// Adds what takes back the way from `before` to `after`. The owner and each attribute go back on
-// their own, if nobody has set them since. Call it for the newest step first.
+// Adds what takes back the way from `before` to `after`, as OwnershipMerge has it. Call it for the
+// newest step first.
 OwnerObstacles revert_owners(Transaction& store, const ObjectId& before, const ObjectId& after,
-                             const ObjectId& now, const PathFilter& filter, OwnerRules rules,
+                             const ObjectId& now, const PathFilter& filter, bool overrules,
                              OwnerChanges& changes);
+
+// The paths that `target` lacks, and whose mode, owner or attributes in `now` are not those in
+// `base`. Ids count only if both trees see the same owner at the top.
+std::vector<std::string> removed_with_other_rights(Transaction& store, const ObjectId& base,
+                                                   const ObjectId& now, const ObjectId& target);
 
 // A file that is written anew on the way from `now` to `target` needs no change of its own.
 void leave_out_rewritten(Transaction& store, const ObjectId& now, const ObjectId& target,

@@ -134,16 +134,33 @@ class Reverter {
                                                                 : conflict(at, changed_since);
   }
 
-  // An owner or an attribute that somebody has set since the change stays.
   Entry with_carried_metadata(const Versions& at, Entry result) {
     if (result.state.has_content() && result.state.kind == at.now.state.kind &&
-        (result.state.metadata || at.now.state.metadata) && !same(result, at.now)) {
+        (result.state.metadata || at.now.state.metadata || at.before.state.metadata) &&
+        !same(result, at.now)) {
       const bool goes_back = at.before.state.kind == result.state.kind &&
-                             carry_the_same(at.after, at.now) &&
                              (at.before.state.metadata || knows_metadata_);
-      carry_over(result, goes_back ? at.before : at.now, at.now);
+      carry_over(result, goes_back ? with_ownership_reverted(at) : at.now, at.now);
     }
     return result;
+  }
+
+  // An owner or an attribute that somebody has set since the change stays.
+  Entry with_ownership_reverted(const Versions& at) {
+    if (carry_the_same(at.after, at.now)) {
+      return at.before;
+    }
+    const auto merge = [&](bool is_forced) {
+      return OwnershipMerge{ownership_of(at.before), ownership_of(at.after), ownership_of(at.now),
+                            is_forced};
+    };
+    const Ownership wanted = merge(options_.is_merge && merge(false).has_attribute_clash &&
+                                   overrules(at.path, rights_set_on_both_sides))
+                                 .wanted;
+    Entry file = at.now;
+    const std::uint32_t names = file.state.metadata ? file.state.metadata->names : 0;
+    file.state.metadata = PathMetadata::shared({wanted.uid, wanted.gid, names, wanted.attributes});
+    return file;
   }
 
   bool same(const Entry& one, const Entry& other) { return are_same(store_, one, other); }
@@ -565,8 +582,9 @@ ObjectId revert_trees(Transaction& store, const ObjectId& before, const ObjectId
   // given another owner or other attributes since.
   TreeEdits after_edits;
   TreeEdits now_edits;
+  // In a merge, an ignored file would move to where git sees it.
   const std::vector<Difference> differences =
-      options.follows_renames ? diff_trees(store, before, after) : std::vector<Difference>{};
+      options.is_merge ? std::vector<Difference>{} : diff_trees(store, before, after);
   for (const auto& [from, to] : find_renames(store, differences)) {
     const std::string old_folder = parent_path(from->path);
     if (is_in_machine(from->path) || is_in_machine(to->path) || is_in_git(old_folder) ||

@@ -26,8 +26,11 @@ struct RevertOptions {
   OnConflict on_conflict = OnConflict::report;
   bool is_restore = false;
   std::set<std::string> moved_refs{};  // as "GIT_FOLDER/REF"; a restore leaves them
-  bool follows_renames = true;
+  bool is_merge = false;
 };
+
+inline constexpr const char* rights_set_on_both_sides =
+    "got one owner or attribute in the fork, and another here";
 
 struct Conflict {
   std::string path;

@@ -101,9 +101,8 @@ Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const Cha
       workspace_{workspace},
       view_{view},
       options_{policy(force)},
-      is_merge_{true},
       subject_{"the fork " + in_quotes(fork) + " cannot be merged"} {
-  options_.follows_renames = false;  // an ignored file would move to where git sees it
+  options_.is_merge = true;
   ForkWork work = work_of_fork(store, fork, trees);
   objections_ = std::move(work.left_behind);
   TreeEdits denied;
@@ -199,6 +198,29 @@ Plan Planner::plan(const ObjectId& now) {
   return plan;
 }
 
+// A path that one step removed and another made again has a new owner, though neither changed it.
+// So a restore takes back whole runs of steps, between which nobody else has set an owner.
+void Planner::follow_owners_across_steps(Plan& plan, const ObjectId& now) {
+  std::vector<std::pair<ObjectId, ObjectId>> runs;
+  for (const auto& [before, after] : owner_changes_) {
+    if (!runs.empty() &&
+        (after == runs.back().first || diff_owners(store_, after, runs.back().first).empty())) {
+      runs.back().first = before;
+    } else {
+      runs.emplace_back(before, after);
+    }
+  }
+  OwnerChanges changes;
+  for (const auto& [before, after] : runs) {
+    revert_owners(store_, before, after, now, view_.filter, /*overrules=*/false, changes);
+  }
+  for (auto& [path, change] : changes) {
+    const auto of_a_step = plan.owners.find(path);
+    change.is_optional = of_a_step == plan.owners.end() || of_a_step->second.is_optional;
+  }
+  plan.owners = std::move(changes);
+}
+
 // Someone else's owner or attribute stays through an undo or a restore. In a merge that would drop
 // the fork's work, so there it is a conflict.
 void Planner::plan_owners(Plan& plan, const ObjectId& now) {
@@ -208,24 +230,31 @@ void Planner::plan_owners(Plan& plan, const ObjectId& now) {
       plan.notes.conflicts.push_back({path, reason});
     }
   };
-  const OwnerRules rules{.follows_removals = options_.is_restore,
-                         .overrules = is_merge_ && is_forced};
   for (const auto& [before, after] : owner_changes_) {
-    const OwnerObstacles obstacles =
-        revert_owners(store_, before, after, now, view_.filter, rules, plan.owners);
+    const OwnerObstacles obstacles = revert_owners(store_, before, after, now, view_.filter,
+                                                   options_.is_merge && is_forced, plan.owners);
     for (const std::string& path : obstacles.gone) {
       if (entry_at(store_, plan.target, path).is_absent()) {
         object(path, "has been moved or deleted since");
       }
     }
     for (const std::string& path : obstacles.set_since) {
-      if (is_merge_) {
-        object(path, "got one owner or attribute in the fork, and another here");
+      if (options_.is_merge) {
+        object(path, rights_set_on_both_sides);
       }
     }
   }
+  if (options_.is_restore) {
+    follow_owners_across_steps(plan, now);
+  }
   leave_out_rewritten(store_, now, plan.target, plan.owners);
-  if (is_merge_) {
+  if (options_.is_merge) {
+    // A renamed path would come back with the fork's rights, which may be wider.
+    for (const std::string& path :
+         removed_with_other_rights(store_, changes_.back().second, now, plan.target)) {
+      object(path,
+             "was moved or deleted in the fork, and has other permissions or attributes here");
+    }
     std::erase_if(plan.owners, [&](const auto& change) {
       const bool is_denied = view_.hiding.hides({change.first, {change.second.state}, {}});
       if (is_denied) {

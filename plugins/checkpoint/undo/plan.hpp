@@ -33,6 +33,7 @@ class Planner {
   ObjectId chosen_part_of(const ObjectId& checkpoint, const ObjectId& now);
   void note_owner_changes(const Step& step);
   void find_moved_refs(const State& checkpoint, const ObjectId& now);
+  void follow_owners_across_steps(Plan& plan, const ObjectId& now);
   void plan_owners(Plan& plan, const ObjectId& now);
   void check_contents(Plan& plan, const ObjectId& now);
   void check_writers(Plan& plan, const ObjectId& now);
@@ -44,7 +45,6 @@ class Planner {
   const RemoteWorkspace& workspace_;
   const ChangeView& view_;
   RevertOptions options_;
-  bool is_merge_ = false;
   std::string subject_;
   std::vector<std::pair<ObjectId, ObjectId>> changes_;        // before and after, the newest first
   std::vector<std::pair<ObjectId, ObjectId>> owner_changes_;  // likewise

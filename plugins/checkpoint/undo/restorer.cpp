@@ -6,6 +6,7 @@
 #include "undo/owner_transfer.hpp"
 #include "undo/torn_files.hpp"
 #include "undo/tree_transfer.hpp"
+#include "wire/fingerprints.hpp"
 
 namespace envhost::checkpoint {
 namespace {
@@ -503,7 +504,7 @@ void Restorer::finish_interrupted(const Call& call) {
     recorder.peek(*store, workspace, /*full_scan=*/true);
     const std::optional<Record> head = store->head(reversal.site);
     if (recorder.site() != reversal.site || !head ||
-        (head->folder && recorder.facts().folder && head->folder != recorder.facts().folder)) {
+        wire::are_other_folders(head->folder, recorder.facts().folder)) {
       throw Error{Code::not_found, "it was of other files than these"};
     }
     // The crash may have come after the last record, and before the journal was removed.

@@ -3,6 +3,7 @@
 import os
 import random
 import re
+import struct
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -199,15 +200,27 @@ def test_a_new_attribute_alone_is_work_to_merge(desk, forked):
     assert os.listxattr(desk.project / "lines") == []
 
 
-def test_a_merge_adds_the_forks_attribute_to_a_persons(desk, forked):
-    forked(SET_NOTE)
+EDITS = pytest.mark.parametrize("edit", ["true", "echo 10 >> lines"])
+
+
+def test_a_forks_attribute_arrives_with_joined_text(desk, forked):
+    forked(f"{SET_NOTE}; echo 10 >> lines")
+    desk.sh("sed -i 1s/1/one/ lines")
+    desk.envhost("merge", "a")
+    assert os.listxattr(desk.project / "lines") == ["user.note"]
+
+
+@EDITS
+def test_a_merge_adds_the_forks_attribute_to_a_persons(desk, forked, edit):
+    forked(f"{SET_NOTE}; {edit}")
     os.setxattr(desk.project / "lines", "user.mine", b"2")
     desk.envhost("merge", "a")
     assert sorted(os.listxattr(desk.project / "lines")) == ["user.mine", "user.note"]
 
 
-def test_an_attribute_that_both_sides_set_is_a_conflict(desk, forked):
-    forked(SET_NOTE)
+@EDITS
+def test_an_attribute_that_both_sides_set_is_a_conflict(desk, forked, edit):
+    forked(f"{SET_NOTE}; {edit}")
     os.setxattr(desk.project / "lines", "user.note", b"2")
     assert "one owner or attribute in the fork" in desk.envhost("merge", "a", code=1).stderr
     assert os.getxattr(desk.project / "lines", "user.note") == b"2"
@@ -224,6 +237,44 @@ def test_a_denied_path_gets_no_attribute_from_a_fork(desk, forked):
     assert "a denied path" in desk.envhost("-c", settings, "merge", "a", code=1).stderr
     desk.envhost("-c", settings, "merge", "a", "--force")
     assert (desk.sh("ls"), os.listxattr(desk.project / "lines")) == ("dirty\nlines\nnew\n", [])
+
+
+def test_access_lists_go_to_a_fork_and_come_back_with_a_rename(desk, bubblewrap):
+    # Version 2, and entries for the owner, the user 12, the group, the mask and others.
+    acl = struct.pack("<I" + "HHi" * 5, 2, 1, 6, -1, 2, 6, 12, 4, 0, -1, 16, 6, -1, 32, 0, -1)
+    desk.sh("mkdir d; echo 1 > listed; echo 2 > d/plain")
+    os.setxattr(desk.project / "listed", "system.posix_acl_access", acl)
+    os.setxattr(desk.project / "d", "system.posix_acl_default", acl)
+    desk.envhost("fork", "a")
+    [fork] = desk.state.glob("forks/*/a/a")
+    assert os.getxattr(fork / "d", "system.posix_acl_default") == acl
+    assert os.listxattr(fork / "d/plain") == []
+    desk.envhost("--fork", "a", "exec", "mv listed moved")
+    desk.envhost("merge", "a")
+    assert os.getxattr(desk.project / "moved", "system.posix_acl_access") == acl
+
+
+@pytest.mark.parametrize("change", ["chmod 700 d", "chmod 700 d/inner", SET_NOTE])
+def test_rights_that_a_forks_rename_would_drop_are_a_conflict(desk, bubblewrap, change):
+    desk.sh("mkdir -p d/inner; seq 9 > lines; touch d/inner/f")
+    desk.envhost("fork", "a")
+    desk.envhost("--fork", "a", "exec", "mv d e; mv lines moved")
+    desk.sh(change)
+    assert "other permissions or attributes" in desk.envhost("merge", "a", code=1).stderr
+    assert desk.sh("ls") == "d\nlines\n"
+    desk.envhost("merge", "a", "--force")
+    assert desk.sh("ls") == "e\nmoved\n"
+
+
+def test_another_project_in_the_same_place_cannot_take_or_drop_a_fork(desk, forked):
+    forked("rm dirty")
+    desk.sh(f"cd ..; mv {desk.project} old; cp -a old {desk.project}")
+    assert "of another folder" in desk.envhost("merge", "a", code=1).stderr
+    desk.sh("rm dirty")
+    desk.envhost("drop", "a", code=1)
+    desk.sh(f"cd ..; rm -rf {desk.project}; mv old {desk.project}")
+    desk.envhost("merge", "a")
+    assert desk.sh("ls") == "lines\n"
 
 
 def test_a_second_merge_brings_what_the_fork_took_back(desk, forked):

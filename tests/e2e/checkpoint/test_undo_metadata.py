@@ -211,7 +211,8 @@ def test_a_restore_takes_back_attributes_but_not_a_persons(project, agent, envho
         ["chown -R 20:21 plain", "mv plain moved"],
         ["chown -hR 20:21 .; mv plain moved"],
         ["rm d/f", "seq 3 > d/f"],
-        ["rm d/f", "touch other", "seq 3 > d/f", "chown 20 d/f"],
+        ["rm twin", "touch other", "seq 9 > twin", "chown 20 twin"],
+        ["rm -r d", "mkdir d"],
         ["cp -r d copy; rm -r d", "mv copy d; ln -f a d/c; ln -f large d/large"],
     ],
 )
@@ -257,3 +258,44 @@ def test_a_restore_keeps_a_persons_attribute_on_a_file_that_was_made_again(proje
     os.setxattr(project / "f", "user.mine", b"1")
     agent.succeed("restore_checkpoint", id=step)
     assert attributes_of(project / "f") == {"user.note": b"old", "user.mine": b"1"}
+
+
+@pytest.mark.parametrize("command", ["echo more >> f", "rm -r f d", "mv f moved"])
+def test_what_comes_back_inherits_no_access_list(project, agent, command):
+    project.sh("mkdir d; echo 1 > f; echo 2 > d/inner; chmod 640 f")
+    os.setxattr(project.folder, "system.posix_acl_default", ACCESS_LIST)
+    before = facts_of(project.folder)
+    agent.sh(command)
+    agent.undo()
+    assert facts_of(project.folder) == before
+
+
+def test_an_edited_file_inherits_no_access_list(project, agent):
+    project.sh("echo 1 > f; chmod 640 f")
+    os.setxattr(project.folder, "system.posix_acl_default", ACCESS_LIST)
+    agent.succeed("edit_file", path="f", search="1", replace="2")
+    agent.succeed("write_file", path="new", content="1")
+    assert (attributes_of(project / "f"), project.sh("stat -c %a f")) == ({}, "640\n")
+    assert list(attributes_of(project / "new")) == ["system.posix_acl_access"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_a_restore_keeps_a_persons_owner_of_a_file_that_was_made_again(project, agent):
+    project.sh("touch f")
+    step = agent.sh("rm f")["step"]
+    agent.sh("touch f")
+    os.chown(project / "f", 20, 20)
+    agent.succeed("restore_checkpoint", id=step)
+    assert project.sh("stat -c %u f") == "20\n"
+
+
+def test_a_confined_undo_gives_the_group_no_more_than_the_list_did(project, bubblewrap):
+    project.sh("echo 1 > f")
+    entries = [1, 6, -1, 2, 6, 12, 4, 0, -1, 16, 6, -1, 32, 0, -1]
+    name = "system.posix_acl_access"
+    os.setxattr(project / "f", name, struct.pack("<I" + "HHi" * 5, 2, *entries))
+    agent = project.agent("--confine")
+    agent.sh("rm f")
+    agent.undo()
+    without_the_user = struct.pack("<I" + "HHi" * 4, 2, *entries[:3], *entries[6:])
+    assert os.getxattr(project / "f", name) == without_the_user

@@ -1,6 +1,7 @@
 """Undo takes back the step that its caller means, and nobody else's work."""
 
 import concurrent.futures
+import contextlib
 import json
 import os
 import shutil
@@ -148,19 +149,38 @@ def test_a_command_whose_host_was_killed_is_undone_only_by_force(project, agent)
     assert files_in(project.folder) == {"good": b""}
 
 
-@pytest.fixture(params=["disk", "fuse-overlayfs"])
-def place(request, project, tmp_path_factory):
-    """A folder for projects. fuse-overlayfs keeps no times of birth, and reuses inodes at once."""
-    if request.param == "disk":
-        yield project.folder
-        return
+@contextlib.contextmanager
+def overlay_in(folder):
+    """fuse-overlayfs keeps no times of birth, and reuses inodes at once."""
     if os.geteuid() != 0 or not shutil.which("fuse-overlayfs"):
         pytest.skip("this needs root and fuse-overlayfs")
-    layers = ",".join(f"{n}dir={tmp_path_factory.mktemp(n)}" for n in ["lower", "upper", "work"])
-    top = tmp_path_factory.mktemp("overlay")
-    subprocess.run(["fuse-overlayfs", "-o", layers, top], check=True, capture_output=True)
-    yield top
-    subprocess.run(["umount", "--lazy", top], check=True)
+    for name in "lower", "upper", "work", "top":
+        (folder / name).mkdir(exist_ok=True)
+    layers = ",".join(f"{name}dir={folder / name}" for name in ["lower", "upper", "work"])
+    subprocess.run(["fuse-overlayfs", "-o", layers, folder / "top"], check=True)
+    try:
+        yield folder / "top"
+    finally:
+        subprocess.run(["umount", "--lazy", folder / "top"], check=True)
+
+
+@pytest.fixture(params=[contextlib.nullcontext, overlay_in])
+def place(request, project):
+    """A folder for projects."""
+    with request.param(project.folder) as folder:
+        yield folder
+
+
+def test_the_history_and_the_forks_outlast_an_overlay_s_mount(project, envhost):
+    project.sh("mkdir -p lower/one; touch lower/one/a")
+    with overlay_in(project.folder) as top:
+        envhost("--workspace", top / "one", "fork", "f")
+        envhost("--workspace", top / "one", "rm", "a")
+    with overlay_in(project.folder) as top:
+        (top / "one/mine").touch()
+        envhost("--workspace", top / "one", "undo")
+        envhost("--workspace", top / "one", "drop", "f")
+        assert files_in(top / "one") == {"a": b"", "mine": b""}
 
 
 def test_another_project_in_the_same_place_has_nothing_to_undo(place, envhost):
@@ -182,6 +202,30 @@ def test_the_history_follows_a_renamed_workspace(place, envhost):
     (place / "one").rename(place / "two")
     envhost("--workspace", place / "two", "undo")
     assert os.listdir(place / "two") == []
+
+
+@pytest.mark.parametrize(
+    ("renames", "first", "second"),
+    [("true", "old", "one"), ("mv one new; mv old one", "one", "new")],
+)
+def test_a_renamed_workspace_and_its_successor_each_keep_their_history(
+    project, envhost, renames, first, second
+):
+    project.sh("mkdir one; touch one/a")
+    envhost("--workspace", "one", "rm", "a")
+    project.sh("mv one old; mkdir one; touch one/b")
+    envhost("--workspace", "one", "rm", "b")
+    project.sh(renames)
+    envhost("--workspace", first, "undo")
+    envhost("--workspace", second, "undo")
+    assert files_in(project.folder) == {f"{first}/a": b"", f"{second}/b": b""}
+
+
+def test_a_step_that_moved_the_workspace_aside_is_undone_in_place(project, envhost):
+    project.sh("mkdir one; touch one/a")
+    envhost("--workspace", "one", "exec", "cd ..; mv one old; mkdir one")
+    envhost("--workspace", "one", "undo")
+    assert os.listdir(project / "one") == ["a"]
 
 
 @pytest.mark.parametrize("pipeline", [["local"], ["checkpoint", "local"]])

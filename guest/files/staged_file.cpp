@@ -9,7 +9,7 @@
 #include <thread>
 
 #include "guest/snapshot/file_stamp.hpp"
-#include "lib/trees/access_lists.hpp"
+#include "paths/access_lists.hpp"
 #include "text/random_id.hpp"
 
 namespace envhost::guest {

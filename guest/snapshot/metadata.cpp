@@ -7,8 +7,8 @@
 #include <set>
 #include <sstream>
 
-#include "lib/trees/access_lists.hpp"
 #include "lib/trees/directory.hpp"
+#include "paths/access_lists.hpp"
 
 namespace envhost::guest {
 namespace {

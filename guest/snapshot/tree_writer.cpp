@@ -4,7 +4,7 @@
 #include "guest/snapshot/file_stamp.hpp"
 #include "guest/snapshot/folder_trail.hpp"
 #include "guest/snapshot/metadata.hpp"
-#include "lib/trees/access_lists.hpp"
+#include "paths/access_lists.hpp"
 
 namespace envhost::guest {
 namespace {

@@ -137,19 +137,18 @@ void ForkFolder::check_source() const {
   const std::string then = file ? read_all(file.get(), 100) : "";
   if (!then.empty() &&
       wire::are_other_folders(then, wire::folder_identity(source_.workspace.value()))) {
-    throw Error{Code::conflict,
+    throw Error{Code::invalid_argument,
                 "the fork " + in_quotes(name_) + " is of another folder, which used to be at " +
                     in_quotes(source_.workspace.value()) +
-                    "; move that one back, or use force if this is the same project"};
+                    "; move that one back or, if this is the same project, delete the file " +
+                    in_quotes(source_file().native())};
   }
 }
 
 Restored ForkFolder::merge_into(Invocation& source, const RestoreOptions& options,
                                 bool from_start) const {
   wire::MergeFork request{options, name_, "", base(), "", from_start};
-  if (!options.force) {
-    check_source();
-  }
+  check_source();
   Invocation own{source.globals()};
   own.use_pipeline(history());
   const StoreBase tip = own.call_internal(ShareCheckpoints{});

@@ -16,9 +16,9 @@
 #include <ranges>
 #include <string>
 
-#include "lib/trees/access_lists.hpp"
 #include "lib/trees/directory.hpp"
 #include "lib/trees/trees.hpp"
+#include "paths/access_lists.hpp"
 #include "threads/fan_out.hpp"
 
 namespace envhost {
@@ -125,7 +125,7 @@ class FileCopier {
 using Attributes = std::map<std::string, std::string, std::greater<>>;
 
 // The others are the notes of an overlay or of a security module.
-Attributes attributes_to_copy(int fd) {
+Attributes attributes_to_copy(int fd, bool with_lists) {
   Attributes attributes;
   if (::flistxattr(fd, nullptr, 0) <= 0) {
     return attributes;
@@ -136,8 +136,8 @@ Attributes attributes_to_copy(int fd) {
   for (std::size_t at = 0; at < names.size();) {
     const std::string name = names.c_str() + at;
     at += name.size() + 1;
-    const bool is_copied = name.starts_with("user.") || name == access_list ||
-                           name == default_access_list || name == "security.capability";
+    const bool is_copied = name.starts_with("user.") || name == "security.capability" ||
+                           (with_lists && (name == access_list || name == default_access_list));
     if (const ssize_t size =
             is_copied ? ::fgetxattr(fd, name.c_str(), value.data(), value.size()) : -1;
         size >= 0) {
@@ -296,7 +296,7 @@ class Copier {
       check(::mkdirat(open_copy(path.parent_path()).get(), path.filename().c_str(), S_IRWXU) == 0);
     }
     folder.to = open_copy(path);
-    Original original{status, attributes_to_copy(folder.from.get())};
+    Original original{status, attributes_to_copy(folder.from.get(), is_for_move_)};
     std::vector<DirectoryEntry> entries = read_directory(folder.from.get());
     {
       const std::lock_guard lock{mutex_};
@@ -382,7 +382,7 @@ class Copier {
     }
     lock = {};
     files_.copy_contents(from.get(), to.get(), status);
-    finish(to.get(), {status, attributes_to_copy(from.get())}, mode);
+    finish(to.get(), {status, attributes_to_copy(from.get(), is_for_move_)}, mode);
   }
 
   void copy_link_or_fifo(const Folder& folder, const char* name, const struct stat& status) const {

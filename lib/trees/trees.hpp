@@ -14,8 +14,9 @@ struct TreeCopy {
   int cancel_fd = -1;
 };
 
-// Copies a folder as `cp -a` does: holes, hard links, access lists and attributes are kept, and
-// reflinks are used where the file system has them. Sockets and devices are left out.
+// Copies a folder as `cp -a` does: holes, hard links and attributes are kept, and reflinks are used
+// where the file system has them. Sockets and devices are left out. So are access lists, whose ids
+// a confined command could not copy, so keep the copy in a private folder.
 void copy_tree(const TreeCopy& copy);
 
 // Waits until all that was written to the folder's file system has reached the disk. Without that,
@@ -29,8 +30,8 @@ struct TreeEntry {
   std::string shown;  // names it in errors
 };
 
-// Copies an entry into an empty folder, under the same name. The caller means to delete the
-// original, so a socket, a device or a mount in it is an error.
+// Copies an entry into an empty folder, under the same name and with its access lists. The caller
+// means to delete the original, so a socket, a device or a mount in it is an error.
 void copy_for_move(const TreeEntry& entry, int into, int cancel_fd);
 
 // Both also remove read-only folders, and stop at a mount. A missing entry is no error.

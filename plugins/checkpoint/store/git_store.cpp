@@ -256,14 +256,16 @@ class GitTransaction final : public Transaction {
     save_state();
   }
 
-  void lock(const std::function<void()>& while_waiting) {
-    if (!store_.line_as_left.empty()) {
-      file_.reset(::open((store_.folder / lock_file).c_str(), O_RDWR | O_CLOEXEC));
-    }
+  void open_lock(bool is_known) {
+    file_.reset(is_known ? ::open((store_.folder / lock_file).c_str(), O_RDWR | O_CLOEXEC) : -1);
     // Deleting the store is how a user frees its disk, also while a host runs.
     if (!file_) {
       file_ = open_lock_file(store_.options);
     }
+  }
+
+  void lock(const std::function<void()>& while_waiting) {
+    open_lock(/*is_known=*/!store_.line_as_left.empty());
     for (std::chrono::microseconds pause{200}; ::flock(file_.get(), LOCK_EX | LOCK_NB) != 0;
          pause = std::min(pause * 2, std::chrono::microseconds{10'000})) {
       if (errno != EWOULDBLOCK && errno != EINTR) {
@@ -271,6 +273,7 @@ class GitTransaction final : public Transaction {
       }
       while_waiting();
       std::this_thread::sleep_for(pause);
+      open_lock(/*is_known=*/true);  // its holder may have set the store aside
     }
   }
 

@@ -93,6 +93,8 @@ void sort_out_stores(const StoreOptions& options) {
   if (former && (own || lies_beside(options.workspace, *former))) {
     const fs::path aside = store.parent_path().native() + '-' + stable_hash(*former);
     move_store(store, aside / store.filename(), *former);
+    options.warn("another folder used to be at " + in_quotes(options.workspace) +
+                 "; its checkpoints wait for it in " + in_quotes(aside.native()));
   }
   if (own) {
     move_store(*own, store, *identity);

@@ -24,6 +24,11 @@ bool knows_metadata(Transaction& store, const ObjectId& tree) {
   return entry_at(store, tree, top_path).state.metadata != nullptr;
 }
 
+bool carries_owners(Transaction& store, const ObjectId& tree) {
+  const Entry top = entry_at(store, tree, top_path);
+  return top.state.metadata && !is_of_a_machine(top);
+}
+
 bool carry_the_same(const Entry& one, const Entry& other) {
   return carried_by(one, 0) == carried_by(other, 0);
 }

@@ -9,6 +9,9 @@ namespace envhost::checkpoint {
 // False for a tree from a release that carried nothing. Its paths only seem to be plain.
 bool knows_metadata(Transaction& store, const ObjectId& tree);
 
+// That, and it is no whole machine, where an owner is part of each path's state instead.
+bool carries_owners(Transaction& store, const ObjectId& tree);
+
 // Gives a file that is written in the place of `now` the owner and attributes of `source`.
 void carry_over(Entry& file, const Entry& source, const Entry& now);
 bool carry_the_same(const Entry& one, const Entry& other);

@@ -2,6 +2,8 @@
 
 #include <sstream>
 
+#include "trees/carried_metadata.hpp"
+
 namespace envhost::checkpoint {
 namespace {
 
@@ -12,12 +14,6 @@ struct Ownerships {
   Ownership now;
   bool is_replaced = false;
 };
-
-// On a whole machine, an owner is part of each path's state instead.
-bool carries_owners(Transaction& store, const ObjectId& tree) {
-  const Entry top = entry_at(store, tree, top_path);
-  return top.state.metadata && top.state.metadata->is_carried();
-}
 
 using OwnerVisitor = std::function<void(const Difference&, const Entry& now, const Ownerships&)>;
 
@@ -65,19 +61,6 @@ void for_each_reowned(Transaction& store, const ObjectId& before, const ObjectId
   }
 }
 
-// Each attribute's value in base64, by its name. The mark of a list that was cut has no name.
-using Attributes = std::map<std::string, std::optional<std::string>>;
-
-Attributes attributes_of(const Ownership& ownership) {
-  Attributes attributes;
-  std::istringstream fields{ownership.attributes};
-  for (std::string name, value;
-       std::getline(fields, name, '\0') && std::getline(fields, value, '\0');) {
-    attributes[name] = value;
-  }
-  return attributes;
-}
-
 // The ownership of a path in `tree`, once `changes` are made.
 Ownership ownership_at(Transaction& store, const ObjectId& tree, const std::string& path,
                        const OwnerChanges& changes) {
@@ -102,30 +85,32 @@ void reown_moved(Transaction& store, const std::string& path, const Entry& entry
   }
 }
 
-void find_other_rights(Transaction& store, const Difference& path, bool counts_ids,
-                       std::vector<std::string>& found) {
-  if (path.from == path.to || path.from.state.kind != path.to.state.kind ||
-      !path.to.state.is_captured() || is_in_git(path.path)) {
-    return;
-  }
-  const Ownership then = ownership_of(path.from);
-  const Ownership now = ownership_of(path.to);
-  if ((counts_ids ? then != now : then.attributes != now.attributes) ||
-      (path.to.is_folder() && path.from.state.mode != path.to.state.mode)) {
-    found.push_back(path.path);
-  }
-  const Listing before = read_listing(store, path.from);
-  for (const auto& [name, inner] : read_listing(store, path.to)) {
-    find_other_rights(store, beneath(path, name, before.get(name), inner), counts_ids, found);
-  }
-}
-
 }  // namespace
 
 Ownership ownership_of(const Entry& entry, const Ownership& folder) {
   const PathMetadata own = entry.state.metadata ? *entry.state.metadata : PathMetadata::plain();
   return own.uid == PathMetadata::as_folder ? Ownership{folder.uid, folder.gid, own.attributes}
                                             : Ownership{own.uid, own.gid, own.attributes};
+}
+
+Attributes attributes_of(const Ownership& ownership) {
+  Attributes attributes;
+  std::istringstream fields{ownership.attributes};
+  for (std::string name, value;
+       std::getline(fields, name, '\0') && std::getline(fields, value, '\0');) {
+    attributes[name] = value;
+  }
+  return attributes;
+}
+
+std::string text_of(const Attributes& attributes) {
+  std::string text;
+  for (const auto& [name, value] : attributes) {
+    if (value) {
+      text.append(name).append(1, '\0').append(*value).append(1, '\0');
+    }
+  }
+  return text;
 }
 
 OwnershipMerge::OwnershipMerge(const Ownership& before, const Ownership& after,
@@ -151,11 +136,10 @@ OwnershipMerge::OwnershipMerge(const Ownership& before, const Ownership& after,
         merged(before.attributes, after.attributes, now.attributes, has_attribute_clash);
     return;
   }
-  for (const auto& [name, any_value] : all) {
-    if (const auto value = merged(old[name], changed[name], present[name], has_attribute_clash)) {
-      wanted.attributes.append(name).append(1, '\0').append(*value).append(1, '\0');
-    }
+  for (auto& [name, value] : all) {
+    value = merged(old[name], changed[name], present[name], has_attribute_clash);
   }
+  wanted.attributes = text_of(all);
 }
 
 std::vector<Difference> diff_owners(Transaction& store, const ObjectId& from, const ObjectId& to) {
@@ -198,23 +182,6 @@ OwnerObstacles revert_owners(Transaction& store, const ObjectId& before, const O
   };
   for_each_reowned(store, before, after, now, revert);
   return obstacles;
-}
-
-std::vector<std::string> removed_with_other_rights(Transaction& store, const ObjectId& base,
-                                                   const ObjectId& now, const ObjectId& target) {
-  std::vector<std::string> found;
-  if (!carries_owners(store, base) || !carries_owners(store, now)) {
-    return found;
-  }
-  const Ownership then = ownership_of(entry_at(store, base, top_path));
-  const Ownership present = ownership_of(entry_at(store, now, top_path));
-  for (const Difference& path : diff_trees(store, now, target)) {
-    if (path.to.is_absent()) {
-      find_other_rights(store, {path.path, entry_at(store, base, path.path), path.from},
-                        then.uid == present.uid && then.gid == present.gid, found);
-    }
-  }
-  return found;
 }
 
 void leave_out_rewritten(Transaction& store, const ObjectId& now, const ObjectId& target,

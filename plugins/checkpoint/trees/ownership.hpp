@@ -18,6 +18,11 @@ struct Ownership {
 // What the entry does not name, it has from its folder.
 Ownership ownership_of(const Entry& entry, const Ownership& folder = {});
 
+// Each attribute's value in base64, by its name. The mark of a list that was cut has no name.
+using Attributes = std::map<std::string, std::optional<std::string>>;
+Attributes attributes_of(const Ownership& ownership);
+std::string text_of(const Attributes& attributes);
+
 // A three-way merge that takes back the way from `before` to `after`. The owner and each attribute
 // count on their own. One that someone has set since stays, unless the merge overrules that.
 class OwnershipMerge {
@@ -54,11 +59,6 @@ struct OwnerObstacles {
 OwnerObstacles revert_owners(Transaction& store, const ObjectId& before, const ObjectId& after,
                              const ObjectId& now, const PathFilter& filter, bool overrules,
                              OwnerChanges& changes);
-
-// The paths that `target` lacks, and whose mode, owner or attributes in `now` are not those in
-// `base`. Ids count only if both trees see the same owner at the top.
-std::vector<std::string> removed_with_other_rights(Transaction& store, const ObjectId& base,
-                                                   const ObjectId& now, const ObjectId& target);
 
 // A file that is written anew on the way from `now` to `target` needs no change of its own.
 void leave_out_rewritten(Transaction& store, const ObjectId& now, const ObjectId& target,

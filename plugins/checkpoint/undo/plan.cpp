@@ -2,6 +2,7 @@
 
 #include "capture/attribution.hpp"
 #include "trees/git_state.hpp"
+#include "trees/merged_rights.hpp"
 #include "trees/sqlite.hpp"
 #include "undo/tree_transfer.hpp"
 
@@ -249,11 +250,12 @@ void Planner::plan_owners(Plan& plan, const ObjectId& now) {
   }
   leave_out_rewritten(store_, now, plan.target, plan.owners);
   if (options_.is_merge) {
-    // A renamed path would come back with the fork's rights, which may be wider.
-    for (const std::string& path :
-         removed_with_other_rights(store_, changes_.back().second, now, plan.target)) {
-      object(path,
-             "was moved or deleted in the fork, and has other permissions or attributes here");
+    const auto& [fork, base] = changes_.back();
+    std::vector<std::string> clashes;
+    plan.target = with_rights_of_renamed(store_, base, fork, now,
+                                         with_inherited_lists(store_, now, plan.target), clashes);
+    for (const std::string& path : clashes) {
+      object(path, rights_set_on_both_sides);
     }
     std::erase_if(plan.owners, [&](const auto& change) {
       const bool is_denied = view_.hiding.hides({change.first, {change.second.state}, {}});

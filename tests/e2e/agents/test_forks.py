@@ -239,31 +239,54 @@ def test_a_denied_path_gets_no_attribute_from_a_fork(desk, forked):
     assert (desk.sh("ls"), os.listxattr(desk.project / "lines")) == ("dirty\nlines\nnew\n", [])
 
 
-def test_access_lists_go_to_a_fork_and_come_back_with_a_rename(desk, bubblewrap):
-    # Version 2, and entries for the owner, the user 12, the group, the mask and others.
-    acl = struct.pack("<I" + "HHi" * 5, 2, 1, 6, -1, 2, 6, 12, 4, 0, -1, 16, 6, -1, 32, 0, -1)
-    desk.sh("mkdir d; echo 1 > listed; echo 2 > d/plain")
-    os.setxattr(desk.project / "listed", "system.posix_acl_access", acl)
-    os.setxattr(desk.project / "d", "system.posix_acl_default", acl)
+ACCESS, DEFAULT = "system.posix_acl_access", "system.posix_acl_default"
+
+
+def list_for(user):
+    """Version 2, and entries for the owner, that user, the group, the mask and others."""
+    entries = [1, 7, -1, 2, 6, user, 4, 0, -1, 16, 5, -1, 32, 5, -1]
+    return struct.pack("<I" + "HHi" * 5, 2, *entries)
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("mv listed moved", "moved"),
+        ("mkdir new; mv listed new/", "new/listed"),
+        ("sed -i s/1/2/ listed; cp -p listed copy", "listed"),
+    ],
+)
+def test_an_access_list_outlasts_a_merge(desk, bubblewrap, command, name):
+    desk.sh("echo 1 > listed")
+    os.setxattr(desk.project / "listed", ACCESS, list_for(12))
+    os.setxattr(desk.project, DEFAULT, list_for(13))
     desk.envhost("fork", "a")
-    [fork] = desk.state.glob("forks/*/a/a")
-    assert os.getxattr(fork / "d", "system.posix_acl_default") == acl
-    assert os.listxattr(fork / "d/plain") == []
-    desk.envhost("--fork", "a", "exec", "mv listed moved")
+    desk.envhost("--fork", "a", "exec", command)
     desk.envhost("merge", "a")
-    assert os.getxattr(desk.project / "moved", "system.posix_acl_access") == acl
+    assert os.getxattr(desk.project / name, ACCESS) == list_for(12)
+    desk.envhost("drop", "a")
+    desk.envhost("undo")
+    assert os.getxattr(desk.project / "listed", ACCESS) == list_for(12)
 
 
-@pytest.mark.parametrize("change", ["chmod 700 d", "chmod 700 d/inner", SET_NOTE])
-def test_rights_that_a_forks_rename_would_drop_are_a_conflict(desk, bubblewrap, change):
+def test_only_what_is_new_in_a_merge_inherits_the_default_list(desk, forked):
+    os.setxattr(desk.project, DEFAULT, list_for(13))
+    forked("mkdir -m 755 new; echo new > new/f; chmod 755 new/f; echo 10 >> lines; mv dirty moved")
+    desk.envhost("merge", "a")
+    assert os.getxattr(desk.project / "new", DEFAULT) == list_for(13)
+    assert os.getxattr(desk.project / "new/f", ACCESS) == list_for(13)
+    assert [os.listxattr(desk.project / name) for name in ["lines", "moved"]] == [[], []]
+    desk.envhost("drop", "a")
+
+
+def test_what_a_fork_renamed_keeps_the_rights_that_it_has_got_here(desk, bubblewrap):
     desk.sh("mkdir -p d/inner; seq 9 > lines; touch d/inner/f")
     desk.envhost("fork", "a")
     desk.envhost("--fork", "a", "exec", "mv d e; mv lines moved")
-    desk.sh(change)
-    assert "other permissions or attributes" in desk.envhost("merge", "a", code=1).stderr
-    assert desk.sh("ls") == "d\nlines\n"
-    desk.envhost("merge", "a", "--force")
-    assert desk.sh("ls") == "e\nmoved\n"
+    desk.sh(f"chmod 700 d; chmod 710 d/inner; {SET_NOTE}")
+    desk.envhost("merge", "a")
+    assert desk.sh("ls; stat -c %a e e/inner") == "e\nmoved\n700\n710\n"
+    assert os.getxattr(desk.project / "moved", "user.note") == b"1"
 
 
 def test_another_project_in_the_same_place_cannot_take_or_drop_a_fork(desk, forked):

@@ -4,6 +4,7 @@ import os
 import random
 import stat
 import struct
+import time
 
 import pytest
 
@@ -299,3 +300,13 @@ def test_a_confined_undo_gives_the_group_no_more_than_the_list_did(project, bubb
     agent.undo()
     without_the_user = struct.pack("<I" + "HHi" * 4, 2, *entries[:3], *entries[6:])
     assert os.getxattr(project / "f", name) == without_the_user
+
+
+def test_a_list_that_a_confined_scan_could_not_read_is_read_again(project, envhost, bubblewrap):
+    project.sh("echo 1 > f")
+    os.setxattr(project / "f", "system.posix_acl_access", ACCESS_LIST)
+    time.sleep(0.1)  # a file that is any younger is read again anyway
+    envhost("--confine", "exec", "touch other")
+    envhost("exec", "rm -f f")
+    envhost("undo")
+    assert attributes_of(project / "f") == {"system.posix_acl_access": ACCESS_LIST}

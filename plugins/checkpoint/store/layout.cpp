@@ -50,7 +50,7 @@ bool was_renamed(const fs::path& store, const std::string& workspace) {
 std::optional<fs::path> store_of_folder(const StoreOptions& options, const std::string& identity) {
   std::error_code none;
   for (const fs::path& other : fs::directory_iterator{options.all_workspaces.value(), none}) {
-    const fs::path store = other / fs::path{options.path}.filename();
+    fs::path store = other / fs::path{options.path}.filename();
     if (::access((store / identity_file).c_str(), R_OK) == 0 &&
         read_file(store / identity_file) == identity &&
         (read_file(store / workspace_file) == options.workspace + '\n' ||

@@ -83,9 +83,10 @@ def test_a_command_has_no_capability_and_gains_none(machine):
 
 
 def test_memory_limits_each_process_and_private_folder(machine, confined):
-    fill = f"head -c 80M /dev/zero > {machine.home}/big"
-    probes = [python("bytearray(8 << 20)"), python("bytearray(80 << 20)"), fill]
-    assert machine.succeeding(probes, memory="64MiB") == (probes[:1] if confined else probes)
+    # The guest counts toward the limit too, and a sanitized one is large.
+    fill = f"head -c 320M /dev/zero > {machine.home}/big"
+    probes = [python("bytearray(8 << 20)"), python("bytearray(320 << 20)"), fill]
+    assert machine.succeeding(probes, memory="256MiB") == (probes[:1] if confined else probes)
 
 
 def test_pids_limits_a_user_who_is_not_root(machine, confined):

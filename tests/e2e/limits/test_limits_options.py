@@ -84,6 +84,7 @@ def test_a_start_command_that_fails_at_length(serve):
 
 @limit("Server", "Tokens given out")
 @pytest.mark.memory(256)
+@pytest.mark.timeout(600)  # the server reads 100,000 files, beside other tests
 def test_tokens_and_a_tenant_s_name(serve):
     server = serve(LOCAL)
 

@@ -66,10 +66,6 @@ Attributes parse_attributes(const std::string& text) {
   return attributes;
 }
 
-bool is_access_list(std::string_view name) {
-  return name == access_list || name == default_access_list;
-}
-
 bool changes_owner(const PathMetadata& metadata, const struct stat& status) {
   return metadata.uid != PathMetadata::as_folder &&
          Owner::of(status) != Owner{metadata.uid, metadata.gid};

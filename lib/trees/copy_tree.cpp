@@ -137,7 +137,7 @@ Attributes attributes_to_copy(int fd, bool with_lists) {
     const std::string name = names.c_str() + at;
     at += name.size() + 1;
     const bool is_copied = name.starts_with("user.") || name == "security.capability" ||
-                           (with_lists && (name == access_list || name == default_access_list));
+                           (with_lists && is_access_list(name));
     if (const ssize_t size =
             is_copied ? ::fgetxattr(fd, name.c_str(), value.data(), value.size()) : -1;
         size >= 0) {

@@ -14,6 +14,10 @@ namespace envhost {
 inline constexpr const char* access_list = "system.posix_acl_access";
 inline constexpr const char* default_access_list = "system.posix_acl_default";
 
+inline bool is_access_list(const std::string& attribute) {
+  return attribute == access_list || attribute == default_access_list;
+}
+
 // A new file or folder inherits its folder's default list. In a copy, that would let in users whom
 // the original shut out. Returns whether there was a list.
 inline bool drop_inherited_lists(int fd) {

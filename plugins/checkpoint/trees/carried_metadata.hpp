@@ -9,7 +9,7 @@ namespace envhost::checkpoint {
 // False for a tree from a release that carried nothing. Its paths only seem to be plain.
 bool knows_metadata(Transaction& store, const ObjectId& tree);
 
-// That, and it is no whole machine, where an owner is part of each path's state instead.
+// False for such a tree too, and for a whole machine, where an owner is part of each path's state.
 bool carries_owners(Transaction& store, const ObjectId& tree);
 
 // Gives a file that is written in the place of `now` the owner and attributes of `source`.

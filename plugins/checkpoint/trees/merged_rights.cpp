@@ -7,14 +7,6 @@
 namespace envhost::checkpoint {
 namespace {
 
-void set_ownership(Entry& entry, const Ownership& ownership) {
-  if (ownership != ownership_of(entry)) {
-    const std::uint64_t inode = entry.state.metadata ? entry.state.metadata->inode : 0;
-    entry.state.metadata = PathMetadata::shared(
-        {ownership.uid, ownership.gid, /*names=*/0, ownership.attributes, 0, inode});
-  }
-}
-
 // The guest sets the mode afterwards, which limits the list as inheritance does.
 Entry inheriting(Transaction& store, Entry entry, const std::string& list) {
   if (!entry.is_file() && !entry.is_folder()) {

@@ -32,8 +32,8 @@ void walk_owners(Transaction& store, const Difference& folder, const Entry& pres
   const bool is_folder_reowned =
       above.before.uid != above.after.uid || above.before.gid != above.after.gid;
   for (const auto& [name, from] : before) {
-    const Entry current = now.get(name);
     const Entry to = after.get(name);
+    const Entry current = now.get(name);
     if ((from == to && !is_folder_reowned) || !from.state.is_captured() ||
         name == worktree_folder || from.state.kind != to.state.kind) {
       continue;
@@ -91,6 +91,16 @@ Ownership ownership_of(const Entry& entry, const Ownership& folder) {
   const PathMetadata own = entry.state.metadata ? *entry.state.metadata : PathMetadata::plain();
   return own.uid == PathMetadata::as_folder ? Ownership{folder.uid, folder.gid, own.attributes}
                                             : Ownership{own.uid, own.gid, own.attributes};
+}
+
+void set_ownership(Entry& entry, const Ownership& ownership) {
+  if (ownership != ownership_of(entry)) {
+    PathMetadata metadata = entry.state.metadata ? *entry.state.metadata : PathMetadata::plain();
+    metadata.uid = ownership.uid;
+    metadata.gid = ownership.gid;
+    metadata.attributes = ownership.attributes;
+    entry.state.metadata = PathMetadata::shared(std::move(metadata));
+  }
 }
 
 Attributes attributes_of(const Ownership& ownership) {

@@ -17,6 +17,8 @@ struct Ownership {
 
 // What the entry does not name, it has from its folder.
 Ownership ownership_of(const Entry& entry, const Ownership& folder = {});
+// The rest of the entry's metadata stays.
+void set_ownership(Entry& entry, const Ownership& ownership);
 
 // Each attribute's value in base64, by its name. The mark of a list that was cut has no name.
 using Attributes = std::map<std::string, std::optional<std::string>>;

@@ -154,12 +154,13 @@ class Reverter {
       return OwnershipMerge{ownership_of(at.before), ownership_of(at.after), ownership_of(at.now),
                             is_forced};
     };
-    const Ownership wanted = merge(options_.is_merge && merge(false).has_attribute_clash &&
-                                   overrules(at.path, rights_set_on_both_sides))
-                                 .wanted;
+    OwnershipMerge merged = merge(/*is_forced=*/false);
+    if (options_.is_merge && merged.has_attribute_clash &&
+        overrules(at.path, rights_set_on_both_sides)) {
+      merged = merge(/*is_forced=*/true);
+    }
     Entry file = at.now;
-    const std::uint32_t names = file.state.metadata ? file.state.metadata->names : 0;
-    file.state.metadata = PathMetadata::shared({wanted.uid, wanted.gid, names, wanted.attributes});
+    set_ownership(file, merged.wanted);
     return file;
   }
 

@@ -202,6 +202,7 @@ def test_the_history_follows_a_renamed_workspace(place, envhost):
     (place / "one").rename(place / "two")
     envhost("--workspace", place / "two", "undo")
     assert os.listdir(place / "two") == []
+    assert files_in(place) == {}
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,7 @@ bool lack_an_id(const std::string& attributes) {
   return !attributes.empty() &&
          std::ranges::any_of(parse_attributes(attributes), [](const auto& attribute) {
            const auto& [name, list] = attribute;
-           return is_access_list(name) && without_named_entries(list, true) != list;
+           return is_access_list(name) && std::ranges::any_of(entries_of_list(list), lacks_its_id);
          });
 }
 
@@ -192,12 +192,26 @@ bool set_metadata(int parent, const std::string& name, const PathMetadata& metad
     if (set(key, value)) {
       return true;
     }
-    // The list names an id that the guest lacks. With no list at all, the mode would give the group
-    // all that the list gave to anyone.
-    return (errno == EINVAL && is_access_list(key) && !present.contains(key) &&
-            set(key, without_named_entries(value, false))) ||
-           is_beyond_guest();
+    if (errno != EINVAL || !is_access_list(key)) {
+      return is_beyond_guest();
+    }
+    // The list names an id that the guest lacks, though the path may have inherited the same one.
+    // With no list at all, the mode would give the group all that the list gave to anyone.
+    return name_the_same(attribute_value(path, key, follows).value_or(""), value) ||
+           set(key, without_named_entries(value)) || is_beyond_guest();
   });
+}
+
+mode_t safe_mode(int parent, const std::string& name, const PathMetadata& metadata, mode_t mode) {
+  const std::string list =
+      metadata.attributes.empty() ? "" : parse_attributes(metadata.attributes)[access_list];
+  const mode_t narrow = mode_without_named_entries(list, mode);
+  if (narrow == mode) {
+    return mode;
+  }
+  const std::optional<std::string> present =
+      attribute_value(reachable_path(parent, name), access_list, name.empty());
+  return present && name_the_same(*present, without_named_entries(list)) ? narrow : mode;
 }
 
 void change_metadata(int parent, const std::string& name, const PathMetadata& metadata, mode_t mode,

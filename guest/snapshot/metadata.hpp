@@ -40,8 +40,12 @@ std::shared_ptr<const PathMetadata> carried_metadata_of_top(const std::string& p
 // Returns false after any other failure, and errno says why.
 bool set_metadata(int parent, const std::string& name, const PathMetadata& metadata);
 
-// The same for a path that stays, which keeps `mode`. Throws unless all of it was set, and names
-// the path as `shown`.
+// What is safe of `mode`. It is less where set_metadata() had to leave out an entry of the access
+// list that held a user or group back.
+mode_t safe_mode(int parent, const std::string& name, const PathMetadata& metadata, mode_t mode);
+
+// Sets the metadata of a path that stays, which keeps `mode`. Throws unless all of it was set, and
+// names the path as `shown`.
 void change_metadata(int parent, const std::string& name, const PathMetadata& metadata, mode_t mode,
                      const std::string& shown);
 

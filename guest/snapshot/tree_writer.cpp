@@ -102,7 +102,7 @@ class TreeWriter {
     name_ = last_name(path_);
     if (record.payload == Payload::unchanged) {
       check(!metadata_ || set_metadata(parent_, name_, *metadata_));
-      check(::fchmodat(parent_, name_.c_str(), record.state.mode, AT_SYMLINK_NOFOLLOW) == 0);
+      set_mode(record.state.metadata.get(), record.state.mode);
       return;
     }
     trail_.make_writable();
@@ -176,7 +176,7 @@ class TreeWriter {
       drop_inherited_lists(file_->fd());
     }
     hand_over(file_->fd());
-    ::fchmod(file_->fd(), mode);
+    ::fchmod(file_->fd(), metadata_ ? safe_mode(file_->fd(), "", *metadata_, mode) : mode);
     if (old_) {
       file_->commit();
       remove_compiled_python();
@@ -324,7 +324,12 @@ class TreeWriter {
       drop_inherited_lists(open_directory(parent_, name_).get());
     }
     hand_over();
-    check(::fchmodat(parent_, name_.c_str(), mode, AT_SYMLINK_NOFOLLOW) == 0);
+    set_mode(metadata_.get(), mode);
+  }
+
+  void set_mode(const PathMetadata* metadata, mode_t mode) const {
+    const mode_t safe = metadata != nullptr ? safe_mode(parent_, name_, *metadata, mode) : mode;
+    check(::fchmodat(parent_, name_.c_str(), safe, AT_SYMLINK_NOFOLLOW) == 0);
   }
 
   // Unless its metadata names an owner, what root restores goes to the owner of its folder. With no

@@ -418,7 +418,7 @@ class Copier {
     for (const auto& [name, value] : original.attributes) {
       if (::fsetxattr(to, name.c_str(), value.data(), value.size(), 0) != 0 &&
           name == access_list) {
-        mode &= ~S_IRWXG;
+        mode = mode_without_named_entries(value, mode) & ~S_IRWXG;
       }
     }
     const std::array times{status.st_atim, status.st_mtim};

@@ -4,10 +4,12 @@
 #include <endian.h>
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
+#include <sys/stat.h>
 #include <sys/xattr.h>
 
-#include <cstring>
+#include <algorithm>
 #include <string>
+#include <vector>
 
 namespace envhost {
 
@@ -30,19 +32,68 @@ inline bool drop_inherited_lists(int fd) {
   return had_one;
 }
 
-// The list without its entries for named users and groups. A user namespace shows an id that it
-// lacks as undefined, and with `only_undefined` just those entries go.
-inline std::string without_named_entries(const std::string& list, bool only_undefined) {
+inline std::vector<posix_acl_xattr_entry> entries_of_list(std::string_view list) {
+  list.remove_prefix(std::min(list.size(), sizeof(posix_acl_xattr_header)));
+  std::vector<posix_acl_xattr_entry> entries(list.size() / sizeof(posix_acl_xattr_entry));
+  list.copy(reinterpret_cast<char*>(entries.data()), entries.size() * sizeof entries[0]);
+  return entries;
+}
+
+inline bool names_someone(const posix_acl_xattr_entry& entry) {
+  return le16toh(entry.e_tag) == ACL_USER || le16toh(entry.e_tag) == ACL_GROUP;
+}
+
+// A user namespace shows an id that it lacks as undefined.
+inline bool lacks_its_id(const posix_acl_xattr_entry& entry) {
+  return names_someone(entry) && entry.e_id == static_cast<__le32>(ACL_UNDEFINED_ID);
+}
+
+// The rights that every entry with one of these tags gives, as the last three bits of a mode.
+inline mode_t common_rights(std::string_view list, int tags) {
+  const std::vector<posix_acl_xattr_entry> entries = entries_of_list(list);
+  const bool has_tag = std::ranges::any_of(
+      entries, [&](const auto& entry) { return (le16toh(entry.e_tag) & tags) != 0; });
+  mode_t rights = S_IRWXO;
+  for (const posix_acl_xattr_entry& entry : entries) {
+    if (has_tag && (le16toh(entry.e_tag) & (tags | ACL_MASK)) != 0) {
+      rights &= le16toh(entry.e_perm);
+    }
+  }
+  return rights;
+}
+
+// Once their entries are gone, named users and groups count as others. So others may get no more
+// than each of them had.
+inline mode_t mode_without_named_entries(std::string_view list, mode_t mode) {
+  return mode & (~mode_t{S_IRWXO} | common_rights(list, ACL_USER | ACL_GROUP));
+}
+
+// The list without its entries for named users and groups. It gives nobody more than before.
+inline std::string without_named_entries(const std::string& list) {
   std::string rest = list.substr(0, sizeof(posix_acl_xattr_header));
-  posix_acl_xattr_entry entry{};
-  for (std::size_t at = rest.size(); at + sizeof entry <= list.size(); at += sizeof entry) {
-    std::memcpy(&entry, &list[at], sizeof entry);
-    const bool is_named = le16toh(entry.e_tag) == ACL_USER || le16toh(entry.e_tag) == ACL_GROUP;
-    if (!is_named || (only_undefined && entry.e_id != static_cast<__le32>(ACL_UNDEFINED_ID))) {
-      rest.append(list, at, sizeof entry);
+  for (posix_acl_xattr_entry entry : entries_of_list(list)) {
+    if (le16toh(entry.e_tag) == ACL_OTHER) {
+      entry.e_perm = htole16(mode_without_named_entries(list, le16toh(entry.e_perm)));
+    } else if (le16toh(entry.e_tag) == ACL_GROUP_OBJ) {
+      // A named user may be in the file's group.
+      entry.e_perm &= htole16(common_rights(list, ACL_USER));
+    }
+    if (!names_someone(entry)) {
+      rest.append(reinterpret_cast<const char*>(&entry), sizeof entry);
     }
   }
   return rest;
+}
+
+// Whether both give their users and groups the same, as far as the ids can be told. The entries
+// that follow the mode do not count.
+inline bool name_the_same(std::string_view one, std::string_view other) {
+  return std::ranges::equal(
+      entries_of_list(one), entries_of_list(other), [](const auto& left, const auto& right) {
+        const bool follows_mode = !names_someone(left) && le16toh(left.e_tag) != ACL_GROUP_OBJ;
+        return left.e_tag == right.e_tag && (follows_mode || left.e_perm == right.e_perm) &&
+               (left.e_id == right.e_id || lacks_its_id(left) || lacks_its_id(right));
+      });
 }
 
 }  // namespace envhost

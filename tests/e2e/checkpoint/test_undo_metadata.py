@@ -302,6 +302,41 @@ def test_a_confined_undo_gives_the_group_no_more_than_the_list_did(project, bubb
     assert os.getxattr(project / "f", name) == without_the_user
 
 
+def list_that_gives(rights):
+    """User 12 has those rights. The group and others may read."""
+    entries = [1, 7, -1, 2, rights, 12, 4, 5, -1, 16, 5, -1, 32, 5, -1]
+    return struct.pack("<I" + "HHi" * 5, 2, *entries)
+
+
+@pytest.mark.parametrize("make", ["echo 1 > f", "mkdir f"])
+@pytest.mark.parametrize("mode", [0o755, 0o555])
+@pytest.mark.parametrize("inherits", [False, True])
+def test_a_confined_undo_lets_in_nobody_whom_the_list_shut_out(
+    project, bubblewrap, make, mode, inherits
+):
+    project.sh(make)
+    name = "system.posix_acl_access"
+    os.setxattr(project / "f", name, list_that_gives(0))
+    (project / "f").chmod(mode)
+    if inherits:
+        os.setxattr(project / ".", "system.posix_acl_default", list_that_gives(7))
+    agent = project.agent("--confine")
+    agent.sh("rm -rf f")
+    agent.undo()
+    only_the_owner = [1, mode >> 6, -1, 4, 0, -1, 16, 5, -1, 32, 0, -1]
+    assert os.getxattr(project / "f", name) == struct.pack("<I" + "HHi" * 4, 2, *only_the_owner)
+
+
+def test_a_confined_undo_brings_back_a_list_that_the_folder_hands_down(project, bubblewrap):
+    os.setxattr(project / ".", "system.posix_acl_default", list_that_gives(0))
+    project.sh("echo 1 > f")
+    before = attributes_of(project / "f")
+    agent = project.agent("--confine")
+    agent.sh("rm f")
+    agent.undo()
+    assert attributes_of(project / "f") == before != {}
+
+
 def test_a_list_that_a_confined_scan_could_not_read_is_read_again(project, envhost, bubblewrap):
     project.sh("echo 1 > f")
     os.setxattr(project / "f", "system.posix_acl_access", ACCESS_LIST)

@@ -6,13 +6,11 @@
 
 namespace envhost::checkpoint {
 
-// In `target`, each path that `now` lacks inherits its folder's default access list.
-ObjectId with_inherited_lists(Transaction& store, const ObjectId& now, const ObjectId& target);
-
-// In `target`, what was renamed between `base` and `fork` gets the rights that it has in `now`.
+// Returns `target` with rights for each path that `now` lacks. What was renamed between `base` and
+// `fork` gets those that it has in `now`, and all else inherits its folder's default access list.
 // Where both sides have set the same attribute, the fork's holds and the path goes into `clashes`.
-ObjectId with_rights_of_renamed(Transaction& store, const ObjectId& base, const ObjectId& fork,
-                                const ObjectId& now, const ObjectId& target,
-                                std::vector<std::string>& clashes);
+ObjectId with_merged_rights(Transaction& store, const ObjectId& base, const ObjectId& fork,
+                            const ObjectId& now, const ObjectId& target,
+                            std::vector<std::string>& clashes);
 
 }  // namespace envhost::checkpoint

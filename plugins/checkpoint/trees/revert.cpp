@@ -155,7 +155,10 @@ class Reverter {
                             is_forced};
     };
     OwnershipMerge merged = merge(/*is_forced=*/false);
-    if (options_.is_merge && merged.has_attribute_clash &&
+    // A file that the fork wrote anew has its folder's owner, which is no choice of the fork's.
+    const bool has_owner_clash =
+        merged.has_owner_clash && ownership_of(at.before).uid != PathMetadata::as_folder;
+    if (options_.is_merge && (merged.has_attribute_clash || has_owner_clash) &&
         overrules(at.path, rights_set_on_both_sides)) {
       merged = merge(/*is_forced=*/true);
     }

@@ -252,8 +252,7 @@ void Planner::plan_owners(Plan& plan, const ObjectId& now) {
   if (options_.is_merge) {
     const auto& [fork, base] = changes_.back();
     std::vector<std::string> clashes;
-    plan.target = with_rights_of_renamed(store_, base, fork, now,
-                                         with_inherited_lists(store_, now, plan.target), clashes);
+    plan.target = with_merged_rights(store_, base, fork, now, plan.target, clashes);
     for (const std::string& path : clashes) {
       object(path, rights_set_on_both_sides);
     }

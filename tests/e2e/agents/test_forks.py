@@ -228,6 +228,17 @@ def test_an_attribute_that_both_sides_set_is_a_conflict(desk, forked, edit):
     assert os.getxattr(desk.project / "lines", "user.note") == b"1"
 
 
+@EDITS
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_an_owner_that_both_sides_set_is_a_conflict(desk, forked, edit):
+    [fork] = desk.state.glob("forks/*/a/a")
+    desk.sh(f"chown 12 lines; cd {fork}; chown 13 lines; {edit}")
+    assert "one owner or attribute in the fork" in desk.envhost("merge", "a", code=1).stderr
+    assert (desk.project / "lines").stat().st_uid == 12
+    desk.envhost("merge", "a", "--force")
+    assert (desk.project / "lines").stat().st_uid == 13
+
+
 def test_a_denied_path_gets_no_attribute_from_a_fork(desk, forked):
     forked(SET_NOTE + "; touch new")
     settings = desk.home / "guarded.toml"
@@ -253,6 +264,7 @@ def list_for(user):
     [
         ("mv listed moved", "moved"),
         ("mkdir new; mv listed new/", "new/listed"),
+        ("mv listed moved; echo 2 >> moved; echo other > new", "moved"),
         ("sed -i s/1/2/ listed; cp -p listed copy", "listed"),
     ],
 )
@@ -267,6 +279,39 @@ def test_an_access_list_outlasts_a_merge(desk, bubblewrap, command, name):
     desk.envhost("drop", "a")
     desk.envhost("undo")
     assert os.getxattr(desk.project / "listed", ACCESS) == list_for(12)
+
+
+def test_a_folder_that_a_fork_renamed_and_edited_keeps_its_lists(desk, bubblewrap):
+    desk.sh("mkdir -p d/inner gone; seq 9 > d/inner/edited; echo 1 > d/rewritten; touch gone/empty")
+    lists = {"": 12, "/inner": 13, "/inner/edited": 14, "/rewritten": 15}
+    for name, user in lists.items():
+        os.setxattr(f"{desk.project}/d{name}", ACCESS, list_for(user))
+    os.setxattr(desk.project / "d", DEFAULT, list_for(16))
+    os.setxattr(desk.project / "gone", ACCESS, list_for(17))
+    desk.envhost("fork", "a")
+    work = """mv d e; echo 10 >> e/inner/edited; echo 2 > e/rewritten; echo 3 > e/new
+        chmod 755 e/new; rm -r gone; mkdir other; touch other/empty; echo 4 > other/f"""
+    desk.envhost("--fork", "a", "exec", work)
+    desk.envhost("merge", "a")
+    for name, user in (lists | {"/new": 16}).items():
+        assert os.getxattr(f"{desk.project}/e{name}", ACCESS) == list_for(user), name
+    assert os.listxattr(desk.project / "other") == []
+    desk.envhost("drop", "a")
+    desk.envhost("undo")
+    for name, user in lists.items():
+        assert os.getxattr(f"{desk.project}/d{name}", ACCESS) == list_for(user), name
+
+
+@pytest.mark.parametrize(("deleted", "is_paired"), [(999, True), (1000, False)])
+def test_among_many_deleted_files_only_namesakes_are_compared(desk, bubblewrap, deleted, is_paired):
+    desk.sh(f"mkdir many; seq 9 > listed; for n in $(seq {deleted}); do echo x$n > many/$n; done")
+    os.setxattr(desk.project / "listed", ACCESS, list_for(12))
+    desk.envhost("fork", "a")
+    work = "rm -r many; mkdir d; seq 10 > moved; seq 11 > d/listed; rm listed"
+    desk.envhost("--fork", "a", "exec", work)
+    desk.envhost("merge", "a")
+    assert os.listxattr(desk.project / ("moved" if is_paired else "d/listed")) == [ACCESS]
+    assert os.listxattr(desk.project / ("d/listed" if is_paired else "moved")) == []
 
 
 def test_only_what_is_new_in_a_merge_inherits_the_default_list(desk, forked):

@@ -1,7 +1,6 @@
 """Fixtures for the tests that drive the built program from outside."""
 
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -75,5 +74,6 @@ def source_package(tmp_path_factory) -> Path:
     if not archive.is_file():
         pytest.fail(f"{archive} is missing: scripts/test downloads it")
     folder = tmp_path_factory.mktemp("package")
-    shutil.unpack_archive(archive, folder, filter="data")
+    # Python's own way to leave out the owners is missing in Debian 12's version.
+    run("tar", "--extract", "--no-same-owner", "--file", archive, cwd=folder)
     return folder / SOURCE_PACKAGE

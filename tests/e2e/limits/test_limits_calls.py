@@ -14,7 +14,7 @@ from capped_environment import PRINT_GUEST_PID, assert_error, make_sparse
 from docker_lab import Client
 from limit_rows import MIB, limit
 from raw_http import RawConnection
-from raw_mcp import PATIENCE_S, pid_in
+from raw_mcp import PATIENCE_S, pid_in, stop_process
 
 pytest_plugins = ["capped_environment"]
 
@@ -131,7 +131,7 @@ class TestASilentGuest:
 def test_a_guest_that_takes_no_bytes(clock, envhost_program, tmp_path):
     with Client([envhost_program, "--workspace", tmp_path, "mcp"]) as client:
         guest = int(client.sh(PRINT_GUEST_PID))
-        os.kill(guest, signal.SIGSTOP)
+        stop_process(guest)
         clock.hasten(200)
         try:
             message = client.fail("read_file", path="x" * (4 * MIB))

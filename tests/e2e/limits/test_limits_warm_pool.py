@@ -7,7 +7,7 @@ from pathlib import Path
 
 from limit_rows import limit
 from mock_api import answer
-from raw_mcp import PATIENCE_S, wait_until
+from raw_mcp import PATIENCE_S, stop_process, wait_until
 from test_serve_warm import await_figures, figures, waiting
 
 pytest_plugins = ["mock_api", "server_fixtures"]
@@ -30,7 +30,7 @@ def test_a_silent_environment_is_not_handed_out(serve):
         for task in os.listdir(tasks)
         for pid in Path(tasks, task, "children").read_text().split()
     )
-    os.kill(guest, signal.SIGSTOP)
+    stop_process(guest)
     try:
         made = server.create()
     finally:

@@ -71,19 +71,19 @@ bool changes_owner(const PathMetadata& metadata, const struct stat& status) {
          Owner::of(status) != Owner{metadata.uid, metadata.gid};
 }
 
-// A user namespace shows every id that it lacks as this one, which must not pass for the real
-// owner.
-bool is_unmapped(Owner owner) {
-  constexpr uid_t overflow_id = 65534;
-  if (owner.uid != overflow_id && owner.gid != overflow_id) {
-    return false;
-  }
-  static const bool lacks_ids = [] {
+bool lacks_ids() {
+  static const bool answer = [] {
     const Fd map{::open("/proc/self/uid_map", O_RDONLY | O_CLOEXEC)};
     return map && read_all(map.get(), 65536).find(" 4294967295") == std::string::npos;
   }();
-  return lacks_ids;
+  return answer;
 }
+
+// A user namespace shows every id that it lacks as 65534, which must not pass for the real owner.
+bool is_unmapped(uid_t id) { return id == 65534 && lacks_ids(); }
+
+// The mode in which the group has no right that others lack.
+mode_t without_group_s_own(mode_t mode) { return mode & (~mode_t{S_IRWXG} | mode << 3U); }
 
 }  // namespace
 
@@ -97,7 +97,7 @@ std::shared_ptr<const PathMetadata> metadata_at(int parent, const std::string& n
   if (S_ISREG(status.st_mode)) {
     // Times after the year 2262 do not fit, and are not kept.
     constexpr std::int64_t second = 1'000'000'000;
-    if (std::abs(status.st_mtim.tv_sec) < INT64_MAX / second) {
+    if (status.st_mtim.tv_sec > INT64_MIN / second && status.st_mtim.tv_sec < INT64_MAX / second) {
       metadata.modified_ns = (status.st_mtim.tv_sec * second) + status.st_mtim.tv_nsec;
     }
   }
@@ -133,10 +133,15 @@ std::shared_ptr<const PathMetadata> carried_metadata(const struct stat& status,
                                                      std::string attributes, Owner folder,
                                                      Owner restorer) {
   PathMetadata metadata = PathMetadata::plain();
-  // Only root gives a path the owner of its folder unasked.
-  if (const Owner owner = Owner::of(status);
-      (owner != folder || (restorer.uid != 0 && owner.gid != restorer.gid)) &&
-      !is_unmapped(owner)) {
+  const Owner owner = Owner::of(status);
+  if (is_unmapped(owner.uid) || is_unmapped(owner.gid)) {
+    if ((S_ISREG(status.st_mode) && (status.st_mode & (S_ISUID | S_ISGID)) != 0) ||
+        (is_unmapped(owner.gid) && owner.gid != folder.gid &&
+         without_group_s_own(status.st_mode) != status.st_mode)) {
+      metadata.gid = PathMetadata::unknown;
+    }
+  } else if (owner != folder || (restorer.uid != 0 && owner.gid != restorer.gid)) {
+    // Only root gives a path the owner of its folder unasked.
     metadata.uid = owner.uid;
     metadata.gid = owner.gid;
   }
@@ -154,7 +159,7 @@ std::shared_ptr<const PathMetadata> carried_metadata_of_top(const std::string& p
   return metadata ? metadata : PathMetadata::shared(PathMetadata::plain());
 }
 
-bool set_metadata(int parent, const std::string& name, const PathMetadata& metadata) {
+bool set_metadata(int parent, const std::string& name, const PathMetadata& metadata, bool is_new) {
   const auto is_beyond_guest = [] { return errno == EPERM || errno == EINVAL || errno == ENOTSUP; };
   const auto give_to = [&](uid_t uid) {
     return ::fchownat(parent, name.c_str(), uid, metadata.gid,
@@ -192,17 +197,33 @@ bool set_metadata(int parent, const std::string& name, const PathMetadata& metad
     if (set(key, value)) {
       return true;
     }
-    if (errno != EINVAL || !is_access_list(key)) {
+    if (errno != EINVAL || !is_access_list(key) || !is_new) {
       return is_beyond_guest();
     }
     // The list names an id that the guest lacks, though the path may have inherited the same one.
     // With no list at all, the mode would give the group all that the list gave to anyone.
-    return name_the_same(attribute_value(path, key, follows).value_or(""), value) ||
+    return give_the_same(attribute_value(path, key, follows).value_or(""), value,
+                         /*but_for_mode=*/key == access_list) ||
            set(key, without_named_entries(value)) || is_beyond_guest();
   });
 }
 
-mode_t safe_mode(int parent, const std::string& name, const PathMetadata& metadata, mode_t mode) {
+bool relies_on_owner(mode_t mode) {
+  return (mode & (S_ISUID | S_ISGID)) != 0 || without_group_s_own(mode) != mode;
+}
+
+mode_t mode_for_owner(const struct stat& made, Owner wanted, mode_t mode) {
+  const bool is_unknown = wanted.gid == PathMetadata::unknown;
+  if (S_ISREG(made.st_mode)) {
+    mode &=
+        ~((made.st_uid != wanted.uid ? S_ISUID : 0U) | (made.st_gid != wanted.gid ? S_ISGID : 0U));
+  }
+  return made.st_gid != wanted.gid && (is_unknown || lacks_ids()) ? without_group_s_own(mode)
+                                                                  : mode;
+}
+
+mode_t mode_for_list(int parent, const std::string& name, const PathMetadata& metadata,
+                     mode_t mode) {
   const std::string list =
       metadata.attributes.empty() ? "" : parse_attributes(metadata.attributes)[access_list];
   const mode_t narrow = mode_without_named_entries(list, mode);
@@ -211,7 +232,9 @@ mode_t safe_mode(int parent, const std::string& name, const PathMetadata& metada
   }
   const std::optional<std::string> present =
       attribute_value(reachable_path(parent, name), access_list, name.empty());
-  return present && name_the_same(*present, without_named_entries(list)) ? narrow : mode;
+  return present && give_the_same(*present, without_named_entries(list), /*but_for_mode=*/true)
+             ? narrow
+             : mode;
 }
 
 void change_metadata(int parent, const std::string& name, const PathMetadata& metadata, mode_t mode,

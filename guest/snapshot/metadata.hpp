@@ -37,12 +37,23 @@ std::shared_ptr<const PathMetadata> carried_metadata_of_top(const std::string& p
 
 // With an empty `name`, it acts on `parent` itself. Set the mode afterwards, since a new owner
 // clears some of its bits. What takes a capability or an id that the guest lacks is left as it is.
-// Returns false after any other failure, and errno says why.
-bool set_metadata(int parent, const std::string& name, const PathMetadata& metadata);
+// Only a path that `is_new` then gets its access list without the named entries. Returns false
+// after any other failure, and errno says why.
+bool set_metadata(int parent, const std::string& name, const PathMetadata& metadata,
+                  bool is_new = false);
 
-// What is safe of `mode`. It is less where set_metadata() had to leave out an entry of the access
-// list that held a user or group back.
-mode_t safe_mode(int parent, const std::string& name, const PathMetadata& metadata, mode_t mode);
+// Whether it has a set-id bit, or gives the group more than others.
+bool relies_on_owner(mode_t mode);
+
+// What is safe of `mode` for a path that was made, and may not have got the `wanted` owner. A
+// set-id bit does not pass to another owner. Nor do the rights of a group that a sandbox cannot
+// name.
+mode_t mode_for_owner(const struct stat& made, Owner wanted, mode_t mode);
+
+// What is safe of `mode` after set_metadata(). It is less where that had to leave out an entry of
+// the access list that held a user or group back.
+mode_t mode_for_list(int parent, const std::string& name, const PathMetadata& metadata,
+                     mode_t mode);
 
 // Sets the metadata of a path that stays, which keeps `mode`. Throws unless all of it was set, and
 // names the path as `shown`.

@@ -126,7 +126,7 @@ class TreeWriter {
       replace_with_link(parent_, name_, path_, [&](const char* staged) {
         return ::symlinkat(record.content.c_str(), parent_, staged);
       });
-      hand_over();
+      hand_over(/*is_new=*/true);
     } else if (record.state.kind == NodeKind::file) {
       // A new file, so that no other name of the old one is written through.
       file_.emplace(parent_, name_, path_, 0600);
@@ -152,7 +152,7 @@ class TreeWriter {
       return;
     }
     machine_->engine_files().restore(shown_path(path_), record.content);
-    hand_over();
+    hand_over(/*is_new=*/false);
     check((old_ && (old_->st_mode & ALLPERMS) == record.state.mode) ||
           ::fchmodat(parent_, name_.c_str(), record.state.mode, 0) == 0);
   }
@@ -175,8 +175,9 @@ class TreeWriter {
     if (!metadata_) {
       drop_inherited_lists(file_->fd());
     }
-    hand_over(file_->fd());
-    ::fchmod(file_->fd(), metadata_ ? safe_mode(file_->fd(), "", *metadata_, mode) : mode);
+    hand_over(/*is_new=*/true, file_->fd());
+    mode = mode_of_made(mode, file_->fd());
+    ::fchmod(file_->fd(), metadata_ ? mode_for_list(file_->fd(), "", *metadata_, mode) : mode);
     if (old_) {
       file_->commit();
       remove_compiled_python();
@@ -323,28 +324,46 @@ class TreeWriter {
     if (is_made && !metadata_) {
       drop_inherited_lists(open_directory(parent_, name_).get());
     }
-    hand_over();
-    set_mode(metadata_.get(), mode);
+    hand_over(is_made);
+    set_mode(metadata_.get(), is_made ? mode_of_made(mode) : mode);
   }
 
   void set_mode(const PathMetadata* metadata, mode_t mode) const {
-    const mode_t safe = metadata != nullptr ? safe_mode(parent_, name_, *metadata, mode) : mode;
+    const mode_t safe = metadata != nullptr ? mode_for_list(parent_, name_, *metadata, mode) : mode;
     check(::fchmodat(parent_, name_.c_str(), safe, AT_SYMLINK_NOFOLLOW) == 0);
   }
 
-  // Unless its metadata names an owner, what root restores goes to the owner of its folder. With no
-  // metadata, it goes first to whoever owned that name. A failure leaves it root's.
-  void hand_over(int fd = -1) const {
+  // Unless its metadata names an owner, a path is to have that of its folder. With no metadata, it
+  // goes first to whoever owned that name.
+  [[nodiscard]] std::optional<Owner> unnamed_owner() const {
+    const auto model = old_ && !metadata_ ? old_ : stat_at(parent_, ".");
+    return model ? std::optional{Owner::of(*model)} : std::nullopt;
+  }
+
+  [[nodiscard]] mode_t mode_of_made(mode_t mode, int fd = -1) const {
+    if (!relies_on_owner(mode)) {
+      return mode;
+    }
+    struct stat made{};
+    check((fd >= 0 ? ::fstat(fd, &made)
+                   : ::fstatat(parent_, name_.c_str(), &made, AT_SYMLINK_NOFOLLOW)) == 0);
+    const bool is_named = metadata_ && metadata_->gid != PathMetadata::as_folder;
+    return mode_for_owner(
+        made, is_named ? Owner{metadata_->uid, metadata_->gid} : unnamed_owner().value_or(Owner{}),
+        mode);
+  }
+
+  // Only root can give a path away, and a failure leaves it root's.
+  void hand_over(bool is_new, int fd = -1) const {
     if (scope_.user.uid == 0 && (!metadata_ || metadata_->uid == PathMetadata::as_folder)) {
-      const auto owner = old_ && !metadata_ ? old_ : stat_at(parent_, ".");
-      if (owner && (owner->st_uid != 0 || owner->st_gid != 0)) {
-        std::ignore = fd >= 0 ? ::fchown(fd, owner->st_uid, owner->st_gid)
-                              : ::fchownat(parent_, name_.c_str(), owner->st_uid, owner->st_gid,
+      if (const std::optional<Owner> owner = unnamed_owner(); owner && *owner != Owner{}) {
+        std::ignore = fd >= 0 ? ::fchown(fd, owner->uid, owner->gid)
+                              : ::fchownat(parent_, name_.c_str(), owner->uid, owner->gid,
                                            AT_SYMLINK_NOFOLLOW);
       }
     }
-    check(!metadata_ ||
-          (fd >= 0 ? set_metadata(fd, "", *metadata_) : set_metadata(parent_, name_, *metadata_)));
+    check(!metadata_ || (fd >= 0 ? set_metadata(fd, "", *metadata_, is_new)
+                                 : set_metadata(parent_, name_, *metadata_, is_new)));
   }
 
   Scope& scope_;

@@ -8,6 +8,7 @@
 #include <sys/xattr.h>
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -85,15 +86,27 @@ inline std::string without_named_entries(const std::string& list) {
   return rest;
 }
 
-// Whether both give their users and groups the same, as far as the ids can be told. The entries
-// that follow the mode do not count.
-inline bool name_the_same(std::string_view one, std::string_view other) {
+// Whether both give the same rights, as far as their ids can be told. With `but_for_mode`, the
+// entries that chmod sets do not count.
+inline bool give_the_same(std::string_view one, std::string_view other, bool but_for_mode) {
   return std::ranges::equal(
-      entries_of_list(one), entries_of_list(other), [](const auto& left, const auto& right) {
-        const bool follows_mode = !names_someone(left) && le16toh(left.e_tag) != ACL_GROUP_OBJ;
-        return left.e_tag == right.e_tag && (follows_mode || left.e_perm == right.e_perm) &&
+      entries_of_list(one), entries_of_list(other), [&](const auto& left, const auto& right) {
+        const bool counts =
+            !but_for_mode || names_someone(left) || le16toh(left.e_tag) == ACL_GROUP_OBJ;
+        return left.e_tag == right.e_tag && (!counts || left.e_perm == right.e_perm) &&
                (left.e_id == right.e_id || lacks_its_id(left) || lacks_its_id(right));
       });
+}
+
+// What is left of `mode` when a path is made in a folder with this default list.
+inline mode_t inherited_mode(std::string_view list, mode_t mode) {
+  std::map<int, mode_t> rights;
+  for (const posix_acl_xattr_entry& entry : entries_of_list(list)) {
+    rights[le16toh(entry.e_tag)] = le16toh(entry.e_perm);
+  }
+  const mode_t of_group = rights[rights.contains(ACL_MASK) ? ACL_MASK : ACL_GROUP_OBJ];
+  return mode &
+         (~mode_t{ACCESSPERMS} | rights[ACL_USER_OBJ] << 6U | of_group << 3U | rights[ACL_OTHER]);
 }
 
 }  // namespace envhost

@@ -31,10 +31,19 @@ void claim(Differences& rest, Share share, std::vector<Share>& shares, const aut
   }
 }
 
+// The guest withholds rights from a path that it cannot give its owner or its whole access list.
+bool has_only_fewer_rights(const Difference& path) {
+  const auto& [name, wanted, made, ignored_at] = path;
+  return (path.is_of_mode() || (wanted.is_file() && made.is_file() && wanted.id == made.id)) &&
+         made.state.mode != wanted.state.mode && (made.state.mode & ~wanted.state.mode) == 0;
+}
+
 void claim_for_undo(Transaction& store, const Claimant& undo, const ObjectId& to, Differences& rest,
                     std::vector<Share>& shares) {
   Differences astray = diff_trees(store, undo.target.value(), to);
-  std::erase_if(astray, [&](const Difference& one) { return is_copy_of_image_file(store, one); });
+  std::erase_if(astray, [&](const Difference& one) {
+    return has_only_fewer_rights(one) || is_copy_of_image_file(store, one);
+  });
   claim(rest, {{&undo}}, shares, [&](const Difference& difference) {
     return lies_in(difference.path, worktree_folder) ||
            std::ranges::none_of(astray, [&](const Difference& other) {

@@ -6,10 +6,10 @@ namespace envhost::checkpoint {
 namespace {
 
 constexpr int least_similarity = 50;
-// A new file is compared with at most this many that are gone, as with git's diff.renameLimit.
+// As with git's diff.renameLimit, the work has a bound: this many files with as many others.
 constexpr std::size_t most_candidates = 1000;
-
-std::string name_in_folder(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+// Another new file may have a better claim to the best match, so a few are kept.
+constexpr std::size_t matches_per_file = 4;
 
 // Whole folders where they were renamed whole, and all else file by file.
 std::vector<Difference> units_of_renaming(Transaction& store,
@@ -31,7 +31,7 @@ std::vector<Difference> units_of_renaming(Transaction& store,
 
 std::optional<Signature> signature_of(Transaction& store, const Entry& file) {
   const std::optional<std::string> content = read_content(store, file);
-  return content ? std::optional{Signature{*content}} : std::nullopt;
+  return content && !content->empty() ? std::optional{Signature{*content}} : std::nullopt;
 }
 
 // Adds the files that were both renamed and edited.
@@ -55,7 +55,9 @@ void add_edited(Transaction& store, const std::vector<Difference>& units,
   }
   // Among too many, only files of the same name are compared.
   const auto group_of = [&](const Difference* file) {
-    return gone.size() > most_candidates ? name_in_folder(file->path) : "";
+    return gone.size() * added.size() > most_candidates * most_candidates
+               ? name_in_folder(file->path)
+               : "";
   };
   std::map<std::string, std::vector<std::pair<const Difference*, Signature>>> groups;
   for (const Difference* file : gone) {
@@ -66,7 +68,8 @@ void add_edited(Transaction& store, const std::vector<Difference>& units,
     }
   }
   // The best matches come first: by similarity, and then by having the same name.
-  std::multimap<std::pair<int, bool>, Rename, std::greater<>> matches;
+  using Matches = std::multimap<std::pair<int, bool>, Rename, std::greater<>>;
+  Matches matches;
   for (const Difference* file : added) {
     const auto& group = groups[group_of(file)];
     const std::optional<Signature> signature =
@@ -74,24 +77,59 @@ void add_edited(Transaction& store, const std::vector<Difference>& units,
     if (!signature) {
       continue;
     }
-    std::pair best{0, false};
-    const Difference* source = nullptr;
+    Matches best;
     for (const auto& [candidate, other] : group) {
-      if (const std::pair score{signature->similarity_to(other),
-                                name_in_folder(candidate->path) == name_in_folder(file->path)};
-          score.first >= least_similarity && score > best) {
-        best = score;
-        source = candidate;
+      const int similarity = signature->similarity_to(other);
+      if (similarity < least_similarity) {
+        continue;
+      }
+      if (const bool is_namesake = name_in_folder(candidate->path) == name_in_folder(file->path);
+          is_namesake || !(signature->is_small() || other.is_small())) {
+        best.emplace(std::pair{similarity, is_namesake}, Rename{candidate, file});
+      }
+      if (best.size() > matches_per_file) {
+        best.erase(std::prev(best.end()));
       }
     }
-    if (source != nullptr) {
-      matches.emplace(best, Rename{source, file});
-    }
+    matches.merge(best);
   }
   for (const auto& [score, match] : matches) {
-    if (paired.insert(match.from).second) {
+    if (!paired.contains(match.from) && !paired.contains(match.to)) {
+      paired.insert({match.from, match.to});
       renames.push_back(match);
     }
+  }
+}
+
+// Adds each new folder that holds renamed files, with the folder that most of them came from.
+void add_folders(Transaction& store, const ObjectId& from, const ObjectId& to,
+                 const std::vector<Rename>& renames, RenamedPaths& paths) {
+  std::map<ObjectId, int> copies;
+  for (const Rename& rename : renames) {
+    ++copies[rename.from->from.id];
+  }
+  PathLookup before{store, from};
+  PathLookup after{store, to};
+  std::map<std::string, std::map<std::string, int>> votes;  // by the new folder, then the old one
+  for (const auto& [old_place, new_place] : renames) {
+    // Files that are empty or have copies can be paired in any way, so they tell nothing.
+    if (copies[old_place->from.id] > 1 || read_content(store, new_place->to, 0)) {
+      continue;
+    }
+    std::string old_path = old_place->path;
+    std::string new_path = new_place->path;
+    while (name_in_folder(old_path) == name_in_folder(new_path)) {
+      old_path = parent_path(old_path);
+      new_path = parent_path(new_path);
+      if (!after.at(old_path).is_absent() || !before.at(new_path).is_absent()) {
+        break;
+      }
+      ++votes[new_path][old_path];
+    }
+  }
+  for (const auto& [folder, sources] : votes) {
+    paths[folder] =
+        std::ranges::max_element(sources, {}, [](const auto& one) { return one.second; })->first;
   }
 }
 
@@ -102,25 +140,10 @@ RenamedPaths renamed_paths(Transaction& store, const ObjectId& from, const Objec
   std::vector<Rename> renames = find_renames(store, units);
   add_edited(store, units, renames);
   RenamedPaths paths;
-  std::set<std::pair<std::string, std::string>> seen;  // pairs of folders
   for (const auto& [old_place, new_place] : renames) {
-    std::string old_path = old_place->path;
-    std::string new_path = new_place->path;
-    paths[new_path] = old_path;
-    // Empty files are all alike, so they tell nothing about their folders.
-    if (new_place->to.is_file() && read_content(store, new_place->to, 0)) {
-      continue;
-    }
-    while (name_in_folder(old_path) == name_in_folder(new_path)) {
-      old_path = parent_path(old_path);
-      new_path = parent_path(new_path);
-      if (!seen.emplace(old_path, new_path).second || !entry_at(store, to, old_path).is_absent() ||
-          !entry_at(store, from, new_path).is_absent()) {
-        break;
-      }
-      paths.try_emplace(new_path, old_path);
-    }
+    paths[new_place->path] = old_place->path;
   }
+  add_folders(store, from, to, renames, paths);
   return paths;
 }
 

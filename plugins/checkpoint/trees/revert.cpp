@@ -4,7 +4,7 @@
 #include "trees/carried_metadata.hpp"
 #include "trees/git_checkouts.hpp"
 #include "trees/git_index.hpp"
-#include "trees/ownership.hpp"
+#include "trees/merged_rights.hpp"
 #include "trees/sqlite.hpp"
 #include "wire/cache_names.hpp"
 
@@ -147,23 +147,18 @@ class Reverter {
 
   // An owner or an attribute that somebody has set since the change stays.
   Entry with_ownership_reverted(const Versions& at) {
-    if (carry_the_same(at.after, at.now)) {
+    if (!options_.is_merge && carry_the_same(at.after, at.now)) {
       return at.before;
     }
-    const auto merge = [&](bool is_forced) {
-      return OwnershipMerge{ownership_of(at.before), ownership_of(at.after), ownership_of(at.now),
-                            is_forced};
-    };
-    OwnershipMerge merged = merge(/*is_forced=*/false);
-    // A file that the fork wrote anew has its folder's owner, which is no choice of the fork's.
-    const bool has_owner_clash =
-        merged.has_owner_clash && ownership_of(at.before).uid != PathMetadata::as_folder;
-    if (options_.is_merge && (merged.has_attribute_clash || has_owner_clash) &&
-        overrules(at.path, rights_set_on_both_sides)) {
-      merged = merge(/*is_forced=*/true);
-    }
     Entry file = at.now;
-    set_ownership(file, merged.wanted);
+    if (!options_.is_merge) {
+      set_ownership(file, OwnershipMerge{ownership_of(at.before), ownership_of(at.after),
+                                         ownership_of(at.now), /*overrules=*/false}
+                              .wanted);
+    } else if (const MergedOwnership merge = merged_ownership(store_, at.before, at.after, at.now);
+               !merge.has_clash || overrules(at.path, rights_set_on_both_sides)) {
+      set_ownership(file, merge.wanted);
+    }
     return file;
   }
 

@@ -212,6 +212,18 @@ Entry entry_at(Transaction& store, const ObjectId& tree, std::string_view path) 
   return entry;
 }
 
+Entry PathLookup::at(const std::string& path) {
+  if (path.empty()) {
+    return Entry::folder(tree_);
+  }
+  const std::string parent = parent_path(path);
+  auto folder = folders_.find(parent);
+  if (folder == folders_.end()) {
+    folder = folders_.emplace(parent, read_listing(store_, at(parent))).first;
+  }
+  return folder->second.get(name_in_folder(path));
+}
+
 void check_paths_known(Transaction& store, const ObjectId& one, const ObjectId& other,
                        const PathFilter& filter) {
   for (const std::string& path : filter.paths()) {

@@ -46,6 +46,10 @@ inline std::string parent_path(const std::string& path) {
   return path.substr(0, slash != std::string::npos ? slash : 0);
 }
 
+inline std::string name_in_folder(const std::string& path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
 // The difference at a name in that folder.
 Difference beneath(const Difference& folder, const std::string& name, const Entry& from,
                    const Entry& to);
@@ -74,6 +78,20 @@ std::vector<Rename> find_renames(Transaction& store, const std::vector<Differenc
 
 // For a path beneath one that is not captured, this is that one's entry.
 Entry entry_at(Transaction& store, const ObjectId& tree, std::string_view path);
+
+// Looks up many paths of one tree, and reads each folder only once.
+class PathLookup {
+ public:
+  PathLookup(Transaction& store, const ObjectId& tree) : store_{store}, tree_{tree} {}
+
+  // A path beneath one that is not captured is absent.
+  Entry at(const std::string& path);
+
+ private:
+  Transaction& store_;
+  ObjectId tree_;
+  std::map<std::string, Listing> folders_;
+};
 
 // Throws not_found for a chosen path that neither tree has, since that is most likely a slip.
 void check_paths_known(Transaction& store, const ObjectId& one, const ObjectId& other,

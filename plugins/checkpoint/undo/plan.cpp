@@ -116,8 +116,11 @@ Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const Cha
       }
     });
   }
+  const auto as_merged = [&](const ObjectId& tree) {
+    return with_inherited_modes(store, tree, trees.base, trees.now);
+  };
   changes_ = {{work.with_branches, trees.now},
-              {edit_tree(store, work.files, denied, trees.base), trees.base}};
+              {as_merged(edit_tree(store, work.files, denied, trees.base)), as_merged(trees.base)}};
   owner_changes_ = {changes_.back()};
 }
 
@@ -257,6 +260,13 @@ void Planner::plan_owners(Plan& plan, const ObjectId& now) {
       object(path, rights_set_on_both_sides);
     }
     std::erase_if(plan.owners, [&](const auto& change) {
+      // A file that the fork wrote anew got its rights with its contents.
+      if (change.second.is_optional &&
+          change.second.wanted.attributes == change.second.present.attributes &&
+          ownership_of(entry_at(store_, changes_.back().first, change.first)).uid ==
+              PathMetadata::as_folder) {
+        return true;
+      }
       const bool is_denied = view_.hiding.hides({change.first, {change.second.state}, {}});
       if (is_denied) {
         object(change.first, stays_in_fork);

@@ -16,6 +16,8 @@ struct PathMetadata {
   static constexpr std::size_t most_attribute_bytes = 8 * std::size_t{1024} * 1024;
   // In carried metadata, the `uid` and `gid` of a path that has the owner of its folder.
   static constexpr std::uint32_t as_folder = ~std::uint32_t{0};
+  // The `gid` beside such a `uid`, if the scan could not name an owner that the mode relies on.
+  static constexpr std::uint32_t unknown = as_folder - 1;
   // No carried `inode` of a scan has this bit, so a plan can number files without a clash.
   static constexpr std::uint64_t planned_inode = std::uint64_t{1} << 63U;
   // An attribute with no name ends `attributes` if some did not fit.

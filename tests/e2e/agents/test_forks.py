@@ -228,7 +228,7 @@ def test_an_attribute_that_both_sides_set_is_a_conflict(desk, forked, edit):
     assert os.getxattr(desk.project / "lines", "user.note") == b"1"
 
 
-@EDITS
+@pytest.mark.parametrize("edit", ["true", "echo 10 >> lines", "mv lines moved"])
 @pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
 def test_an_owner_that_both_sides_set_is_a_conflict(desk, forked, edit):
     [fork] = desk.state.glob("forks/*/a/a")
@@ -236,7 +236,21 @@ def test_an_owner_that_both_sides_set_is_a_conflict(desk, forked, edit):
     assert "one owner or attribute in the fork" in desk.envhost("merge", "a", code=1).stderr
     assert (desk.project / "lines").stat().st_uid == 12
     desk.envhost("merge", "a", "--force")
-    assert (desk.project / "lines").stat().st_uid == 13
+    assert desk.sh("stat -c %u [lm]*") == "13\n"
+
+
+@pytest.mark.parametrize(
+    ("work", "keeps_it"),
+    [("mv lines moved", True), ("seq 10 > lines", False), ("rm lines; seq 10 > moved", False)],
+)
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a capability")
+def test_a_capability_does_not_pass_to_what_a_fork_wrote(desk, forked, work, keeps_it):
+    forked(work)
+    net_raw = struct.pack("<5I", 0x02000001, 1 << 13, 0, 0, 0)
+    os.setxattr(desk.project / "lines", "security.capability", net_raw)
+    desk.envhost("merge", "a")
+    [file] = desk.project.glob("[lm]*")
+    assert ("security.capability" in os.listxattr(file)) == keeps_it
 
 
 def test_a_denied_path_gets_no_attribute_from_a_fork(desk, forked):
@@ -265,11 +279,15 @@ def list_for(user):
         ("mv listed moved", "moved"),
         ("mkdir new; mv listed new/", "new/listed"),
         ("mv listed moved; echo 2 >> moved; echo other > new", "moved"),
+        ("sed 's/.*/  &\\r/' listed > moved; rm listed; chmod 755 moved", "moved"),
+        ("mv listed old; echo new > listed", "old"),
+        ("mv listed plain", "plain"),
+        ("mv listed x; mv plain listed; mv x plain", "plain"),
         ("sed -i s/1/2/ listed; cp -p listed copy", "listed"),
     ],
 )
 def test_an_access_list_outlasts_a_merge(desk, bubblewrap, command, name):
-    desk.sh("echo 1 > listed")
+    desk.sh("seq 9 > listed; echo plain > plain")
     os.setxattr(desk.project / "listed", ACCESS, list_for(12))
     os.setxattr(desk.project, DEFAULT, list_for(13))
     desk.envhost("fork", "a")
@@ -302,16 +320,74 @@ def test_a_folder_that_a_fork_renamed_and_edited_keeps_its_lists(desk, bubblewra
         assert os.getxattr(f"{desk.project}/d{name}", ACCESS) == list_for(user), name
 
 
-@pytest.mark.parametrize(("deleted", "is_paired"), [(999, True), (1000, False)])
-def test_among_many_deleted_files_only_namesakes_are_compared(desk, bubblewrap, deleted, is_paired):
-    desk.sh(f"mkdir many; seq 9 > listed; for n in $(seq {deleted}); do echo x$n > many/$n; done")
+@pytest.mark.parametrize(("added", "is_paired"), [(998, True), (999, False)])
+def test_among_very_many_files_only_namesakes_are_compared(desk, bubblewrap, added, is_paired):
+    desk.sh("mkdir old; seq 9 > listed; for n in $(seq 999); do echo x$n > old/$n; done")
     os.setxattr(desk.project / "listed", ACCESS, list_for(12))
     desk.envhost("fork", "a")
-    work = "rm -r many; mkdir d; seq 10 > moved; seq 11 > d/listed; rm listed"
+    work = f"""rm -r old listed; mkdir d; seq 10 > moved; seq 11 > d/listed
+        for n in $(seq {added}); do echo y$n > d/$n; done"""
     desk.envhost("--fork", "a", "exec", work)
     desk.envhost("merge", "a")
     assert os.listxattr(desk.project / ("moved" if is_paired else "d/listed")) == [ACCESS]
     assert os.listxattr(desk.project / ("d/listed" if is_paired else "moved")) == []
+
+
+@pytest.mark.parametrize(
+    ("make", "work", "users"),
+    [
+        (  # folders with one file in common
+            "mkdir a b; seq 9 | tee a/same > b/same; seq 11 19 > a/f; seq 21 29 > b/f",
+            "mv a z; mv b y; echo 1 >> z/f; echo 1 >> y/f",
+            {"z": 12, "y": 13},
+        ),
+        (  # both new files are most like the first old one
+            "seq 20 > a; seq 14 > b",
+            "rm a b; seq 21 > z; seq 18 > y; chmod 755 y z",
+            {"z": 12, "y": 13},
+        ),
+        (  # files that are alike by chance
+            r"printf '{\na\n}\n' > a; touch b",
+            r"rm a b; printf '{\nz\n}\n' > z; touch y; chmod 600 y",
+            {"z": None, "y": None},
+        ),
+    ],
+)
+def test_lists_go_to_the_right_one_of_two_new_paths(desk, bubblewrap, make, work, users):
+    desk.sh(make)
+    os.setxattr(desk.project / "a", ACCESS, list_for(12))
+    os.setxattr(desk.project / "b", ACCESS, list_for(13))
+    desk.envhost("fork", "a")
+    desk.envhost("--fork", "a", "exec", work)
+    desk.envhost("merge", "a")
+    for name, user in users.items():
+        lists = [os.getxattr(desk.project / name, key) for key in os.listxattr(desk.project / name)]
+        assert lists == ([list_for(user)] if user else []), name
+
+
+def test_a_default_list_limits_the_mode_of_what_a_merge_adds(desk, forked):
+    entries = [1, 7, -1, 2, 7, 12, 4, 5, -1, 16, 5, -1, 32, 0, -1]
+    os.setxattr(desk.project, DEFAULT, struct.pack("<I" + "HHi" * 5, 2, *entries))
+    forked("umask 0; mkdir new; echo 1 > new/f")
+    desk.envhost("merge", "a")
+    assert desk.sh("mkdir here; touch here/f; stat -c %a here here/f new new/f") == "750\n640\n" * 2
+    forked("echo 2 >> new/f")
+    desk.envhost("merge", "a")
+    assert desk.sh("stat -c %a new/f; cat new/f") == "640\n1\n2\n"
+    forked("mv new/f new/g")
+    desk.envhost("merge", "a")
+    assert desk.sh("stat -c '%n %a' new/*") == "new/g 640\n"
+    desk.envhost("drop", "a")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_a_file_that_a_fork_wrote_anew_keeps_its_group(desk, bubblewrap):
+    desk.sh("seq 3 > f; chgrp 1234 f; chmod 640 f")
+    desk.envhost("fork", "a")
+    desk.envhost("--fork", "a", "exec", "sed -i 1d f")
+    desk.envhost("merge", "a")
+    assert desk.sh("stat -c '%g %a' f; cat f") == "1234 640\n2\n3\n"
+    desk.envhost("drop", "a")
 
 
 def test_only_what_is_new_in_a_merge_inherits_the_default_list(desk, forked):

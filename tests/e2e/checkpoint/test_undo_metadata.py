@@ -325,6 +325,29 @@ def test_a_confined_undo_lets_in_nobody_whom_the_list_shut_out(
     agent.undo()
     only_the_owner = [1, mode >> 6, -1, 4, 0, -1, 16, 5, -1, 32, 0, -1]
     assert os.getxattr(project / "f", name) == struct.pack("<I" + "HHi" * 4, 2, *only_the_owner)
+    agent.succeed("redo")
+    assert not (project / "f").exists()
+    agent.undo()
+    assert (project / "f").stat().st_mode & 0o007 == 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+@pytest.mark.parametrize(
+    ("step", "undo"), [(["--confine"], []), ([], ["--confine"]), (["--confine"], ["--confine"])]
+)
+def test_rights_do_not_pass_to_an_owner_that_confinement_put_in(
+    project, envhost, bubblewrap, step, undo
+):
+    project.sh("""seq 3 | tee tool shared > mine; mkdir team; chown 1234:1234 tool
+        chgrp 1234 shared team; chmod 6755 tool mine; chmod 664 shared; chmod 770 team""")
+    envhost(*step, "exec", "rm -rf tool shared mine team")
+    envhost(*undo, "undo")
+    modes = [
+        (project / name).stat().st_mode & 0o7777 for name in ["tool", "shared", "team", "mine"]
+    ]
+    assert modes == [0o755, 0o644, 0o700, 0o6755]
+    envhost(*undo, "redo")
+    assert os.listdir(project.folder) == []
 
 
 def test_a_confined_undo_brings_back_a_list_that_the_folder_hands_down(project, bubblewrap):
@@ -335,6 +358,29 @@ def test_a_confined_undo_brings_back_a_list_that_the_folder_hands_down(project, 
     agent.sh("rm f")
     agent.undo()
     assert attributes_of(project / "f") == before != {}
+
+
+def test_a_confined_undo_tells_a_default_list_from_a_wider_one_above(project, bubblewrap):
+    name = "system.posix_acl_default"
+    project.sh("mkdir d")
+    os.setxattr(project / ".", name, list_that_gives(7))
+    closed = [1, 7, -1, 2, 7, 12, 4, 5, -1, 16, 5, -1, 32, 0, -1]
+    os.setxattr(project / "d", name, struct.pack("<I" + "HHi" * 5, 2, *closed))
+    agent = project.agent("--confine")
+    agent.sh("rmdir d")
+    agent.undo()
+    project.sh("touch d/f")
+    assert (project / "d/f").stat().st_mode & 0o777 == 0o640
+
+
+def test_a_confined_undo_that_cannot_change_a_list_leaves_it_whole(project, envhost, bubblewrap):
+    name = "system.posix_acl_access"
+    project.sh("echo 1 > f")
+    os.setxattr(project / "f", name, list_that_gives(4))
+    script = f"import os; os.setxattr('f', '{name}', bytes.fromhex('{list_that_gives(0).hex()}'))"
+    envhost("exec", f'/usr/bin/python3 -c "{script}"')
+    envhost("--confine", "undo", code=1)
+    assert os.getxattr(project / "f", name) == list_that_gives(0)
 
 
 def test_a_list_that_a_confined_scan_could_not_read_is_read_again(project, envhost, bubblewrap):

@@ -218,8 +218,9 @@ mode_t mode_for_owner(const struct stat& made, Owner wanted, mode_t mode) {
     mode &=
         ~((made.st_uid != wanted.uid ? S_ISUID : 0U) | (made.st_gid != wanted.gid ? S_ISGID : 0U));
   }
-  return made.st_gid != wanted.gid && (is_unknown || lacks_ids()) ? without_group_s_own(mode)
-                                                                  : mode;
+  // A path that has a group which the sandbox cannot name got it from its folder, as it did before.
+  const bool is_lost = made.st_gid != wanted.gid && lacks_ids() && !is_unmapped(made.st_gid);
+  return is_unknown || is_lost ? without_group_s_own(mode) : mode;
 }
 
 mode_t mode_for_list(int parent, const std::string& name, const PathMetadata& metadata,

@@ -1,5 +1,6 @@
 #include "trees/git_state.hpp"
 
+#include "trees/carried_metadata.hpp"
 #include "trees/git_index.hpp"
 
 namespace envhost::checkpoint {
@@ -182,10 +183,19 @@ Refs read_refs(Transaction& store, const Listing& git_folder) {
 }
 
 void write_refs(Transaction& store, Listing& git_folder, const Refs& changes) {
+  // A file keeps its rights. A new one gets those of HEAD, which git made by the same rules.
+  const auto file_like = [&](const Entry& old, std::string_view text) {
+    const Entry model = old.is_file() ? old : git_folder.get("HEAD");
+    Entry file = write_content(store, text, model.is_file() ? model.state.mode : 0644);
+    carry_over(file, model, model);
+    return file;
+  };
+  const Entry refs = git_folder.get("refs");
+  PathLookup present{store, refs.is_folder() ? refs.id : ObjectId{}};
   TreeEdits edits;
   for (const auto& [name, value] : changes) {
-    edits[name.substr(name.find('/') + 1)] =
-        value.empty() ? Entry{} : write_content(store, value + '\n', 0644);
+    const std::string path = name.substr(name.find('/') + 1);
+    edits[path] = value.empty() ? Entry{} : file_like(present.at(path), value + '\n');
   }
   Entry& loose = git_folder["refs"];
   loose = loose.is_folder() ? loose : Entry::folder({});
@@ -201,7 +211,7 @@ void write_refs(Transaction& store, Listing& git_folder, const Refs& changes) {
     }
   });
   if (kept != text) {
-    git_folder[packed_refs] = write_content(store, kept, packed.state.mode);
+    git_folder[packed_refs] = file_like(packed, kept);
   }
 }
 

@@ -73,7 +73,7 @@ struct RightsMerge {
       clashes.push_back(former.path);
     }
     set_ownership(entry, merge.wanted);
-    if (entry.is_folder() && entry.state.mode == former.base.state.mode) {
+    if (entry.state.mode == former.base.state.mode) {
       entry.state.mode = former.now.state.mode;
     }
   }

@@ -407,7 +407,7 @@ class Reverter {
           return at.before.state.has_rights_of(at.after.state) ? at.now : revert_if_untouched(at);
         }
         if (const std::optional<Entry> index = revert_index(store_, at.before, at.after, at.now)) {
-          return *index;
+          return with_carried_metadata(at, *index);
         }
         return conflict(at, "has the same files staged otherwise now");
       case GitPart::logs:

@@ -119,9 +119,9 @@ Planner::Planner(Transaction& store, const RemoteWorkspace& workspace, const Cha
   const auto as_merged = [&](const ObjectId& tree) {
     return with_inherited_modes(store, tree, trees.base, trees.now);
   };
-  changes_ = {{work.with_branches, trees.now},
-              {as_merged(edit_tree(store, work.files, denied, trees.base)), as_merged(trees.base)}};
-  owner_changes_ = {changes_.back()};
+  const ObjectId files = edit_tree(store, work.files, denied, trees.base);
+  changes_ = {{work.with_branches, trees.now}, {as_merged(files), as_merged(trees.base)}};
+  owner_changes_ = {{files, trees.base}};
 }
 
 // The present, with the chosen paths as they are in the checkpoint.
@@ -253,7 +253,7 @@ void Planner::plan_owners(Plan& plan, const ObjectId& now) {
   }
   leave_out_rewritten(store_, now, plan.target, plan.owners);
   if (options_.is_merge) {
-    const auto& [fork, base] = changes_.back();
+    const auto& [fork, base] = owner_changes_.back();
     std::vector<std::string> clashes;
     plan.target = with_merged_rights(store_, base, fork, now, plan.target, clashes);
     for (const std::string& path : clashes) {
@@ -263,7 +263,7 @@ void Planner::plan_owners(Plan& plan, const ObjectId& now) {
       // A file that the fork wrote anew got its rights with its contents.
       if (change.second.is_optional &&
           change.second.wanted.attributes == change.second.present.attributes &&
-          ownership_of(entry_at(store_, changes_.back().first, change.first)).uid ==
+          ownership_of(entry_at(store_, owner_changes_.back().first, change.first)).uid ==
               PathMetadata::as_folder) {
         return true;
       }

@@ -371,12 +371,15 @@ def test_a_default_list_limits_the_mode_of_what_a_merge_adds(desk, forked):
     forked("umask 0; mkdir new; echo 1 > new/f")
     desk.envhost("merge", "a")
     assert desk.sh("mkdir here; touch here/f; stat -c %a here here/f new new/f") == "750\n640\n" * 2
-    forked("echo 2 >> new/f")
+    forked("seq 2 9 >> new/f")
     desk.envhost("merge", "a")
-    assert desk.sh("stat -c %a new/f; cat new/f") == "640\n1\n2\n"
+    assert desk.sh("stat -c %a new/f; head -2 new/f") == "640\n1\n2\n"
     forked("mv new/f new/g")
     desk.envhost("merge", "a")
     assert desk.sh("stat -c '%n %a' new/*") == "new/g 640\n"
+    forked("mv new newer")
+    desk.envhost("merge", "a")
+    assert desk.sh("stat -c %a newer newer/g") == "750\n640\n"
     desk.envhost("drop", "a")
 
 
@@ -408,6 +411,24 @@ def test_what_a_fork_renamed_keeps_the_rights_that_it_has_got_here(desk, bubblew
     desk.envhost("merge", "a")
     assert desk.sh("ls; stat -c %a e e/inner") == "e\nmoved\n700\n710\n"
     assert os.getxattr(desk.project / "moved", "user.note") == b"1"
+
+
+def test_a_forced_merge_keeps_the_mode_of_a_renamed_file(desk, forked):
+    forked("mv lines moved")
+    desk.sh("chmod 600 lines")
+    desk.envhost("merge", "a", "--force")
+    assert desk.sh("stat -c %a moved") == "600\n"
+
+
+def test_refs_of_a_private_repository_stay_private(desk, bubblewrap):
+    commit = "umask 077; git commit -q --allow-empty -m next"
+    desk.sh(f"umask 077; git init -qb main; {commit}")
+    desk.envhost("fork", "a")
+    desk.envhost("--fork", "a", "exec", f"{commit}-in-fork")
+    desk.envhost("exec", commit)
+    desk.envhost("merge", "a")
+    desk.envhost("undo", re.search(r"^(\w+) .*git commit", desk.envhost("log").stdout, re.M)[1])
+    assert desk.sh("git rev-list --count main; stat -c %a .git/refs/heads/*") == "1\n600\n600\n"
 
 
 def test_another_project_in_the_same_place_cannot_take_or_drop_a_fork(desk, forked):

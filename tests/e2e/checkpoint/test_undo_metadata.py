@@ -350,6 +350,24 @@ def test_rights_do_not_pass_to_an_owner_that_confinement_put_in(
     assert os.listdir(project.folder) == []
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_a_confined_undo_leaves_a_team_its_rights(project, envhost, bubblewrap):
+    project.sh("mkdir d; chown 20:1234 d; chmod 2777 d; echo 1 > d/f; chmod 664 d/f")
+    envhost("exec", "rm d/f")
+    envhost("--confine", "undo")
+    status = (project / "d/f").stat()
+    assert (status.st_gid, status.st_mode & 0o777) == (1234, 0o664)
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_git_s_index_goes_back_to_its_owner(project, envhost):
+    project.sh("git init -q; touch a b; git add a; chown -R 20:21 .")
+    envhost("exec", "git --git-dir=.git --work-tree=. add b")
+    assert (project / ".git/index").stat().st_uid == 0
+    envhost("undo")
+    assert (project / ".git/index").stat().st_uid == 20
+
+
 def test_a_confined_undo_brings_back_a_list_that_the_folder_hands_down(project, bubblewrap):
     os.setxattr(project / ".", "system.posix_acl_default", list_that_gives(0))
     project.sh("echo 1 > f")

@@ -10,6 +10,8 @@ namespace envhost::checkpoint {
 namespace {
 
 constexpr std::ptrdiff_t most_branches_named = 20;
+// This sorts after the branches, tags and stashes, so a commit that has such a name keeps it.
+constexpr std::string_view left_commit = "refs/unnamed-";
 
 // Of a repository that was made in the fork.
 Entry without_settings(Transaction& store, const Entry& git_folder) {
@@ -65,9 +67,13 @@ std::string plain_name(std::string name) {
   return name.substr(0, 100);
 }
 
-// Only the latest stash has a ref. Each line of its log has an older commit and then a stash's.
-Refs refs_and_stashes(Transaction& store, const Listing& git_folder) {
+// The refs, and made-up ones for the commits that only a log names.
+Refs tips_of_work(Transaction& store, const Listing& git_folder) {
   Refs refs = read_refs(store, git_folder);
+  for (const std::string& commit : left_commits(store, git_folder)) {
+    refs.try_emplace(std::string{left_commit} + commit.substr(0, 7), commit);
+  }
+  // Only the latest stash has a ref. Each line of its log has an older commit and then a stash's.
   const Entry logs = git_folder.get("logs");
   std::istringstream lines{
       logs.is_folder() ? read_content(store, entry_at(store, logs.id, stash_log)).value_or("")
@@ -108,7 +114,8 @@ Refs new_branches(const std::string& fork, const Refs& base, Refs tip, const Ref
   add(first, tip["HEAD"].starts_with("ref: ") ? tip[tip["HEAD"].substr(5)] : tip["HEAD"]);
   for (const auto& [ref, commit] : tip) {
     if (ref.starts_with("refs/heads/") || ref.starts_with("refs/tags/") ||
-        ref.starts_with(stash_log)) {
+        ref.starts_with("refs/notes/") || ref.starts_with(stash_log) ||
+        ref.starts_with(left_commit)) {
       add(first + '-' + plain_name(short_ref(ref)), commit);
     }
   }
@@ -141,8 +148,8 @@ ForkWork work_of_fork(Transaction& store, const std::string& name, ForkTrees tre
     return read_listing(store, entry_at(store, tree, ".git"));
   };
   Listing git = git_in(trees.now);
-  Refs base = refs_and_stashes(store, git_in(trees.base));
-  Refs tip = refs_and_stashes(store, git_in(trees.tip));
+  Refs base = tips_of_work(store, git_in(trees.base));
+  Refs tip = tips_of_work(store, git_in(trees.tip));
   for (const char* mark : {"MERGE_HEAD", "CHERRY_PICK_HEAD", "rebase-merge", "rebase-apply"}) {
     if (git_in(trees.tip).contains(mark) && !git_in(trees.base).contains(mark)) {
       work.left_behind.push_back({".git", "is in the middle of a merge or a rebase in the fork"});

@@ -1,5 +1,7 @@
 #include "trees/git_state.hpp"
 
+#include <sstream>
+
 #include "trees/carried_metadata.hpp"
 #include "trees/git_index.hpp"
 
@@ -14,8 +16,13 @@ std::string first_line(Transaction& store, const Entry& entry) {
   return text.substr(0, text.find_first_of("\r\n"));
 }
 
+// In HEAD's log, the branch that was left follows these words, or the commit if HEAD was detached.
+constexpr std::string_view checkout = "\tcheckout: moving from ";
+
 std::string reflog_in(Transaction& store, const Listing& git_folder) {
-  return read_content(store, read_listing(store, git_folder.get("logs")).get("HEAD")).value_or("");
+  return read_content(store, read_listing(store, git_folder.get("logs")).get("HEAD"),
+                      largest_ref_file)
+      .value_or("");
 }
 
 // Each line of packed-refs, with the ref that it is about. A peeled tag's line follows that tag's.
@@ -226,13 +233,30 @@ std::set<std::string> own_branches(Transaction& store, const Listing& one, const
   }
   const std::string earlier = reflog_in(store, one);
   const std::string later = reflog_in(store, other);
-  constexpr std::string_view checkout = "\tcheckout: moving from ";
   for (std::size_t at = later.starts_with(earlier) ? earlier.size() : later.size();
        (at = later.find(checkout, at)) != std::string::npos;) {
     at += checkout.size();
     names.insert("refs/heads/" + later.substr(at, later.find(' ', at) - at));
   }
   return names;
+}
+
+std::vector<std::string> left_commits(Transaction& store, const Listing& git_folder) {
+  std::vector<std::string> commits;
+  std::set<std::string> made;
+  std::istringstream lines{reflog_in(store, git_folder)};
+  for (std::string from, to, rest; lines >> from >> to && std::getline(lines, rest);) {
+    if (const std::size_t at = rest.find(checkout); at != std::string::npos) {
+      if (from != to && made.contains(from) &&
+          rest.substr(at + checkout.size()).starts_with(from + ' ')) {
+        commits.push_back(from);
+      }
+      made.clear();
+    } else if (rest.find("\treset: ") == std::string::npos) {
+      made.insert(to);
+    }
+  }
+  return commits;
 }
 
 std::vector<std::string> names_in_order(Transaction& store, const Entry& file) {

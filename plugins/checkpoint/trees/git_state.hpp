@@ -39,6 +39,8 @@ void write_refs(Transaction& store, Listing& git_folder, const Refs& changes);
 // Of a linked worktree: the branches that are checked out or being rebased in either state, or that
 // were checked out in between.
 std::set<std::string> own_branches(Transaction& store, const Listing& one, const Listing& other);
+// The commits that were made on a detached HEAD and then left. Only HEAD's log may name them.
+std::vector<std::string> left_commits(Transaction& store, const Listing& git_folder);
 // The refs in a file that is like packed-refs.
 std::vector<std::string> names_in_order(Transaction& store, const Entry& file);
 std::vector<std::string> changed_refs(const Refs& one, const Refs& other);

@@ -469,7 +469,9 @@ def test_a_file_of_the_user_s_does_not_follow_a_folder_that_the_fork_renamed(des
     assert desk.sh("echo */*") == "data/secret fixtures/a\n"
 
 
-@pytest.mark.parametrize("work", ["touch new", "git commit --allow-empty -m new", "rm lines"])
+@pytest.mark.parametrize(
+    "work", ["touch new", "git commit --allow-empty -m new", "git notes add -m new", "rm lines"]
+)
 def test_drop_refuses_work_that_the_workspace_lacks(desk, forked, work):
     forked(work)
     desk.envhost("drop", "a", code=1)
@@ -541,6 +543,35 @@ def test_merge_agrees_with_git_merge_file(desk, tmp_path):
             (fork / name).write_text("".join(base))
     desk.envhost("merge", "a")
     assert {name: (desk.project / name).read_text() for name in merged} == merged
+
+
+DETACH = "git checkout -q --detach"
+COMMIT = "git commit -q --allow-empty -m"
+
+
+@pytest.mark.parametrize("ending", ["true", f"{COMMIT} undone; git reset -q HEAD~"])
+def test_a_commit_left_on_a_detached_head_is_work_to_merge(desk, forked, ending):
+    forked(f"{DETACH}; {COMMIT} one; {COMMIT} two; {ending}; git switch -q main")
+    desk.envhost("drop", "a", code=1)
+    desk.envhost("merge", "a")
+    desk.envhost("drop", "a")
+    [branch] = desk.sh("git branch --list 'fork-*'").split()
+    assert branch.startswith("fork-a-unnamed-")
+    assert desk.sh(f"git fsck --no-dangling; git log --format=%s {branch}") == "two\none\nfirst\n"
+
+
+def test_a_detached_head_makes_no_branch_where_it_left_nothing_new(desk, bubblewrap):
+    desk.sh(f"git init -qb main; for n in 1 2 3; do {COMMIT} $n; done")
+    desk.sh(f"{DETACH}; {COMMIT} mine; git checkout -q main")
+    desk.envhost("fork", "a")
+    for work in (
+        f"{DETACH} HEAD~; git reset -q HEAD~",
+        f"{DETACH}; {COMMIT} 4; git checkout -qb topic; {COMMIT} 5",
+        f"{DETACH}; {COMMIT} 6; git tag kept",
+    ):
+        desk.envhost("--fork", "a", "exec", f"set -e; {work}; git checkout -q main")
+    desk.envhost("merge", "a")
+    assert desk.sh("git branch --list 'fork-*'").split() == ["fork-a-tags-kept", "fork-a-topic"]
 
 
 def test_drop_refuses_content_that_is_only_staged(desk, forked):

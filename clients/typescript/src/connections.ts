@@ -53,7 +53,12 @@ export class Connections {
 export function cut(request: http.ClientRequest): void {
   // Node marks a finished request as destroyed, and its socket may carry another call by now.
   if (request.destroyed) return;
-  const tcp = request.socket && (tcpBeneath.get(request.socket) ?? request.socket);
-  if (tcp && !tcp.connecting && !tcp.destroyed && !tcp.writableEnded) tcp.resetAndDestroy();
+  const { socket } = request;
+  // libuv refuses to reset a socket that is shutting down, and Node then spins forever at exit.
+  // TLS shuts down the TCP socket without marking it as ended, so the outer socket is asked.
+  if (socket && !socket.writableEnded) {
+    const tcp = tcpBeneath.get(socket) ?? socket;
+    if (!tcp.connecting && !tcp.destroyed) tcp.resetAndDestroy();
+  }
   request.destroy();
 }

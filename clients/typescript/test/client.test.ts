@@ -3,6 +3,8 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { createReadStream, existsSync } from "node:fs";
+import { ClientRequest } from "node:http";
+import { Socket } from "node:net";
 import { Readable } from "node:stream";
 import { test } from "node:test";
 import { setTimeout } from "node:timers/promises";
@@ -86,6 +88,22 @@ for (const stdin of [undefined, endlessBytes]) {
     assert.deepEqual(await env.findFiles("never"), []);
   });
 }
+
+test("aborting does not reset a connection that is shutting down", async (context) => {
+  const env = await create(context);
+  const sent = context.mock.method(ClientRequest.prototype, "end");
+  const resets = context.mock.method(Socket.prototype, "resetAndDestroy", () => {});
+  const controller = new AbortController();
+  const onStdout = () => {
+    // Node does this itself when a server closes its side.
+    const request = sent.mock.calls[0]?.this as ClientRequest;
+    request.socket?.end();
+    controller.abort(new RangeError("enough"));
+  };
+  const options = { onStdout, signal: controller.signal };
+  await assert.rejects(env.execute("echo; exec sleep 600", options), RangeError);
+  assert.equal(resets.mock.callCount(), 0);
+});
 
 test("an undo right after an abort takes back what the command did", async (context) => {
   const env = await create(context);

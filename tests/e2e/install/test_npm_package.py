@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shutil
+import subprocess
 
 import pytest
 from checkout import BUILD, ROOT
@@ -57,7 +58,10 @@ def project(tmp_path_factory):
 def run_suite(project, name, cwd, **given):
     variables = os.environ | {"GIVEN": json.dumps(given, default=str)}
     argv = [NODE, "--test-reporter=tap", project / f"{name}.test.js"]
-    report = run(*argv, cwd=cwd, env=variables, timeout=100).stdout
+    try:
+        report = run(*argv, cwd=cwd, env=variables, timeout=100).stdout
+    except subprocess.TimeoutExpired as late:
+        pytest.fail(f"Node did not exit, after this report:\n{(late.stdout or b'').decode()}")
     assert re.search(r"^# pass [1-9]\d*\n# fail 0\n# cancelled 0\n", report, re.MULTILINE), report
     return report
 
